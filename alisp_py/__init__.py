@@ -1,0 +1,1 @@
+"""ALisp for Python: partial programs that learn the rest."""

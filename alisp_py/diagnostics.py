@@ -1,0 +1,136 @@
+"""Faults as data: where they are, what they say, and the one place that renders them."""
+
+from __future__ import annotations
+
+import difflib
+import importlib
+import re
+from bisect import bisect_right
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from types import ModuleType
+from typing import Any, Literal, NamedTuple
+
+EXCERPT_WIDTH = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """A program's text. `path` is None for text that came from no file."""
+
+    name: str
+    text: str = field(repr=False)
+    path: Path | None = None
+
+    @cached_property
+    def line_starts(self) -> list[int]:
+        return [0, *(match.end() for match in re.finditer("\n", self.text))]
+
+
+class Span(NamedTuple):
+    """The characters `start` up to `end` of a source."""
+
+    source: Source
+    start: int
+    end: int
+
+    @property
+    def line(self) -> int:
+        return bisect_right(self.source.line_starts, self.start)
+
+    @property
+    def column(self) -> int:
+        return self.start - self.source.line_starts[self.line - 1] + 1
+
+    @property
+    def text(self) -> str:
+        return self.source.text[self.start : self.end]
+
+    def holds(self, other: Span) -> bool:
+        return self.source is other.source and self.start <= other.start and other.end <= self.end
+
+    def excerpt(self) -> str:
+        """The span's first line, with carets under the span."""
+        first = max(self.start - self.column + 1, self.start - EXCERPT_WIDTH)
+        before = self.source.text[first : self.start].expandtabs(4)
+        after = self.source.text[self.start : self.start + EXCERPT_WIDTH].partition("\n")[0].rstrip()
+        carets = "^" * max(1, min(self.end - self.start, len(after)))
+        return f"{self.line:>5} | {before}{after}\n      | {' ' * len(before)}{carets}"
+
+    def __str__(self) -> str:
+        return f"{self.source.name}:{self.line}:{self.column}"
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    """One thing to tell the user. `details` holds further JSON data, such as a counterexample."""
+
+    message: str
+    span: Span | None = None
+    severity: Literal["error", "warning"] = "error"
+    hints: tuple[str, ...] = ()
+    backtrace: tuple[str, ...] = ()  # innermost call first
+    details: Mapping[str, Any] = field(default_factory=dict)
+
+    def to_json(self) -> dict[str, Any]:
+        span = self.span
+        return {
+            "severity": self.severity,
+            "message": self.message,
+            "file": span and span.source.name,
+            "line": span and span.line,
+            "column": span and span.column,
+            "hints": list(self.hints),
+            "backtrace": list(self.backtrace),
+            **self.details,
+        }
+
+    def __str__(self) -> str:
+        lines = [f"{self.severity}: {self.message}"]
+        if self.span:
+            lines = [f"{self.span}: {lines[0]}", self.span.excerpt()]
+        lines += [f"  hint: {hint}" for hint in self.hints]
+        lines += [f"  in {call}" for call in self.backtrace]
+        return "\n".join(lines)
+
+
+class ALispError(Exception):
+    """A fault in the user's program, file or environment. Any other exception is a bug of ours."""
+
+    def __init__(self, message: str, span: Span | None = None, *, hints: Iterable[str] = ()) -> None:
+        super().__init__(message)
+        self.diagnostics = [Diagnostic(message, span, hints=tuple(hints))]
+
+    @classmethod
+    def of(cls, diagnostics: Iterable[Diagnostic]) -> ALispError:
+        listed = list(diagnostics)
+        error = cls(listed[0].message)
+        error.diagnostics = listed
+        return error
+
+    def at(self, span: Span | None, backtrace: Iterable[str] = ()) -> ALispError:
+        """This error, placed at `span` unless it has a place already, with `backtrace` added to its own."""
+        calls = tuple(backtrace)
+        self.diagnostics = [replace(d, span=d.span or span, backtrace=d.backtrace + calls) for d in self.diagnostics]
+        return self
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.diagnostics))
+
+
+def suggest(name: str, known: Iterable[str]) -> list[str]:
+    """A hint that names the nearest of the `known` names, if one is near."""
+    return [f"did you mean `{match}`?" for match in difflib.get_close_matches(name, sorted(known), n=1)]
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Imports a module that an optional extra provides, or says how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ALispError(
+            f"this needs the `{extra}` extra: {error}",
+            hints=[f'in a clone of ALisp for Python, run: pip install ".[{extra}]"'],
+        ) from error

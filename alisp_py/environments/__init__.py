@@ -1,0 +1,1 @@
+"""The boundary with Gymnasium, and the bundled worlds."""

@@ -1,0 +1,1 @@
+"""What a model allows: exact values, proofs of safety and derived annotations."""

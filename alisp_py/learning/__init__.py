@@ -1,0 +1,1 @@
+"""Learning from experience, and following what was learnt."""

@@ -1,0 +1,1 @@
+"""Text to data and back: the reader, the printer and the formatter."""

@@ -1,0 +1,142 @@
+"""Lisp data. Code is data too: the lists that the reader makes remember where they stood.
+
+nil is None, and t is the symbol T: no Python bool is ever a Lisp value. Numbers are int, Fraction and
+float; strings are str.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeAlias
+
+from alisp_py.diagnostics import ALispError, Span
+
+Value: TypeAlias = Any
+
+
+class Symbol:
+    """A name, compared by identity. `symbol` gives the interned one; `Symbol(name)` is a fresh one."""
+
+    __slots__ = ("name",)
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return symbol, (self.name,)
+
+
+class Builtin(Symbol):
+    """The name of a built-in operator in a derived form: it holds even if the program redefines the name."""
+
+    __slots__ = ()
+
+
+_symbols: dict[str, Symbol] = {}
+
+
+def symbol(name: str) -> Symbol:
+    """The one symbol of this lower-case name. A keyword's name starts with its colon."""
+    return _symbols.get(name) or _symbols.setdefault(name, Symbol(name))
+
+
+T = symbol("t")
+
+
+def is_keyword(value: Value) -> bool:
+    return type(value) is Symbol and value.name.startswith(":")
+
+
+class Cons:
+    """An immutable pair. `==` is Lisp's `equal`, and iterating gives the elements of a proper list."""
+
+    __slots__ = ("car", "cdr", "_hash")  # noqa: RUF023
+    _hash: int
+
+    def __init__(self, car: Value, cdr: Value) -> None:
+        self.car = car
+        self.cdr = cdr
+
+    def __iter__(self) -> Iterator[Value]:
+        rest: Value = self
+        while isinstance(rest, Cons):
+            yield rest.car
+            rest = rest.cdr
+        if rest is not None:
+            raise ALispError("a dotted list stands where a proper list is needed")
+
+    def __eq__(self, other: object) -> bool:
+        return equal(self, other)
+
+    def __hash__(self) -> int:
+        # A loop, as lists are longer than Python's stack is deep.
+        unhashed: list[Cons] = []
+        rest: Value = self
+        while isinstance(rest, Cons) and not hasattr(rest, "_hash"):
+            unhashed.append(rest)
+            rest = rest.cdr
+        result = rest._hash if isinstance(rest, Cons) else hash(rest)
+        for pair in reversed(unhashed):
+            result = pair._hash = hash((pair.car, result))
+        return result
+
+    def __repr__(self) -> str:
+        return show(self)
+
+
+class Located(Cons):
+    """A pair made by the reader. `span` covers the list from this pair on; `car_span` covers the element."""
+
+    __slots__ = ("car_span", "span")
+
+    def __init__(self, car: Value, cdr: Value, span: Span, car_span: Span) -> None:
+        self.car = car
+        self.cdr = cdr
+        self.span = span
+        self.car_span = car_span
+
+
+def equal(left: Value, right: Value) -> bool:
+    """Lisp's `equal`: unlike Python's `==`, it tells 1 from 1.0."""
+    while left is not right and isinstance(left, Cons) and isinstance(right, Cons):
+        if not equal(left.car, right.car):
+            return False
+        left, right = left.cdr, right.cdr
+    return left is right or (type(left) is type(right) and left == right)
+
+
+def lisp_list(values: Iterable[Value], tail: Value = None) -> Value:
+    for value in reversed(list(values)):
+        tail = Cons(value, tail)
+    return tail
+
+
+def elements(value: Value) -> list[Value]:
+    """The elements of a proper list."""
+    if value is not None and not isinstance(value, Cons):
+        raise ALispError(f"{brief(value)} is not a list")
+    return list(value or ())
+
+
+def show(value: Value) -> str:
+    """The value as Lisp prints it; for data, text that reads back as an equal value."""
+    if value is None:
+        return "nil"
+    if isinstance(value, Cons):
+        shown = []
+        while isinstance(value, Cons):
+            shown.append(show(value.car))
+            value = value.cdr
+        return f"({' '.join(shown)})" if value is None else f"({' '.join(shown)} . {show(value)})"
+    if isinstance(value, str):
+        return '"' + value.replace("\\", "\\\\").replace('"', '\\"') + '"'
+    return str(value)
+
+
+def brief(value: Value, width: int = 60) -> str:
+    """The value as shown, cut to fit in a message."""
+    text = show(value)
+    return text if len(text) <= width else text[: width - 3] + "..."

@@ -1,0 +1,1 @@
+"""Files that name the parts of each bundled world."""
