@@ -1,0 +1,153 @@
+"""The one boundary with Gymnasium. Past it, observations are plain data and every fault is an ALispError."""
+
+from __future__ import annotations
+
+import reprlib
+import warnings
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import cached_property
+from math import isfinite
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any
+
+from gymnasium import spaces, wrappers
+
+from alisp_py.diagnostics import ALispError
+from alisp_py.environments.files import USER_FAULTS, python_fault
+from alisp_py.environments.making import Env, Recipe, recipe_for
+from alisp_py.environments.model import Model, ModelError
+from alisp_py.environments.observations import Observation, integers_of, layout_of
+from alisp_py.environments.trust import layers, trusted_model
+
+
+def open_environment(
+    what: str | Env | Callable[..., Env],
+    arguments: Mapping[str, Any] = MappingProxyType({}),
+    folder: Path = Path(),
+    seed: int = 0,
+) -> Environment:
+    """Opens an id, a "file.py:factory" relative to `folder`, a factory or an instance.
+
+    `seed` fixes whatever the constructor draws, such as a random map. Episodes are seeded by `reset`.
+    """
+    # A factory may add Gymnasium's checker, which would warn during the first steps about what is checked here.
+    warnings.filterwarnings("ignore", module=r"gymnasium\.utils\.passive_env_checker")
+    recipe = recipe_for(what, arguments, folder, seed)
+    return Environment(recipe, recipe.make())
+
+
+class Environment:
+    """A Gymnasium environment with discrete actions."""
+
+    def __init__(self, recipe: Recipe, gym: Env) -> None:
+        self.name, self.gym, self._recipe = recipe.name, gym, recipe
+        action_space, observation_space = self._space("action_space"), self._space("observation_space")
+        if not isinstance(action_space, spaces.Discrete):
+            raise ALispError(
+                f"`{self.name}` has the action space {action_space}, but actions must be discrete",
+                hints=["wrap it so that its action space is Discrete, as gymnasium.wrappers.DiscretizeAction does"],
+            )
+        self.actions = integers_of(action_space)
+        self.layout = layout = layout_of(observation_space)
+        self.keys, self.width, self.continuous = layout.keys, layout.width, layout.continuous
+        self.spaces = f"observations {layout.text}, actions {layout_of(action_space).text}"
+        limits = [layer._max_episode_steps for layer in layers(gym) if isinstance(layer, wrappers.TimeLimit)]
+        self.time_limit: int | None = min(limits, default=None)
+        self._step, self._convert = gym.step, layout.convert
+
+    def observe(self, raw: Any) -> Observation:
+        """A plain copy of one of Gymnasium's observations."""
+        try:
+            return self._convert(raw)
+        except Exception as error:
+            why = f"it has no key {error}" if isinstance(error, KeyError) else error
+            raise ALispError(
+                f"`{self.name}` gave the observation {reprlib.repr(raw)}, which does not fit {self.layout.text}: {why}"
+            ) from error
+
+    def check(self, observation: Observation) -> None:
+        if not self.layout.contains(observation):
+            raise ALispError(
+                f"`{self.name}` gave the observation {reprlib.repr(observation)}, "
+                f"which is outside its declared space {self.layout.text}"
+            )
+
+    def reset(self, seed: int | None = None) -> Observation:
+        try:
+            result = self.gym.reset(seed=None if seed is None else int(seed))
+        except USER_FAULTS as error:
+            raise python_fault(f"`{self.name}` failed in reset", error) from error
+        if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
+            raise ALispError(f"reset of `{self.name}` must return (observation, info), not {reprlib.repr(result)}")
+        return self.observe(result[0])
+
+    def step(self, action: int) -> tuple[Observation, float, bool, bool]:
+        """The observation, the reward, and whether the episode is terminated or truncated."""
+        try:
+            result = self._step(action)
+        except USER_FAULTS as error:
+            raise python_fault(f"`{self.name}` failed in step({action})", error) from error
+        try:
+            raw, reward, terminated, truncated, _ = result
+            if isfinite(reward):
+                return self._convert(raw), float(reward), bool(terminated), bool(truncated)
+        except Exception:
+            pass  # finding out what is wrong is kept off the hot path
+        raise self._malformed(result, action)
+
+    def twin(self, **extra_arguments: Any) -> Environment:
+        """An independent environment with the same dynamics."""
+        return self.around(self._recipe.remake(self.gym, extra_arguments))
+
+    def around(self, gym: Env) -> Environment:
+        """The boundary around another object of the same origin."""
+        return Environment(self._recipe, gym)
+
+    def close(self) -> None:
+        with suppress(Exception):  # the results are in, and an earlier fault must not be hidden
+            self.gym.close()
+
+    @property
+    def model(self) -> Model | None:
+        """The model, if there is one that agrees with `step`."""
+        return None if isinstance(self._verdict, str) else self._verdict
+
+    def require_model(self) -> Model:
+        if isinstance(self._verdict, str):
+            raise ALispError(
+                f"this needs a model, and `{self.name}` has none to trust: {self._verdict}",
+                hints=["`alisp train` and `alisp run` need no model"],
+            )
+        return self._verdict
+
+    @cached_property
+    def _verdict(self) -> Model | str:
+        try:
+            return trusted_model(self)
+        except ModelError as reason:
+            return str(reason)
+        except ALispError as error:
+            return error.diagnostics[0].message
+
+    def _space(self, attribute: str) -> spaces.Space[Any]:
+        space = getattr(self.gym, attribute, None)
+        if not isinstance(space, spaces.Space):
+            raise ALispError(f"`{self.name}` must set `{attribute}` to one of gymnasium.spaces, but it is {space!r}")
+        return space
+
+    def _malformed(self, result: Any, action: int) -> ALispError:
+        where = f"step({action}) of `{self.name}`"
+        if not isinstance(result, tuple | list) or len(result) != 5:
+            old_api = isinstance(result, tuple) and len(result) == 4
+            return ALispError(
+                f"{where} must return (observation, reward, terminated, truncated, info), not {reprlib.repr(result)}",
+                hints=["four values are the old Gym API: split `done` into terminated and truncated"] * old_api,
+            )
+        raw, reward, *flags, _ = result
+        self.observe(raw)
+        with suppress(Exception):
+            if isfinite(reward):
+                return ALispError(f"{where} must return terminated and truncated as booleans, not {flags}")
+        return ALispError(f"{where} gave the reward {reprlib.repr(reward)}, which is not a finite number")

@@ -1,0 +1,99 @@
+"""The models that environments publish, read with no faith in their shape."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from math import isfinite
+from typing import Any
+
+import numpy as np
+
+from alisp_py.diagnostics import ALispError
+from alisp_py.environments.files import USER_FAULTS, python_fault
+from alisp_py.environments.model import ModelError, Outcome, merged
+from alisp_py.environments.observations import Layout, Observation
+
+SUM_TOLERANCE = 1e-6  # lets float32 probabilities through
+MAX_STARTS = 2_000_000
+
+
+class PublishedModel:
+    """A `Model` that validates and tidies whatever it passes on from the environment's own."""
+
+    def __init__(
+        self,
+        starts: Iterable[tuple[float, Observation]],
+        outcomes: Callable[[Observation, int], Iterable[Outcome]],
+        layout: Layout,
+        *,
+        tabular: bool,
+    ) -> None:
+        self.tabular = tabular  # it is all in memory already, so reading all of it is affordable
+        self._outcomes, self._layout = outcomes, layout
+        self._plain: Callable[[Any], Observation] = layout.convert if tabular else _as_given
+        listed = self._distribution((chance, start, 0.0, False) for chance, start in starts)
+        self._starts = [(chance, start) for chance, start, _, _ in listed]
+        self.start_count = len(self._starts)
+
+    def starts(self) -> Iterable[tuple[float, Observation]]:
+        return self._starts
+
+    def outcomes(self, observation: Observation, action: int) -> Sequence[Outcome]:
+        try:
+            return self._distribution(self._outcomes(observation, action))
+        except USER_FAULTS as error:
+            raise python_fault(f"the model is malformed for action {action} in state {observation}", error) from error
+
+    def _distribution(self, given: Iterable[Outcome]) -> list[Outcome]:
+        outcomes, total = [], 0.0
+        for chance, raw, reward, terminated in given:
+            if not chance:
+                continue
+            observation = self._plain(raw)
+            if not (chance > 0 and isfinite(reward)):
+                raise ValueError(f"an outcome has probability {chance} and reward {reward}")
+            if not (terminated or self._layout.contains(observation)):
+                raise ValueError(f"{observation} is outside {self._layout.text}")
+            outcomes.append((float(chance), observation, float(reward), bool(terminated)))
+            total += float(chance)
+        if abs(total - 1) > SUM_TOLERANCE:
+            raise ValueError(f"the probabilities add up to {total:.7g}, not 1")
+        if total != 1:  # undiscounted values would magnify the smallest leak
+            outcomes = [(chance / total, observation, reward, end) for chance, observation, reward, end in outcomes]
+        return merged(outcomes) if len(outcomes) > 1 else outcomes
+
+
+def publishes_model(layer: Any) -> bool:
+    return hasattr(layer, "transition_model") or hasattr(layer, "P")
+
+
+def read_model(layer: Any, layout: Layout) -> PublishedModel:
+    """The `transition_model` of an environment or wrapper, or else its `P` and `initial_state_distrib`."""
+    try:
+        if hasattr(layer, "transition_model"):
+            model = layer.transition_model
+            if model.start_count > MAX_STARTS:
+                raise ModelError(f"its model has more than {MAX_STARTS:,} starts, too many to check")
+            return PublishedModel(model.starts(), model.outcomes, layout, tabular=False)
+        return _read_table(layer, layout)
+    except (ModelError, ALispError):
+        raise
+    except USER_FAULTS as error:
+        raise python_fault("the model's starts are malformed", error) from error
+
+
+def _read_table(layer: Any, layout: Layout) -> PublishedModel:
+    if not hasattr(layer, "initial_state_distrib"):
+        raise ModelError("it has `P` but no `initial_state_distrib`")
+    if not hasattr(layer.observation_space, "n") or layout.width is not None:
+        raise ModelError(f"`P` numbers its states, but the observations are {layout.text}")
+    first, table = int(layer.observation_space.start), layer.P
+    starts = ((chance, state) for state, chance in enumerate(np.asarray(layer.initial_state_distrib).tolist(), first))
+    return PublishedModel(starts, lambda state, action: table[state][action], layout, tabular=True)
+
+
+def _as_given(observation: Observation) -> Observation:
+    """A model speaks of plain observations already, but NumPy's numbers slip in easily."""
+    if isinstance(observation, tuple):
+        return tuple(map(_as_given, observation))
+    return observation.item() if isinstance(observation, np.generic) else observation

@@ -1,0 +1,14 @@
+"""The bundled worlds. Importing this package registers them with Gymnasium."""
+
+import gymnasium
+
+ENTRY_POINTS = {
+    "alisp/Taxi-v0": "taxi:Taxi",
+    "alisp/TaxiExtended-v0": "taxi:ExtendedTaxi",
+    "alisp/Hanoi-v0": "hanoi:Hanoi",
+    "alisp/HanoiSix-v0": "hanoi:SixActionHanoi",
+    "alisp/Rooms-v0": "rooms:Rooms",
+}
+
+for _id, _entry_point in ENTRY_POINTS.items():
+    gymnasium.register(_id, f"{__name__}.{_entry_point}")
