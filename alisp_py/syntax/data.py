@@ -6,12 +6,16 @@ float; strings are str.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from decimal import Decimal
+from fractions import Fraction
 from typing import Any, TypeAlias
 
 from alisp_py.diagnostics import ALispError, Span
 
 Value: TypeAlias = Any
+
+MAX_TEXT = 4_000_000  # characters in a string, or in a printed value
 
 
 class Symbol:
@@ -99,13 +103,22 @@ class Located(Cons):
         self.car_span = car_span
 
 
-def equal(left: Value, right: Value) -> bool:
-    """Lisp's `equal`: unlike Python's `==`, it tells 1 from 1.0."""
-    while left is not right and isinstance(left, Cons) and isinstance(right, Cons):
-        if not equal(left.car, right.car):
+def equal(left: Value, right: Value, same_atom: Callable[[Value, Value], bool] | None = None) -> bool:
+    """Lisp's `equal`: unlike Python's `==`, it tells 1 from 1.0. `same_atom` may accept more atoms as the same."""
+    pending = [(left, right)]
+    met: set[tuple[int, int]] = set()  # shared sublists are compared once
+    while pending:
+        left, right = pending.pop()
+        while left is not right and isinstance(left, Cons) and isinstance(right, Cons):
+            if left.car is not right.car and (pair := (id(left.car), id(right.car))) not in met:
+                met.add(pair)
+                pending.append((left.car, right.car))
+            left, right = left.cdr, right.cdr
+        if not (
+            left is right or (type(left) is type(right) and left == right) or (same_atom and same_atom(left, right))
+        ):
             return False
-        left, right = left.cdr, right.cdr
-    return left is right or (type(left) is type(right) and left == right)
+    return True
 
 
 def lisp_list(values: Iterable[Value], tail: Value = None) -> Value:
@@ -121,22 +134,62 @@ def elements(value: Value) -> list[Value]:
     return list(value or ())
 
 
-def show(value: Value) -> str:
-    """The value as Lisp prints it; for data, text that reads back as an equal value."""
+def show_atom(value: Value) -> str:
     if value is None:
         return "nil"
-    if isinstance(value, Cons):
-        shown = []
-        while isinstance(value, Cons):
-            shown.append(show(value.car))
-            value = value.cdr
-        return f"({' '.join(shown)})" if value is None else f"({' '.join(shown)} . {show(value)})"
     if isinstance(value, str):
         return '"' + value.replace("\\", "\\\\").replace('"', '\\"') + '"'
+    if isinstance(value, float):
+        return _show_float(value)
+    if isinstance(value, int):
+        return str(Decimal(value))  # str() alone stops at 4,300 digits
+    if isinstance(value, Fraction):
+        return f"{show_atom(value.numerator)}/{show_atom(value.denominator)}"
     return str(value)
+
+
+def _show_float(value: float) -> str:
+    """The shortest digits that read back, with an exponent outside Common Lisp's range for plain notation."""
+    digits = Decimal(repr(value))
+    if not value or 1e-3 <= abs(value) < 1e7 or not digits.is_finite():
+        return repr(value)
+    mantissa, _, exponent = f"{digits.normalize():e}".partition("e")
+    return f"{mantissa if '.' in mantissa else mantissa + '.0'}e{int(exponent)}"
+
+
+def _printed(value: Value, atom: Callable[[Value], str], limit: int) -> str:
+    """The value's text, abandoned once it is longer than `limit`. A loop, as data can nest without bound."""
+    pieces: list[str] = []
+    tails: list[Value] = []
+    length = 0
+    while length <= limit:
+        if isinstance(value, Cons):
+            piece = "("
+            tails.append(value.cdr)
+            value = value.car
+        else:
+            piece = atom(value)
+            while tails and not isinstance(tails[-1], Cons):
+                tail = tails.pop()
+                piece += ")" if tail is None else f" . {atom(tail)})"
+            if not tails:
+                return "".join(pieces) + piece
+            piece += " "
+            value, tails[-1] = tails[-1].car, tails[-1].cdr
+        pieces.append(piece)
+        length += len(piece)
+    return "".join(pieces)
+
+
+def show(value: Value, atom: Callable[[Value], str] = show_atom) -> str:
+    """The value as Lisp prints it; for data, text that reads back as an equal value."""
+    text = _printed(value, atom, MAX_TEXT)
+    if len(text) > MAX_TEXT:
+        raise ALispError(f"this value is too large to print: the limit is {MAX_TEXT:,} characters")
+    return text
 
 
 def brief(value: Value, width: int = 60) -> str:
     """The value as shown, cut to fit in a message."""
-    text = show(value)
+    text = _printed(value, show_atom, width)
     return text if len(text) <= width else text[: width - 3] + "..."

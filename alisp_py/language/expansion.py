@@ -1,0 +1,78 @@
+"""What expanders share: taking a user's form apart, and building the form that replaces it."""
+
+from __future__ import annotations
+
+from alisp_py.diagnostics import ALispError, Span
+from alisp_py.syntax.data import Builtin, Cons, Located, Symbol, T, Value, brief, is_keyword, lisp_list
+
+
+def build(operator: str, *operands: Value) -> Cons:
+    """A call of a built-in operator, whatever the program has defined under its name."""
+    return Cons(Builtin(operator), lisp_list(operands))
+
+
+def quoted(value: Value) -> Cons:
+    return build("quote", value)
+
+
+TRUE = quoted(T)  # not the variable t, which a local may shadow
+
+
+def temporary(name: str) -> Symbol:
+    return Symbol(f"#:{name}")
+
+
+def pair(variable: Value, value: Value) -> Value:
+    """One binding of a `let`."""
+    return lisp_list((variable, value))
+
+
+def let(variable: Symbol, value: Value, *body: Value) -> Cons:
+    return build("let", lisp_list([pair(variable, value)]), *body)
+
+
+def span_of(form: Value) -> Span | None:
+    return form.span if isinstance(form, Located) else None
+
+
+def cells(items: Value) -> list[Cons]:
+    """The pairs that make up a proper list. Unlike its atoms, they know where they stand."""
+    found = []
+    rest = items
+    while isinstance(rest, Cons):
+        found.append(rest)
+        rest = rest.cdr
+    if rest is not None:
+        raise ALispError(f"expected a list, but found {brief(items)}", span_of(items))
+    return found
+
+
+def place_of(cell: Cons) -> Span | None:
+    return cell.car_span if isinstance(cell, Located) else None
+
+
+def expression(cell: Cons) -> Value:
+    """The form in a cell. A variable is wrapped in a `progn` that carries its position into the expansion."""
+    span = place_of(cell)
+    if span is None or not isinstance(cell.car, Symbol) or is_keyword(cell.car):
+        return cell.car
+    return Located(Builtin("progn"), Located(cell.car, None, span, span), span, span)
+
+
+def expressions(forms: Value) -> list[Value]:
+    return [expression(cell) for cell in cells(forms)]
+
+
+def shaped(items: Value, minimum: int, maximum: int | None, shape: str, near: Span | None = None) -> list[Cons]:
+    """The cells of a list, which must have as many elements as `shape` shows."""
+    if items is None or isinstance(items, Cons):
+        found = cells(items)
+        if minimum <= len(found) and (maximum is None or len(found) <= maximum):
+            return found
+    raise ALispError(f"expected {shape}, but found {brief(items)}", span_of(items) or near)
+
+
+def variable(name: Value, near: Span | None = None) -> Symbol:
+    if not isinstance(name, Symbol) or is_keyword(name):
+        raise ALispError(f"{brief(name)} cannot name a variable", span_of(name) or near)
+    return name

@@ -1,0 +1,169 @@
+"""Text to Lisp data, with every form's position kept."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import TypeAlias
+
+from lark import Lark, Token, Transformer, UnexpectedToken
+
+from alisp_py.diagnostics import ALispError, Source, Span
+from alisp_py.syntax.atoms import parse_atom, parse_string
+from alisp_py.syntax.data import Builtin, Located, Value, symbol
+
+MAX_CHARACTERS = 4_000_000
+MAX_NESTING = 200
+
+Placed: TypeAlias = tuple[Value, Span]
+
+_DOT = symbol(".")
+_PREFIXES = {
+    "'": symbol("quote"),
+    "#'": symbol("function"),
+    "`": Builtin("quasiquote"),
+    ",": Builtin("unquote"),
+    ",@": Builtin("unquote-splicing"),
+}
+_VALUE_OF: dict[str, Callable[[str], Value]] = {"ATOM": parse_atom, "STRING": parse_string, "PREFIX": _PREFIXES.get}
+
+
+def read(source: Source) -> list[Placed]:
+    """The top-level forms of a source."""
+    return parse(source)[0]
+
+
+def read_datum(text: str) -> Value:
+    """The one value that `text` spells."""
+    source = Source("<text>", text)
+    forms = read(source)
+    if len(forms) != 1:
+        raise ALispError(f"expected one Lisp value, but found {len(forms)}", Span(source, 0, len(text)))
+    return forms[0][0]
+
+
+def read_source(path: Path) -> Source:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            return Source(str(path), file.read(MAX_CHARACTERS + 1), path)
+    except OSError as error:
+        raise ALispError(f"cannot read {path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise ALispError(f"cannot read {path}: it is not UTF-8 text") from error
+
+
+def parse(source: Source) -> tuple[list[Placed], list[Token]]:
+    """The top-level forms, and the tokens that spell them. Spaces and line comments lie between the tokens."""
+    if len(source.text) > MAX_CHARACTERS:
+        raise ALispError(f"{source.name} is too large: the limit is {MAX_CHARACTERS:,} characters")
+    parser = _parser().parse_interactive(source.text)
+    tokens: list[Token] = []
+    nesting = _Nesting()
+    try:
+        for token in parser.iter_parse():
+            span = Span(source, token.start_pos or 0, token.end_pos or 0)
+            nesting.follow(token.type, span)
+            try:
+                token.value = _VALUE_OF.get(token.type, str)(str(token)), span
+            except ALispError as error:
+                raise error.at(span) from None
+            tokens.append(token)
+        return parser.feed_eof(), tokens
+    except UnexpectedToken as error:
+        start = error.token.start_pos or 0
+        span = Span(source, start, start + 1)
+        if error.token.startswith('"'):
+            raise _unclosed_string(tokens, span) from None
+        if error.token.startswith(")"):
+            nesting.follow("CLOSE", span)
+        raise nesting.unfinished() from None
+
+
+class _Builder(Transformer):
+    """Builds data as the parser reduces. Each token's value is already a `Placed`."""
+
+    def start(self, children: list[Token | Placed]) -> list[Placed]:
+        return _without_dot(_placed(children))
+
+    def prefixed(self, children: list[Token | Placed]) -> Placed:
+        (head, opening), (form, span) = _without_dot(_placed(children))
+        whole = opening._replace(end=span.end)
+        return Located(head, Located(form, None, span, span), whole, opening), whole
+
+    def list(self, children: list[Token | Placed]) -> Placed:
+        (_, opening), *items, (_, closing) = _placed(children)
+        rest = None
+        if len(items) > 2 and items[-2][0] is _DOT and items[-1][0] is not _DOT:
+            *items, _, (rest, _) = items
+        for value, span in reversed(_without_dot(items)):
+            rest = Located(value, rest, Span(span.source, span.start, closing.end), span)
+        whole = Span(opening.source, opening.start, closing.end)
+        if items:
+            rest.span = whole  # type: ignore[union-attr]
+        return rest, whole
+
+
+def _placed(children: list[Token | Placed]) -> list[Placed]:
+    return [child.value if isinstance(child, Token) else child for child in children]
+
+
+def _without_dot(items: list[Placed]) -> list[Placed]:
+    for value, span in items:
+        if value is _DOT:
+            raise ALispError("a dot can only stand before the last element of a list, as in (a . b)", span)
+    return items
+
+
+@cache
+def _parser() -> Lark:
+    grammar = files("alisp_grammar").joinpath("alisp.lark").read_text(encoding="utf-8")
+    return Lark(grammar, parser="lalr", transformer=_Builder())
+
+
+class _Nesting:
+    """Follows the parentheses, prefixes and comments that are open, to bound them and to place faults."""
+
+    def __init__(self) -> None:
+        self.open: list[tuple[str, Span]] = []
+        self.suspect: Span | None = None  # the innermost list that was open when a line last began with (
+
+    def follow(self, kind: str, span: Span) -> None:
+        if kind == "OPEN" and self.open and not self.suspect and span.source.text[span.start - 1] == "\n":
+            self.suspect = self.open[-1][1]
+        if kind in ("OPEN", "PREFIX", "_COMMENT_OPEN"):
+            self.open.append((kind, span))
+            if len(self.open) > MAX_NESTING:
+                raise ALispError(f"forms are nested too deeply: the limit is {MAX_NESTING}", span)
+        elif kind == "_COMMENT_CLOSE" and self.open:
+            self.open.pop()
+        elif kind != "_COMMENT_TEXT":
+            if kind == "CLOSE":
+                self._close(span)
+            while self.open and self.open[-1][0] == "PREFIX":
+                self.open.pop()
+            if not self.open:
+                self.suspect = None
+
+    def _close(self, span: Span) -> None:
+        if not self.open:
+            raise ALispError("this `)` closes nothing: there is one parenthesis too many", span)
+        if self.open[-1][0] == "PREFIX":
+            raise self.unfinished()
+        self.open.pop()
+
+    def unfinished(self) -> ALispError:
+        kind, span = self.open[-1]
+        if kind == "PREFIX":
+            return ALispError(f"a form must follow {span.text}", span)
+        if kind == "_COMMENT_OPEN":
+            return ALispError("this comment is never closed with |#", span)
+        return ALispError("this `(` is never closed: a closing parenthesis is missing", self.suspect or span)
+
+
+def _unclosed_string(tokens: list[Token], last_quote: Span) -> ALispError:
+    """A missing quote turns all later strings inside out, so the culprit is the first that holds lines of code."""
+    suspects = (t.value[1] for t in tokens if t.type == "STRING" and re.search(r"\n[ \t]*\(|\)[ \t\r]*\n", t))
+    return ALispError('this string is never closed: a `"` is missing', next(suspects, last_quote))
