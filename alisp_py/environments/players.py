@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
+from operator import itemgetter
 from typing import Protocol
 
 import numpy as np
@@ -14,13 +15,13 @@ from alisp_py.environments.observations import Observation
 Table = dict[Observation, list[Sequence[Outcome]]]  # each state's outcomes, for each action in order
 
 DISCOUNT = 0.99
-MAX_SWEEPS = 400
-FUMBLE = 0.05  # a little noise takes the expert along routes beside the best one
+MIN_SWEEPS = 400  # a world of more states may have longer routes, and gets a sweep for each
+MAX_BACKUPS = 200_000_000
 
 
 class Player(Protocol):
-    def choose(self, state: Observation) -> int:
-        """The index of the action to take."""
+    def choose(self, state: Observation) -> int | None:
+        """The index of the action to take, or None to give up the episode."""
 
 
 class Expert:
@@ -31,35 +32,75 @@ class Expert:
         self._action_count, self._random = action_count, random.Random(0)
 
     def choose(self, state: Observation) -> int:
-        if state in self._best and self._random.random() > FUMBLE:
+        if state in self._best:
             return self._best[state]
         return self._random.randrange(self._action_count)
 
 
 class Explorer:
-    """Tries every action of a state, and then heads for the nearest state that has untried ones."""
+    """Tries what has not been tried, nearest first."""
 
-    def __init__(self, table: Table, action_count: int) -> None:
+    def __init__(self, table: Table, action_count: int, tried: Set[tuple[Observation, int]], search_limit: int) -> None:
         self._table, self._action_count, self._random = table, action_count, random.Random(0)
         self._untried: dict[Observation, list[int]] = {}
-        self._distance: dict[Observation, float] = {}  # to an untried action, learnt as in real-time A*
-        self._remaining = len(table) * action_count
+        for state, row in table.items():
+            if indices := [index for index in range(action_count) if (state, index) not in tried]:
+                self._untried[state] = sorted(indices, key=[_urgency(state, outcomes) for outcomes in row].__getitem__)
+        self._route: dict[Observation, int] = {}
+        self._moves: dict[Observation, dict[Observation, int]] = {}
+        self._exhausted: set[Observation] = set()  # nothing untried can be reached from these
+        self._search_limit = search_limit  # states that all searches together may visit
 
-    def choose(self, state: Observation) -> int:
-        row = self._table.get(state)
-        if row is None or not self._remaining:
-            return self._random.randrange(self._action_count)
-        if state not in self._untried:
-            # Actions that stay put come first, and those that end the episode last.
-            self._untried[state] = sorted(range(len(row)), key=lambda a: (not row[a][0][3], row[a][0][1] == state))
-        if untried := self._untried[state]:
-            self._remaining -= 1
+    @property
+    def finished(self) -> bool:
+        return not self._untried
+
+    def choose(self, state: Observation) -> int | None:
+        if untried := self._untried.get(state):
+            self._route.clear()
+            if len(untried) == 1:
+                del self._untried[state]
             return untried.pop()
-        distance = self._distance.get
-        restart = distance(state, 0) + 1
-        costs = [sum([p * (restart if end else distance(to, 0)) for p, to, _, end in outcomes]) for outcomes in row]
-        self._distance[state] = 1 + min(costs)
-        return costs.index(min(costs))
+        if state not in self._route:
+            if self.finished or self._search_limit <= 0 or state not in self._table:
+                return self._random.randrange(self._action_count)
+            self._route = self._search(state)
+        return self._route.get(state)
+
+    def _search(self, origin: Observation) -> dict[Observation, int]:
+        """The action for each state on a shortest way to something untried; empty if there is none."""
+        came_from: dict[Observation, tuple[Observation, int]] = {origin: (origin, 0)}
+        frontier = [origin]
+        for state in frontier:
+            if state in self._untried:
+                route: dict[Observation, int] = {}
+                while state != origin:
+                    state, index = came_from[state]
+                    route[state] = index
+                return route
+            if state in self._exhausted:
+                continue
+            self._search_limit -= 1
+            for to, index in self._moves_from(state).items():
+                if to not in came_from:
+                    came_from[to] = state, index
+                    frontier.append(to)
+        self._exhausted.update(frontier)
+        return {}
+
+    def _moves_from(self, state: Observation) -> dict[Observation, int]:
+        """Each successor, with the action that is likeliest to lead there."""
+        if state not in self._moves:
+            row = enumerate(self._table.get(state, ()))
+            edges = [(p, to, index) for index, outcomes in row for p, to, _, terminated in outcomes if not terminated]
+            self._moves[state] = {to: index for _, to, index in sorted(edges, key=itemgetter(0))}
+        return self._moves[state]
+
+
+def _urgency(state: Observation, outcomes: Sequence[Outcome]) -> tuple[bool, bool]:
+    """Actions that stay put are tried first, and those that end the episode last."""
+    _, to, _, terminated = max(outcomes, key=itemgetter(0))
+    return not terminated, to == state
 
 
 def _best_actions(table: Table, action_count: int) -> list[int]:
@@ -74,7 +115,7 @@ def _best_actions(table: Table, action_count: int) -> list[int]:
     ]
     pair, chance, successor, reward = map(np.array, zip(*entries, strict=True))
     values = np.zeros(size + 1)
-    for _ in range(MAX_SWEEPS):
+    for _ in range(min(max(MIN_SWEEPS, size), 1 + MAX_BACKUPS // len(entries))):
         q = np.bincount(pair, chance * (reward + DISCOUNT * values[successor])).reshape(size, action_count)
         best = q.max(axis=1)
         if np.abs(best - values[:size]).max() <= 1e-6 * np.abs(best).max():

@@ -16,12 +16,12 @@ from alisp_py.environments.published import PublishedModel
 if TYPE_CHECKING:
     from alisp_py.environments.boundary import Environment
 
-STEPS = 2000  # for each player, in the smallest world
-STEPS_PER_PAIR = 1  # more for the explorer, for each state and action
+MIN_STEPS = 1500  # for each player
+STEPS_PER_PAIR = 4  # the most that the explorer gets for each state and action
 MAX_STEPS = 200_000
 EPISODE_LENGTH = 500  # at least; a larger world gets as many steps as it has states
-MIN_STARTS = 400
-MAX_LAZY_PAIRS = 100_000  # how much is read of a model that is computed on demand
+MIN_STARTS = 300
+MAX_LAZY_PAIRS = 50_000  # how much is read of a model that is computed on demand
 FALSE_ALARM = 1e-6  # bounds the chance that a true model is rejected
 
 
@@ -30,10 +30,13 @@ def probe(model: PublishedModel, environment: Environment, time_limit: int | Non
     table, action_count = _reachable(model, environment.actions), len(environment.actions)
     trial = Trial(model, table, environment)
     length = time_limit or max(EPISODE_LENGTH, len(table))
-    trial.play(Expert(table, action_count), min(MAX_STEPS, STEPS + len(table)), length)
-    trial.play(
-        Explorer(table, action_count), min(MAX_STEPS, STEPS + STEPS_PER_PAIR * len(table) * action_count), length
-    )
+    expert, steps = Expert(table, action_count), min(MAX_STEPS, max(MIN_STEPS, 2 * len(table)))
+    while trial.steps < steps:
+        trial.play_episode(expert, min(length, steps))
+    allowance = min(MAX_STEPS, STEPS_PER_PAIR * len(table) * action_count)
+    explorer = Explorer(table, action_count, trial.tried, search_limit=4 * allowance)
+    while trial.steps < steps + MIN_STEPS + (0 if explorer.finished else allowance):
+        trial.play_episode(explorer, min(length, steps))
     for _ in range(MIN_STARTS - trial.start_counts.total()):
         trial.start()
     tests = list(trial.frequency_tests())
@@ -59,6 +62,8 @@ class Trial:
     def __init__(self, model: PublishedModel, table: Table, environment: Environment) -> None:
         self._model, self._table, self._environment = model, table, environment
         self._start_numbers = {start: number for number, (_, start) in enumerate(model.starts())}
+        self.steps = 0
+        self.tried: set[tuple[Observation, int]] = set()  # states with the index of an action
         self.start_counts: Counter[int] = Counter()
         self._counts: defaultdict[tuple[Observation, int], Counter[int]] = defaultdict(Counter)
 
@@ -69,18 +74,19 @@ class Trial:
         self.start_counts[self._start_numbers[state]] += 1
         return state
 
-    def play(self, player: Player, steps: int, episode_length: int) -> None:
-        actions, step = self._environment.actions, self._environment.step
-        while steps > 0:
-            state = self.start()
-            for _ in range(min(steps, episode_length)):
-                steps -= 1
-                action = actions[player.choose(state)]
-                successor, reward, terminated, truncated = step(action)
-                self._record(state, action, successor, reward, terminated)
-                if terminated or truncated:
-                    break
-                state = successor
+    def play_episode(self, player: Player, length: int) -> None:
+        state, actions = self.start(), self._environment.actions
+        for _ in range(length):
+            self.steps += 1
+            index = player.choose(state)
+            if index is None:
+                return
+            successor, reward, terminated, truncated = self._environment.step(actions[index])
+            self._record(state, actions[index], successor, reward, terminated)
+            self.tried.add((state, index))
+            if terminated or truncated:
+                return
+            state = successor
 
     def frequency_tests(self) -> Iterator[tuple[float, str]]:
         """Evidence against the model, and what about. Few pairs are tried often, so they are also tested together."""

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from inspect import getattr_static
 from math import isfinite
 from typing import Any
 
 import numpy as np
+from gymnasium.spaces import Discrete
 
 from alisp_py.diagnostics import ALispError
 from alisp_py.environments.files import USER_FAULTS, python_fault
@@ -64,14 +66,14 @@ class PublishedModel:
 
 
 def publishes_model(layer: Any) -> bool:
-    return hasattr(layer, "transition_model") or hasattr(layer, "P")
+    """Asked without running any of the layer's code, so a wrapper that forwards attributes publishes nothing."""
+    return any(getattr_static(layer, name, None) is not None for name in ("transition_model", "P"))
 
 
 def read_model(layer: Any, layout: Layout) -> PublishedModel:
     """The `transition_model` of an environment or wrapper, or else its `P` and `initial_state_distrib`."""
     try:
-        if hasattr(layer, "transition_model"):
-            model = layer.transition_model
+        if (model := getattr(layer, "transition_model", None)) is not None:
             if model.start_count > MAX_STARTS:
                 raise ModelError(f"its model has more than {MAX_STARTS:,} starts, too many to check")
             return PublishedModel(model.starts(), model.outcomes, layout, tabular=False)
@@ -85,7 +87,7 @@ def read_model(layer: Any, layout: Layout) -> PublishedModel:
 def _read_table(layer: Any, layout: Layout) -> PublishedModel:
     if not hasattr(layer, "initial_state_distrib"):
         raise ModelError("it has `P` but no `initial_state_distrib`")
-    if not hasattr(layer.observation_space, "n") or layout.width is not None:
+    if not isinstance(layer.observation_space, Discrete):
         raise ModelError(f"`P` numbers its states, but the observations are {layout.text}")
     first, table = int(layer.observation_space.start), layer.P
     starts = ((chance, state) for state, chance in enumerate(np.asarray(layer.initial_state_distrib).tolist(), first))

@@ -8,6 +8,7 @@ ENTRY_POINTS = {
     "alisp/Hanoi-v0": "hanoi:Hanoi",
     "alisp/HanoiSix-v0": "hanoi:SixActionHanoi",
     "alisp/Rooms-v0": "rooms:Rooms",
+    "alisp/DoorKey-v0": "doorkey:DoorKey",
 }
 
 for _id, _entry_point in ENTRY_POINTS.items():

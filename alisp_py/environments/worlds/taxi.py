@@ -8,6 +8,7 @@ import numpy as np
 
 from alisp_py.environments.model import Outcome
 from alisp_py.environments.observations import Observation
+from alisp_py.environments.worlds.grids import Cell
 from alisp_py.environments.worlds.taxi_pictures import Scene, taxi_picture, taxi_text
 from alisp_py.environments.worlds.world import COMPASS, World, headings, probability, whole_number
 
@@ -40,15 +41,15 @@ class Taxi(World):
     def transitions(self, state: Observation, action: int) -> Iterable[Outcome]:
         cell, pickup, dest = state[:2], state[2], state[3]
         if action < LOAD:
-            return [(p, self._move(*cell, way) + state[2:], STEP, False) for p, way in headings(action, self.slip)]
+            return [(p, self._move(cell, way) + state[2:], STEP, False) for p, way in headings(action, self.slip)]
         if action == LOAD and pickup < IN_TAXI and cell == self.ranks[pickup]:
             return [(1.0, (*cell, IN_TAXI, *state[3:]), STEP, False)]
         if action == UNLOAD and pickup == IN_TAXI and cell == self.ranks[dest]:
             return [(1.0, (*cell, dest, *state[3:]), STEP + DELIVERY, True)]
         return [(1.0, state, STEP + BLUNDER, False)]
 
-    def _move(self, x: int, y: int, heading: int) -> tuple[int, int]:
-        dx, dy = COMPASS[heading]
+    def _move(self, cell: Cell, heading: int) -> Cell:
+        (x, y), (dx, dy) = cell, COMPASS[heading]
         inside = 0 <= x + dx < self.size and 0 <= y + dy < self.size
         return (x + dx, y + dy) if inside and not (dx and (min(x, x + dx), y) in self.walls) else (x, y)
 

@@ -15,20 +15,19 @@ from alisp_py.environments.model import Model, Outcome, merged
 from alisp_py.environments.observations import Observation
 
 CACHE_SIZE = 100_000  # states and actions; a walk through a huge world must not fill the memory
+RENDER_MODES = ["ansi", "rgb_array"]
 COMPASS = ((0, 1), (1, 0), (0, -1), (-1, 0))  # north, east, south, west
 
 
-class World(gymnasium.Env[Observation, int], ABC):
+class World(gymnasium.Env[Observation, Any], ABC):
     """A Gymnasium environment that is its own `Model`. Its starts are equally likely."""
 
-    metadata = {"render_modes": ["ansi", "rgb_array"], "render_fps": 4}  # noqa: RUF012 (Gymnasium's declaration)
+    metadata = {"render_modes": RENDER_MODES, "render_fps": 4}  # noqa: RUF012 (Gymnasium's declaration)
 
     def __init__(self, sizes: Sequence[int], action_count: int, start_count: int, render_mode: str | None) -> None:
-        if render_mode not in (None, *self.metadata["render_modes"]):
-            raise ALispError(f"`render_mode` must be ansi or rgb_array, not {render_mode!r}")
         self.observation_space = gymnasium.spaces.Tuple([gymnasium.spaces.Discrete(size) for size in sizes])
         self.action_space = gymnasium.spaces.Discrete(action_count)
-        self.start_count, self.render_mode = start_count, render_mode
+        self.start_count, self.render_mode = start_count, checked_render_mode(render_mode)
         self.state: Observation = None
         self._cache: dict[tuple[Observation, int], Sequence[Outcome]] = {}
 
@@ -104,3 +103,9 @@ def whole_number(name: str, value: Any, low: int, high: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
         raise ALispError(f"the environment's `{name}` must be a whole number from {low} to {high}, not {value!r}")
     return int(value)
+
+
+def checked_render_mode(value: Any) -> str | None:
+    if value not in (None, *RENDER_MODES):
+        raise ALispError(f"the environment's `render_mode` must be ansi or rgb_array, not {value!r}")
+    return value
