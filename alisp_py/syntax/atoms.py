@@ -29,8 +29,12 @@ _SHARP_SYNTAX = {
 }
 
 
+def unix_newlines(text: str) -> str:
+    return re.sub(r"\r\n?", "\n", text)
+
+
 def parse_string(text: str) -> str:
-    content = re.sub(r"\\(.)", r"\1", text[1:-1].replace("\r\n", "\n"), flags=re.DOTALL)
+    content = re.sub(r"\\(.)", r"\1", unix_newlines(text[1:-1]), flags=re.DOTALL)
     return "".join((content, ""))  # a new object even for one character, as no two literals are `eq`
 
 

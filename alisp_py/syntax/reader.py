@@ -15,7 +15,7 @@ from alisp_py.diagnostics import ALispError, Source, Span
 from alisp_py.syntax.atoms import parse_atom, parse_string
 from alisp_py.syntax.data import Builtin, Located, Value, symbol
 
-MAX_CHARACTERS = 4_000_000
+MAX_CHARACTERS = 2_000_000
 MAX_NESTING = 200
 
 Placed: TypeAlias = tuple[Value, Span]
@@ -27,6 +27,7 @@ _PREFIXES = {
     "`": Builtin("quasiquote"),
     ",": Builtin("unquote"),
     ",@": Builtin("unquote-splicing"),
+    ",.": Builtin("unquote-splicing"),
 }
 _VALUE_OF: dict[str, Callable[[str], Value]] = {"ATOM": parse_atom, "STRING": parse_string, "PREFIX": _PREFIXES.get}
 
