@@ -16,7 +16,7 @@ Table = dict[Observation, list[Sequence[Outcome]]]  # each state's outcomes, for
 
 DISCOUNT = 0.99
 MIN_SWEEPS = 400  # a world of more states may have longer routes, and gets a sweep for each
-MAX_BACKUPS = 200_000_000
+MAX_BACKUPS = 100_000_000
 
 
 class Player(Protocol):
@@ -28,11 +28,12 @@ class Expert:
     """Plays what is best according to the model, and so gets to where chance alone rarely does."""
 
     def __init__(self, table: Table, action_count: int) -> None:
+        self.fumble = 0.0  # the chance of a random action, which leads along routes beside the best one
         self._best = dict(zip(table, _best_actions(table, action_count), strict=True))
         self._action_count, self._random = action_count, random.Random(0)
 
     def choose(self, state: Observation) -> int:
-        if state in self._best:
+        if state in self._best and self._random.random() >= self.fumble:
             return self._best[state]
         return self._random.randrange(self._action_count)
 
@@ -64,7 +65,7 @@ class Explorer:
         if state not in self._route:
             if self.finished or self._search_limit <= 0 or state not in self._table:
                 return self._random.randrange(self._action_count)
-            self._route = self._search(state)
+            self._route |= self._search(state)  # a slip often lands on an earlier route
         return self._route.get(state)
 
     def _search(self, origin: Observation) -> dict[Observation, int]:
@@ -107,18 +108,20 @@ def _best_actions(table: Table, action_count: int) -> list[int]:
     """Value iteration. Endings, and states beyond the table, lead to one last state that is worth nothing."""
     size = len(table)
     number = {state: index for index, state in enumerate(table)}
-    pairs = (outcomes for row in table.values() for outcomes in row)
+    pairs = (outcomes for column in zip(*table.values(), strict=True) for outcomes in column)
     entries = [
         (pair, chance, size if terminated else number.get(state, size), reward)
         for pair, outcomes in enumerate(pairs)
         for chance, state, reward, terminated in outcomes
     ]
-    pair, chance, successor, reward = map(np.array, zip(*entries, strict=True))
+    columns = np.array(entries, [("pair", int), ("chance", float), ("successor", int), ("reward", float)])
+    pair, chance, successor, reward = (columns[name].copy() for name in ("pair", "chance", "successor", "reward"))
+    rewards, onward = np.bincount(pair, chance * reward), DISCOUNT * chance
     values = np.zeros(size + 1)
     for _ in range(min(max(MIN_SWEEPS, size), 1 + MAX_BACKUPS // len(entries))):
-        q = np.bincount(pair, chance * (reward + DISCOUNT * values[successor])).reshape(size, action_count)
-        best = q.max(axis=1)
+        q = (rewards + np.bincount(pair, onward * values[successor])).reshape(action_count, size)
+        best = q.max(axis=0)
         if np.abs(best - values[:size]).max() <= 1e-6 * np.abs(best).max():
             break
         values[:size] = best
-    return q.argmax(axis=1).tolist()
+    return q.argmax(axis=0).tolist()

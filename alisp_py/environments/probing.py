@@ -17,9 +17,10 @@ if TYPE_CHECKING:
     from alisp_py.environments.boundary import Environment
 
 MIN_STEPS = 1500  # for each player
-STEPS_PER_PAIR = 4  # the most that the explorer gets for each state and action
-MAX_STEPS = 200_000
+STEPS_PER_PAIR = 4  # more for the explorer, while something is untried
+MAX_STEPS = 50_000  # for each player
 EPISODE_LENGTH = 500  # at least; a larger world gets as many steps as it has states
+FUMBLE = 0.15  # in the second half of the expert's play
 MIN_STARTS = 300
 MAX_LAZY_PAIRS = 50_000  # how much is read of a model that is computed on demand
 FALSE_ALARM = 1e-6  # bounds the chance that a true model is rejected
@@ -32,8 +33,9 @@ def probe(model: PublishedModel, environment: Environment, time_limit: int | Non
     length = time_limit or max(EPISODE_LENGTH, len(table))
     expert, steps = Expert(table, action_count), min(MAX_STEPS, max(MIN_STEPS, 2 * len(table)))
     while trial.steps < steps:
+        expert.fumble = FUMBLE if trial.steps > steps / 2 else 0
         trial.play_episode(expert, min(length, steps))
-    allowance = min(MAX_STEPS, STEPS_PER_PAIR * len(table) * action_count)
+    allowance = min(MAX_STEPS, 2 * MIN_STEPS + STEPS_PER_PAIR * len(table) * action_count)
     explorer = Explorer(table, action_count, trial.tried, search_limit=4 * allowance)
     while trial.steps < steps + MIN_STEPS + (0 if explorer.finished else allowance):
         trial.play_episode(explorer, min(length, steps))
@@ -95,7 +97,8 @@ class Trial:
         forecasts: Counter[tuple[float, bool]] = Counter()
         for (state, action), counts in self._counts.items():
             chances = tuple(outcome[0] for outcome in self._outcomes(state, action))
-            yield against_distribution(chances, counts), f"the outcomes of action {action} in state {state}"
+            if counts.total() > 1:  # a single draw carries no evidence
+                yield against_distribution(chances, counts), f"the outcomes of action {action} in state {state}"
             alike[chances].update(counts)
             likeliest = chances.index(max(chances))
             for index, count in counts.items():

@@ -139,3 +139,11 @@ def test_the_taxis_map_in_the_terminal():
         "┗━━━┻━━━━━━━┻━━━━━━━┛",
         " ☺ at R, ⚑ at B",
     ]
+
+
+def test_a_stretched_taxi_keeps_its_ranks_apart_by_the_same_walls():
+    taxi = open_environment("alisp/Taxi-v0", {"size": 10, "slip": 0}).model
+    ranks = [[(x, y) for x, y in np.ndindex(10, 10) if taxi.outcomes((x, y, k, 0), 4)[0][2] == -1] for k in range(4)]
+    assert ranks == [[(0, 9)], [(9, 9)], [(0, 0)], [(6, 0)]]
+    blocked = {(x, y) for x, y in np.ndindex(9, 10) if taxi.outcomes((x, y, 0, 0), 1)[0][1][0] == x}
+    assert blocked == {(3, y) for y in range(6, 10)} | {(x, y) for x in (1, 5) for y in range(4)}
