@@ -43,6 +43,7 @@ class Explorer:
 
     def __init__(self, table: Table, action_count: int, tried: Set[tuple[Observation, int]], search_limit: int) -> None:
         self._table, self._action_count, self._random = table, action_count, random.Random(0)
+        self.escort: Player | None = None  # leads the way instead: the shortest way may run along a cliff
         self._untried: dict[Observation, list[int]] = {}
         for state, row in table.items():
             if indices := [index for index in range(action_count) if (state, index) not in tried]:
@@ -62,6 +63,8 @@ class Explorer:
             if len(untried) == 1:
                 del self._untried[state]
             return untried.pop()
+        if self.escort and not self.finished:
+            return self.escort.choose(state)
         if state not in self._route:
             if self.finished or self._search_limit <= 0 or state not in self._table:
                 return self._random.randrange(self._action_count)

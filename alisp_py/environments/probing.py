@@ -38,6 +38,7 @@ def probe(model: PublishedModel, environment: Environment, time_limit: int | Non
     allowance = min(MAX_STEPS, 2 * MIN_STEPS + STEPS_PER_PAIR * len(table) * action_count)
     explorer = Explorer(table, action_count, trial.tried, search_limit=4 * allowance)
     while trial.steps < steps + MIN_STEPS + (0 if explorer.finished else allowance):
+        explorer.escort = expert if trial.steps > steps + MIN_STEPS + allowance / 2 else None
         trial.play_episode(explorer, min(length, steps))
     for _ in range(MIN_STARTS - trial.start_counts.total()):
         trial.start()
