@@ -6,7 +6,7 @@ No expansion repeats a user's form: a second copy of a choice or an action would
 from __future__ import annotations
 
 from collections.abc import Callable
-from itertools import chain
+from itertools import chain, pairwise
 
 from alisp_py.diagnostics import ALispError
 from alisp_py.language.expansion import (
@@ -28,7 +28,7 @@ from alisp_py.language.loop import expand_loop
 from alisp_py.language.loop_variables import FINISH
 from alisp_py.language.parameters import destructure
 from alisp_py.language.quasiquote import expand_template
-from alisp_py.syntax.data import Cons, Symbol, T, Value, brief, lisp_list, symbol
+from alisp_py.syntax.data import Builtin, Cons, Symbol, T, Value, brief, lisp_list, symbol
 
 DERIVED: dict[str, Callable[[Cons], Value]] = {"loop": expand_loop}
 
@@ -122,6 +122,13 @@ def _assert(_: str, test: Cons, *more: Cons) -> Value:
     return build("if", expression(test), None, build("error", *message))
 
 
+@_derived("check-type", "VARIABLE TYPE [DESCRIPTION]")
+def _check_type(_: str, target: Cons, kind: Cons, *_description: Cons) -> Value:
+    place = _place(target)
+    complaint = build("error", "`~a` is ~s, which is not of the type ~a", quoted(place), place, quoted(kind.car))
+    return build("unless", build("typep", place, quoted(kind.car)), complaint)
+
+
 # Sequencing and binding
 
 
@@ -163,6 +170,12 @@ def _quasiquote(_: str, template: Cons) -> Value:
 @_derived("unquote unquote-splicing", "FORM")
 def _unquote(_: str, form: Cons) -> Value:
     raise ALispError("a comma can only stand inside a backquote", hints=["separate elements with spaces alone"])
+
+
+@_derived("member assoc find position count remove adjoin", "ITEM LIST OPTION...")
+def _search(name: str, *operands: Cons) -> Value:
+    arguments = map(expression, operands)
+    return build(f"%{name}", *arguments) if len(operands) == 2 else build("call", Builtin(name), *arguments)
 
 
 # Iteration
@@ -249,6 +262,12 @@ def _psetq(name: str, *operands: Cons) -> Value:
 def _rotatef(_: str, *operands: Cons) -> Value:
     places = [_place(cell) for cell in operands]
     return build("psetq", *chain.from_iterable(zip(places, places[1:] + places[:1], strict=True)))
+
+
+@_derived("shiftf", "VARIABLE VALUE-OR-VARIABLE MORE...")
+def _shiftf(_: str, *operands: Cons) -> Value:
+    moves = ((_place(place), expression(source)) for place, source in pairwise(operands))
+    return build("prog1", expression(operands[0]), build("psetq", *chain.from_iterable(moves)))
 
 
 @_derived("incf decf", "VARIABLE [AMOUNT]")

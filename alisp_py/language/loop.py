@@ -105,7 +105,7 @@ class _Loop:
 
     def gather(self, verb: str, value: Value) -> Value:
         into = self.words.name() if self.words.accept("into") else None
-        self.words.skip_type()
+        self.words.declared_type()
         holder = self.claim(into, _KINDS.get(verb, "extreme"))
         item = temporary("item")
         if verb == "count":
@@ -134,7 +134,7 @@ class _Loop:
         initial = 0 if kind == "total" else None
         if into:
             self.variables.bindings.append(pair(into, initial))
-            if kind != "list" or into in self.read_while_running:
+            if kind == "total" or into in self.read_while_running:
                 return into
         holder = self.variables.bind("gathered", initial)
         final = {"list": build("reverse", holder), "extreme": build("or", holder, 0)}.get(kind, holder)

@@ -54,14 +54,15 @@ class Variables:
     def parse_with(self) -> None:
         group = _Group()
         while not group.initial or self.words.accept("and"):
-            pattern = self.words.pattern()
-            group.initial.append((pattern, self.bind("value", self.words.form()) if self.words.accept("=") else None))
+            pattern, zero = self.words.pattern(), self.words.declared_type()
+            group.initial.append((pattern, self.bind("value", self.words.form()) if self.words.accept("=") else zero))
         self._add(group)
 
     def parse_for(self) -> None:
         group = _Group()
         while not group.initial or self.words.accept("and"):
             pattern = self.words.pattern()
+            self.words.declared_type()
             if self.words.accept("across", "being"):
                 raise self.words.error("vectors and hash tables are left out of ALisp", ["use `for x in LIST`"])
             word = self.words.expect(("in", "on", "=", *_RANGE_WORDS), "`in`, `on`, `=`, `from`, `to` or `below`")

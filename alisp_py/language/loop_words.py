@@ -55,16 +55,15 @@ class Words:
         return variable(cell.car, place_of(cell))
 
     def pattern(self) -> Value:
-        """A variable or a tree of them. Its type, if one is declared, is skipped."""
-        pattern = self._take("a variable").car
-        self.skip_type()
-        return pattern
+        """A variable or a tree of them."""
+        return self._take("a variable").car
 
-    def skip_type(self) -> None:
-        if self.accept("of-type"):
-            self._take("a type")
-        else:
-            self.accept("fixnum", "float")
+    def declared_type(self) -> Value:
+        """Takes a type, if one follows. All that it decides is the value returned: its zero, if it is numeric."""
+        kind = word_of(self._take("a type").car) if self.accept("of-type") else self.accept("fixnum", "float")
+        if kind in ("fixnum", "integer", "rational", "real", "number"):
+            return 0
+        return 0.0 if kind in ("float", "single-float", "double-float") else None
 
     def error(self, message: str, hints: Iterable[str] = ()) -> ALispError:
         """An error at whatever was taken last."""

@@ -46,9 +46,8 @@ _GROUPS = {
     ),
     "there are no complex numbers: use a list of two numbers": "complex realpart imagpart conjugate phase cis",
     "declarations change nothing in ALisp: remove it": "declaim proclaim locally",
-    "test a value's type with typep, or a predicate such as integerp": "type-of check-type subtypep",
+    "test a value's type with typep, or a predicate such as integerp": "type-of subtypep",
     "use ecase or etypecase": "ccase ctypecase",
-    "use psetq or rotatef": "shiftf",
     "write it with loop, or with equal and subseq": "search mismatch tree-equal sublis ldiff tailp mapl",
 }
 

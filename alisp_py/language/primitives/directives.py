@@ -15,7 +15,8 @@ from alisp_py.language.primitives.strings import prin1_to_string, princ_to_strin
 from alisp_py.syntax.data import Value, show, show_atom
 
 _DIRECTIVE = re.compile(
-    r"~\{(?P<each>.*?)~\}|~\n\s*|~(?P<width>[0-9]{0,3})(?:,(?P<second>[0-9]{1,3}|'.))?(?P<letter>.?)|[^~]+", re.DOTALL
+    r"~\{(?P<each>.*?)~\}|~\n\s*|~(?P<width>[0-9]{0,3})(?:,(?P<second>[0-9]{1,3}|'.))?(?P<letter>[:@]*.?)|[^~]+",
+    re.DOTALL,
 )
 _SUPPORTED = "the directives are ~a ~s ~d ~b ~x ~f ~,2f ~$ ~% ~& ~~ ~{ ~} ~^, and a width as in ~5d"
 
@@ -105,9 +106,10 @@ class _Output:
     def fixed(self, value: Value, places: Value) -> str:
         if type(value) not in NUMBERS:
             return self.style.plain(value)
-        digits = Decimal(show_atom(to_float(value)))
-        if places is not None:
-            digits = digits.quantize(Decimal(1).scaleb(-places), ROUND_HALF_UP, Context(prec=2000))
+        if places is None:
+            digits = Decimal(show_atom(to_float(value)))
+        else:
+            digits = Decimal(to_float(value)).quantize(Decimal(1).scaleb(-places), ROUND_HALF_UP, Context(prec=2000))
         text = f"{digits:f}"
         return text if "." in text else text + ("." if places == 0 else ".0")
 

@@ -1,7 +1,7 @@
 """Looking things up in lists by `eql`.
 
-The prelude defines most of these names again, with :test, :key and the other keywords. A call with two arguments comes
-here instead: it runs no Lisp function, so it is quick and known to be pure.
+`member` and its kin are in the prelude, for :test, :key and the other keywords. A call with none of those comes here
+instead: it runs no Lisp function, so it is quick and known to be pure.
 """
 
 from __future__ import annotations
@@ -22,37 +22,37 @@ def _tail_from(name: str, item: Value, items: Value) -> Value:
     return any_list(name, items)
 
 
-@primitive("member")
+@primitive("%member")
 def member(item: Value, items: Value) -> Value:
     return _tail_from("member", item, items)
 
 
-@primitive("find")
+@primitive("%find")
 def find(item: Value, items: Value) -> Value:
     return item if _tail_from("find", item, items) else None
 
 
-@primitive("position")
+@primitive("%position")
 def position(item: Value, items: Value) -> Value:
     return next((index for index, other in enumerate(items_of("position", items)) if eql(item, other)), None)
 
 
-@primitive("count")
+@primitive("%count")
 def count(item: Value, items: Value) -> int:
     return sum(1 for other in items_of("count", items) if eql(item, other))
 
 
-@primitive("remove")
+@primitive("%remove")
 def remove(item: Value, items: Value) -> Value:
     return lisp_list(other for other in items_of("remove", items) if not eql(item, other))
 
 
-@primitive("adjoin")
+@primitive("%adjoin")
 def adjoin(item: Value, items: Value) -> Value:
     return items if _tail_from("adjoin", item, items) else Cons(item, items)
 
 
-@primitive("assoc")
+@primitive("%assoc")
 def assoc(key: Value, pairs: Value) -> Value:
     for pair in items_of("assoc", pairs):
         if isinstance(pair, Cons):
