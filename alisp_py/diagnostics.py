@@ -9,11 +9,13 @@ from bisect import bisect_right
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Literal, NamedTuple
 
 EXCERPT_WIDTH = 100
+BACKTRACE_LINES = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,8 +114,10 @@ class ALispError(Exception):
 
     def at(self, span: Span | None, backtrace: Iterable[str] = ()) -> ALispError:
         """This error, placed at `span` unless it has a place already, with `backtrace` added to its own."""
-        calls = tuple(backtrace)
-        self.diagnostics = [replace(d, span=d.span or span, backtrace=d.backtrace + calls) for d in self.diagnostics]
+        calls = tuple(islice(backtrace, BACKTRACE_LINES))
+        self.diagnostics = [
+            replace(d, span=d.span or span, backtrace=(d.backtrace + calls)[:BACKTRACE_LINES]) for d in self.diagnostics
+        ]
         return self
 
     def __str__(self) -> str:

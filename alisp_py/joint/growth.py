@@ -1,0 +1,93 @@
+"""Stopping a program whose machine states grow without bound, and naming what makes them grow."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from alisp_py.diagnostics import ALispError, Span
+from alisp_py.language.definitions import Definitions
+from alisp_py.language.ir import Variable
+from alisp_py.language.machine import Choosing, Frame, Stop
+from alisp_py.language.runtime import visible
+from alisp_py.syntax.data import Value
+
+MAX_STOPS = 50_000  # choices, options and pauses of loops, between two actions
+MAX_VALUES = 20_000  # of one variable
+MAX_FRAMES = 500_000
+STACKS = "the call stacks"
+
+
+class Factor(NamedTuple):
+    """Something that multiplies the machine states."""
+
+    values: int
+    name: str
+    span: Span | None
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.values:,} values)"
+
+
+class Census:
+    """The frames met so far."""
+
+    def __init__(self, definitions: Definitions) -> None:
+        self.definitions = definitions
+        self.frames: list[Frame] = []
+        self._next_look = MAX_VALUES * 5 // 4
+
+    def count(self, frame: Frame) -> None:
+        self.frames.append(frame)
+        if len(self.frames) >= self._next_look:
+            self._next_look = min(2 * len(self.frames), MAX_FRAMES)
+            factors = self.factors(self.frames)
+            variables = [factor for factor in factors if not factor.name.startswith(STACKS)]
+            if variables and variables[0].values > MAX_VALUES:
+                raise ALispError(
+                    f"the program's state grows without bound: {variables[0].name} has taken more than {MAX_VALUES:,} values",
+                    variables[0].span,
+                    hints=["every live variable is part of the state: bound it, as with `min` or `mod`"],
+                )
+            if len(self.frames) >= MAX_FRAMES:
+                raise ALispError(
+                    f"the program has more than {MAX_FRAMES:,} machine states, from {', '.join(map(str, factors[:3]))}",
+                    factors[0].span,
+                    hints=["a subroutine whose actions and calls are all annotated is shared by all its callers"],
+                )
+
+    def factors(self, frames: Iterable[Frame]) -> list[Factor]:
+        """The variables and the stacks that vary among the frames, those with the most values first."""
+        values: defaultdict[tuple[str, Span | None], set[Value]] = defaultdict(set)
+        for frame in frames:
+            for factor, value in self._parts(frame):
+                values[factor].add(value)
+        found = [Factor(len(seen), *factor) for factor, seen in values.items() if len(seen) > 1]
+        return sorted(found, key=lambda factor: factor.values, reverse=True)
+
+    def _parts(self, frame: Frame) -> Iterator[tuple[tuple[str, Span | None], Value]]:
+        function = frame.point.routine.function
+        for variable, value in zip(frame.point.live, frame.values, strict=True):
+            yield _named(variable), (value, frame.memory.heap) if variable.boxed else value
+        for name, index in self.definitions.globals.items():
+            yield (f"`{name}`", self.definitions.variables[name].span), frame.memory.globals[index]
+        yield (f"{STACKS} of `{function}`", visible(function.span)), frame.caller
+
+
+def _named(variable: Variable) -> tuple[str, Span | None]:
+    owner, name = variable.owner, variable.name
+    what = f"`{name}`" if name and not name.name.startswith("#:") else "a loop's counter or an unfinished value"
+    return f"{what} in `{owner}`", visible(variable.span or owner.span)
+
+
+def endless_idling(census: Census, stops: list[Stop]) -> ALispError:
+    """The error for a run between two actions that keeps reaching new states."""
+    forks = [stop for stop in stops if isinstance(stop, Choosing) and stop.options]
+    factors = census.factors(stop.options[0] for stop in forks)
+    spans = Counter(visible(stop.end.span) for stop in forks).most_common(1)
+    return ALispError(
+        f"this goes on without reaching an action, through more than {MAX_STOPS:,} states",
+        spans[0][0] if spans else None,
+        hints=[f"what keeps changing is {factor}" for factor in factors[:1]],
+    )

@@ -1,0 +1,243 @@
+"""Menus: all that a subroutine can do next, found by running through its choices without letting time pass.
+
+A choice stores nothing and takes no time, so only where it leads matters: to an action, to a call that
+acts, or out of the subroutine. Listing those once and for all removes every cycle of choices, and with
+it any policy that idles.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from alisp_py.diagnostics import ALispError, Span
+from alisp_py.joint.growth import MAX_STOPS, Census, endless_idling
+from alisp_py.joint.schemes import Scheme
+from alisp_py.joint.task import Task
+from alisp_py.language.ir import Choice, Site
+from alisp_py.language.machine import (
+    MAX_SUBROUTINE_DEPTH,
+    Acting,
+    Calling,
+    Choosing,
+    Frame,
+    Machine,
+    Returning,
+    Stop,
+    backtrace,
+    too_deep,
+)
+from alisp_py.language.runtime import Probe, trace_line, visible
+from alisp_py.syntax.data import Value
+
+
+@dataclass(eq=False, slots=True)
+class Step:
+    """An action, or a call whose callee acts before it returns. Equal ones are the same object."""
+
+    stop: Acting | Calling
+    action: int | None
+    callee: Menu | None
+
+    @property
+    def site(self) -> Site:
+        return self.stop.end
+
+
+class Exit(NamedTuple):
+    """A return. If the external value is dropped, what follows it counts as zero."""
+
+    returning: Returning
+    dropped: bool
+
+
+@dataclass(eq=False, slots=True)
+class Menu:
+    """Options in source order. Equal menus are the same object, in whichever states they are offered.
+
+    A callee that drops its external value decides alone whether to act or to return at once. Its call is
+    then a *gate*: `gates` gives, for each option, the index of the call that must return at once for the
+    option to be reached, or -1.
+    """
+
+    options: tuple[Step | Exit, ...]
+    gates: tuple[int, ...]
+    choices: tuple[Choice | None, ...]  # the last choice before each option
+    acts: bool
+    exits: tuple[Exit, ...]
+    idles_at: Span | None  # where a menu with no options goes round
+
+
+class _Fork(NamedTuple):
+    """In a tree of remembered menus: what the code read next, and what followed from each value."""
+
+    probe: Probe
+    branches: dict[Value, _Fork | Menu]
+
+
+class Menus:
+    def __init__(self, task: Task, scheme: Scheme) -> None:
+        self.task = task
+        self.scheme = scheme
+        self.states = task.states
+        linked = task.flat if scheme.flat else task.require_root()
+        self.machine = Machine(linked, scheme.contextual(linked))
+        self.census = Census(task.definitions)
+        self._trees: tuple[dict[Frame, _Fork | Menu], ...] = ({}, {})  # ordinary menus, and openings
+        self._steps: dict[tuple[Stop, Menu | None], Step] = {}
+        self._menus: dict[tuple[object, ...], Menu] = {}
+        self._state = 0
+        self._reads: dict[Probe, Value] = {}
+        self._depth = 0
+
+    def menu(self, frame: Frame, state: int, *, opening: bool = False) -> Menu:
+        """An *opening* is a start of root. Its menu has no exits: it looks through them to the next start."""
+        found = self._trees[opening].get(frame)
+        while type(found) is _Fork:
+            found = found.branches.get(self.states.read(found.probe, state))
+        if type(found) is Menu:
+            return found
+        with self.reading(state, frame):
+            return self._remembered(frame, opening)
+
+    def after_choice(self, choosing: Choosing, index: int, state: int) -> Menu:
+        """What one option of a choice leads to without coming back to that choice."""
+        with self.reading(state, choosing.options[index]):
+            return self._build(choosing.options[index], False, choosing)
+
+    def advance(self, frame: Frame, state: int) -> Stop:
+        with self.reading(state, frame):
+            return self.machine.advance(frame)
+
+    @contextmanager
+    def reading(self, state: int, frame: Frame) -> Iterator[None]:
+        runtime = self.machine.runtime
+        self._state, self._reads, self._depth = state, {}, 0
+        runtime.read, runtime.deadline = self._read, 0.0
+        try:
+            yield
+        except ALispError as error:
+            raise error.at(None, backtrace(frame.caller.stack()) if frame.caller else ()) from None
+        finally:
+            runtime.read = runtime.sense
+
+    def no_way_to_act(self, menu: Menu, state: int) -> ALispError:
+        return ALispError(
+            f"no action can be reached from here, in the state {self.states.describe(state)}",
+            menu.idles_at or self.machine.root.span,
+            hints=["only actions take time, so a program must always have a way to one"],
+        )
+
+    def _read(self, probe: Probe) -> Value:
+        if probe not in self._reads:
+            self._reads[probe] = self.states.read(probe, self._state)
+        return self._reads[probe]
+
+    def _remembered(self, frame: Frame, opening: bool) -> Menu:
+        """A menu depends only on what its code reads, so it is built once for all states that agree on that."""
+        trees = self._trees[opening]
+        found = trees.get(frame)
+        if found is None:
+            self.census.count(frame)
+        while type(found) is _Fork:
+            found = found.branches.get(self._read(found.probe))
+        if type(found) is Menu:
+            return found
+        outer, self._reads = self._reads, {}
+        menu = self._build(frame, opening)
+        branches: dict[Any, _Fork | Menu] = trees
+        key: Any = frame
+        for probe, value in self._reads.items():
+            fork = branches.setdefault(key, _Fork(probe, {}))
+            assert isinstance(fork, _Fork)
+            branches, key = fork.branches, value
+        branches[key] = menu
+        self._reads = outer | self._reads
+        return menu
+
+    def _build(self, start: Frame, opening: bool, passed: Stop | None = None) -> Menu:
+        machine, scheme = self.machine, self.scheme
+        options: list[Step | Exit] = []
+        gates: list[int] = []
+        choices: list[Choice | None] = []
+        seen: set[tuple[Stop | None, int]] = {(passed, -1)}
+        last = passed.end if isinstance(passed, Choosing) and isinstance(passed.end, Choice) else None
+        todo = [(start, last, scheme.drops(last), -1)]
+        idles_at = None
+        while todo:
+            frame, choice, dropped, gate = todo.pop()
+            stop = machine.advance(frame)
+            if _passed(stop, gate, gates, seen):
+                idles_at = idles_at or (None if type(stop) is Returning else visible(stop.end.span))
+                continue
+            if len(seen) > MAX_STOPS:
+                raise endless_idling(self.census, [stop for stop, _ in seen if stop])
+            seen.add((stop, gate))
+            option: Step | Exit | None = None
+            if type(stop) is Choosing:
+                if type(stop.end) is Choice:
+                    choice, dropped = stop.end, scheme.drops(stop.end)
+                    idles_at = idles_at if stop.options else stop.end.span
+                todo += [(each, choice, dropped, gate) for each in reversed(stop.options)]
+            elif type(stop) is Acting:
+                option = self._step(stop, None)
+            elif type(stop) is Calling:
+                callee = self._callee(stop)
+                option = self._step(stop, callee) if callee.acts else None
+                idles_at = idles_at or callee.idles_at
+                for exit_ in reversed(callee.exits):
+                    behind = len(options) if option and exit_.dropped else gate
+                    todo.append((machine.resume(stop.pending, exit_.returning), choice, scheme.drops(stop.end), behind))
+            elif type(stop) is Returning and opening:
+                todo.append((machine.resume(None, stop), choice, dropped, gate))
+            elif type(stop) is Returning:
+                option = Exit(stop, dropped)
+            if option:
+                options.append(option)
+                gates.append(gate)
+                choices.append(choice)
+        return self._intern(tuple(options), tuple(gates), tuple(choices), None if options else idles_at)
+
+    def _intern(
+        self,
+        options: tuple[Step | Exit, ...],
+        gates: tuple[int, ...],
+        choices: tuple[Choice | None, ...],
+        at: Span | None,
+    ) -> Menu:
+        key = options, gates, choices, at
+        menu = self._menus.get(key)
+        if menu is None:
+            exits = tuple([option for option in options if type(option) is Exit])
+            menu = self._menus[key] = Menu(options, gates, choices, len(exits) < len(options), exits, at)
+        return menu
+
+    def _callee(self, stop: Calling) -> Menu:
+        if self._depth >= MAX_SUBROUTINE_DEPTH:
+            raise too_deep(stop.end)
+        self._depth += 1
+        try:
+            return self._remembered(stop.callee, False)
+        except ALispError as error:
+            raise error.at(visible(stop.end.span), backtrace([stop.pending])) from None
+        finally:
+            self._depth -= 1
+
+    def _step(self, stop: Acting | Calling, callee: Menu | None) -> Step:
+        step = self._steps.get((stop, callee))
+        if step is None:
+            try:
+                action = self.task.action(stop.action) if isinstance(stop, Acting) else None
+            except ALispError as error:
+                raise error.at(stop.end.span, [trace_line(stop.end.function, stop.end.span)]) from None
+            step = self._steps[stop, callee] = Step(stop, action, callee)
+        return step
+
+
+def _passed(stop: Stop, gate: int, gates: list[int], seen: set[tuple[Stop | None, int]]) -> bool:
+    """Whether the stop was reached before, behind the same gates or fewer."""
+    while gate >= 0 and (stop, gate) not in seen:
+        gate = gates[gate]
+    return (stop, gate) in seen

@@ -1,0 +1,159 @@
+"""The environment's states as the program sees them, numbered in the order met."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from functools import cached_property
+
+from alisp_py.diagnostics import ALispError, suggest
+from alisp_py.environments.boundary import Environment
+from alisp_py.environments.observations import Observation
+from alisp_py.language.ir import Function, Whole
+from alisp_py.language.linking import Linked
+from alisp_py.language.runtime import Probe, placed
+from alisp_py.syntax.data import Cons, Value, show
+
+MAX_STATES = 5_000_000
+MAX_FLOAT_VALUES = 5_000  # of one feature; more means that it is continuous
+
+
+class States:
+    """Table keys hold the *state*: the features of `defstate`, or else the observation's components.
+
+    Code may read more than that. So two observations share a number only if they agree on the state and
+    on all that the code can read, and a numbered observation stands for the real one without any loss.
+    """
+
+    def __init__(self, linked: Linked, environment: Environment) -> None:
+        self.environment = environment
+        self.runtime = linked.compiler.runtime
+        self.observations: list[Observation] = []
+        self.numbers: dict[Observation, int] = {}  # a short cut, if observations are few enough to remember
+        self._by_features: dict[tuple[Value, ...], int] = {}
+        self._cache: defaultdict[Probe, dict[int, Value]] = defaultdict(dict)
+        self._floats: defaultdict[Function, set[float]] = defaultdict(set)
+        self.declared = linked.compiler.definitions.state
+        self.variables = self._declared_variables(linked) if self.declared else self._components()
+        reads = [(probe, span) for probe, span in linked.probes(linked.running()) if probe is not Whole.LENGTH]
+        self._raw_reads = [span for probe, span in reads if not isinstance(probe, Function)]
+        probes = [*self.variables.values(), *(probe for probe, _ in reads)]
+        self._watched = list(dict.fromkeys(probe for probe in probes if isinstance(probe, Function)))
+
+    @property
+    def forms(self) -> list[str]:
+        """The Lisp that reads each variable of the state."""
+        if self.declared or self.environment.keys:
+            return [f"({name})" for name in self.variables]
+        return ["(obs)" if probe is Whole.OBSERVATION else f"(nth {probe} (obs))" for probe in self.variables.values()]
+
+    def require_discrete(self) -> None:
+        if not self.environment.continuous:
+            return
+        hint = "(deffeature angle (bucket (nth 2 (obs)) -0.2 0.2 6)) and (defstate angle) declare a state of six values"
+        if not self.declared:
+            message = f"`{self.environment.name}` has continuous observations, so the program needs a `defstate`"
+            raise ALispError(message, hints=[hint])
+        if self._raw_reads:
+            message = "this reads the continuous observation, which is more than `defstate` declares"
+            hint = "move the test into a `deffeature`, whose few values the code may read"
+            raise ALispError(message, self._raw_reads[0], hints=[hint])
+
+    def number(self, observation: Observation) -> int:
+        if self._by_observation:
+            number = self.numbers.get(observation)
+            return self.numbers.setdefault(observation, self._add(observation)) if number is None else number
+        runtime = self.runtime
+        runtime.observation, runtime.deadline = observation, 0.0
+        try:
+            features = tuple([feature.run(None) for feature in self._watched])
+        except (ALispError, RecursionError) as error:
+            raise placed(error) from None
+        number = self._by_features.get(features)
+        if number is None:
+            self._refuse_continuous(features)
+            number = self._by_features[features] = self._add(observation)
+        if not self.environment.continuous and len(self.numbers) < 4 * len(self.observations) + 10_000:
+            self.numbers[observation] = number
+        return number
+
+    def read(self, probe: Probe, state: int) -> Value:
+        if not isinstance(probe, Function):
+            self.runtime.observation = self.observations[state]
+            return self.runtime.sense(probe)
+        known = self._cache[probe]
+        if state not in known:
+            known[state] = self._sense(probe, self.observations[state])
+        return known[state]
+
+    def values(self, state: int) -> tuple[Value, ...]:
+        return self.values_of(self.observations[state])
+
+    def values_of(self, observation: Observation) -> tuple[Value, ...]:
+        return tuple([self._sense(probe, observation) for probe in self.variables.values()])
+
+    def text(self, state: int) -> str:
+        return " ".join(map(show, self.values(state)))
+
+    def describe(self, state: int) -> str:
+        return " ".join(f"{name}={show(value)}" for name, value in zip(self.variables, self.values(state), strict=True))
+
+    @cached_property
+    def _by_observation(self) -> bool:
+        self.require_discrete()
+        return not self.environment.continuous and bool(not self.declared or self._raw_reads or self.environment.model)
+
+    def _sense(self, probe: Probe, observation: Observation) -> Value:
+        runtime = self.runtime
+        reader, runtime.read, runtime.observation = runtime.read, runtime.sense, observation
+        if reader == runtime.sense:
+            runtime.deadline = 0.0
+        try:
+            return runtime.sense(probe)
+        except (ALispError, RecursionError) as error:
+            raise placed(error) from None
+        finally:
+            runtime.read = reader
+
+    def _add(self, observation: Observation) -> int:
+        if not self.environment.continuous:
+            self.environment.check(observation)
+        if len(self.observations) >= MAX_STATES:
+            raise ALispError(
+                f"`{self.environment.name}` has shown more than {MAX_STATES:,} states",
+                hints=["a `defstate` of the features that matter makes them fewer"],
+            )
+        self.observations.append(observation)
+        return len(self.observations) - 1
+
+    def _refuse_continuous(self, values: tuple[Value, ...]) -> None:
+        for feature, value in zip(self._watched, values, strict=True):
+            for number in _floats_in(value):
+                self._floats[feature].add(number)
+            if len(self._floats[feature]) > MAX_FLOAT_VALUES:
+                raise ALispError(
+                    f"the feature `{feature}` is continuous, but `defstate` and the code can use only discrete ones",
+                    feature.span,
+                    hints=["(bucket X LOW HIGH N) makes a number discrete"],
+                )
+
+    def _declared_variables(self, linked: Linked) -> dict[str, Probe]:
+        assert self.declared
+        names, span = self.declared
+        for name in names:
+            if name not in linked.features:
+                hints = suggest(name.name, map(str, linked.features)) or [f"define it: (deffeature {name} ...)"]
+                raise ALispError(f"`defstate` lists `{name}`, which is not a feature", span, hints=hints)
+        return {name.name: linked.features[name] for name in names}
+
+    def _components(self) -> dict[str, Probe]:
+        keys, width = self.environment.keys, self.environment.width
+        if width is None:
+            return {"obs": Whole.OBSERVATION}
+        names = [key.lower() for key in keys] if keys else [f"obs-{index}" for index in range(width)]
+        return {name: index for index, name in enumerate(names)}
+
+
+def _floats_in(value: Value) -> list[float]:
+    if isinstance(value, Cons):
+        return _floats_in(value.car) + _floats_in(value.cdr)
+    return [value] if isinstance(value, float) else []

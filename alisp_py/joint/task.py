@@ -1,0 +1,149 @@
+"""Loading: from a program's text to a task, which is that program linked and joined to its environment."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from alisp_py.diagnostics import ALispError, Diagnostic, Source, Span, suggest
+from alisp_py.environments.boundary import Environment, open_environment
+from alisp_py.joint.states import States
+from alisp_py.language.definitions import Definition
+from alisp_py.language.interpreter import Interpreter, folder_of
+from alisp_py.language.ir import Action, Constant
+from alisp_py.language.linking import Linked
+from alisp_py.language.python_functions import lisp_name
+from alisp_py.language.runtime import deep_stack
+from alisp_py.syntax.data import Builtin, Symbol, Value, brief, lisp_list, symbol
+
+DEFAULT_EPISODE_LIMIT = 10_000
+
+
+class Task:
+    """The keyword arguments override what the program says, as the command's options do."""
+
+    @deep_stack()
+    def __init__(
+        self,
+        source: Source,
+        *,
+        env: Any = None,
+        env_args: Mapping[str, Any] | None = None,
+        gamma: float | None = None,
+        functions: Mapping[str, Callable[..., Any]] | None = None,
+        episode_limit: int | None = None,
+    ) -> None:
+        if gamma is not None and not 0 <= gamma <= 1:
+            raise ALispError(f"gamma must be from 0 to 1, not {gamma}")
+        if episode_limit is not None and episode_limit < 1:
+            raise ALispError(f"the episode limit must be at least 1, not {episode_limit}")
+        self.source = source
+        self.overrides = {
+            "env": env,
+            "env_args": env_args,
+            "gamma": gamma,
+            "functions": functions,
+            "episode_limit": episode_limit,
+        }
+        top, interpreter = Span(source, 0, 0), Interpreter()
+        self.compiler, self.definitions = interpreter.compiler, interpreter.definitions
+        interpreter.add_python_functions(functions or {}, top)
+        interpreter.collect(source)
+
+        self.environment = self._open_environment(env, env_args or {})
+        self.compiler.environment_attribute = lambda name: getattr(self.environment.gym.unwrapped, name, None)
+        self._define_keys(interpreter, top)
+        interpreter.initialise()
+        root = symbol("root")
+        self.linked = Linked(
+            self.compiler, self.compiler.function_named(root) if root in self.definitions.operators else None
+        )
+
+        self.discount: float = next(each for each in (gamma, self.definitions.discount, 1.0) if each is not None)
+        own_limit = self.environment.time_limit
+        self.episode_limit: int = min(filter(None, (episode_limit, own_limit)), default=DEFAULT_EPISODE_LIMIT)
+        self.action_names = self._name_actions()
+        self._actions = {name: action for action, name in self.action_names.items()}
+        self._check_written_actions()
+        self.states = States(self.linked, self.environment)
+
+    def require_root(self) -> Linked:
+        if not self.linked.root:
+            raise ALispError(
+                f"{self.source.name} defines no `root`, the function that an episode runs",
+                hints=suggest("root", map(str, self.definitions.operators))
+                or ["write (defun root () ...), or let `alisp discover` find a program"],
+            )
+        return self.linked
+
+    @cached_property
+    def flat(self) -> Linked:
+        """The program that knows nothing: any action at every step."""
+        actions = lisp_list([Builtin("quote"), lisp_list(self.environment.actions)])
+        body = lisp_list([Builtin("action"), lisp_list([Builtin("choose"), symbol("action"), actions])])
+        root = self.compiler.declare(Definition("defun", Symbol("flat"), Span(self.source, 0, 0), body=(body,)))
+        return Linked(self.compiler, root, whole_program=False)
+
+    def action(self, value: Value) -> int:
+        """The environment's integer for an action's name or number."""
+        actions = self.environment.actions
+        if type(value) is int and value in actions:
+            return value
+        name = symbol(value.lower()) if isinstance(value, str) else value
+        if isinstance(name, Symbol) and name in self._actions:
+            return self._actions[name]
+        names = [name.name for name in self._actions]
+        known = f"{', '.join(names)}, or " * bool(names) + f"the integers {actions[0]} to {actions[-1]}"
+        hints = suggest(name.name, names) if isinstance(name, Symbol) else []
+        if isinstance(name, Symbol) and not names:
+            hints = ["(defactions NAME...) names them"]
+        raise ALispError(f"`{brief(value)}` is not an action: the actions are {known}", hints=hints)
+
+    def action_text(self, action: int) -> str:
+        return str(self.action_names.get(action, action))
+
+    def _open_environment(self, env: Any, arguments: Mapping[str, Any]) -> Environment:
+        form = self.definitions.environment
+        if env is not None:
+            return open_environment(env, arguments, Path())
+        if form is None:
+            raise ALispError(
+                f"{self.source.name} names no environment",
+                hints=['add a form such as (environment "FrozenLake-v1"), or pass --env'],
+            )
+        try:
+            return open_environment(form.name, {**form.arguments, **arguments}, folder_of(form.span))
+        except ALispError as error:
+            raise error.at(form.span) from None
+
+    def _define_keys(self, interpreter: Interpreter, span: Span) -> None:
+        """A Dict observation's keys are features, spelt with underscores or with hyphens."""
+        for index, key in enumerate(self.environment.keys or ()):
+            for name in dict.fromkeys([symbol(key.lower()), lisp_name(key)]):
+                component = lisp_list([Builtin("nth"), index, lisp_list([symbol("obs")])])
+                feature = Definition("deffeature", name, span, body=(component,))
+                if name not in self.definitions.operators:
+                    interpreter.define(feature)
+                self.definitions.features.setdefault(name, feature)
+
+    def _name_actions(self) -> dict[int, Symbol]:
+        names, span = self.definitions.actions or ([], None)
+        if len(names) > len(self.environment.actions):
+            count = len(self.environment.actions)
+            raise ALispError(
+                f"`defactions` names {len(names)} actions, but `{self.environment.name}` has {count}", span
+            )
+        return dict(zip(self.environment.actions, names, strict=False))
+
+    def _check_written_actions(self) -> None:
+        faults: list[Diagnostic] = []
+        for site in (site for function in self.linked.running() for site in function.sites):
+            if isinstance(site, Action) and isinstance(site.operands[0], Constant):
+                try:
+                    self.action(site.operands[0].value)
+                except ALispError as error:
+                    faults += error.at(site.span).diagnostics
+        if faults:
+            raise ALispError.of(faults)

@@ -1,0 +1,269 @@
+"""The machine: runs one subroutine from an immutable frame to its next stop.
+
+A frame knows nothing of its callers unless it is asked to, so a subroutine that is called from a
+million stacks still has few frames.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from alisp_py.diagnostics import ALispError
+from alisp_py.language import codegen
+from alisp_py.language.flow import Flow
+from alisp_py.language.heap import Values, freeze, thaw
+from alisp_py.language.ir import Action, Block, Call, Choice, End, Function, Repeat, Return, Variable
+from alisp_py.language.linking import Linked
+from alisp_py.language.runtime import Runtime, placed, spread, trace_line, visible
+from alisp_py.language.values import Cell, Closure, Unwind
+from alisp_py.syntax.data import Value, brief, elements, lisp_list
+
+MAX_SUBROUTINE_DEPTH = 1000
+
+Items = tuple[Values | None, ...]  # what each part's annotation lists
+
+
+@dataclass(eq=False, slots=True)
+class Point:
+    """A place where a subroutine can be entered or resumed."""
+
+    routine: Routine
+    index: int
+    block: Block
+    live: tuple[Variable, ...]
+
+
+class Memory(NamedTuple):
+    """What a frame shares with its callers: the globals, and a heap whose first cells are theirs too."""
+
+    globals: Values
+    heap: Values
+    inherited: int
+    types: tuple[type, ...]  # without them, 1 and 1.0 would be one state
+
+
+class Frame(NamedTuple):
+    point: Point
+    values: Values
+    types: tuple[type, ...]
+    memory: Memory
+    caller: Pending | None  # None for root, and for a subroutine that need not know
+
+
+@dataclass(eq=False, slots=True)
+class Pending:
+    """A caller that waits for its callee. Equal ones are the same object."""
+
+    site: Call
+    values: Values  # its saved variables, then the cells that it inherited
+    heap: Values  # the cells that the callee cannot reach
+    caller: Pending | None
+    depth: int
+
+    def stack(self) -> Iterator[Pending]:
+        """It and the callers that it knows of, innermost first."""
+        pending: Pending | None = self
+        while pending:
+            yield pending
+            pending = pending.caller
+
+
+class Choosing(NamedTuple):
+    """At a choice. Or, with one way on, at a loop that has gone round for long or a call that could not act."""
+
+    end: Choice | Repeat | Call
+    elements: Values | None  # of a `choose`
+    options: tuple[Frame, ...]
+
+
+class Acting(NamedTuple):
+    end: Action
+    action: Value
+    items: Items
+    after: Frame
+
+
+class Calling(NamedTuple):
+    end: Call
+    arguments: Values  # the function comes first if the site does not fix it
+    items: Items
+    callee: Frame
+    pending: Pending
+
+
+class Returning(NamedTuple):
+    value: Value
+    type: type
+    memory: Memory
+
+
+Stop = Choosing | Acting | Calling | Returning
+
+
+class Routine:
+    """A subroutine's resumable code, with the points where it starts and goes on."""
+
+    def __init__(self, function: Function, runtime: Runtime) -> None:
+        self.function = function
+        flow = Flow(function)
+        ends = [block.end for block in flow.blocks if codegen.suspends(block.end)]
+        # Skipping jumps makes one point of all that lead to the same code.
+        skipped = {block: flow.skip_jumps(block, repeats=True) for end in ends for block in end.targets}
+        first = flow.skip_jumps(function.blocks[0])
+        entries = list(dict.fromkeys([first, *skipped.values()]))
+        points = {block: Point(self, index, block, flow.live(block)) for index, block in enumerate(entries)}
+        self.run = codegen.resumable(function, flow, entries, runtime)
+        self.saved = {end: flow.saved(end) for end in ends}
+        self.entry = _route(points[first], [*function.free, *function.parameters])
+        self.routes = {
+            end: [_route(points[skipped[block]], [*self.saved[end], end.result]) for block in end.targets]
+            for end in ends
+        }
+
+
+def _route(point: Point, available: list[Variable | None]) -> tuple[Point, list[int]]:
+    """A point, and where each of its live variables is among those available."""
+    positions = {variable: position for position, variable in enumerate(available)}
+    return point, [positions[variable] for variable in point.live]
+
+
+def _frame(route: tuple[Point, list[int]], available: Values, memory: Memory, caller: Pending | None) -> Frame:
+    values = tuple([available[position] for position in route[1]])
+    return Frame(route[0], values, tuple(map(type, values)), memory, caller)
+
+
+class Machine:
+    """`contextual` holds the subroutines whose frames are to know their callers."""
+
+    def __init__(self, linked: Linked, contextual: Container[Function]) -> None:
+        assert linked.root
+        self.root = linked.root
+        self.runtime = linked.compiler.runtime
+        self.contextual = contextual
+        self.uses_cells = linked.uses_cells
+        self._routines: dict[Function, Routine] = {}
+        self._pending: dict[tuple[object, ...], Pending] = {}
+        self.first = self._start(linked.initial_globals)
+
+    def routine(self, function: Function) -> Routine:
+        if function not in self._routines:
+            self._routines[function] = Routine(function, self.runtime)
+        return self._routines[function]
+
+    def advance(self, frame: Frame) -> Stop:
+        point, values, _, memory, caller = frame
+        runtime, routine = self.runtime, point.routine
+        values, runtime.globals, cells = self._thaw(values, memory)
+        try:
+            end, operands, saved, items = routine.run(point.index, values)
+        except (ALispError, RecursionError) as error:
+            raise placed(error) from None
+        if type(end) is Call:
+            return self._call(end, operands, saved, items, cells, caller)
+        if type(end) is Return:
+            (value,), memory = self._freeze(operands, runtime.globals, cells)
+            return Returning(value, type(value), memory)
+        available, memory = self._freeze(saved + operands, runtime.globals, cells)
+        routes = routine.routes[end]
+        if type(end) is Action:
+            return Acting(end, available[-1], items, _frame(routes[0], available, memory, caller))
+        if not operands:
+            return Choosing(end, None, tuple([_frame(route, available, memory, caller) for route in routes]))
+        kept, listed = available[:-1], _options(end, available[-1])
+        return Choosing(end, listed, tuple([_frame(routes[0], (*kept, each), memory, caller) for each in listed]))
+
+    def resume(self, pending: Pending | None, returning: Returning) -> Frame:
+        """The caller's frame once its callee has returned. With no caller, root starts again."""
+        (value,), globals_, cells = self._thaw((returning.value,), returning.memory)
+        if pending is None:
+            if isinstance(value, Unwind):
+                raise ALispError("`return-from` names a block that has already ended", self.root.span)
+            return self._start(globals_)
+        values = thaw(pending.values, pending.heap, cells) if self.uses_cells else pending.values
+        return self._deliver(pending.site, values, value, globals_, pending.caller)
+
+    def _deliver(
+        self, site: Call, values: Values, result: Value, globals_: list[Value], caller: Pending | None
+    ) -> Frame:
+        routine = self.routine(site.function)
+        count = len(routine.saved[site])
+        route = routine.routes[site][isinstance(result, Unwind)]
+        available = (*values[:count], result)
+        live, memory = self._freeze(tuple([available[at] for at in route[1]]), globals_, list(values[count:]))
+        return Frame(route[0], live, tuple(map(type, live)), memory, caller)
+
+    def _call(
+        self, site: Call, operands: Values, saved: Values, items: Items, inherited: list[Cell], caller: Pending | None
+    ) -> Stop:
+        runtime, depth = self.runtime, caller.depth + 1 if caller else 1
+        try:
+            arguments = spread(operands[1:]) if site.spreads else operands[1:]
+            closure = runtime.callee(operands[0], len(arguments))
+            if not closure.function.acts:
+                result = closure.function.run(closure, *arguments)
+                after = self._deliver(site, (*saved, *inherited), result, runtime.globals, caller)
+                return Choosing(site, None, (after,))
+            if depth > MAX_SUBROUTINE_DEPTH:
+                raise too_deep(site)
+        except (ALispError, RecursionError) as error:
+            raise placed(error).at(visible(site.span), [trace_line(site.function, site.span)]) from None
+        cells: list[Cell] = []
+        passed, memory = self._freeze((closure, *arguments), runtime.globals, cells)
+        if cells:  # the callee inherits every cell that it can reach
+            memory = memory._replace(inherited=len(cells))
+        values, heap = freeze((*saved, *inherited), cells, len(cells)) if self.uses_cells else (saved, ())
+        key = site, values, heap, tuple(map(type, values + heap)), caller
+        pending = self._pending.get(key) or self._pending.setdefault(key, Pending(site, values, heap, caller, depth))
+        callee = self._enter(passed[0], passed[1:], memory, pending if closure.function in self.contextual else None)
+        return Calling(site, passed[site.callee is not None and not closure.captured :], items, callee, pending)
+
+    def _start(self, globals_: list[Value]) -> Frame:
+        return self._enter(self.root.closure, (), self._freeze((), globals_, [])[1], None)
+
+    def _enter(self, closure: Closure, arguments: Values, memory: Memory, caller: Pending | None) -> Frame:
+        function = closure.function
+        if function.has_rest:
+            fixed = len(function.parameters) - 1
+            arguments = (*arguments[:fixed], lisp_list(arguments[fixed:]))
+        return _frame(self.routine(function).entry, closure.captured + arguments, memory, caller)
+
+    def _freeze(self, values: Values, globals_: list[Value], cells: list[Cell]) -> tuple[Values, Memory]:
+        inherited, heap = len(cells), ()
+        if self.uses_cells:
+            frozen, heap = freeze((*values, *globals_), cells)
+            values, globals_ = frozen[: len(values)], list(frozen[len(values) :])
+        elif not globals_:
+            return values, _NO_MEMORY
+        return values, Memory(tuple(globals_), heap, inherited, tuple(map(type, (*globals_, *heap))))
+
+    def _thaw(self, values: Values, memory: Memory) -> tuple[Values, list[Value], list[Cell]]:
+        """The values, the globals, and the cells that the callers share."""
+        if not memory.heap:
+            return values, list(memory.globals), []
+        cells: list[Cell] = []
+        thawed = thaw(values + memory.globals, memory.heap, cells)
+        return thawed[: len(values)], list(thawed[len(values) :]), cells[: memory.inherited]
+
+
+_NO_MEMORY = Memory((), (), 0, ())
+
+
+def _options(choice: End, value: Value) -> Values:
+    try:
+        return tuple(elements(value))
+    except ALispError:
+        raise ALispError(f"`choose` needs a list, but got {brief(value)}", choice.span) from None
+
+
+def too_deep(site: Call) -> ALispError:
+    return ALispError(
+        f"subroutine calls nest too deep, past {MAX_SUBROUTINE_DEPTH:,}: does `{site.function}` recurse without end?",
+        visible(site.span),
+        hints=["every pending call is part of the state: repeat with `loop` instead"],
+    )
+
+
+def backtrace(stack: Iterable[Pending]) -> Iterator[str]:
+    return (trace_line(pending.site.function, pending.site.span) for pending in stack)

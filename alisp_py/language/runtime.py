@@ -1,0 +1,127 @@
+"""What compiled code runs against: the globals, the observation and the clock. Its faults get their place here."""
+
+from __future__ import annotations
+
+import sys
+import time
+import traceback
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NoReturn, TypeAlias
+
+from alisp_py.diagnostics import ALispError, Span
+from alisp_py.language.ir import Function, Whole
+from alisp_py.language.primitives import PRIMITIVES
+from alisp_py.language.values import Closure
+from alisp_py.syntax.data import Symbol, Value, brief, elements, lisp_list
+
+MAX_SECONDS = 4  # of computing, between two actions
+MAX_CALL_DEPTH = 20_000
+TICKS_BETWEEN_CLOCK_READS = 256
+ORIGIN = "__origin__"  # in the globals of compiled code: its function, and the span of each line
+PRELUDE_NAME = "<prelude>"
+
+Probe: TypeAlias = Function | int | Whole  # a feature, a component's index, or more of the observation
+
+
+@contextmanager
+def deep_stack() -> Iterator[None]:
+    """Lisp calls are Python calls, and recursion is how Lisp loops."""
+    before = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(before, MAX_CALL_DEPTH))
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(before)
+
+
+def observed(observation: Any) -> Value:
+    return lisp_list(map(observed, observation)) if type(observation) is tuple else observation
+
+
+def visible(span: Span | None) -> Span | None:
+    """The span, unless it is in the prelude: a fault there is reported at the program's own call."""
+    return span if span and span.source.name != PRELUDE_NAME else None
+
+
+def trace_line(function: Function, span: Span | None) -> str:
+    return f"{function.name} at {span}" if visible(span) else function.name
+
+
+class Runtime:
+    def __init__(self, function_named: Callable[[Symbol], Function]) -> None:
+        self.function_named = function_named
+        self.globals: list[Value] = []
+        self.observation: Any = None
+        self.read: Callable[[Probe], Value] = self.sense  # replaced by whoever wants to know what is read
+        self.fuel = TICKS_BETWEEN_CLOCK_READS
+        self.deadline = 0.0  # set back to 0 to give a computation its full time
+
+    def sense(self, probe: Probe) -> Value:
+        observation = self.observation
+        if type(probe) is int and type(observation) is tuple and probe < len(observation):
+            component = observation[probe]
+            return observed(component) if type(component) is tuple else component
+        if observation is None:
+            raise ALispError("there is no observation to read outside an episode")
+        if isinstance(probe, Function):
+            return probe.run(None)
+        whole = observed(observation)
+        if probe is Whole.OBSERVATION:
+            return whole
+        return PRIMITIVES["length"](whole) if probe is Whole.LENGTH else PRIMITIVES["nth"](probe, whole)
+
+    def refuel(self) -> None:
+        self.fuel, now = TICKS_BETWEEN_CLOCK_READS, time.thread_time()
+        self.deadline = self.deadline or now + MAX_SECONDS
+        if now > self.deadline:
+            raise ALispError(f"this has computed for {MAX_SECONDS} seconds without reaching an action or a result")
+
+    def refuse_to_act(self) -> NoReturn:
+        raise ALispError("actions and choices work only in an episode, under `root`", hints=["try `alisp run`"])
+
+    def callee(self, value: Value, argument_count: int) -> Closure:
+        if isinstance(value, Symbol):
+            value = self.function_named(value).closure
+        if not isinstance(value, Closure):
+            raise ALispError(f"{brief(value)} is not a function")
+        function = value.function
+        if argument_count != function.minimum and (fault := function.arity_fault(argument_count)):
+            raise ALispError(fault)
+        return value
+
+    def apply(self, value: Value, arguments: tuple[Value, ...]) -> Value:
+        arguments = spread(arguments)
+        closure = self.callee(value, len(arguments))
+        return closure.function.run(closure, *arguments)
+
+    def call(self, function: Function, *arguments: Value) -> Value:
+        """Runs a function from outside any compiled code."""
+        self.deadline = 0.0
+        try:
+            return function.run(function.closure, *arguments)
+        except (ALispError, RecursionError) as error:
+            raise placed(error) from None
+
+
+def spread(arguments: tuple[Value, ...]) -> tuple[Value, ...]:
+    return (*arguments[:-1], *elements(arguments[-1]))
+
+
+def placed(error: ALispError | RecursionError) -> ALispError:
+    """The error with the source position and the Lisp backtrace that its Python traceback shows."""
+    calls = [
+        (origin[0], origin[1][line - 1])
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if (origin := frame.f_globals.get(ORIGIN))
+    ][::-1]
+    if isinstance(error, RecursionError):
+        ((function, count),) = Counter(function for function, _ in calls).most_common(1) or [(None, 0)]
+        error = ALispError(
+            f"calls nest too deep, past {MAX_CALL_DEPTH:,}: does `{function}` recurse without end?"
+            if count > MAX_CALL_DEPTH // 100
+            else "data is nested too deep"
+        )
+    span = next((span for _, span in calls if visible(span)), None)
+    return error.with_traceback(None).at(span, (trace_line(*call) for call in calls))
