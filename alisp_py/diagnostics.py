@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import difflib
 import importlib
+import math
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
+from numbers import Real
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Literal, NamedTuple
@@ -138,3 +140,10 @@ def import_extra(module: str, extra: str) -> ModuleType:
             f"this needs the `{extra}` extra: {error}",
             hints=[f'in a clone of ALisp for Python, run: pip install ".[{extra}]"'],
         ) from error
+
+
+def whole_number(what: str, value: Any, least: int) -> int:
+    """An argument as an int, or the error that it deserves. 1e6 is a whole number."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not least <= float(value) < 2**63 or value % 1:
+        raise ALispError(f"{what} must be a whole number, at least {least}, not {value!r}")
+    return math.floor(value)

@@ -5,16 +5,15 @@ from __future__ import annotations
 import ast
 import inspect
 import textwrap
-from collections.abc import Callable, Iterable
-from os.path import commonprefix
+from collections.abc import Callable
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from alisp_py.diagnostics import ALispError
 from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.task import Task
 from alisp_py.language.definitions import Definition
-from alisp_py.language.ir import Function
-from alisp_py.syntax.data import Symbol, lisp_list, show, symbol
+from alisp_py.syntax.data import lisp_list, show, symbol
 
 
 class Recorded(NamedTuple):
@@ -34,18 +33,16 @@ class Fingerprint(NamedTuple):
     def of(cls, task: Task, scheme: Scheme) -> Fingerprint:
         names = [symbol(name) for name in task.states.variables if task.states.declared]
         starts = [task.definitions.features[name] for name in names]
-        starts += [] if scheme.flat else _named(task, [symbol("root")])
-        recorded: dict[str, Recorded] = {}
-        for definition in starts:
-            if _key(definition) not in recorded:
-                mentioned = _named(task, sorted(_mentions(task.compiler.function_of(definition)), key=str))
-                recorded[_key(definition)] = Recorded(_text(definition), [_key(each) for each in mentioned])
-                starts += mentioned
+        starts += [] if scheme.flat else [task.definitions.operators[symbol("root")]]
+        recorded = {
+            _key(definition): Recorded(_text(definition), [_key(each) for each in mentioned])
+            for definition, mentioned in task.compiler.used_by(starts).items()
+        }
         environment = task.environment
         actions = [task.action_text(action) for action in environment.actions]
         return cls(environment.name, environment.spaces, task.discount, actions, list(task.states.variables), recorded)
 
-    def require_fit(self, program: Fingerprint) -> None:
+    def require_fit(self, program: Fingerprint, *, to_learn: bool = False) -> None:
         """Refuses a program that the policy with this fingerprint was not made for."""
         differences = [
             f"{what}: the policy has {ours}, the program {theirs}"
@@ -53,6 +50,7 @@ class Fingerprint(NamedTuple):
                 ("the environment", self.spaces, program.spaces),
                 ("the actions", " ".join(self.actions), " ".join(program.actions)),
                 ("the state", " ".join(self.state), " ".join(program.state)),
+                ("the discount", self.discount, program.discount if to_learn else self.discount),
             )
             if ours != theirs
         ]
@@ -68,7 +66,7 @@ def difference(key: str, in_policy: str | None, in_program: str | None) -> str:
     name = key.partition(" ")[2]
     if in_policy is None or in_program is None:
         return f"`{name}` is used only by the {'program' if in_policy is None else 'policy'}"
-    common = len(commonprefix([in_policy, in_program]))
+    common = len(list(takewhile(bool, map(str.__eq__, in_policy, in_program))))
     start = max(0, common - 25)
     ours, theirs = (
         "..." * bool(start) + textwrap.shorten(text[start:], 70, placeholder=" ...") for text in (in_policy, in_program)
@@ -78,16 +76,6 @@ def difference(key: str, in_policy: str | None, in_program: str | None) -> str:
 
 def _key(definition: Definition) -> str:
     return f"{definition.kind} {definition.name}"
-
-
-def _named(task: Task, names: Iterable[Symbol]) -> list[Definition]:
-    """A name does not say in which namespace it was used, so all that bear it count."""
-    tables = task.definitions.operators, task.definitions.features, task.definitions.variables
-    return [table[name] for name in names for table in tables if name in table]
-
-
-def _mentions(function: Function) -> set[Symbol]:
-    return function.lowered().mentions.union(function.quoted, *map(_mentions, function.inner))
 
 
 def _text(definition: Definition) -> str:

@@ -46,7 +46,7 @@ class Census:
             variables = [factor for factor in factors if not factor.name.startswith(STACKS)]
             if variables and variables[0].values > MAX_VALUES:
                 raise ALispError(
-                    f"the program's state grows without bound: {variables[0].name} has taken more than {MAX_VALUES:,} values",
+                    f"the program's state grows without bound: {variables[0]}, where {MAX_VALUES:,} is the limit",
                     variables[0].span,
                     hints=["every live variable is part of the state: bound it, as with `min` or `mod`"],
                 )

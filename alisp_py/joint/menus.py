@@ -170,7 +170,7 @@ class Menus:
             frame, choice, dropped, gate = todo.pop()
             stop = machine.advance(frame)
             if _passed(stop, gate, gates, seen):
-                idles_at = idles_at or (None if type(stop) is Returning else visible(stop.end.span))
+                idles_at = idles_at or (None if isinstance(stop, Returning) else visible(stop.end.span))
                 continue
             if len(seen) > MAX_STOPS:
                 raise endless_idling(self.census, [stop for stop, _ in seen if stop])

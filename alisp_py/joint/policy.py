@@ -1,16 +1,26 @@
-"""A policy: named tables of values, with a record of the program that they belong to."""
+"""A policy: named tables of values, with a record of the program that they belong to. Its file is plain JSON."""
 
 from __future__ import annotations
 
+import json
+import os
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from alisp_py.joint.fingerprint import Fingerprint
+from alisp_py.diagnostics import ALispError
+from alisp_py.joint.fingerprint import Fingerprint, Recorded
 from alisp_py.joint.keys import TableName
 from alisp_py.joint.schemes import Scheme
+from alisp_py.writing import write_whole
+
+FORMAT, VERSION = "alisp-policy", 1
+MAX_COUNT = 1 << 60
+
+K = TypeVar("K")
 
 
 class Table(NamedTuple):
@@ -20,8 +30,8 @@ class Table(NamedTuple):
 
 
 @dataclass(repr=False, eq=False)
-class Tables:
-    """`origin` is the learner or the solver that made them. `memory` is what a learner needs to go on."""
+class Policy:
+    """`origin` is the learner or the solver that made it. `memory` is what a learner needs to go on."""
 
     fingerprint: Fingerprint
     scheme: Scheme
@@ -32,4 +42,102 @@ class Tables:
 
     @property
     def parameters(self) -> int:
+        """The number of values stored."""
         return sum(len(table.rows) for table in self.tables.values())
+
+    def __repr__(self) -> str:
+        made = f"by {self.origin}" + f" in {self.steps:,} steps" * bool(self.steps)
+        return f"<policy of {self.parameters:,} values for {self.fingerprint.environment}, made {made}>"
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        definitions = {name: recorded._asdict() for name, recorded in self.fingerprint.definitions.items()}
+        document = {
+            "format": FORMAT,
+            "version": VERSION,
+            "origin": self.origin,
+            "steps": self.steps,
+            "scheme": {name: getattr(self.scheme, name) for name in _SCHEME_FIELDS},
+            "program": self.fingerprint._asdict() | {"definitions": definitions},
+            "tables": [
+                name._asdict() | {"rows": rows, "values": values.tolist(), "counts": counts.tolist()}
+                for name, (rows, values, counts) in self.tables.items()
+            ],
+            "memory": self.memory,
+        }
+        if not all(np.isfinite(table.values).all() for table in self.tables.values()):
+            raise ALispError("the policy's values have overflowed", hints=["scale the rewards down"])
+        write_whole(path, json.dumps(document, separators=(",", ":")) + "\n")
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Policy:
+        try:
+            content = Path(path).read_bytes()
+            document = json.loads(content)
+        except OSError as error:
+            raise ALispError(f"cannot read the policy {path}: {error.strerror}") from error
+        except (ValueError, RecursionError) as error:
+            began_well = FORMAT.encode() in content[:100]
+            raise ALispError(f"{path} is {'a damaged or truncated' if began_well else 'not a'} policy file") from error
+        if not isinstance(document, dict) or document.get("format") != FORMAT:
+            raise ALispError(f"{path} is not a policy file")
+        try:
+            if _typed(document["version"], int) > VERSION:
+                raise ALispError(
+                    f"the policy {path} has format version {document['version']}, newer than this release's {VERSION}",
+                    hints=["upgrade ALisp for Python to open it"],
+                )
+            return _parse(document)
+        except (LookupError, TypeError, ValueError, OverflowError) as error:
+            raise ALispError(f"{path} is a damaged policy file: {type(error).__name__}: {error}") from error
+
+
+_SCHEME_FIELDS = ("annotated", "recursive", "decomposed", "flat")
+
+
+def _typed(value: Any, kind: type[K]) -> K:
+    if type(value) is not kind:
+        raise TypeError(f"expected {kind.__name__}, found {value!r:.40}")
+    return value
+
+
+def _list_of(values: Any, *kinds: type) -> list[Any]:
+    if not set(map(type, _typed(values, list))) <= set(kinds):
+        raise TypeError(f"expected a list of {kinds[0].__name__}")
+    return values
+
+
+def _parse(document: dict[str, Any]) -> Policy:
+    program = document["program"]
+    fingerprint = Fingerprint(
+        _typed(program["environment"], str),
+        _typed(program["spaces"], str),
+        float(program["discount"]),
+        _list_of(program["actions"], str),
+        _list_of(program["state"], str),
+        {
+            name: Recorded(_typed(recorded["text"], str), _list_of(recorded["mentions"], str))
+            for name, recorded in _typed(program["definitions"], dict).items()
+        },
+    )
+    return Policy(
+        fingerprint,
+        Scheme(**{name: _typed(document["scheme"][name], bool) for name in _SCHEME_FIELDS}),
+        _typed(document["origin"], str),
+        dict(map(_parse_table, _list_of(document["tables"], dict))),
+        _typed(document["steps"], int),
+        _typed(document["memory"], dict),
+    )
+
+
+def _parse_table(entry: dict[str, Any]) -> tuple[TableName, Table]:
+    part, function, arguments = _list_of([entry["part"], entry["function"], entry["arguments"]], str)
+    machine = None if entry["machine"] is None else _typed(entry["machine"], str)
+    rows = _list_of(entry["rows"], str)
+    values = np.array(_list_of(entry["values"], float, int), np.float64)
+    counts = np.array(_list_of(entry["counts"], int), np.int64)
+    if not (len(rows) == len(values) == len(counts) and np.isfinite(values).all() and (counts < MAX_COUNT).all()):
+        raise ValueError(f"a table of `{function}` has rows without values, or values out of range")
+    return TableName(part, function, _typed(entry["site"], int), arguments, machine), Table(rows, values, counts)
+
+
+Tables = Policy

@@ -24,7 +24,7 @@ DEFAULT_EPISODE_LIMIT = 10_000
 class Task:
     """The keyword arguments override what the program says, as the command's options do."""
 
-    @deep_stack()
+    @deep_stack
     def __init__(
         self,
         source: Source,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from alisp_py.diagnostics import ALispError
+from alisp_py.diagnostics import ALispError, suggest
 from alisp_py.language.ir import NIL, PARTS, Action, Block, Call, Choice, Constant, Op, Operand, Site, Variable, Whole
 from alisp_py.language.lowering import Lowering, arguments_of
 from alisp_py.language.python_functions import to_lisp

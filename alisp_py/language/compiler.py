@@ -90,6 +90,24 @@ class Compiler:
         finally:
             function.lower = retry
 
+    def used_by(self, starts: list[Definition]) -> dict[Definition, list[Definition]]:
+        """These definitions and all that they need, each with those that it names. A name counts in every namespace."""
+
+        def names(function: Function) -> set[Symbol]:
+            return function.lowered().mentions.union(function.quoted, *map(names, function.inner))
+
+        tables = self.definitions.operators, self.definitions.features, self.definitions.variables
+        used: dict[Definition, list[Definition]] = {}
+        pending = list(starts)
+        for definition in pending:
+            if definition not in used:
+                named = sorted(names(self.function_of(definition)), key=str)
+                used[definition] = list(
+                    dict.fromkeys(table[name] for name in named for table in tables if name in table)
+                )
+                pending += used[definition]
+        return used
+
     def evaluate(self, form: Value, span: Span, name: str = "top level") -> Value:
         return self.runtime.call(self.declare(Definition("defun", Symbol(name), span, body=(form,))))
 
@@ -127,7 +145,6 @@ class Compiler:
                 return SPECIAL_FORMS[head.name].lower(lowering, form)
             if head.name in DERIVED:
                 return lowering.value(DERIVED[head.name](form))
-            # Where the prelude has the name too, it is for the calls that pass keywords.
             primitive, arguments = PRIMITIVES.get(head.name), arguments_of(form)
             if primitive and not Function(head.name, None, *arity(primitive)).arity_fault(len(arguments)):
                 return self._lower_primitive(lowering, head.name, arguments)
@@ -191,7 +208,7 @@ class Compiler:
             as_function = Definition("defun", name, own.span, body=(lisp_list([name]),))
             return {"defmacro": None, "deffeature": as_function}.get(own.kind, own)
         built_in = partial(Definition, "defun", interned, prelude()["mapcar"].span)
-        if name.name in PRIMITIVES and name.name not in prelude():
+        if name.name in PRIMITIVES:
             return built_in(python=PRIMITIVES[name.name])
         if name.name in _FORMS_AS_FUNCTIONS:
             parameters, body = read_datum(_FORMS_AS_FUNCTIONS[name.name])

@@ -29,7 +29,8 @@ TOP_LEVEL_FORMS = {
 }
 
 
-class Definition(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Definition:
     """`kind` is the defining form's name. The body leaves out the documentation string."""
 
     kind: str

@@ -51,7 +51,7 @@ class Interpreter:
         self._included: set[Path] = set()
         self._setting_depths: dict[str, int] = {}
 
-    @deep_stack()
+    @deep_stack
     def evaluate(self, source: Source) -> list[Value]:
         """The value of each form in turn. Definitions stay for later calls."""
         values = []

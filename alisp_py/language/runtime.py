@@ -6,9 +6,9 @@ import sys
 import time
 import traceback
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any, NoReturn, TypeAlias
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, NoReturn, ParamSpec, TypeAlias, TypeVar
 
 from alisp_py.diagnostics import ALispError, Span
 from alisp_py.language.ir import Function, Whole
@@ -18,22 +18,31 @@ from alisp_py.syntax.data import Symbol, Value, brief, elements, lisp_list
 
 MAX_SECONDS = 4  # of computing, between two actions
 MAX_CALL_DEPTH = 20_000
-TICKS_BETWEEN_CLOCK_READS = 256
+TICKS_BETWEEN_CLOCK_READS = 64
+SLOW_SECONDS = 0.05  # if so many ticks take longer, the clock is read more often
 ORIGIN = "__origin__"  # in the globals of compiled code: its function, and the span of each line
 PRELUDE_NAME = "<prelude>"
 
+P = ParamSpec("P")
+R = TypeVar("R")
 Probe: TypeAlias = Function | int | Whole  # a feature, a component's index, or more of the observation
 
 
-@contextmanager
-def deep_stack() -> Iterator[None]:
-    """Lisp calls are Python calls, and recursion is how Lisp loops."""
-    before = sys.getrecursionlimit()
-    sys.setrecursionlimit(max(before, MAX_CALL_DEPTH))
-    try:
-        yield
-    finally:
-        sys.setrecursionlimit(before)
+def deep_stack(function: Callable[P, R]) -> Callable[P, R]:
+    """Lisp calls are Python calls, and recursion is how Lisp loops: this gives a function room for them."""
+
+    @wraps(function)
+    def with_room(*arguments: P.args, **options: P.kwargs) -> R:
+        before = sys.getrecursionlimit()
+        sys.setrecursionlimit(max(before, MAX_CALL_DEPTH))
+        try:
+            return function(*arguments, **options)
+        except RecursionError as error:
+            raise placed(error) from None
+        finally:
+            sys.setrecursionlimit(before)
+
+    return with_room
 
 
 def observed(observation: Any) -> Value:
@@ -55,7 +64,8 @@ class Runtime:
         self.globals: list[Value] = []
         self.observation: Any = None
         self.read: Callable[[Probe], Value] = self.sense  # replaced by whoever wants to know what is read
-        self.fuel = TICKS_BETWEEN_CLOCK_READS
+        self.fuel = self._ticks = TICKS_BETWEEN_CLOCK_READS
+        self._last_read = 0.0
         self.deadline = 0.0  # set back to 0 to give a computation its full time
 
     def sense(self, probe: Probe) -> Value:
@@ -73,7 +83,10 @@ class Runtime:
         return PRIMITIVES["length"](whole) if probe is Whole.LENGTH else PRIMITIVES["nth"](probe, whole)
 
     def refuel(self) -> None:
-        self.fuel, now = TICKS_BETWEEN_CLOCK_READS, time.thread_time()
+        now = time.thread_time()
+        slow = self.deadline and now - self._last_read > SLOW_SECONDS
+        self._ticks = max(self._ticks // 16, 1) if slow else min(2 * self._ticks, TICKS_BETWEEN_CLOCK_READS)
+        self.fuel, self._last_read = self._ticks, now
         self.deadline = self.deadline or now + MAX_SECONDS
         if now > self.deadline:
             raise ALispError(f"this has computed for {MAX_SECONDS} seconds without reaching an action or a result")

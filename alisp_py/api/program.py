@@ -1,0 +1,199 @@
+"""A loaded program, and all that can be done with it. What needs numba or SciPy is imported when it is used."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from alisp_py.diagnostics import Diagnostic, Source
+from alisp_py.joint.fingerprint import Fingerprint
+from alisp_py.joint.keys import TableName, text_of
+from alisp_py.joint.policy import Policy, Table
+from alisp_py.joint.schemes import Scheme
+from alisp_py.joint.task import Task
+from alisp_py.language import lint
+from alisp_py.language.interpreter import find_program
+from alisp_py.language.ir import Action
+from alisp_py.language.runtime import deep_stack
+from alisp_py.learning.settings import Settings
+from alisp_py.syntax.data import Value
+from alisp_py.syntax.reader import read_source
+
+if TYPE_CHECKING:
+    from alisp_py.environments.boundary import Environment
+    from alisp_py.learning.evaluation import Evaluation
+    from alisp_py.learning.following import Agent, Episodes, Moment
+    from alisp_py.learning.learner import Learner, Progress, Training
+
+PathLike: TypeAlias = str | os.PathLike[str]
+GIVEN_COUNT = 100  # how many updates a value that was worked out elsewhere is taken to be worth
+
+
+def load(path: PathLike, **options: Any) -> Program:
+    """Loads a file, or a bundled program such as "taxi". The options are those of `Program`."""
+    return Program(read_source(find_program(Path(path), Path())), **options)
+
+
+def loads(text: str, *, folder: PathLike = ".", **options: Any) -> Program:
+    """Loads a program's text. Its paths are relative to `folder`. The options are those of `Program`."""
+    return Program(Source("<string>", text, Path(folder) / "<string>"), **options)
+
+
+class Entry(NamedTuple):
+    """One value of an annotated table. `site` counts the function's actions and subroutine calls from 0."""
+
+    part: str
+    function: str
+    site: int
+    arguments: tuple[Value, ...]  # of a call; for an action, its integer
+    values: tuple[Value, ...]  # of the annotation's items
+
+
+class Program:
+    """A partial program joined to its environment.
+
+    env: an id, "file.py:factory", a factory or an instance, in place of the `environment` form.
+    env_args: arguments for the environment, over those of the form.
+    gamma: the discount, in place of the `discount` form.
+    functions: pure Python functions that the program may call, by name.
+    episode_limit: the steps after which an episode is cut short; by default the environment's own limit, or 10,000.
+
+    Wherever a policy is asked for, the path of its file will do.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        *,
+        env: Any = None,
+        env_args: Mapping[str, Any] | None = None,
+        gamma: float | None = None,
+        functions: Mapping[str, Callable[..., Any]] | None = None,
+        episode_limit: int | None = None,
+    ) -> None:
+        self.task = Task(
+            source, env=env, env_args=env_args, gamma=gamma, functions=functions, episode_limit=episode_limit
+        )
+
+    def __repr__(self) -> str:
+        return f"<program {self.task.source.name} on {self.environment.name}>"
+
+    @property
+    def environment(self) -> Environment:
+        return self.task.environment
+
+    @property
+    def discount(self) -> float:
+        return self.task.discount
+
+    @property
+    def action_names(self) -> dict[int, str]:
+        """The names that `defactions` gives, by the environment's integers."""
+        return {action: name.name for action, name in self.task.action_names.items()}
+
+    @property
+    def state_names(self) -> list[str]:
+        return list(self.task.states.variables)
+
+    @property
+    def state_forms(self) -> list[str]:
+        """The Lisp that reads each variable of the state."""
+        return self.task.states.forms
+
+    @deep_stack
+    def state_of(self, observation: Any) -> tuple[Value, ...]:
+        """The state's values for an observation from `environment`."""
+        return self.task.states.values_of(observation)
+
+    @deep_stack
+    def warnings(self) -> list[Diagnostic]:
+        """What is legal but probably not meant."""
+        return lint.warnings(self.task.linked, self.task.source, self.environment.width)
+
+    def learner(
+        self,
+        name: str | None = None,
+        *,
+        seed: int = 0,
+        resume: Policy | PathLike | None = None,
+        transfer: Iterable[tuple[Policy | PathLike, str]] = (),
+        freeze: bool = False,
+        **settings: Any,
+    ) -> Learner:
+        """Tables to train with `learn`, as often as wanted.
+
+        transfer: pairs of a policy and a subroutine to take from it. With `freeze`, these never change.
+        settings: learning_rate, decay, epsilon, temperature and simulate.
+        """
+        from alisp_py.learning.learner import Learner
+
+        resumed = None if resume is None else as_policy(resume)
+        carried = [(as_policy(policy), function) for policy, function in transfer]
+        chosen = Settings.of(resumed, learner=name, **settings)
+        return Learner(self.task, chosen, seed=seed, resume=resumed, transfer=carried, freeze=freeze)
+
+    def train(
+        self,
+        steps: int,
+        *,
+        learner: str | None = None,
+        callback: Callable[[Progress], object] | None = None,
+        evaluate_every: int | None = None,
+        **options: Any,
+    ) -> Training:
+        """Trains a new learner, with the options of `learner`. An interrupt returns what was learnt until then."""
+        trainee = self.learner(learner, **options)
+        began, first = time.perf_counter(), trainee.steps
+        try:
+            return trainee.learn(steps, callback=callback, evaluate_every=evaluate_every)
+        except KeyboardInterrupt:
+            return trainee.report(first, began, interrupted=True)
+
+    def agent(
+        self, policy: Policy | PathLike | None = None, *, seed: int = 0, hierarchical_greedy: bool = False
+    ) -> Agent:
+        """The program for a `reset` and `step` loop of one's own. Without a policy it chooses at random."""
+        from alisp_py.learning.following import Agent
+
+        followed = None if policy is None else as_policy(policy)
+        return Agent(self.task, followed, seed=seed, hierarchical_greedy=hierarchical_greedy)
+
+    def run(
+        self,
+        policy: Policy | PathLike | None = None,
+        *,
+        episodes: int = 1,
+        watch: Callable[[Moment], object] | None = None,
+        **options: Any,
+    ) -> Episodes:
+        """Plays episodes in the real environment, with the options of `agent`."""
+        return self.agent(policy, **options).play(episodes, watch=watch)
+
+    def evaluate(self, policy: Policy | PathLike, *, episodes: int = 1000, **options: Any) -> Evaluation:
+        """The policy's value: exact if there is a model, else the mean of so many episodes."""
+        return self.agent(policy, **options).evaluate(episodes)
+
+    def policy_from(self, entries: Mapping[Entry, float], *, origin: str = "hand", steps: int = 0) -> Policy:
+        """A policy whose values were worked out elsewhere. Those that are missing count as zero."""
+        self.task.require_root()
+        grouped: dict[TableName, dict[str, float]] = {}
+        actions = {
+            (f.name, site.index) for f in self.task.linked.functions for site in f.sites if isinstance(site, Action)
+        }
+        for (part, function, site, arguments, values), value in entries.items():
+            passed = self.task.action_text(*arguments) if (function, site) in actions else text_of(arguments)
+            grouped.setdefault(TableName(part, function, site, passed, None), {})[text_of(values)] = value
+        tables = {
+            name: Table(list(rows), np.fromiter(rows.values(), float), np.full(len(rows), GIVEN_COUNT))
+            for name, rows in grouped.items()
+        }
+        return Policy(Fingerprint.of(self.task, Scheme()), Scheme(), origin, tables, steps)
+
+
+def as_policy(policy: Policy | PathLike) -> Policy:
+    return policy if isinstance(policy, Policy) else Policy.load(policy)

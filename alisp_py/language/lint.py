@@ -1,0 +1,93 @@
+"""What is legal but probably not meant, found without running the program."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from alisp_py.diagnostics import Diagnostic, Source, Span
+from alisp_py.language.ir import Branch, Constant, Function, Instruction, Op, Operand, Return, Variable
+from alisp_py.language.linking import Linked, instructions
+from alisp_py.language.primitives import PRIMITIVES
+from alisp_py.syntax.data import symbol
+
+_NUMERIC = "+ - * / 1+ 1- abs mod rem floor ceiling round truncate min max signum expt sqrt length bucket"
+_NEVER_NIL = {PRIMITIVES[name] for name in _NUMERIC.split()}
+_NEGATIONS = {PRIMITIVES["not"], PRIMITIVES["null"]}
+
+
+def warnings(linked: Linked, source: Source, width: int | None) -> list[Diagnostic]:
+    """Those of the program's own file, in source order. `width` is the number of the observation's components."""
+    found = [*_unused_definitions(linked), *_redefinitions(linked)]
+    for function in linked.functions:
+        found += [*_unused_variables(function), *_constant_tests(function, width)]
+    own = {str(each): each for each in found if each.span and each.span.source is source}
+    return sorted(own.values(), key=lambda each: each.span.start if each.span else 0)
+
+
+def _warning(message: str, span: Span | None, *hints: str) -> Diagnostic:
+    return Diagnostic(message, span, "warning", hints)
+
+
+def _unused_definitions(linked: Linked) -> Iterator[Diagnostic]:
+    compiler, definitions = linked.compiler, linked.compiler.definitions
+    if linked.root:
+        used = compiler.used_by([definitions.operators[symbol("root")], *definitions.features.values()])
+        for definition in (*definitions.operators.values(), *definitions.variables.values()):
+            if definition.kind != "import" and definition not in used:
+                yield _warning(f"`{definition.name}` is defined but never used", definition.span)
+
+
+def _redefinitions(linked: Linked) -> Iterator[Diagnostic]:
+    for old, new in linked.compiler.definitions.replaced:
+        if old.span.source is new.span.source and old.kind != "import":
+            yield _warning(f"`{new.name}` is defined twice, and this one wins", new.span, f"the first is at {old.span}")
+
+
+def _unused_variables(function: Function) -> Iterator[Diagnostic]:
+    for variable in function.variables:
+        name = variable.name
+        if name and not variable.read and name is symbol(name.name) and not name.name.startswith("_"):
+            yield _warning(f"the variable `{name}` is never used", variable.span, f"name it `_{name}` if that is meant")
+
+
+def _constant_tests(function: Function, width: int | None) -> Iterator[Diagnostic]:
+    makers = _makers(function)
+    tests = [block.end.operands[0] for block in function.blocks if isinstance(block.end, Branch)]
+    tests += [
+        each.operands[0] for each in instructions([function]) if each.op is Op.COMPUTE and each.detail in _NEGATIONS
+    ]
+    for test in tests:
+        maker = _maker(test, makers)
+        if maker and maker.op is Op.READ and _is_never_nil(maker, width):
+            message = f"{maker.span.text[:40]} is never nil, so as a test it always holds"
+            yield _warning(message, maker.span, "only nil is false, and 0 is true: compare it, as in (= ... 1)")
+
+
+def _makers(function: Function) -> dict[Variable, list[Instruction]]:
+    makers: dict[Variable, list[Instruction]] = {}
+    for each in instructions([function]):
+        makers.setdefault(each.target, []).append(each)
+    return makers
+
+
+def _maker(operand: Operand, makers: dict[Variable, list[Instruction]]) -> Instruction | None:
+    """The one instruction that gives the operand its value, looking through copies."""
+    while isinstance(operand, Variable) and not operand.assigned and len(makers.get(operand, ())) == 1:
+        (maker,) = makers[operand]
+        if maker.op is not Op.BIND:
+            return maker
+        operand = maker.operands[0]
+    return None
+
+
+def _is_never_nil(maker: Instruction | None, width: int | None, depth: int = 0) -> bool:
+    if maker is None or maker.op is not Op.READ:
+        return maker is not None and maker.op is Op.COMPUTE and maker.detail in _NEVER_NIL
+    if not isinstance(maker.operands[0], Constant):
+        return False
+    probe = maker.operands[0].value
+    if not isinstance(probe, Function):
+        return not isinstance(probe, int) or probe < (width or 0)
+    makers = _makers(probe)
+    (result,) = [block.end.operands[0] for block in probe.blocks[2:] if isinstance(block.end, Return)]
+    return depth < 20 and _is_never_nil(_maker(result, makers), width, depth + 1)

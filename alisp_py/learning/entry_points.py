@@ -1,0 +1,58 @@
+"""The kernel as Python calls it: compiled once, cached on disk, and entered without numba's type checks."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+
+from alisp_py.learning import appraisal, kernel, links, unrolling
+from alisp_py.learning.compiling import OPTIONS
+from alisp_py.learning.layout import Core, Records, Unrolled
+
+
+def _functions(version: int) -> dict[str, Callable[..., Any]]:
+    """numba's cache notices a change only in a function's own file or closure, so these close over `version`."""
+
+    def run(core: Core, state: int, reward: float, ending: int) -> int:
+        return kernel.run(core, state, reward, ending) + 0 * version
+
+    def unroll(core: Core, chain: Unrolled) -> int:
+        return unrolling.unroll(core, chain) + 0 * version
+
+    def survey(core: Core) -> int:
+        return appraisal.survey(core, True) + 0 * version
+
+    def load(core: Core, entries: Records) -> int:
+        for at in range(len(entries)):
+            entry = core.entries[appraisal.entry_of(core, entries[at].table, entries[at].row)]
+            entry.value, entry.count = entries[at].value, entries[at].count
+        return version
+
+    def put(table: Records, kind: int, a: int, b: int, value: int, extra: int) -> int:
+        links.put(table, links.key_of(kind, a, b), value, extra)
+        return version
+
+    def move_links(old: Records, new: Records) -> int:
+        links.move_links(old, new)
+        return version
+
+    return {function.__name__: function for function in (run, unroll, survey, load, put, move_links)}
+
+
+_FUNCTIONS = _functions(zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))))
+_compiled: dict[str, Callable[..., int]] = {}
+
+
+def entry_point(name: str, *examples: Any) -> Callable[..., int]:
+    """The compiled function. It must always be called with arguments of the examples' types."""
+    if name not in _compiled:
+        try:
+            dispatcher = numba.njit(cache=True, **OPTIONS)(_FUNCTIONS[name])
+            _compiled[name] = dispatcher.compile(tuple(map(numba.typeof, examples)))
+        except (RuntimeError, OSError):  # there is nowhere to keep the cache
+            _compiled[name] = numba.njit(**OPTIONS)(_FUNCTIONS[name]).compile(tuple(map(numba.typeof, examples)))
+    return _compiled[name]

@@ -1,0 +1,38 @@
+"""Following the tables in the real environment, an episode at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from alisp_py.environments.boundary import Environment
+from alisp_py.learning.layout import NEED_STEP, STARTED
+from alisp_py.learning.runs import Run
+
+
+class Episode(NamedTuple):
+    total: float
+    discounted: float
+    steps: int
+    truncated: bool
+
+
+def play(run: Run, environment: Environment, watch: Callable[[int, float, bool], None] | None = None) -> Episode:
+    """One episode. Before each step and after the last, `watch` gets the steps, the return and whether it is over."""
+    task, first = run.task, environment.actions.start
+    total, discounted, weight, steps = 0.0, 0.0, 1.0, 0
+    run.cursor["phase"] = STARTED
+    request = run.answer(run.reset(environment))
+    while True:
+        if watch:
+            watch(steps, total, False)
+        observation, reward, terminated, truncated = environment.step(first + request - NEED_STEP)
+        total += reward
+        discounted += weight * reward
+        weight *= task.discount
+        steps += 1
+        if terminated or truncated or steps >= task.episode_limit:
+            if watch:
+                watch(steps, total, True)
+            return Episode(total, discounted, steps, not terminated)
+        request = run.answer(task.states.number(observation), reward)

@@ -1,0 +1,159 @@
+"""Following a policy without learning: whole episodes, or step by step in someone else's loop."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from alisp_py.diagnostics import whole_number
+from alisp_py.environments.boundary import Environment
+from alisp_py.joint.fingerprint import Fingerprint
+from alisp_py.joint.menus import Step
+from alisp_py.joint.policy import Policy
+from alisp_py.joint.schemes import Scheme
+from alisp_py.joint.task import Task
+from alisp_py.language.machine import Acting
+from alisp_py.language.reconsidering import require_reconsiderable
+from alisp_py.language.runtime import deep_stack
+from alisp_py.learning.episodes import play
+from alisp_py.learning.evaluation import Evaluation, Evaluator
+from alisp_py.learning.graph import Graph
+from alisp_py.learning.layout import NEED_STEP, NONE, STARTED
+from alisp_py.learning.runs import Run
+
+MAX_EXACT_NODES = 4_000_000
+
+
+class Decision(NamedTuple):
+    """The action or call under way in one subroutine. Its values are those at the time that it was taken."""
+
+    function: str
+    form: str  # with the action taken or the arguments passed
+    choice: str | None  # the label of the choice that led to it, if it had rivals
+    new: bool  # taken since the last step
+    reward: float
+    completion: float
+    external: float
+
+
+class Moment(NamedTuple):
+    """What a watcher of episodes sees before each step, and after the last."""
+
+    episode: int
+    step: int
+    state: str  # before the step; after the last step it is empty
+    stack: list[Decision]  # root first; empty after the last step
+    total: float  # the return so far
+
+
+@dataclass(repr=False)
+class Episodes:
+    returns: list[float]  # undiscounted
+    lengths: list[int]
+    truncated: int
+
+    @property
+    def mean(self) -> float:
+        return fmean(self.returns)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"returns": self.returns, "mean": self.mean, "truncated": self.truncated, "lengths": self.lengths}
+
+    def __repr__(self) -> str:
+        count, cut = len(self.returns), f", {self.truncated:,} cut short" * bool(self.truncated)
+        return (
+            f"episodes  {count:,}, of {fmean(self.lengths):,.1f} steps on average{cut}\n"
+            f"return    {self.mean:.6g}"
+            + f" on average, from {min(self.returns):g} to {max(self.returns):g}"
+            * (count > 1)
+        )
+
+
+class Agent:
+    """A program with its policy. Without a policy, its choices are made at random."""
+
+    @deep_stack
+    def __init__(self, task: Task, policy: Policy | None, *, seed: int = 0, hierarchical_greedy: bool = False) -> None:
+        scheme = policy.scheme if policy else Scheme()
+        self.task = task
+        self.graph = Graph(task, scheme)
+        if policy:
+            policy.fingerprint.require_fit(Fingerprint.of(task, scheme))
+        if hierarchical_greedy:
+            require_reconsiderable(task.flat if scheme.flat else task.linked)
+        self._seed = whole_number("the seed", seed, 0)
+        self._run = Run(self.graph, self._seed, exploration=0 if policy else 1, reconsiders=hierarchical_greedy)
+        self.graph.load(policy.tables if policy else {}, self._run.core)
+        self._stack: list[Decision] = []
+        self.reset()
+
+    def reset(self) -> None:
+        """Call this whenever the environment is reset: the next `act` starts the program again."""
+        self._run.set(phase=STARTED, episode_limit=self._run.get("stop_at"))
+
+    @deep_stack
+    def act(self, observation: Any) -> int:
+        """The action for an observation, as Gymnasium gave it. The program keeps its place between calls."""
+        environment = self.task.environment
+        try:
+            state = self.task.states.number(environment.observe(observation))
+            return environment.actions.start + self._run.answer(state) - NEED_STEP
+        except BaseException:
+            self.reset()
+            raise
+
+    @deep_stack
+    def play(
+        self, episodes: int, *, watch: Callable[[Moment], object] | None = None, environment: Environment | None = None
+    ) -> Episodes:
+        """`environment` may be a twin of the program's own, such as one that renders."""
+        environment = environment or self.task.environment
+        self.reset()
+        played = [
+            play(self._run, environment, watch and partial(self._show, watch, episode))
+            for episode in range(whole_number("the number of episodes", episodes, 1))
+        ]
+        self.reset()
+        return Episodes(
+            [each.total for each in played], [each.steps for each in played], sum(each.truncated for each in played)
+        )
+
+    @deep_stack
+    def evaluate(self, episodes: int = 1000) -> Evaluation:
+        """The greedy policy's value: exact if there is a model, else the mean of so many episodes."""
+        if self.task.environment.model and not self.graph.model:
+            self.graph.use_model(self.task.environment.model)
+        evaluator = Evaluator(self.graph, self._seed, reconsiders=self._run.get("reconsiders"))
+        episodes = whole_number("the number of episodes", episodes, 1)
+        return evaluator.exactly(MAX_EXACT_NODES) or evaluator.by_episodes(
+            self.task.environment, episodes, float("inf")
+        )
+
+    def _show(self, watch: Callable[[Moment], object], episode: int, step: int, total: float, over: bool) -> None:
+        run = self._run
+        depths = range(0 if over else run.get("depth") + 1)
+        is_new = [run.stack["since"][depth] == run.get("steps") for depth in depths]
+        self._stack = [
+            self._decision(depth) if is_new[depth] else self._stack[depth]._replace(new=False) for depth in depths
+        ]
+        watch(Moment(episode, step, "" if over else self.task.states.describe(run.get("state")), self._stack, total))
+
+    def _decision(self, depth: int) -> Decision:
+        graph, level = self.graph, self._run.stack[depth]
+        (menu, index), step, option = self._run.menu_at(depth), self._run.step_at(depth), graph.options[level["option"]]
+        slot = graph.bindings[level["slots"] + 1]
+        completion = 0.0 if slot == NONE else float(graph.entries["value"][slot])
+        choice = menu.choices[index]
+        label = choice.label.name if choice and len(menu.options) > 1 else None
+        inside, total = float(option["inside"]), float(option["total"])
+        return Decision(
+            step.site.function.name, self._form(step), label, True, inside - completion, completion, total - inside
+        )
+
+    def _form(self, step: Step) -> str:
+        arguments = self.graph.keys.arguments(step)
+        name = "action" if isinstance(step.stop, Acting) else step.stop.callee.point.routine.function.name
+        return f"({name} {arguments})" if arguments else f"({name})"

@@ -1,0 +1,161 @@
+"""The one loop that acts and learns. It returns to Python only for what the arrays lack, and goes on from there."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from alisp_py.learning.appraisal import follow, survey
+from alisp_py.learning.compiling import compiled
+from alisp_py.learning.layout import (
+    ACTING,
+    ACTION,
+    DECIDING,
+    DONE,
+    EXIT,
+    NEED_START,
+    NEED_STEP,
+    NO_WAY,
+    NONE,
+    STARTED,
+    STARTING,
+    STEPPED,
+    TERMINATED,
+    TO_OUTCOMES,
+    TOO_DEEP,
+    TRUNCATED,
+    Core,
+    Record,
+)
+from alisp_py.learning.picking import pick, uniform
+from alisp_py.learning.rules import back_up
+
+FIRST_FRAME = 0
+
+
+@compiled
+def run(core: Core, state: int, reward: float, ending: int) -> int:
+    """Runs until `stop_at` steps or a request. The arguments answer a NEED_START or a NEED_STEP."""
+    cursor = core.cursor[0]
+    while True:
+        if cursor.phase == STARTING:
+            if cursor.steps >= cursor.stop_at:
+                return DONE
+            cursor.phase = STARTED
+            if not (cursor.simulates and core.sizes[0].starts):
+                return NEED_START
+            state = draw(core, 0, core.sizes[0].starts).state
+        if cursor.phase == STARTED:
+            cursor.episode_steps, cursor.truncated = 0, False
+            start_at_root(core, state)
+        if cursor.phase == DECIDING:
+            request = decide(core)
+            if request != DONE:
+                return request
+            cursor.phase = STARTING if cursor.truncated else ACTING
+        if cursor.phase == ACTING:
+            if cursor.steps >= cursor.stop_at:
+                return DONE
+            action = core.options[core.stack[cursor.depth].option].action
+            if not cursor.simulates:
+                cursor.phase = STEPPED
+                return NEED_STEP + action
+            link = follow(core, TO_OUTCOMES, cursor.state, action)
+            if not link.key:
+                return TO_OUTCOMES
+            outcome = draw(core, link.value, link.extra)
+            state, reward, ending, cursor.phase = outcome.state, outcome.reward, outcome.ending, STEPPED
+        if cursor.phase == STEPPED:
+            _arrive(core, state, reward, ending)
+
+
+@compiled
+def draw(core: Core, first: int, count: int) -> Record:
+    if count > 1:
+        chance = uniform(core.cursor[0])
+        while count > 1:
+            half = count // 2
+            first += half * (core.outcomes[first + half - 1].threshold <= chance)
+            count -= half
+    return core.outcomes[first]
+
+
+@compiled
+def start_at_root(core: Core, state: int) -> None:
+    cursor = core.cursor[0]
+    cursor.phase, cursor.depth, cursor.frame, cursor.state = DECIDING, 0, FIRST_FRAME, state
+    core.stack[0].option, core.stack[0].greedy = NONE, False
+
+
+@compiled
+def _arrive(core: Core, state: int, reward: float, ending: int) -> None:
+    cursor = core.cursor[0]
+    cursor.steps += 1
+    cursor.episode_steps += 1
+    if ending & TERMINATED:
+        for depth in range(cursor.depth, -1, -1):
+            if core.stack[depth].teaches:
+                back_up(core, core.stack[depth], reward, 0.0, 0.0)
+        cursor.phase = STARTING
+        return
+    cursor.phase, cursor.state, cursor.reward = DECIDING, state, reward
+    cursor.frame = core.options[core.stack[cursor.depth].option].onward
+    cursor.truncated = ending == TRUNCATED or cursor.episode_steps >= cursor.episode_limit
+    if cursor.reconsiders:
+        start_at_root(core, state)
+
+
+@compiled
+def decide(core: Core) -> int:
+    """From the cursor's frame to the next action: learns from each option that has ended, returns, then calls."""
+    cursor, here = core.cursor[0], core.ahead[0]
+    while True:
+        level = core.stack[cursor.depth]
+        teaches = level.option != NONE and level.teaches
+        request = survey(core, teaches and core.bindings[level.slots + 2] != NONE)
+        if request != DONE:
+            return request
+        if here.total == -np.inf:
+            return NO_WAY
+        if level.option != NONE:
+            if cursor.depth:
+                core.stack[cursor.depth - 1].discount *= level.discount
+            level.option = NONE
+            if teaches:
+                back_up(core, level, cursor.reward, here.inside, here.total)
+                if level.menu == here.menu:
+                    continue  # its own values have just changed
+        menu = core.menus[here.menu]
+        index = pick(core, menu, True, cursor.exploration > 0 and not level.greedy)
+        if core.options[menu.first + index].callee != EXIT:
+            return _descend(core, here.menu, index)
+        child = 1
+        for earlier in range(index):
+            child += core.options[menu.first + earlier].callee == EXIT
+        cursor.frame, cursor.depth = core.ahead[child].frame, core.ahead[child].depth
+
+
+@compiled
+def _descend(core: Core, number: int, index: int) -> int:
+    """Takes an option, and for a call an option of its callee, and so on down to an action.
+
+    A callee that explores would teach its caller the value of exploring. So some calls run greedily and
+    teach the caller; the others explore, and leave it alone.
+    """
+    cursor = core.cursor[0]
+    while True:
+        menu, level = core.menus[number], core.stack[cursor.depth]
+        option = core.options[menu.first + index]
+        level.option, level.menu, level.slots = menu.first + index, number, menu.binding + 3 * index
+        level.since, level.teaches = cursor.steps, cursor.learns
+        if option.callee == ACTION:
+            level.discount = cursor.discount
+            return DONE
+        if cursor.depth + 1 == len(core.stack):
+            return TOO_DEEP
+        level.pending, level.discount, greedy = option.onward, 1.0, level.greedy
+        if cursor.learns and not greedy and core.bindings[level.slots + 1] != NONE:
+            level.teaches = greedy = uniform(cursor) < cursor.greedy_calls
+        cursor.depth += 1
+        core.stack[cursor.depth].greedy = greedy
+        number = option.callee
+        index = pick(core, core.menus[number], False, cursor.exploration > 0 and not greedy)

@@ -1,0 +1,195 @@
+"""Training: the learners, their settings, and the curve of the greedy policy's value."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from alisp_py.diagnostics import ALispError, whole_number
+from alisp_py.environments.boundary import Environment
+from alisp_py.joint.fingerprint import Fingerprint
+from alisp_py.joint.policy import Policy
+from alisp_py.joint.task import Task
+from alisp_py.joint.transfer import transferred
+from alisp_py.language.runtime import deep_stack
+from alisp_py.learning.evaluation import Evaluation, Evaluator
+from alisp_py.learning.graph import Graph
+from alisp_py.learning.interrupts import deferred_interrupt
+from alisp_py.learning.layout import STARTING
+from alisp_py.learning.runs import Run
+from alisp_py.learning.settings import Settings
+
+CURVE_POINTS = 20
+EVALUATION_SHARE = 0.05  # of the steps, for the points along the curve, and as much again for the last
+SECONDS_BETWEEN_CALLBACKS = 0.05
+
+
+class Progress(NamedTuple):
+    """What a callback gets. It stops the training by returning False."""
+
+    steps: int
+    total: int
+    value: float | None  # at the latest point of the curve
+
+
+@dataclass(repr=False)
+class Training:
+    """`steps` counts this training's own. The curve counts from the policy's first."""
+
+    learner: str
+    evaluation: Evaluation
+    steps: int
+    seconds: float
+    curve: list[tuple[int, float]]
+    policy: Policy
+    interrupted: bool = False
+
+    @property
+    def value(self) -> float:
+        return self.evaluation.value
+
+    @property
+    def exact(self) -> bool:
+        return self.evaluation.exact
+
+    @property
+    def parameters(self) -> int:
+        return self.policy.parameters
+
+    def to_json(self) -> dict[str, Any]:
+        own = ("learner", "steps", "parameters", "seconds", "curve", "interrupted")
+        return (
+            self.evaluation._asdict() | {name: getattr(self, name) for name in own} | {"total_steps": self.policy.steps}
+        )
+
+    def __repr__(self) -> str:
+        return (
+            f"value       {self.evaluation}\n"
+            f"learner     {self.learner}{', interrupted' * self.interrupted}\n"
+            f"steps       {self.steps:,} in {self.seconds:.2f} s\n"
+            f"parameters  {self.parameters:,}"
+        )
+
+
+class Learner:
+    """Tables that can be trained again and again. They outlast an interrupt and a fault of the environment."""
+
+    @deep_stack
+    def __init__(
+        self,
+        task: Task,
+        settings: Settings,
+        *,
+        seed: int = 0,
+        resume: Policy | None = None,
+        transfer: Iterable[tuple[Policy, str]] = (),
+        freeze: bool = False,
+    ) -> None:
+        self.task = task
+        self.settings = settings
+        self.scheme = settings.scheme(resume)
+        self.graph = Graph(task, self.scheme)
+        self.fingerprint = Fingerprint.of(task, self.scheme)
+        self.curve: list[tuple[int, float]] = []
+        tables = {}
+        if resume:
+            resume.fingerprint.require_fit(self.fingerprint, to_learn=True)
+            tables |= resume.tables
+        for source, function in transfer:
+            tables |= transferred(source, function, self.fingerprint, self.scheme, frozen=freeze)
+        task.states.require_discrete()
+        if model := task.environment.model:
+            self.graph.use_model(model)
+        first = self._first = resume.steps if resume else 0
+        # A resumed run must not repeat the chance of the one before it.
+        seeds = [whole_number("the seed", seed, 0), abs(first)]
+        self.run = Run(self.graph, seeds, learns=True, simulates=bool(model) and settings.simulate, **settings.cursor())
+        self.graph.load(tables, self.run.core)
+        self.evaluator = Evaluator(self.graph, [*seeds, 1])
+
+    @property
+    def steps(self) -> int:
+        """All that the tables have learnt from, those before a resume included."""
+        return self._first + self.run.get("steps")
+
+    @property
+    def policy(self) -> Policy:
+        """A copy of the tables as they are now."""
+        memory = {"settings": self.settings.to_json()}
+        return Policy(self.fingerprint, self.scheme, self.settings.learner, self.graph.export(), self.steps, memory)
+
+    @deep_stack
+    def learn(
+        self, steps: int, *, callback: Callable[[Progress], object] | None = None, evaluate_every: int | None = None
+    ) -> Training:
+        """Takes so many more steps. The curve gets up to 20 points, or one every `evaluate_every` steps."""
+        began, first = time.perf_counter(), self.steps
+        steps = whole_number("the number of steps", steps, 0)
+        last = first + steps
+        every = whole_number("the steps between evaluations", evaluate_every or max(-(-steps // CURVE_POINTS), 1), 1)
+        stride, next_point, spent, cost = 1, first + every, self.evaluator.cost, 0
+        with deferred_interrupt() as check_interrupt:
+            while self.steps < last:
+                stride = self._advance(min(next_point, last), stride)
+                check_interrupt()
+                if self.steps == next_point < last:
+                    next_point += every
+                    affordable = self.evaluator.cost - spent + cost <= EVALUATION_SHARE * max(
+                        self.steps - first, self._free
+                    )
+                    if evaluate_every or affordable:
+                        before = self.evaluator.cost
+                        self._evaluate(20, EVALUATION_SHARE * every)
+                        cost = self.evaluator.cost - before
+                value = self.curve[-1][1] if self.curve else None
+                if callback and callback(Progress(self.steps - first, steps, value)) is False:
+                    break
+        return self.report(first, began)
+
+    @deep_stack
+    def report(self, first: int, began: float, *, interrupted: bool = False) -> Training:
+        """Evaluates the policy, and sums up the training since step `first` and the clock's time `began`."""
+        steps = self.steps - first
+        evaluation = self._evaluate(10_000, max(EVALUATION_SHARE * steps, 2_000))
+        seconds = time.perf_counter() - began
+        return Training(self.settings.learner, evaluation, steps, seconds, list(self.curve), self.policy, interrupted)
+
+    @property
+    def _free(self) -> int:
+        """Steps that count as taken when evaluation is rationed: simulated ones are so cheap that start-up dwarfs them."""
+        return 40_000_000 if self.graph.sizes["starts"].item() else 0
+
+    def _advance(self, until: int, stride: int) -> int:
+        """Goes up to `stride` steps on, and returns a stride that keeps the callbacks coming."""
+        began, count = time.perf_counter(), min(stride, until - self.steps)
+        try:
+            self.run.advance(self.task.environment, self.run.get("steps") + count)
+        except BaseException:
+            self.run.set(phase=STARTING)
+            raise
+        seconds = time.perf_counter() - began
+        if seconds > 2 * SECONDS_BETWEEN_CALLBACKS:
+            return max(stride // 2, 1)
+        return stride * 2 if count == stride and seconds < SECONDS_BETWEEN_CALLBACKS / 2 else stride
+
+    def _evaluate(self, episodes: int, steps: float) -> Evaluation:
+        evaluation = self.evaluator.exactly(max(100_000, self.steps // 10))
+        if evaluation is None:
+            evaluation = self.evaluator.by_episodes(self._second_environment, episodes, steps)
+            if self._second_environment is self.task.environment:
+                self.run.set(phase=STARTING)
+        if self.curve and self.curve[-1][0] == self.steps:
+            self.curve.pop()
+        self.curve.append((self.steps, evaluation.value))
+        return evaluation
+
+    @cached_property
+    def _second_environment(self) -> Environment:
+        """Evaluating in a twin leaves the episode under way alone."""
+        with suppress(ALispError):
+            return self.task.environment.twin()
+        return self.task.environment

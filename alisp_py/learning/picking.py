@@ -1,0 +1,78 @@
+"""Taking one option of an appraised menu: the best, or another to explore."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from alisp_py.learning.compiling import compiled
+from alisp_py.learning.layout import EXIT, NONE, Core, Record
+
+
+@compiled
+def uniform(cursor: Record) -> float:
+    """SplitMix64. Each cursor has its own stream, so evaluating never disturbs learning."""
+    cursor.random += np.uint64(0x9E3779B97F4A7C15)
+    bits = (cursor.random ^ (cursor.random >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return np.int64((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
+
+
+@compiled
+def tries(core: Core, menu: Record, index: int) -> int:
+    """How often an action or call has been learnt from here; negative if its entry is frozen."""
+    at = menu.binding + 3 * index
+    slot = core.bindings[at + 1] if core.bindings[at + 1] != NONE else core.bindings[at + 2]
+    return 0 if slot == NONE else core.entries[slot].count
+
+
+@compiled
+def _is_open(option: Record, may_exit: bool) -> bool:
+    return option.callee != EXIT or (may_exit and option.rank > -np.inf)
+
+
+@compiled
+def pick(core: Core, menu: Record, may_exit: bool, explores: bool) -> int:
+    """The index of an option. A menu that a call has just entered must not be left by an exit."""
+    cursor = core.cursor[0]
+    may_exit = may_exit and menu.exits
+    if menu.count == 1:
+        return 0
+    if explores and cursor.boltzmann:
+        return _pick_softly(core, menu, may_exit)
+    at_random = explores and uniform(cursor) < cursor.exploration
+    if not at_random and not may_exit and (menu.ties == 1 or not cursor.learns):
+        return menu.best
+    if at_random and not menu.exits:
+        return int(uniform(cursor) * menu.count)
+    picked, top, ties = NONE, -np.inf, 0
+    for index in range(menu.count):
+        option = core.options[menu.first + index]
+        if _is_open(option, may_exit):
+            rank = 0.0 if at_random else option.rank
+            if rank > top:
+                picked, top, ties = index, rank, 1
+            elif rank == top and (cursor.learns or at_random):
+                ties += 1
+                picked = index if uniform(cursor) * ties < 1 else picked
+    return picked
+
+
+@compiled
+def _pick_softly(core: Core, menu: Record, may_exit: bool) -> int:
+    """Boltzmann exploration that is greedy in the limit with infinite exploration (GLIE).
+
+    After n visits the temperature is `exploration` / log n, and no weight is below 1/n, whose sum diverges.
+    """
+    cursor, visits, top = core.cursor[0], 3.0, -np.inf
+    for index in range(menu.count):
+        if _is_open(core.options[menu.first + index], may_exit):
+            visits += abs(tries(core, menu, index))
+            top = max(top, core.options[menu.first + index].rank)
+    picked, weights = NONE, 0.0
+    for index in range(menu.count):
+        option = core.options[menu.first + index]
+        if _is_open(option, may_exit):
+            weight = max(np.exp((option.rank - top) * np.log(visits) / cursor.exploration), 1 / visits)
+            weights += weight
+            picked = index if uniform(cursor) * weights < weight else picked
+    return picked

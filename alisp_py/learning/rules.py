@@ -1,0 +1,46 @@
+"""ALispQ's update rules (Andre and Russell 2002, "The ALispQ learning algorithm")."""
+
+from __future__ import annotations
+
+from alisp_py.learning.compiling import compiled
+from alisp_py.learning.layout import NONE, Core, Record
+
+UPDATES_AT_ONE_RATE = 64  # once an entry is old, its rate is recomputed this seldom
+
+
+@compiled
+def learning_rate(updates: int, rate: float, decays: bool) -> float:
+    """The step size of an entry's n-th update. The second term keeps deep programs' upper levels moving."""
+    return rate * max(10 / (9 + updates), updates**-0.6) if decays else rate
+
+
+@compiled
+def nudge(core: Core, slot: int, target: float) -> None:
+    entry, cursor = core.entries[slot], core.cursor[0]
+    if entry.count >= 0:
+        if entry.count < UPDATES_AT_ONE_RATE or entry.count % UPDATES_AT_ONE_RATE == 0 or entry.rate == 0:
+            age = entry.count if entry.count < UPDATES_AT_ONE_RATE else entry.count - entry.count % UPDATES_AT_ONE_RATE
+            entry.rate = learning_rate(age + 1, cursor.rate, cursor.rate_decays)
+        entry.count += 1
+        entry.value += entry.rate * (target - entry.value)
+
+
+@compiled
+def back_up(core: Core, level: Record, reward: float, inside: float, total: float) -> None:
+    """Updates the option that has just ended, from the best that can follow it in the same subroutine.
+
+    reward <- r;  completion <- discount * inside;  external <- discount * (total - inside).
+    Where nothing is decomposed, the external entry takes the reward too, and insides are zero.
+    """
+    for_reward, for_completion, for_external = (
+        core.bindings[level.slots],
+        core.bindings[level.slots + 1],
+        core.bindings[level.slots + 2],
+    )
+    if for_reward != NONE:
+        nudge(core, for_reward, reward)
+        reward = 0.0
+    if for_completion != NONE:
+        nudge(core, for_completion, level.discount * inside)
+    if for_external != NONE:
+        nudge(core, for_external, reward + level.discount * (total - inside))

@@ -1,0 +1,142 @@
+"""One run of the kernel over a graph: its cursor, its stack, and the answers to its requests."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from alisp_py.diagnostics import ALispError
+from alisp_py.environments.boundary import Environment
+from alisp_py.joint.menus import Menu, Step
+from alisp_py.language.ir import Call
+from alisp_py.language.machine import MAX_SUBROUTINE_DEPTH, backtrace, too_deep
+from alisp_py.language.runtime import visible
+from alisp_py.learning import layout
+from alisp_py.learning.entry_points import entry_point
+from alisp_py.learning.graph import Graph
+from alisp_py.learning.layout import (
+    DONE,
+    NEED_ROOM,
+    NEED_START,
+    NEED_STEP,
+    NO_WAY,
+    TERMINATED,
+    TOO_DEEP,
+    TRUNCATED,
+    Core,
+)
+
+# Without this, at discount 1, a move that gets nowhere can tie with one that arrives, and be repeated for ever.
+MAX_DISCOUNT = 1 - 1e-9
+
+
+class Run:
+    """`settings` are fields of the cursor. Without any, the run is greedy and learns nothing."""
+
+    def __init__(self, graph: Graph, seed: int | list[int] = 0, **settings: Any) -> None:
+        self.graph = graph
+        self.task = graph.task
+        self.cursor, self.stack = np.zeros(1, layout.CURSOR), np.zeros(MAX_SUBROUTINE_DEPTH + 1, layout.LEVEL)
+        stream, self._reset_seed = np.random.SeedSequence(seed).generate_state(2, np.uint64).tolist()
+        self.set(random=stream, discount=min(self.task.discount, MAX_DISCOUNT), episode_limit=self.task.episode_limit)
+        self.set(**{"stop_at": np.iinfo(np.int64).max, **settings})
+        self._wanted = self.cursor["wanted_a"], self.cursor["wanted_b"]
+        self._core, self._version = graph.core(self.cursor, self.stack), graph.version
+        self.kernel = entry_point("run", self._core, 0, 0.0, 0)
+
+    @property
+    def core(self) -> Core:
+        if self._version != self.graph.version:
+            self._core, self._version = self.graph.core(self.cursor, self.stack), self.graph.version
+        return self._core
+
+    def set(self, **fields: Any) -> None:
+        for name, value in fields.items():
+            self.cursor[name] = value
+
+    def get(self, name: str) -> Any:
+        return self.cursor[name].item()
+
+    def reset(self, environment: Environment) -> int:
+        """The number of a new episode's first state. The first reset seeds the environment."""
+        seed, self._reset_seed = self._reset_seed, None
+        return self.task.states.number(environment.reset(seed and seed >> 1))
+
+    def advance(self, environment: Environment, stop_at: int) -> None:
+        """Runs episodes until the cursor has counted `stop_at` steps."""
+        self.cursor["stop_at"] = stop_at
+        kernel, core, step, actions = self.kernel, self.core, environment.step, list(environment.actions)
+        known, number = self.task.states.numbers.get, self.task.states.number
+        request = kernel(core, 0, 0.0, 0)
+        while True:
+            while request >= NEED_STEP:
+                observation, reward, terminated, truncated = step(actions[request - NEED_STEP])
+                if terminated:
+                    request = kernel(core, 0, reward, TERMINATED)
+                    continue
+                state = known(observation)
+                request = kernel(
+                    core, number(observation) if state is None else state, reward, TRUNCATED if truncated else 0
+                )
+            if request == DONE:
+                return
+            if request == NEED_START:
+                request = kernel(core, self.reset(environment), 0.0, 0)
+            else:
+                self.serve(request)
+                core = self.core
+                request = kernel(core, 0, 0.0, 0)
+
+    def answer(self, state: int, reward: float = 0.0, ending: int = 0) -> int:
+        """Gives the kernel a start or a step's result, and returns its next request that needs the environment."""
+        request = self.kernel(self.core, state, reward, ending)
+        while DONE < request < NEED_START:
+            self.serve(request)
+            request = self.kernel(self.core, 0, 0.0, 0)
+        return request
+
+    def until_done(self, function: Callable[..., int], *arguments: Any) -> int:
+        """Calls another entry point until it has all that it needs from the graph."""
+        while DONE < (request := function(self.core, *arguments)) <= TOO_DEEP:
+            self.serve(request)
+        return request
+
+    def serve(self, request: int) -> None:
+        if request == NEED_ROOM:
+            return self.graph.make_room()
+        try:
+            if request == NO_WAY:
+                raise self.graph.source.no_way_to_act(self._dead_end(), self.get("state"))
+            if request == TOO_DEEP:
+                site = self.step_at(self.get("depth")).site
+                assert isinstance(site, Call)
+                raise too_deep(site)
+            return self.graph.add_link(request, self._wanted[0].item(), self._wanted[1].item())
+        except ALispError as error:
+            raise self._with_callers(error) from None
+
+    def menu_at(self, depth: int) -> tuple[Menu, int]:
+        """The menu at one level of the stack, and the index of the option under way."""
+        level = self.stack[depth]
+        return self.graph.menu_list[level["menu"]], level["option"] - self.graph.menus[level["menu"]]["first"]
+
+    def step_at(self, depth: int) -> Step:
+        menu, index = self.menu_at(depth)
+        step = menu.options[index]
+        assert isinstance(step, Step)
+        return step
+
+    def _dead_end(self) -> Menu:
+        """The first empty menu that the last survey met."""
+        return next(menu for number in self.graph.ahead["menu"] if not (menu := self.graph.menu_list[number]).options)
+
+    def _with_callers(self, error: ALispError) -> ALispError:
+        """Adds the calls that only the kernel's stack knows of."""
+        graph, depth = self.graph, self.get("depth")
+        frame, _ = graph.frames.items[self.get("frame")]
+        if frame.caller and any(diagnostic.backtrace for diagnostic in error.diagnostics):
+            return error
+        callers = [graph.pending.items[number] for number in self.stack["pending"][:depth][::-1]]
+        return error.at(next(filter(None, (visible(each.site.span) for each in callers)), None), backtrace(callers))

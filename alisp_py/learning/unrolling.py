@@ -1,0 +1,88 @@
+"""The Markov chain that the greedy policy makes of the joint process, for its exact value.
+
+Stacks, places and joint states are numbered in one list of nodes, each made from an earlier node and a
+number: a stack from its rest and its pending call, a place from a stack and a frame, and a joint state
+from a place and a state.
+"""
+
+from __future__ import annotations
+
+from alisp_py.learning.appraisal import follow
+from alisp_py.learning.compiling import compiled
+from alisp_py.learning.kernel import FIRST_FRAME, decide
+from alisp_py.learning.layout import CHAIN_FULL, DONE, NONE, TO_OUTCOMES, Core, Unrolled
+from alisp_py.learning.links import key_of, place_of
+
+STACK, PLACE, JOINT = 1, 2, 3
+
+
+@compiled
+def _node(chain: Unrolled, kind: int, parent: int, number: int) -> int:
+    key, progress = key_of(kind, parent, number), chain.progress[0]
+    link = place_of(chain.links, key)
+    if not link.key:
+        link.key, link.value = key, progress.nodes
+        node = chain.nodes[progress.nodes]
+        node.kind, node.parent, node.number = kind, parent, number
+        node.depth = 0 if parent == NONE else chain.nodes[parent].depth
+        node.depth += kind == STACK
+        progress.nodes += 1
+    return link.value
+
+
+@compiled
+def unroll(core: Core, chain: Unrolled) -> int:
+    """Goes on until every joint state has its edges, or a request. The first joint states are the starts."""
+    cursor, progress = core.cursor[0], chain.progress[0]
+    if not progress.nodes:
+        place = _node(chain, PLACE, NONE, FIRST_FRAME)
+        for start in range(core.sizes[0].starts):
+            _node(chain, JOINT, place, core.outcomes[start].state)
+    while progress.done < progress.nodes:
+        node = chain.nodes[progress.done]
+        if node.kind == JOINT:
+            _stand_at(core, chain, progress.done)
+            request = decide(core)
+            if request == DONE:
+                request = _add_edges(core, chain, progress.done)
+            if request != DONE:
+                return request
+        progress.done += 1
+    return DONE
+
+
+@compiled
+def _stand_at(core: Core, chain: Unrolled, joint: int) -> None:
+    cursor, place = core.cursor[0], chain.nodes[chain.nodes[joint].parent]
+    cursor.state, cursor.frame, cursor.depth = chain.nodes[joint].number, place.number, place.depth
+    core.stack[place.depth].option, stack = NONE, place.parent
+    for depth in range(place.depth - 1, -1, -1):
+        core.stack[depth].option, core.stack[depth].pending = NONE, chain.nodes[stack].number
+        stack = chain.nodes[stack].parent
+
+
+@compiled
+def _add_edges(core: Core, chain: Unrolled, joint: int) -> int:
+    cursor, progress = core.cursor[0], chain.progress[0]
+    option = core.options[core.stack[cursor.depth].option]
+    link = follow(core, TO_OUTCOMES, cursor.state, option.action)
+    if not link.key:
+        return TO_OUTCOMES
+    if progress.nodes + cursor.depth + link.extra + 1 > len(chain.nodes) or progress.edges + link.extra > len(
+        chain.edges
+    ):
+        return CHAIN_FULL
+    stack = NONE
+    for depth in range(0 if cursor.reconsiders else cursor.depth):
+        stack = _node(chain, STACK, stack, core.stack[depth].pending)
+    place = _node(chain, PLACE, stack, FIRST_FRAME if cursor.reconsiders else option.onward)
+    below = 0.0
+    for at in range(link.value, link.value + link.extra):
+        outcome = core.outcomes[at]
+        chance, below = outcome.threshold - below, outcome.threshold
+        chain.nodes[joint].reward += chance * outcome.reward
+        if not outcome.ending:
+            edge = chain.edges[progress.edges]
+            edge.source, edge.target, edge.chance = joint, _node(chain, JOINT, place, outcome.state), chance
+            progress.edges += 1
+    return DONE
