@@ -1,0 +1,3 @@
+from alisp_py.cli import main
+
+main()

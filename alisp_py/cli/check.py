@@ -1,0 +1,25 @@
+"""`alisp check`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from alisp_py.cli.options import loads_program
+from alisp_py.cli.report import Report
+
+if TYPE_CHECKING:
+    from alisp_py import Program
+
+
+@loads_program
+def command(
+    program: "Program",
+    static: Annotated[bool, typer.Option("--static", help="Only read the program: prove nothing.")] = False,
+) -> Report:
+    """Find a program's faults, and prove its annotations safe or give a counterexample."""
+    warnings = program.warnings()
+    if static or not program.task.linked.root:
+        why = "only the static checks were made" if static else "a world has no root, so it gets the static checks only"
+        return Report(f"no errors; {why}", {"verdict": "unproven"}, warnings)
+    safety = program.check()
+    return Report.of(safety, diagnostics=[*warnings, *safety.diagnostics])

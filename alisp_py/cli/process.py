@@ -1,0 +1,52 @@
+"""What belongs to the process rather than to a command: its streams, its signals and its collector."""
+
+import gc
+import io
+import os
+import signal
+import sys
+from contextlib import suppress
+from types import FrameType
+from typing import NoReturn
+
+YOUNG_OBJECTS = 100_000  # imports make many that all live on: at Python's 700, the collector takes much of start-up
+
+
+def main() -> NoReturn:
+    gc.set_threshold(YOUNG_OBJECTS)
+    for name in ("SIGTERM", "SIGHUP"):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) is signal.SIG_DFL:
+            signal.signal(getattr(signal, name), _as_ctrl_c)
+    try:
+        status = _run(sys.argv[1:])
+    except KeyboardInterrupt:
+        status = 128 + signal.SIGINT
+    _abandon_unwritable_output()
+    gc.freeze()  # spares the last collection, of every imported module
+    sys.exit(status)
+
+
+def _run(arguments: list[str]) -> int:
+    from alisp_py.cli.app import run, wants_json
+
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+        if wants_json(arguments):  # what an environment's C code or child process prints goes to stderr too
+            sys.stdout = os.fdopen(os.dup(1), "w")
+            os.dup2(2, 1)
+    return run(arguments)
+
+
+def _as_ctrl_c(number: int, frame: FrameType | None) -> None:
+    handler = signal.getsignal(signal.SIGINT)
+    (handler if callable(handler) else signal.default_int_handler)(number, frame)
+
+
+def _abandon_unwritable_output() -> None:
+    """Otherwise Python tries once more as it ends, and complains."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            with suppress(OSError):
+                stream.close()

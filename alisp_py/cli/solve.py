@@ -1,0 +1,33 @@
+"""`alisp solve`."""
+
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from alisp_py.cli.options import PolicyOutput, loads_program, require_outputs
+from alisp_py.cli.report import Report, written
+
+if TYPE_CHECKING:
+    from alisp_py import Program
+
+
+@loads_program
+def command(
+    program: "Program",
+    output: PolicyOutput = None,
+    method: Annotated[
+        Literal["value-iteration", "policy-iteration"], typer.Option(help="Both give the same value.")
+    ] = "value-iteration",
+    optimality: Annotated[
+        Literal["hierarchical", "recursive"], typer.Option(help="With recursive, subroutines ignore what follows them.")
+    ] = "hierarchical",
+    abstracted: Annotated[
+        bool, typer.Option("--abstracted", help="Keep only the tables that the annotations allow.")
+    ] = False,
+) -> Report:
+    """Compute the best way to fill in the choices, from the environment's model."""
+    require_outputs(program, output)
+    solution = program.solve(method=method, optimality=optimality, abstracted=abstracted)
+    if output:
+        solution.policy.save(output)
+    return Report.of(solution, *written(policy=output))
