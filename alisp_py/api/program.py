@@ -115,6 +115,23 @@ class Program:
         """What is legal but probably not meant."""
         return lint.warnings(self.task.linked, self.task.source, self.environment.width)
 
+    @property
+    def defined_names(self) -> set[str]:
+        """Of the program's own functions, macros, features, globals and constants."""
+        return {name.name for name in (*self.task.definitions.operators, *self.task.definitions.variables)}
+
+    def extended_text(self, definitions: str, path: PathLike | None = None) -> str:
+        """A formatted program that has all of this one and these definitions too, fit to be kept at `path`."""
+        from alisp_py.api.extending import preamble
+        from alisp_py.syntax.formatter import format_source
+
+        text = f"{preamble(self.task, None if path is None else Path(path))}\n\n{definitions}"
+        return format_source(Source("<string>", text))
+
+    def extended(self, definitions: str) -> Program:
+        """This program with further definitions, which replace any of the same name."""
+        return loads(self.extended_text(definitions), **self.task.overrides)
+
     def learner(
         self,
         name: str | None = None,

@@ -1,0 +1,130 @@
+"""The default method: decide what is still unknown, go and try it, and stop when nothing is.
+
+Each round builds the model and its levels afresh from all experience, so an exit found late
+repairs the hierarchy, and then serves the most urgent kind of demand that can be served.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import product
+from math import ceil, prod
+
+from hexq_compiler.confidence import shaky_rules
+from hexq_compiler.experience import BudgetSpent, Demand, Experience, State
+from hexq_compiler.judge import SMALL_WORLD, FlatSolution, Hierarchy, best_hierarchy, small_world
+from hexq_compiler.levels import Level, decompose
+from hexq_compiler.model import Model, Rule
+from hexq_compiler.travel import Traveller
+from hexq_compiler.variables import essential_model, tracking_model
+
+STARTS = 1000  # resets that show where episodes begin
+ROUND = 300  # the least steps between two analyses; later, a quarter of all steps so far
+WINDOW = 2  # slower variables whose every value a level's actions are tried under
+PLACE_TRIES = {False: 3, True: 8}  # of each action at each abstract state, by whether the world is noisy
+SWEEP = 6000  # tries shared out over the states and actions of a small world
+SAMPLES = 24  # behind each rule that may be noisy, to begin with
+REHEARSALS = 40  # episodes of the best policy that the tries of its actions should be worth
+MOST_THOROUGH = 8  # times the usual tries, while no way is known to end the task
+PERSISTENCE = 300_000  # steps after which no effort is doubled
+
+
+class DirectedSearch:
+    def __init__(self, experience: Experience, discount: float) -> None:
+        self.experience, self.discount = experience, discount
+        self.thoroughness = 1
+        self.needed: set[int] = set()
+
+    def run(self) -> tuple[Hierarchy, bool]:
+        """The hierarchy, and whether the budget ran out first."""
+        experience = self.experience
+        effort: dict[State, Counter[State]] = {}
+        try:
+            experience.sample_starts(STARTS)
+            experience.wander(ROUND)
+            while True:
+                levels = decompose(tracking_model(experience))
+                states = small_world(levels[0].model)
+                traveller = Traveller(levels, states is not None, effort)
+                steps = max(ROUND, experience.steps // 4)
+                if not any(traveller.pursue(demands, steps) for demands in self._demands(levels, states)):
+                    return best_hierarchy(self.model, self.discount), False
+        except BudgetSpent:
+            explored = Counter({state: n for state, n in experience.starts.items() if state in experience.tried})
+            experience.starts = explored or Counter(list(experience.tried)[:1])
+            return best_hierarchy(tracking_model(experience), self.discount), True
+
+    def _demands(self, levels: list[Level], states: list[State] | None) -> Iterator[Iterable[Demand]]:
+        """Each kind of demand, the most urgent first. The next is asked for only if the last is met."""
+        tracking = self.model = levels[0].model
+        yield tracking.doubts(suspected=True)
+        yield _cells(levels, states, 1)
+        yield from self._coverage(levels, states)
+        yield tracking.doubts(suspected=False)
+        self.model, doubts = essential_model(tracking, self.needed)
+        yield doubts
+        yield self.model.doubts(suspected=True)
+        yield _noisy_rules(self.model)
+        yield self.model.doubts(suspected=False)
+        if not (states or len(levels) == 1):
+            while not tracking.ends and self._doubles_thoroughness():
+                yield from self._coverage(levels, states)
+            return
+        flat = FlatSolution(self.model, self.discount)
+        while not flat.every_start_can_end and self._doubles_thoroughness():
+            yield from self._coverage(levels, states)
+        yield _rehearsal(flat)
+        if flat.is_noisy and self.experience.steps < PERSISTENCE:
+            yield (d for action, rule in shaky_rules(flat) for d in _spread(rule, action, 2 * rule.count))
+
+    def _doubles_thoroughness(self) -> bool:
+        if self.thoroughness >= MOST_THOROUGH or self.experience.steps >= PERSISTENCE:
+            return False
+        self.thoroughness *= 2
+        return True
+
+    def _coverage(self, levels: list[Level], states: list[State] | None) -> Iterator[Iterable[Demand]]:
+        model, codes = levels[0].model, self.experience.codes
+        if states:
+            # Variables that are not tracked cannot be steered, so more tries must meet more of their values.
+            untracked = min(4, prod(len(codes[v]) for v in self.experience.variables if v not in model.order))
+            tries = min(max(SWEEP // (len(states) * len(model.actions)), 1), PLACE_TRIES[True])
+            yield product(states, model.actions, [tries * untracked * self.thoroughness])
+        yield _cells(levels, states, PLACE_TRIES[bool(model.noisy_actions)] * self.thoroughness)
+        yield _noisy_rules(model)
+
+
+def _cells(levels: list[Level], states: list[State] | None, tries: int) -> Iterator[Demand]:
+    """Every action at each exit state of the level below, at each place, shared among the next variables' values."""
+    for level in levels:
+        model = level.model
+        points = dict.fromkeys(option.state + place[1:] for place, rules in level.rules.items() for option in rules)
+        values = [range(len(model.experience.codes[v])) for v in model.order[level.width : level.width + WINDOW]]
+        while values and len(points) * prod(map(len, values)) * len(model.actions) > 4 * SMALL_WORLD:
+            values.pop()
+        known = states and {state[: level.width + len(values)] for state in states}
+        for point in points:
+            cells = [point + rest for rest in product(*values)]
+            cells = [cell for cell in cells if cell != model.goal and (not known or cell in known)]
+            if cells:
+                yield from product(cells, model.actions, [ceil(tries / len(cells))])
+
+
+def _noisy_rules(model: Model) -> Iterator[Demand]:
+    """More tries of whatever an action does, if it was ever seen to be noisy: a few may have agreed by chance."""
+    for (prefix, action), rule in model.rules.items():
+        if rule and (rule.is_noisy or (action in model.noisy_actions and rule.leaves(prefix))):
+            yield from _spread(rule, action, SAMPLES)
+
+
+def _rehearsal(flat: FlatSolution) -> Iterator[Demand]:
+    """More tries of what the best policy relies on, which might hide a rare mishap."""
+    for row, visits in zip(flat.mdp.plan.rows, flat.visits, strict=True):
+        action, rule = flat.choices[row]
+        yield from _spread(rule, action, min(SAMPLES, int(REHEARSALS * visits)))
+
+
+def _spread(rule: Rule, action: int, samples: int) -> Iterator[Demand]:
+    if 0 < rule.count < samples:
+        yield from product(rule.contexts, [action], [ceil(samples / len(rule.contexts))])

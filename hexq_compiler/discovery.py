@@ -1,0 +1,147 @@
+"""The pipeline: explore a world, find its hierarchy, and write it as a program with a policy."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import inf
+from pathlib import Path
+from typing import Any
+
+from alisp_py import ALispError, Policy, Program, load, whole_number, write_whole
+from hexq_compiler.directed import DirectedSearch
+from hexq_compiler.drawing import draw_levels
+from hexq_compiler.experience import Experience
+from hexq_compiler.judge import Hierarchy
+from hexq_compiler.paper import PaperSearch
+from hexq_compiler.report import LevelReport, VariableReport, report_level, why_flat
+from hexq_compiler.subroutines import Subroutine
+from hexq_compiler.variables import Changes, fastest_first
+from hexq_compiler.vocabulary import Vocabulary
+from hexq_compiler.world import World
+from hexq_compiler.writer import write_definitions
+
+DEFAULT_STEPS = {"directed": 1_000_000, "paper": 200_000}
+LEVEL_STEPS = 20_000
+
+
+@dataclass(frozen=True, repr=False)
+class Discovery:
+    """A discovered `program` with its `policy`.
+
+    variables: fastest first. levels: lowest first. cut_short: the steps ran out before the search was done.
+    why_flat: the reason, if nothing decomposed. episode_lengths: of the episodes played meanwhile.
+    """
+
+    world: Program
+    definitions: str
+    program: Program
+    policy: Policy
+    variables: list[VariableReport]
+    levels: list[LevelReport]
+    steps: int
+    cut_short: bool
+    why_flat: str | None
+    episode_lengths: list[int]
+
+    def __repr__(self) -> str:
+        levels = " < ".join(" ".join(level.variables) for level in self.levels)
+        return f"<discovery of {levels}: {self.parameters:,} values in {self.steps:,} steps>"
+
+    @property
+    def parameters(self) -> int:
+        return self.policy.parameters
+
+    @property
+    def text(self) -> str:
+        """The program, with the world named so that the text may be kept anywhere."""
+        return self.world.extended_text(self.definitions)
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Writes the program, and its policy beside it. Returns the policy's path."""
+        beside = policy_path(path)
+        text = self.world.extended_text(self.definitions, Path(path))
+        self.policy.save(beside)
+        write_whole(path, text)
+        return beside
+
+    def figure(self) -> Any:
+        """Each level's regions and exits, as a matplotlib Figure."""
+        return draw_levels(self.levels)
+
+
+def policy_path(program: str | os.PathLike[str]) -> Path:
+    path = Path(program)
+    if not path.name or path.suffix.lower() == ".policy":
+        raise ALispError(
+            f"cannot write the program to {path}", hints=["name it NAME.alisp: NAME.policy goes beside it"]
+        )
+    return path.with_suffix(".policy")
+
+
+def discover(
+    world: Program | str | os.PathLike[str],
+    *,
+    seed: int = 0,
+    steps: int | None = None,
+    method: str = "directed",
+    level_steps: int | Sequence[int] | None = None,
+    trials: int | None = None,
+) -> Discovery:
+    """Explores a world, given as a program or its path, through `reset` and `step` alone.
+
+    steps: the most that may be taken. The "directed" method stops by itself.
+    The "paper" method explores each level for `level_steps` (one number, or one a level from the lowest),
+    and then learns until the steps are spent or so many `trials` have been played in all.
+    """
+    if method not in DEFAULT_STEPS:
+        raise ALispError(f"there is no method `{method}`: the methods are {' and '.join(DEFAULT_STEPS)}")
+    world = world if isinstance(world, Program) else load(world)
+    budget = DEFAULT_STEPS[method] if steps is None else whole_number("steps", steps, 1)
+    experience = Experience(World(world), whole_number("the seed", seed, 0), budget)
+    if method == "directed":
+        if level_steps is not None or trials is not None:
+            raise ALispError("only the paper's method takes a time for each level, or a number of trials")
+        hierarchy, cut_short = DirectedSearch(experience, world.discount).run()
+        changes = Changes(experience)
+        return _compile(world, hierarchy, cut_short, changes.counts, changes.rates)
+    if world.discount < 1:
+        raise ALispError("the paper's method is for tasks with no discount", hints=["the default method takes any"])
+    times = (level_steps if isinstance(level_steps, Sequence) else [level_steps]) or [None]
+    search = PaperSearch(
+        experience,
+        [LEVEL_STEPS if time is None else whole_number("a level's steps", time, 1) for time in times],
+        inf if trials is None else whole_number("trials", trials, 1),
+    )
+    hierarchy, cut_short = search.run()
+    counts = search.changes.counts
+    return _compile(world, hierarchy, cut_short, counts, [count / search.changes.steps for count in counts])
+
+
+def _compile(
+    world: Program, hierarchy: Hierarchy, cut_short: bool, changes: list[int], rates: list[float]
+) -> Discovery:
+    top = hierarchy.levels[-1]
+    model, experience = top.model, top.model.experience
+    words = Vocabulary(world, model)
+    states = model.reachable(inf) if world.discount < 1 and top.below else None
+    root = Subroutine(words, top, top.targets[0], states or ())
+    definitions = write_definitions(root, is_complete=not cut_short)
+    program = world.extended(definitions)
+    subroutines = root.with_lower_ones()[::-1]
+    entries = {entry: value for each in subroutines for entry, value in each.entries() if value}
+    sizes = Counter(entry.function for entry in entries)
+    return Discovery(
+        world,
+        definitions,
+        program,
+        program.policy_from(entries, origin="hexq", steps=experience.steps),
+        [VariableReport(words.variables[v].name, changes[v], rates[v], v in model.order) for v in fastest_first(rates)],
+        [report_level(words, each.level, sizes[each.name]) for each in subroutines],
+        experience.steps,
+        cut_short,
+        why_flat(words, hierarchy),
+        experience.episode_lengths,
+    )

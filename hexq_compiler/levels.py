@@ -1,0 +1,182 @@
+"""The hierarchy: abstract states and actions, level upon level (the paper's sections 4.3 and 5)."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection
+from typing import NamedTuple
+
+from hexq_compiler.experience import State
+from hexq_compiler.model import Model, Rule
+from hexq_compiler.regions import find_regions
+
+SHATTERED = 0.75  # regions per state above which a level saves nothing
+
+Place = tuple[int, ...]  # an abstract state: the region of the level below, then this level's variables
+WHOLE_TASK: State = ()  # the target of a top level that has no goal state
+
+
+class Exit(NamedTuple):
+    """An action taken at a prefix. The exits of one level are the abstract actions of the next."""
+
+    state: State
+    action: int
+
+
+class Value(NamedTuple):
+    """The reward on the way to a target, and the discount that has accrued on arrival."""
+
+    reward: float
+    discount: float
+
+
+ARRIVED = Value(0.0, 1.0)
+
+
+class Level:
+    """The variables from `start` up to `width` in the model's order, on top of the level `below`.
+
+    There is a sub-MDP for each of the `targets`. It takes `moves` until it is at the target's
+    place, and then hands over to the level below; with `detours` it may also pass through that place.
+    """
+
+    def __init__(self, model: Model, below: Level | None, width: int, detours: bool = False) -> None:
+        self.model, self.below, self.width = model, below, width
+        self.start: int = below.width if below else 0
+        self.is_top = width == len(model.order)
+        self.goal = model.goal[:width] if model.goal and not (self.is_top and below is None) else None
+        self.rules = self._gather_rules()
+        self.regions, leaving = self._partition()
+        self.region_count = len(set(self.regions.values()))
+        self.exits: dict[int, list[Exit]] = defaultdict(list)
+        inner: dict[Place, dict[Exit, Rule]] = {place: {} for place in self.rules}
+        for place, rules in self.rules.items():
+            for option, rule in rules.items():
+                if rule is None or (place, option) in leaving:
+                    self.exits[self.regions[place]].append(Exit(option.state + place[1:], option.action))
+                else:
+                    inner[place][option] = rule
+        self.moves = inner if self.is_top and self.goal is None else self._without_idle_options(inner)
+        self.targets = self._targets()
+        self.target_places = {t: self.place(t) for targets in self.targets.values() for t in targets if t}
+        self.detours = detours and below is not None and any(map(self.moves.get, self.target_places.values()))
+        # Equation 2: by target, place and option, the value from the option's own action onwards.
+        self.completions: dict[tuple[State, Place, Exit], Value] = {}
+
+    def place(self, state: State) -> Place:
+        return (self.below.region(state) if self.below else 0, *state[self.start : self.width])
+
+    def region(self, state: State) -> int:
+        return self.regions.get(self.place(state), 0) if self.region_count > 1 else 0
+
+    def options(self, place: Place) -> list[Exit]:
+        return self.below.exits[place[0]] if self.below else [Exit((), action) for action in self.model.actions]
+
+    def successors(self, place: Place, option: Exit) -> list[tuple[float, State]]:
+        rule = self.rules[place][option]
+        return rule.successors(option.state + place[1:]) if rule else []
+
+    def _gather_rules(self) -> dict[Place, dict[Exit, Rule | None]]:
+        """What each option does at each place that was met, or that the options lead to."""
+        model = self.model
+        prefixes = dict.fromkeys(state[: self.width] for state in [*model.states, *filter(None, [self.goal])])
+        places = list(dict.fromkeys(map(self.place, prefixes)))
+        rules: dict[Place, dict[Exit, Rule | None]] = {place: {} for place in places}
+        for place in places:
+            for option in self.options(place):
+                point = option.state + place[1:]
+                rules[place][option] = rule = model.rule(point, option.action)
+                for _, after in rule.successors(point) if rule else ():
+                    if after != model.goal and (found := self.place(after)) not in rules:
+                        rules[found] = {}
+                        places.append(found)
+        return rules
+
+    def _partition(self) -> tuple[dict[Place, int], set[tuple[Place, Exit]]]:
+        if self.is_top and self.goal is None:
+            return dict.fromkeys(self.rules, 0), set()
+        goal = self.goal and self.place(self.goal)
+        moves = {
+            place: {option: [self.place(after) for _, after in self.successors(place, option)] for option in rules}
+            for place, rules in self.rules.items()
+        }
+        if self.is_top and goal:
+            moves[goal] = {}
+        # A move that costs nothing is left to the top level: a sub-MDP might repeat it for ever.
+        unpredictable = [
+            (place, option)
+            for place in moves
+            for option in moves[place]
+            if (rule := self.rules[place][option]) is None or rule.reward >= 0
+        ]
+        return find_regions(moves, unpredictable, goal)
+
+    def _without_idle_options(self, inner: dict[Place, dict[Exit, Rule]]) -> dict[Place, dict[Exit, Rule]]:
+        useful = {
+            option
+            for place, rules in inner.items()
+            for option, rule in rules.items()
+            if rule is self.model.untried or rule.leaves(option.state + place[1:])
+        }
+        return {place: {o: rule for o, rule in rules.items() if o in useful} for place, rules in inner.items()}
+
+    def _targets(self) -> dict[int, list[State]]:
+        if self.is_top:
+            return {region: [self.goal or WHOLE_TASK] for region in range(self.region_count)}
+        targets = {
+            region: dict.fromkeys(state for state, _ in self.exits[region]) for region in range(self.region_count)
+        }
+        if self.goal:
+            targets[self.region(self.goal)][self.goal] = None
+        return {region: list(states) for region, states in targets.items()}
+
+    @property
+    def exit_count(self) -> int:
+        return sum(map(len, self.exits.values()))
+
+    @property
+    def is_shattered(self) -> bool:
+        return self.region_count > SHATTERED * len(self.regions)
+
+    def choices(self, place: Place, target: State) -> list[Exit | None]:
+        """The options on the way to a target. None stands for handing over to the level below."""
+        moves = self.moves.get(place, {})
+        if place != self.target_places.get(target):
+            return [*moves]
+        return [None, *moves] if self.detours else [None]
+
+    def best(self, place: Place, target: State, below: dict[State, Value]) -> tuple[Value, Exit | None]:
+        """Equation 3, given the value of reaching each target of the level below."""
+        best: tuple[Value, Exit | None] | None = None
+        for option in self.choices(place, target):
+            value = way = below.get(option.state if option else target[: self.start], ARRIVED)
+            if option:
+                rest = self.completions.get((target, place, option), ARRIVED)
+                value = Value(way.reward + way.discount * rest.reward, way.discount * rest.discount)
+            if best is None or value.reward > best[0].reward:
+                best = value, option
+        return best or (ARRIVED, None)
+
+    def values_below(self, state: State) -> dict[State, Value]:
+        return self.below.values(state) if self.below else {}
+
+    def values(self, state: State) -> dict[State, Value]:
+        """The value of reaching each target. Each level is evaluated once, so the cost is linear in depth."""
+        place, below = self.place(state), self.values_below(state)
+        return {target: self.best(place, target, below)[0] for target in self.targets[self.region(state)]}
+
+
+def decompose(model: Model, *, joined: Collection[int] = (), detours: bool = False) -> list[Level]:
+    """The levels, lowest first. None ends after a number of variables in `joined`, or where it is shattered."""
+    levels: list[Level] = []
+    for width in range(1, len(model.order) + 1):
+        if width not in joined:
+            level = Level(model, levels[-1] if levels else None, width, detours)
+            if level.is_top or not level.is_shattered:
+                levels.append(level)
+    return levels
+
+
+def is_complete(levels: list[Level]) -> bool:
+    """Whether the top level can be carried out: one that seeks a goal must be sure to reach it."""
+    return levels[-1].region_count == 1 and not levels[-1].exit_count

@@ -1,0 +1,137 @@
+"""Solves each sub-MDP on the learnt model, by policy iteration."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.sparse.csgraph import dijkstra
+from scipy.sparse.linalg import SuperLU, splu
+
+from hexq_compiler.experience import State
+from hexq_compiler.levels import ARRIVED, WHOLE_TASK, Exit, Level, Place, Value
+
+# The whole task is discounted at least this much. Its values then exist even if it never ends, and
+# of two ways to the same reward the shorter wins.
+NEARLY_ONE = 1 - 1e-6
+MOST_SWEEPS = 1000
+
+Vector = NDArray[np.float64]
+Indices = NDArray[np.int_]
+
+
+class Plan(NamedTuple):
+    """A policy, as the row that each node takes, with its values and the factors of its linear system."""
+
+    rows: Indices
+    values: Vector
+    system: SuperLU
+
+    def visits(self, start: Vector) -> Vector:
+        """The discounted number of times that each node is met."""
+        return self.system.solve(start, trans="T")
+
+
+class Table(NamedTuple):
+    """A row for each choice: the node that owns it, its reward, and its discounted chances of each next node."""
+
+    owners: Indices
+    rewards: Vector
+    transitions: sparse.csr_array
+
+    def scores(self, values: Vector) -> Vector:
+        return self.rewards + self.transitions @ values
+
+    def evaluate(self, rows: Indices) -> Plan:
+        system = splu(sparse.csc_matrix(sparse.eye_array(len(rows)) - self.transitions[rows]))
+        return Plan(rows, system.solve(self.rewards[rows]), system)
+
+    def improve(self, plan: Plan) -> Plan:
+        firsts = np.searchsorted(self.owners, np.arange(len(plan.rows)))
+        for _ in range(MOST_SWEEPS):
+            scores = self.scores(plan.values)
+            best = np.lexsort((-scores, self.owners))[firsts]
+            rounding = 1e-11 * np.abs(plan.values) + 1e-13 * np.abs(self.rewards).max()
+            better = scores[best] > scores[plan.rows] + rounding
+            if not better.any():
+                break
+            plan = self.evaluate(np.where(better, best, plan.rows))
+        return plan
+
+
+class SubMDP:
+    """The way to one target, as a table with a row for each choice at each state where a move may end."""
+
+    def __init__(self, level: Level, target: State, discount: float, starts: Iterable[State] = ()) -> None:
+        self.level, self.target = level, target
+        self.discount = min(discount, NEARLY_ONE) if target == WHOLE_TASK else discount
+        places = [place for place, region in level.regions.items() if target in level.targets[region]]
+        self.arrivals = {
+            (place, option): [(p, state) for p, state in level.successors(place, option) if state != level.model.goal]
+            for place in places
+            for option in level.choices(place, target)
+            if option
+        }
+        entries = (state for arrivals in self.arrivals.values() for _, state in arrivals)
+        self.nodes = {state: node for node, state in enumerate(dict.fromkeys([*starts, *entries] or [target]))}
+        self.rows: list[tuple[Place, Exit | None]] = []
+        self._tabulate()
+        self.plan = self.table.improve(self.table.evaluate(self._quickest_policy()))
+
+    def _tabulate(self) -> None:
+        level, values_below = self.level, cache(self.level.values_below)
+        owners, rewards, finishes, ends, cells = [], [], [], [], []
+        for state, node in self.nodes.items():
+            place, below = level.place(state), values_below(state[: level.start])
+            for option in level.choices(place, self.target):
+                way = below.get(option.state if option else self.target[: level.start], ARRIVED)
+                arrivals = self.arrivals[place, option] if option else []
+                cells += [
+                    (len(owners), self.nodes[after], p * way.discount * self.discount, p) for p, after in arrivals
+                ]
+                owners.append(node)
+                rewards.append(way.reward + (way.discount * level.moves[place][option].reward if option else 0))
+                finishes.append(0 if option else way.discount)
+                ends.append(1 - sum(p for p, _ in arrivals))
+                self.rows.append((place, option))
+        self._finishes, self._ends = np.array(finishes, dtype=float), np.array(ends, dtype=float)
+        row, column, weight, self._chances = np.array(cells).reshape(-1, 4).T
+        self._cells = row.astype(int), column.astype(int)
+        transitions = sparse.csr_array((weight, self._cells), shape=(len(owners), len(self.nodes)))
+        self.table = Table(np.array(owners), np.array(rewards, dtype=float), transitions)
+
+    def _quickest_policy(self) -> Indices:
+        """A policy that ends wherever one can, since without a discount no other has a value to improve on."""
+        nodes, rows = len(self.nodes), np.arange(len(self.rows))
+        end, ending = nodes + len(rows), np.flatnonzero(self._ends > 1e-9)
+        sources = np.concatenate([np.full(len(ending), end), self._cells[1], nodes + rows])
+        sinks = np.concatenate([nodes + ending, nodes + self._cells[0], self.table.owners])
+        lengths = np.concatenate([self._ends[ending], self._chances, np.ones(len(rows))]) ** -2
+        graph = sparse.csr_matrix((lengths, (sources, sinks)), shape=(end + 1, end + 1))
+        previous = dijkstra(graph, indices=end, return_predecessors=True)[1][:nodes]
+        self.can_end = previous >= 0
+        return np.where(self.can_end, previous - nodes, np.searchsorted(self.table.owners, np.arange(nodes)))
+
+    def completions(self) -> dict[tuple[State, Place, Exit], Value]:
+        values = self.plan.values.tolist()
+        discounts = self.plan.system.solve(self._finishes[self.plan.rows]).tolist()
+        return {
+            (self.target, place, option): Value(
+                self.level.moves[place][option].reward
+                + self.discount * sum(p * values[self.nodes[state]] for p, state in arrivals),
+                self.discount * sum(p * discounts[self.nodes[state]] for p, state in arrivals),
+            )
+            for (place, option), arrivals in self.arrivals.items()
+        }
+
+
+def solve(levels: list[Level], discount: float) -> None:
+    """Fills in the completions of every level."""
+    for level in levels:
+        for targets in level.targets.values():
+            for target in targets:
+                level.completions |= SubMDP(level, target, discount).completions()

@@ -1,0 +1,94 @@
+"""One level as one subroutine: its parameters, its options, its annotations and the entries of its tables."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from alisp_py import Entry
+from hexq_compiler.experience import State
+from hexq_compiler.levels import ARRIVED, WHOLE_TASK, Exit, Level, Place
+from hexq_compiler.vocabulary import Vocabulary, literal, sort_key
+
+
+class Subroutine:
+    """The sub-MDPs of a level that are called for, as one function whose parameters name the target.
+
+    Without a discount, what is left after a call depends only on this level's place. With one it also
+    depends on how long the call takes, and so on the lower variables: `states` then lists them all.
+    """
+
+    def __init__(self, words: Vocabulary, level: Level, targets: Sequence[State], states: Sequence[State]) -> None:
+        self.words, self.level, self.targets, self.states = words, level, targets, states
+        self.is_root = targets[0] == WHOLE_TASK
+        self.name = "root" if self.is_root else words.fresh("-".join(["reach", *words.own_names(level)]))
+        # The places where some target leaves a choice of moves.
+        self.places = [place for place in level.moves if any(level.choices(place, t) != [None] for t in targets)]
+        used = {option for place in self.places for option in level.moves[place]}
+        self.options = sorted(used, key=lambda option: (sort_key(words.values(option.state)), option.action))
+        self.below: Subroutine | None = None
+        if level.below:
+            called = [*(option.state for option in self.options), *(t[: level.start] for t in targets if t)]
+            self.below = Subroutine(words, level.below, list(dict.fromkeys(called)), states)
+        self.terms = words.place_terms(level)
+        self.completion_terms = words.terms(0, level.width) if states else self.terms
+        self.parameters: dict[str, list[Any]] = {}  # each one's value for each target
+        self.handed_down: list[str] = []
+        if not self.is_root:
+            self._choose_parameters()
+
+    def _choose_parameters(self) -> None:
+        """The target's place, then those arguments for the level below that are not constant or known already."""
+        places = [self.words.place_values(self.level, self.level.place(target)) for target in self.targets]
+        for term, values in zip(self.terms, zip(*places, strict=True), strict=True):
+            self.parameters[self.words.fresh(f"to-{term.name}")] = list(values)
+        if self.below:
+            rows = [self.below.arguments(target[: self.level.start]) for target in self.targets]
+            for name, *column in zip(self.below.parameters, *rows, strict=True):
+                same = [known for known, values in self.parameters.items() if values == column]
+                if not same and len(set(column)) > 1:
+                    self.parameters[name] = column
+                    same = [name]
+                self.handed_down.append(same[0] if same else literal(column[0]))
+
+    def arguments(self, target: State) -> tuple[Any, ...]:
+        index = self.targets.index(target)
+        return tuple(values[index] for values in self.parameters.values())
+
+    def reward_varies(self, option: Exit) -> bool:
+        moves = self.level.moves
+        return len({moves[place][option].reward for place in self.places if option in moves[place]}) > 1
+
+    def entries(self) -> Iterator[tuple[Entry, float]]:
+        """The level's completions, split as ALisp's three-part Q function has them."""
+        level, words = self.level, self.words
+        prefixes: dict[Place, list[State]] = defaultdict(list)
+        for prefix in dict.fromkeys(state[: level.width] for state in self.states):
+            prefixes[level.place(prefix)].append(prefix)
+        ways = {prefix: level.values_below(prefix) for each in prefixes.values() for prefix in each}
+        for index, option in enumerate(self.options):
+            site = 2 * index + 1 if self.below else index
+            action, varies = (words.action_number(option.action),), self.reward_varies(option)
+            passed = self.below.arguments(option.state) if self.below else ()
+            for target in self.targets:
+                arguments = self.arguments(target)
+                for place in self._places_on_the_way(target, option):
+                    here, reward = words.place_values(level, place), level.moves[place][option].reward
+                    value = level.completions.get((target, place, option), ARRIVED).reward
+                    yield Entry("reward", self.name, site, action, here if varies else ()), reward
+                    at_exit = words.values(option.state + place[1:]) if self.states else here
+                    yield Entry("completion", self.name, site, action, arguments + at_exit), value - reward
+                    if self.below and not self.states:
+                        yield Entry("completion", self.name, site - 1, passed, arguments + here), value
+                    for prefix in prefixes[place] if self.below else ():
+                        entry = Entry("completion", self.name, site - 1, passed, arguments + words.values(prefix))
+                        yield entry, ways[prefix][option.state].discount * value
+
+    def _places_on_the_way(self, target: State, option: Exit) -> Iterator[Place]:
+        level = self.level
+        region = level.region(target) if target else 0
+        return (p for p in self.places if level.regions[p] == region and option in level.choices(p, target))
+
+    def with_lower_ones(self) -> list[Subroutine]:
+        return [self, *(self.below.with_lower_ones() if self.below else [])]

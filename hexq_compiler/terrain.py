@@ -1,0 +1,163 @@
+"""Finding the way: state by state when the destination is near, and by the hierarchy when it is far."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from heapq import heappop, heappush
+from typing import NamedTuple
+
+import networkx as nx
+import numpy as np
+from scipy import sparse
+
+from hexq_compiler.experience import State
+from hexq_compiler.levels import Exit, Level, Place
+from hexq_compiler.planning import Table
+
+ENDING_COST = 30  # in steps
+MODEL_WEIGHT = 3  # tries in a state that count for as much as the model's prediction
+OWN_TRIES = 20  # after which a state's own outcomes are all that is believed
+HASTE = 0.99  # the discount of cautious travel
+
+Path = dict[State, int]  # the action to take in each state
+
+
+class Junction(NamedTuple):
+    """What the actions do in one state."""
+
+    chances: list[dict[State, float]]  # by action; what is missing from 1 ends the episode
+    links: dict[State, tuple[float, int]]  # the cost of the best action for each neighbour, and that action
+    gentlest_first: list[int]
+    untried: list[int]
+
+
+class Terrain:
+    """The model's predictions, corrected by what has happened in each state."""
+
+    def __init__(self, levels: list[Level]) -> None:
+        self.levels, self.model = levels, levels[0].model
+        self._originals: dict[State, dict[State, None]] = defaultdict(dict)
+        for state in self.model.experience.tried:
+            self._originals[self.model.view(state)][state] = None
+        self._junctions: dict[State, Junction] = {}
+        self._routes: dict[tuple[int, Place], dict[Place, Exit | None]] = {}
+
+    def step(self, action: int) -> None:
+        model, original = self.model, self.model.experience.state
+        here = model.view(original)
+        (state, _, _), _ = model.experience.step(action)
+        self._originals[here][original] = None
+        junction = self._junctions.get(here)
+        if junction and (action in junction.untried or junction.chances[action].get(model.view(state), 0) < 0.7):
+            del self._junctions[here]
+
+    def junction(self, state: State) -> Junction:
+        if state not in self._junctions:
+            model = self.model
+            own: dict[int, Counter[State | None]] = defaultdict(Counter)
+            for original in self._originals.get(state, ()):
+                for action, outcomes in model.experience.tried[original].items():
+                    for (after, _, ended), count in outcomes.items():
+                        own[action][None if ended else model.view(after)] += count
+            rules = [model.full_rule(state, action) for action in model.actions]
+            chances = [
+                self._blend(rule.successors(state) if rule.count else None, own.get(action))
+                for action, rule in enumerate(rules)
+            ]
+            costs = [1 + ENDING_COST * (1 - sum(row.values())) for row in chances]
+            links: dict[State, tuple[float, int]] = {}
+            for action, row in enumerate(chances):
+                for after, chance in row.items():
+                    if after not in links or costs[action] / chance < links[after][0]:
+                        links[after] = costs[action] / chance, action
+            gentlest = sorted(model.actions, key=lambda action: costs[action] - chances[action].get(state, 0))
+            untried = [action for action, rule in enumerate(rules) if not rule.count and action not in own]
+            self._junctions[state] = Junction(chances, links, gentlest, untried)
+        return self._junctions[state]
+
+    def _blend(
+        self, predicted: list[tuple[float, State]] | None, own: Counter[State | None] | None
+    ) -> dict[State, float]:
+        tries = own.total() if own else 0
+        weight = MODEL_WEIGHT if predicted is not None and tries < OWN_TRIES else 0
+        chances = {s: p * weight / (weight + tries) for p, s in predicted or () if weight and s != self.model.goal}
+        for state, count in own.items() if own else ():
+            if state:
+                chances[state] = chances.get(state, 0) + count / (weight + tries)
+        return chances
+
+    def nearest(
+        self, start: State, is_wanted: Callable[[State], bool], barren: set[State], limit: float
+    ) -> tuple[State, Path] | None:
+        """The nearest wanted state among `limit`, and the way there. States that lead to none join `barren`."""
+        parents: dict[State, tuple[State, int]] = {}
+        queue = [(0.0, start, start, 0)]
+        while queue and len(parents) < limit:
+            distance, state, parent, action = heappop(queue)
+            if state in parents or state in barren:
+                continue
+            parents[state] = parent, action
+            if is_wanted(state):
+                found, path = state, {}
+                while state != start:
+                    state, action = parents[state]
+                    path[state] = action
+                return found, path
+            for after, (cost, action) in self.junction(state).links.items():
+                if after not in parents:
+                    heappush(queue, (distance + cost, after, state, action))
+        if not queue:
+            barren.update(parents)
+        return None
+
+    def cautious_path(self, start: State, prefix: State) -> Path:
+        """The best policy for reaching a prefix, where the shortest path has too many setbacks."""
+        states, nodes, cells, rewards = [start], {start: 0}, [], []
+        for state in states:
+            for row in self.junction(state).chances:
+                for after, chance in row.items():
+                    if after[: len(prefix)] != prefix:
+                        if nodes.setdefault(after, len(states)) == len(states):
+                            states.append(after)
+                        cells.append((len(rewards), nodes[after], HASTE * chance))
+                rewards.append(sum(chance for after, chance in row.items() if after[: len(prefix)] == prefix))
+        rows, columns, weights = np.array(cells).reshape(-1, 3).T
+        transitions = sparse.csr_array((weights, (rows.astype(int), columns.astype(int))), (len(rewards), len(states)))
+        count = len(self.model.actions)
+        table = Table(np.arange(len(rewards)) // count, np.array(rewards, dtype=float), transitions)
+        plan = table.improve(table.evaluate(np.arange(len(states)) * count))
+        return {state: int(row % count) for state, row, v in zip(states, plan.rows, plan.values, strict=True) if v > 0}
+
+    def leap(self, state: State, prefix: State) -> int | None:
+        """The first action on the hierarchy's way to a prefix, if it knows one."""
+        for level in reversed(self.levels):
+            if level.start >= len(prefix):
+                continue
+            route, here = self._route(level, level.place(prefix)), level.place(state)
+            if here not in route:
+                return None
+            if option := route[here]:
+                if state[: level.start] == option.state:
+                    return option.action
+                prefix = option.state
+        return None
+
+    def _route(self, level: Level, wanted: Place) -> dict[Place, Exit | None]:
+        """The option to take at each place to reach one that starts with `wanted`; None once there."""
+        if (level.width, wanted) not in self._routes:
+            arrival: Place = ()
+            backwards = nx.DiGraph()
+            backwards.add_node(arrival)
+            for place, rules in level.rules.items():
+                if place[: len(wanted)] == wanted:
+                    backwards.add_edge(arrival, place, option=None, weight=1)
+                for option in rules:
+                    for chance, state in level.successors(place, option):
+                        known = backwards.get_edge_data(level.place(state), place)
+                        if not known or 1 / chance < known["weight"]:
+                            backwards.add_edge(level.place(state), place, option=option, weight=1 / chance)
+            nexts, _ = nx.dijkstra_predecessor_and_distance(backwards, arrival)
+            route = {place: backwards[after[0]][place]["option"] for place, after in nexts.items() if after}
+            self._routes[level.width, wanted] = route
+        return self._routes[level.width, wanted]

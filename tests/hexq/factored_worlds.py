@@ -1,0 +1,177 @@
+"""Worlds that look nothing like the taxi, each given by a function from a state and an action to its outcomes."""
+
+from functools import cache
+from itertools import product
+
+import gymnasium as gym
+import numpy as np
+from scipy import sparse
+
+STEPS = (0, 1), (1, 0), (0, -1), (-1, 0)
+
+
+class Factored(gym.Env):
+    """`outcomes(state, action)` lists (probability, state, reward, ended). `blur` is the rewards' deviation."""
+
+    def __init__(self, sizes, actions, starts, outcomes, blur=0):
+        self.observation_space, self.action_space = gym.spaces.MultiDiscrete(sizes), gym.spaces.Discrete(actions)
+        self.starts, self.outcomes, self.blur = list(starts), cache(outcomes), blur
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.state = self.starts[int(self.np_random.random() * len(self.starts))]
+        return np.array(self.state), {}
+
+    def step(self, action):
+        draw = self.np_random.random()
+        for outcome in self.outcomes(self.state, int(action)):
+            if (draw := draw - outcome[0]) < 0:
+                break
+        _, self.state, reward, ended = outcome
+        return np.array(self.state), reward + (self.blur and self.np_random.normal(0, self.blur)), ended, False, {}
+
+
+def optimum(world, discount=1.0):
+    """The best expected return, by value iteration on the world's true outcomes."""
+    actions, states = world.action_space.n, list(world.starts)
+    numbers, cells, rewards = {state: number for number, state in enumerate(states)}, [(0, 0, 0)], []
+    for state in states:
+        for action in range(actions):
+            outcomes = world.outcomes(state, action)
+            for chance, after, _, ended in outcomes:
+                if not ended:
+                    if after not in numbers:
+                        numbers[after] = len(states)
+                        states.append(after)
+                    cells.append((chance, len(rewards), numbers[after]))
+            rewards.append(sum(chance * reward for chance, _, reward, _ in outcomes))
+    chances, rows, columns = zip(*cells, strict=True)
+    moves, values = sparse.csr_array((chances, (rows, columns)), (len(rewards), len(states))), np.zeros(len(states))
+    for _ in range(2000):
+        values = (np.array(rewards) + discount * (moves @ values)).reshape(-1, actions).max(axis=1)
+    return values[: len(world.starts)].mean()
+
+
+def walk(cell, action, slip, size=5):
+    """Where a move may lead on an open square grid whose cells are numbered row by row."""
+    for chance, turn in (1 - slip, 0), (slip / 2, 1), (slip / 2, 3):
+        dx, dy = STEPS[(action + turn) % 4]
+        x, y = cell % size + dx, cell // size + dy
+        if chance:
+            yield chance, y * size + x if 0 <= x < size and 0 <= y < size else cell
+
+
+def vault(slip=0.0, way_round=False, grip=1.0, cost=1, blur=0):
+    """(cell, key, chest): a wall with a door that only the key opens; beyond it, open the right one of two chests."""
+    wall = {2, 7, 17} if way_round else {2, 7, 17, 22}
+
+    def outcomes(state, action):
+        cell, key, chest = state
+        if action < 4:
+            blocked = wall if key else {*wall, 12}
+            return [(p, (cell if to in blocked else to, key, chest), -cost, False) for p, to in walk(cell, action, slip)]
+        if cell == 0 and not key:
+            return [(grip, (cell, 1, chest), -cost, False), (1 - grip, state, -cost, False)]
+        return [(1, state, 30, True) if key and cell == (4, 9)[chest] else (1, state, -cost, False)]
+
+    return Factored([25, 2, 2], 5, product([1, 5, 6, 10, 11, 15, 20], [0], [0, 1]), outcomes, blur)
+
+
+def distracted(kind, **options):
+    """The vault with a fourth variable that never matters: a die, a clock, a colour, the weather or a radio."""
+    inner = vault(**options)
+
+    def nexts(value, action):
+        return {
+            "die": [(0.25, face) for face in range(4)],
+            "clock": [(1, (value + 1) % 4)],
+            "colour": [(1, value)],
+            "weather": [(0.97, value), (0.03, (value + 1) % 4)],
+            "radio": [(1, (value + (action == 4)) % 4)],
+        }[kind]
+
+    def outcomes(state, action):
+        pairs = product(inner.outcomes(state[:3], action), nexts(state[3], action))
+        return [(p * q, (*after, value), reward, ended) for (p, after, reward, ended), (q, value) in pairs]
+
+    return Factored([25, 2, 2, 4], 5, [(*start, value) for start in inner.starts for value in range(4)], outcomes)
+
+
+def chute():
+    """(place, parcel, address): two corridors joined by a one-way chute, so the lowest level has two regions."""
+
+    def outcomes(state, action):
+        place, parcel, address = state
+        if action < 2:
+            low = place // 6 * 6
+            return [(1, (min(max(place + 2 * action - 1, low), low + 5), parcel, address), -1, False)]
+        if place == 5:
+            return [(1, (8, parcel, address), -1, False)]
+        if place == (0, 3, None)[parcel]:
+            return [(1, (place, 2, address), -1, False)]
+        if place == 9:
+            return [(1, (1, parcel, address), -8, False)] if parcel != 2 else [(1, state, -1, False)]
+        return [(1, state, -1, parcel == 2 and place == (6, 11)[address])]
+
+    return Factored([12, 3, 2], 3, product(range(6), [0, 1], [0, 1]), outcomes)
+
+
+def lake(slip=2 / 3):
+    """(x, y): FrozenLake, whose holes end the task with nothing."""
+
+    def outcomes(state, action):
+        moves = walk(4 * state[1] + state[0], action, slip, 4)
+        return [(p, (to % 4, to // 4), int(to == 15), to in (5, 7, 11, 12, 15)) for p, to in moves]
+
+    return Factored([4, 4], 4, [(0, 0)], outcomes)
+
+
+def toll(slip=0.0):
+    """(cell, rush, goal): the middle of the grid is dear in the rush hour, and nothing else tells the hours apart."""
+
+    def outcomes(state, action):
+        cell, rush, goal = state
+        if action == 4:
+            return [(1, state, -1, cell == (4, 24)[goal])]
+        cost = 9 if rush and cell in (2, 7, 12) else 1
+        return [(p, (to, rush, goal), -cost, False) for p, to in walk(cell, action, slip)]
+
+    return Factored([25, 2, 2], 5, product([0, 5, 10], [0, 1], [0, 1]), outcomes)
+
+
+def crossing():
+    """(place, light): the light changes by itself, and to cross on red is dear."""
+
+    def outcomes(state, action):
+        place, light = state
+        to = min(max(place + action - 1, 0), 7)
+        reward = -20 if to == 4 != place and light == 0 else -1
+        return [(1 / 3, (to, colour), reward, to == 7) for colour in range(3)]
+
+    return Factored([8, 3], 3, product([0, 1], range(3)), outcomes)
+
+
+def errands(slip=0.0, size=5):
+    """(cell, and three flags): do an errand in each of three corners, in any order, and go home."""
+    corners = size - 1, size * (size - 1), size * size - 1
+
+    def outcomes(state, action):
+        cell, *done = state
+        if action < 4:
+            return [(p, (to, *done), -1, False) for p, to in walk(cell, action, slip, size)]
+        flags = [int(flag or cell == corner) for flag, corner in zip(done, corners, strict=True)]
+        return [(1, (cell, *flags), -1, cell == 0 and all(done))]
+
+    return Factored([size * size, 2, 2, 2], 5, [(cell, 0, 0, 0) for cell in range(size * size)], outcomes)
+
+
+def pits(slip=0.1):
+    """(cell, gem): fetch a gem and bring it home, past pits that end the task dearly."""
+
+    def outcomes(state, action):
+        cell, gem = state
+        if action == 4:
+            return [(1, state, 40, True) if gem and cell == 0 else (1, (cell, int(gem or cell == 24)), -1, False)]
+        return [(p, (to, gem), -50 if to in (7, 12) else -1, to in (7, 12)) for p, to in walk(cell, action, slip)]
+
+    return Factored([25, 2], 5, [(0, 0), (4, 0)], outcomes)
