@@ -25,6 +25,9 @@ from alisp_py.syntax.data import Value
 from alisp_py.syntax.reader import read_source
 
 if TYPE_CHECKING:
+    from alisp_py.api.choice_env import ChoiceEnv
+    from alisp_py.api.hierarchy import Hierarchy
+    from alisp_py.api.numbering import JointNumbering
     from alisp_py.environments.boundary import Environment
     from alisp_py.learning.evaluation import Evaluation
     from alisp_py.learning.following import Agent, Episodes, Moment
@@ -79,6 +82,7 @@ class Program:
         self.task = Task(
             source, env=env, env_args=env_args, gamma=gamma, functions=functions, episode_limit=episode_limit
         )
+        self._numberings: dict[tuple[bool, int | None], JointNumbering] = {}  # so that its environments agree
 
     def __repr__(self) -> str:
         return f"<program {self.task.source.name} on {self.environment.name}>"
@@ -194,6 +198,32 @@ class Program:
     def evaluate(self, policy: Policy | PathLike, *, episodes: int = 1000, **options: Any) -> Evaluation:
         """The policy's value: exact if there is a model, else the mean of so many episodes."""
         return self.agent(policy, **options).evaluate(episodes)
+
+    def as_env(
+        self,
+        *,
+        tabular: bool = False,
+        room: int | None = None,
+        width: int | None = None,
+        render_mode: str | None = None,
+    ) -> ChoiceEnv:
+        """The program as a Gymnasium environment whose steps are its choices, for any outside learner.
+
+        An observation numbers the machine state and each variable of the state; with `tabular`, it is one number.
+        Where no model lists them, `room` is for values that sampling missed, and `width` for a longer `choose`.
+        """
+        from alisp_py.api.choice_env import ChoiceEnv
+        from alisp_py.api.numbering import JointNumbering
+
+        if (tabular, room) not in self._numberings:
+            self._numberings[tabular, room] = JointNumbering(self.task, tabular=tabular, room=room)
+        return ChoiceEnv(self._numberings[tabular, room], width=width, render_mode=render_mode)
+
+    def hierarchy(self) -> Hierarchy:
+        """Which subroutine calls which. It prints as a tree."""
+        from alisp_py.api.hierarchy import Hierarchy
+
+        return Hierarchy.of(self.task)
 
     def policy_from(self, entries: Mapping[Entry, float], *, origin: str = "hand", steps: int = 0) -> Policy:
         """A policy whose values were worked out elsewhere. Those that are missing count as zero."""

@@ -19,11 +19,15 @@ from alisp_py.diagnostics import ALispError, Diagnostic
 COMMANDS = {
     "train": "Learn",
     "run": "Learn",
+    "compare": "Learn",
+    "discover": "Learn",
     "solve": "Analyse",
     "explain": "Analyse",
     "check": "Analyse",
     "abstract": "Analyse",
+    "graph": "Analyse",
     "eval": "Write Lisp",
+    "repl": "Write Lisp",
     "fmt": "Write Lisp",
 }
 HELP = "Write what you know of an agent as a Lisp program, and learn the rest. Try: alisp train taxi"

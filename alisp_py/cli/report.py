@@ -25,6 +25,7 @@ class Report:
     data: Mapping[str, Any] = field(default_factory=dict)
     diagnostics: list[Diagnostic] = field(default_factory=list)
     status: int = 0
+    is_shown: bool = False  # a person has seen the diagnostics already
 
     def __post_init__(self) -> None:
         self.status = self.status or int(any(each.severity == "error" for each in self.diagnostics))
@@ -43,7 +44,7 @@ class Report:
             document = {**self.data, "diagnostics": [each.to_json() for each in self.diagnostics]}
             print(json.dumps(_plain(document)), flush=True)
             return
-        write_diagnostics(self.diagnostics)
+        write_diagnostics(() if self.is_shown else self.diagnostics)
         if self.text:
             print(self.text, flush=True)
 

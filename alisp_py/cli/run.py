@@ -1,15 +1,22 @@
 """`alisp run`."""
 
+from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from alisp_py.cli.options import Seed, count_option, loads_program
-from alisp_py.cli.report import Report
+from alisp_py.cli.options import Seed, count_option, loads_program, require_outputs
+from alisp_py.cli.report import Report, written
+from alisp_py.diagnostics import Diagnostic
 
 if TYPE_CHECKING:
     from alisp_py import Program
+    from alisp_py.learning.following import Moment
+
+
+def _watching_option(name: str, help: str, **settings: Any) -> Any:
+    return typer.Option(name, help=help, rich_help_panel="Watching", **settings)
 
 
 @loads_program
@@ -23,6 +30,47 @@ def command(
     hierarchical_greedy: Annotated[
         bool, typer.Option("--hierarchical-greedy", help="Decide every step from root.")
     ] = False,
+    interactive: Annotated[bool, typer.Option("--interactive", help="You choose, and the policy advises.")] = False,
+    trace: Annotated[bool, _watching_option("--trace", "List each decision with its three values.")] = False,
+    render: Annotated[bool, _watching_option("--render", "Animate in the terminal, with the call stack.")] = False,
+    gif: Annotated[Path | None, _watching_option("--gif", "Save an animation.", metavar="FILE")] = None,
+    fps: Annotated[int | None, count_option(least=1, rich_help_panel="Watching", help="Frames a second.")] = None,
 ) -> Report:
     """Play episodes in the real environment."""
-    return Report.of(program.run(policy, episodes=episodes, seed=seed, hierarchical_greedy=hierarchical_greedy))
+    from alisp_py.api.film import MAX_FRAMES, Camera, Film
+    from alisp_py.cli.playing import play_interactively
+    from alisp_py.cli.watching import Trace, animation
+
+    if interactive and (trace or gif or hierarchical_greedy):
+        raise typer.BadParameter(
+            "it cannot go with --trace, --gif or --hierarchical-greedy", param_hint="--interactive"
+        )
+    if render and gif:
+        raise typer.BadParameter("an environment renders text or images, not both", param_hint="--render with --gif")
+    require_outputs(program, gif)
+    agent = program.agent(policy, seed=seed, hierarchical_greedy=hierarchical_greedy)
+    camera = Camera(program.environment, "ansi" if render else "rgb_array", fps) if render or gif else None
+    film, tracer = Film(camera) if camera and gif else None, Trace() if trace else None
+    with ExitStack() as open_things:
+        environment = open_things.enter_context(closing(camera.environment)) if camera else program.environment
+        if interactive:
+            return Report.of(
+                play_interactively(agent, environment, episodes, seed, advises=bool(policy), camera=camera)
+            )
+        watchers = [each.watch for each in (tracer, film) if each]
+        if camera and render:
+            watchers.append(open_things.enter_context(animation(camera)))
+
+        def watch(moment: "Moment") -> None:
+            for watcher in watchers:
+                watcher(moment)
+
+        played = agent.play(episodes, watch=watch if watchers else None, environment=environment)
+    report = Report.of(played, *written(animation=gif), **({"trace": tracer.steps} if tracer else {}))
+    if film and gif:
+        film.save(gif)
+        if film.is_cut:
+            report.diagnostics.append(
+                Diagnostic(f"{gif} holds only the first {MAX_FRAMES:,} frames", severity="warning")
+            )
+    return report

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from statistics import fmean
@@ -15,13 +15,14 @@ from alisp_py.joint.menus import Step
 from alisp_py.joint.policy import Policy
 from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.task import Task
-from alisp_py.language.machine import Acting
+from alisp_py.language.machine import Acting, Choosing, Pending
 from alisp_py.language.reconsidering import require_reconsiderable
 from alisp_py.language.runtime import deep_stack
+from alisp_py.learning.entry_points import entry_point
 from alisp_py.learning.episodes import play
 from alisp_py.learning.evaluation import Evaluation, Evaluator
 from alisp_py.learning.graph import Graph
-from alisp_py.learning.layout import NEED_STEP, NONE, STARTED
+from alisp_py.learning.layout import NEED_STEP, NONE, STARTED, Record
 from alisp_py.learning.runs import Run
 
 MAX_EXACT_NODES = 4_000_000
@@ -34,6 +35,16 @@ class Decision(NamedTuple):
     form: str  # with the action taken or the arguments passed
     choice: str | None  # the label of the choice that led to it, if it had rivals
     new: bool  # taken since the last step
+    reward: float
+    completion: float
+    external: float
+
+
+class Advice(NamedTuple):
+    """What an option of a choice is worth. The policy takes the one of the highest `rank`."""
+
+    rank: float
+    q: float
     reward: float
     completion: float
     external: float
@@ -132,6 +143,23 @@ class Agent:
             self.task.environment, episodes, float("inf")
         )
 
+    @deep_stack
+    def advice(self, stack: Sequence[Pending], choosing: Choosing, index: int, state: int) -> Advice:
+        """The best that one option of a choice leads to, under these callers. It ends any episode under way."""
+        graph, run = self.graph, self._run
+        run.stack["pending"][: len(stack)] = [graph.pending(pending) for pending in stack]
+        run.set(frame=graph.frames((choosing.options[index], False)), depth=len(stack), state=state)
+        run.until_done(entry_point("survey", run.core))
+        self.reset()
+        number, onward = graph.ahead[0]["menu"], graph.source.after_choice(choosing, index, state).options
+        menu, advice = graph.menus[number], []
+        for at, each in enumerate(graph.menu_list[number].options):
+            if each in onward:
+                option = graph.options[menu["first"] + at]
+                values = self._values(option, menu["binding"] + 3 * at)
+                advice.append(Advice(float(option["rank"]), float(option["total"]), *values))
+        return max(advice)
+
     def _show(self, watch: Callable[[Moment], object], episode: int, step: int, total: float, over: bool) -> None:
         run = self._run
         depths = range(0 if over else run.get("depth") + 1)
@@ -144,14 +172,16 @@ class Agent:
     def _decision(self, depth: int) -> Decision:
         graph, level = self.graph, self._run.stack[depth]
         (menu, index), step, option = self._run.menu_at(depth), self._run.step_at(depth), graph.options[level["option"]]
-        slot = graph.bindings[level["slots"] + 1]
-        completion = 0.0 if slot == NONE else float(graph.entries["value"][slot])
         choice = menu.choices[index]
         label = choice.label.name if choice and len(menu.options) > 1 else None
+        return Decision(step.site.function.name, self._form(step), label, True, *self._values(option, level["slots"]))
+
+    def _values(self, option: Record, slots: int) -> tuple[float, float, float]:
+        """The reward, completion and external value of an option that has just been appraised."""
+        slot = self.graph.bindings[slots + 1]
+        completion = 0.0 if slot == NONE else float(self.graph.entries["value"][slot])
         inside, total = float(option["inside"]), float(option["total"])
-        return Decision(
-            step.site.function.name, self._form(step), label, True, inside - completion, completion, total - inside
-        )
+        return inside - completion, completion, total - inside
 
     def _form(self, step: Step) -> str:
         arguments = self.graph.keys.arguments(step)

@@ -1,0 +1,107 @@
+"""Pictures of episodes: what an environment renders, and a GIF of it with the call stack beside it."""
+
+from __future__ import annotations
+
+import io
+import os
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from alisp_py.diagnostics import ALispError, import_extra
+from alisp_py.environments.boundary import Environment
+from alisp_py.environments.files import USER_FAULTS, python_fault
+from alisp_py.writing import write_whole
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+    from alisp_py.learning.following import Moment
+
+DEFAULT_FPS = 4
+MAX_FRAMES = 1000
+LARGEST_SIDE, SMALLEST_SIDE = 640, 240  # pixels
+PANEL_WIDTH, MARGIN, LINE_HEIGHT, INDENT = 270, 14, 22, 12
+LAST_FRAME_MILLISECONDS = 1000
+
+
+class Camera:
+    """A twin of an environment that renders, in the mode "ansi" or "rgb_array"."""
+
+    def __init__(self, original: Environment, mode: str, fps: float | None = None) -> None:
+        metadata = original.gym.metadata
+        if mode not in (modes := metadata.get("render_modes") or ()):
+            raise ALispError(
+                f"`{original.name}` does not render {'text' if mode == 'ansi' else 'images'}: "
+                f"that needs the render mode {mode}, and it has {', '.join(map(str, modes)) or 'none'}"
+            )
+        self.environment = original.twin(render_mode=mode)
+        self.fps: float = fps or metadata.get("render_fps") or DEFAULT_FPS
+
+    def text(self) -> str:
+        frame = self._frame()
+        text = frame.getvalue() if isinstance(frame, io.StringIO) else frame
+        if not isinstance(text, str):
+            raise ALispError(f"`{self.environment.name}` rendered {type(frame).__name__}, not text")
+        return text.strip("\n")
+
+    def pixels(self) -> np.ndarray:
+        frame = np.asarray(self._frame())
+        if frame.ndim != 3 or frame.shape[2] not in (3, 4) or not frame.size:
+            raise ALispError(f"`{self.environment.name}` rendered the shape {frame.shape}, not (height, width, 3)")
+        return frame[..., :3].astype(np.uint8)
+
+    def _frame(self) -> Any:
+        try:
+            return self.environment.gym.render()
+        except USER_FAULTS as error:
+            raise python_fault(f"`{self.environment.name}` failed in render", error) from error
+
+
+def caption(moment: Moment) -> list[tuple[int, str]]:
+    """Lines that say where an episode stands, each with its depth in the call stack."""
+    heading = f"episode {moment.episode + 1}, step {moment.step}, return {moment.total:g}"
+    stack = [(0, "(root)"), *((depth, each.form) for depth, each in enumerate(moment.stack, 1))]
+    return [(0, heading), (0, moment.state), (0, ""), *stack] if moment.stack else [(0, heading), (0, "the end")]
+
+
+class Film:
+    """Watches episodes that are played in its camera's environment. It keeps the first 1,000 frames."""
+
+    def __init__(self, camera: Camera) -> None:
+        self.camera = camera
+        self.frames: list[Image] = []
+        self.is_cut = False
+        self._pillow, self._drawing = (import_extra(f"PIL.{name}", "render") for name in ("Image", "ImageDraw"))
+        self._font = import_extra("PIL.ImageFont", "render").load_default(15)
+        self._milliseconds: list[float] = []
+
+    def watch(self, moment: Moment) -> None:
+        self.is_cut = len(self.frames) == MAX_FRAMES
+        if not self.is_cut:
+            self.frames.append(self._framed(self._pillow.fromarray(self.camera.pixels()), moment).quantize())
+            # Browsers slow a frame of under 20 ms down to 100.
+            self._milliseconds.append(max(1000 / self.camera.fps, 20 if moment.stack else LAST_FRAME_MILLISECONDS))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        content = io.BytesIO()
+        self.frames[0].save(
+            content, "GIF", save_all=True, append_images=self.frames[1:], duration=self._milliseconds, loop=0
+        )
+        write_whole(path, content.getvalue())
+
+    def _framed(self, scene: Image, moment: Moment) -> Image:
+        zoom = max(SMALLEST_SIDE // max(scene.size), 1)
+        scene = scene.resize((zoom * scene.width, zoom * scene.height), self._pillow.Resampling.NEAREST)
+        scene.thumbnail((LARGEST_SIDE, LARGEST_SIDE))
+        frame = self._pillow.new("RGB", (scene.width + PANEL_WIDTH, max(scene.height, SMALLEST_SIDE)), "white")
+        frame.paste(scene, (0, (frame.height - scene.height) // 2))
+        lines, fitting = caption(moment), (frame.height - 2 * MARGIN) // LINE_HEIGHT
+        if len(lines) > fitting:  # the innermost calls say the most
+            lines = [*lines[:3], (0, "..."), *((at + 1, text) for at, (_, text) in enumerate(lines[4 - fitting :]))]
+        pen = self._drawing.Draw(frame)
+        for row, (depth, text) in enumerate(lines):
+            corner = scene.width + MARGIN + INDENT * depth, MARGIN + LINE_HEIGHT * row
+            colour = "#666666" if row < 2 else "#0072b2" if row == len(lines) - 1 else "#222222"
+            pen.text(corner, text, fill=colour, font=self._font)
+        return frame

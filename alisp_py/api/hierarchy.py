@@ -1,0 +1,98 @@
+"""A program's call hierarchy: its subroutines, what they call, and the actions at the bottom."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from alisp_py.api.walking import as_written
+from alisp_py.joint.task import Task
+from alisp_py.language.ir import Call, Constant, Function, Site
+from alisp_py.language.linking import choices_in
+from alisp_py.syntax.data import brief, elements, symbol
+
+
+class Subroutine(NamedTuple):
+    parameters: list[str]
+    choices: list[str]  # their labels
+    calls: list[str]
+    actions: list[str]  # by name, or as the form that computes one
+
+
+@dataclass(repr=False)
+class Hierarchy:
+    """`subroutines` holds those that root can reach, root first."""
+
+    subroutines: dict[str, Subroutine]
+
+    @classmethod
+    def of(cls, task: Task) -> Hierarchy:
+        linked = task.require_root()
+        functions, found = [linked.root], {}
+        for function in functions:
+            if function and function.name not in found:
+                callees = [each for site in function.sites if isinstance(site, Call) for each in linked.callees(site)]
+                found[function.name] = _describe(task, function, callees)
+                functions += callees
+        return cls(found)
+
+    def heading(self, name: str) -> str:
+        return " ".join([name, *self.subroutines[name].parameters]).join("()")
+
+    def to_json(self) -> dict[str, Any]:
+        return {"subroutines": [{"name": name, **each._asdict()} for name, each in self.subroutines.items()]}
+
+    def to_dot(self) -> str:
+        """For Graphviz."""
+        lines = []
+        for name, each in self.subroutines.items():
+            node = _quoted(self.heading(name))
+            lines += [f"{node} [shape=box, style=rounded]"]
+            lines += [f"{node} -> {_quoted(self.heading(callee))}" for callee in each.calls]
+            lines += [f"{node} -> {_quoted('action ' + action)}" for action in each.actions]
+        for action in dict.fromkeys(action for each in self.subroutines.values() for action in each.actions):
+            lines += [f"{_quoted('action ' + action)} [label={_quoted(action)}]"]
+        return "digraph {\n" + "".join(f"  {line}\n" for line in lines) + "}\n"
+
+    def __repr__(self) -> str:
+        return "\n".join(self._tree())
+
+    def _tree(self) -> Iterator[str]:
+        """A subroutine is unfolded only once, so that the tree grows no faster than the program."""
+        todo: list[tuple[str, str, str | list[str]]] = [("", "", next(iter(self.subroutines)))]
+        shown = set()
+        while todo:
+            branch, indent, name = todo.pop()
+            if isinstance(name, list):
+                yield f"{branch}action {', '.join(name)}"
+            elif name in shown:
+                yield f"{branch}{self.heading(name)}, as above"
+            else:
+                shown.add(name)
+                each = self.subroutines[name]
+                yield f"{branch}{self.heading(name)}" + f"  chooses at {', '.join(each.choices)}" * bool(each.choices)
+                children: list[str | list[str]] = [*each.calls, *[each.actions] * bool(each.actions)]
+                todo += [(indent + "└─ ", indent + "   ", last) for last in children[-1:]]
+                todo += [(indent + "├─ ", indent + "│  ", child) for child in reversed(children[:-1])]
+
+
+def _describe(task: Task, function: Function, callees: list[Function]) -> Subroutine:
+    definition = task.compiler.function_definition(symbol(function.name))
+    return Subroutine(
+        [brief(each, 20) for each in elements(definition and definition.parameters)],
+        list(dict.fromkeys(choice.label.name for choice in choices_in(function))),
+        list(dict.fromkeys(callee.name for callee in callees)),
+        list(dict.fromkeys(_action(task, site) for site in function.sites if not isinstance(site, Call))),
+    )
+
+
+def _action(task: Task, site: Site) -> str:
+    operand = site.operands[0]
+    return (
+        task.action_text(task.action(operand.value)) if isinstance(operand, Constant) else as_written(site.form.cdr.car)
+    )
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'

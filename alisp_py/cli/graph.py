@@ -1,0 +1,35 @@
+"""`alisp graph`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from alisp_py.cli.options import loads_program, require_outputs
+from alisp_py.cli.report import Report, written
+from alisp_py.writing import write_whole
+
+if TYPE_CHECKING:
+    from alisp_py import Program
+
+DOT_SUFFIXES = (".dot", ".gv")
+
+
+@loads_program
+def command(
+    program: "Program",
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Draw it: .png, .svg, .pdf, or .dot for Graphviz."),
+    ] = None,
+) -> Report:
+    """Show which subroutine calls which, down to the actions."""
+    require_outputs(program, output)
+    hierarchy = program.hierarchy()
+    if output and output.suffix.lower() in DOT_SUFFIXES:
+        write_whole(output, hierarchy.to_dot())
+    elif output:
+        from alisp_py.cli.graph_picture import save_picture
+
+        save_picture(hierarchy, output)
+    return Report.of(hierarchy, *written(picture=output))

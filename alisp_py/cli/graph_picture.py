@@ -1,0 +1,70 @@
+"""A call hierarchy drawn in layers, each callee below its callers."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from statistics import fmean
+
+import networkx as nx
+
+from alisp_py.api.hierarchy import Hierarchy
+from alisp_py.experiments.plots import picture
+
+CHARACTER_WIDTH, GAP, LAYER_HEIGHT = 0.085, 0.45, 0.85  # inches
+LARGEST_SIDE = 60
+SUBROUTINE = {"boxstyle": "round,pad=0.45", "facecolor": "#dcecf7", "edgecolor": "#0072b2"}
+ACTION = {"boxstyle": "square,pad=0.35", "facecolor": "#fbeedd", "edgecolor": "#d55e00"}
+
+Node = tuple[str, bool]  # a label, and whether it is an action's
+
+
+def save_picture(hierarchy: Hierarchy, path: Path) -> None:
+    graph = _graph(hierarchy)
+    places = _layout(graph)
+    reach = max(abs(x) + _width(node) / 2 for node, (x, _) in places.items())
+    bottom = min(y for _, y in places.values()) - LAYER_HEIGHT / 2
+    scale = min(1, LARGEST_SIDE / max(2 * reach, -bottom))
+    with picture(path, scale * 2 * reach, scale * (LAYER_HEIGHT / 2 - bottom)) as figure:
+        figure.set_layout_engine("none")
+        axes = figure.add_axes((0, 0, 1, 1), xlim=(-reach, reach), ylim=(bottom, LAYER_HEIGHT / 2))
+        axes.set_axis_off()
+        font = {"family": "monospace", "size": 10 * scale, "ha": "center", "va": "center"}
+        boxes = {
+            node: axes.text(*place, node[0], bbox=ACTION if node[1] else SUBROUTINE, **font).get_bbox_patch()
+            for node, place in places.items()
+        }
+        for caller, callee in graph.edges:
+            is_next = round((places[caller][1] - places[callee][1]) / LAYER_HEIGHT) == 1
+            bend = 0 if is_next else 0.3 if places[callee][0] <= places[caller][0] else -0.3  # round what lies between
+            arrow = {"arrowstyle": "-|>", "color": "#555555", "connectionstyle": f"arc3,rad={bend}"}
+            ends = {"patchA": boxes[caller], "patchB": boxes[callee]}
+            axes.annotate("", places[callee], places[caller], arrowprops=arrow | ends)
+
+
+def _graph(hierarchy: Hierarchy) -> nx.DiGraph:
+    def node(name: str) -> Node:
+        return hierarchy.heading(name) + "\nrecursive" * (name in hierarchy.subroutines[name].calls), False
+
+    graph = nx.DiGraph()
+    for name, each in hierarchy.subroutines.items():
+        graph.add_node(node(name))
+        graph.add_edges_from((node(name), node(callee)) for callee in each.calls if callee != name)
+        graph.add_edges_from((node(name), (action, True)) for action in each.actions)
+    return graph
+
+
+def _layout(graph: nx.DiGraph) -> dict[Node, tuple[float, float]]:
+    """Within a layer, nodes stand in the order of their callers' mean positions."""
+    finished = {node: at for at, node in enumerate(nx.dfs_postorder_nodes(graph))}
+    acyclic = nx.restricted_view(graph, [], [(a, b) for a, b in graph.edges if finished[a] < finished[b]])
+    places: dict[Node, tuple[float, float]] = {}
+    for depth, layer in enumerate(nx.topological_generations(acyclic)):
+        left = -sum(map(_width, layer)) / 2
+        for node in sorted(layer, key=lambda node: fmean([places[each][0] for each in acyclic.pred[node]] or [0])):
+            places[node] = left + _width(node) / 2, -depth * LAYER_HEIGHT
+            left += _width(node)
+    return places
+
+
+def _width(node: Node) -> float:
+    return CHARACTER_WIDTH * max(map(len, node[0].split("\n"))) + GAP

@@ -1,0 +1,128 @@
+"""`alisp repl`."""
+
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import alisp_py
+from alisp_py.cli.options import Env, EnvArgs, Seed, loading_options
+from alisp_py.cli.report import Report, write_diagnostics
+from alisp_py.diagnostics import ALispError, Diagnostic, Source
+
+if TYPE_CHECKING:
+    from alisp_py.language.interpreter import Interpreter
+
+HISTORY = ".alisp_history"  # in the home folder
+SHORT_FORM = 1000  # characters
+GREETING = "Enter evaluates a finished form. Tab completes, Ctrl-C abandons, Ctrl-D leaves."
+
+
+def command(
+    program: Annotated[
+        str | None, typer.Argument(metavar="PROGRAM", help="Load this first. Its features read a start of an episode.")
+    ] = None,
+    seed: Seed = 0,
+    env: Env = None,
+    env_arg: EnvArgs = None,
+) -> Report:
+    """Evaluate Lisp as you type it, with history and forms of many lines."""
+    from alisp_py.language.interpreter import Interpreter
+    from alisp_py.syntax.data import show
+    from alisp_py.syntax.reader import read
+
+    interpreter = Interpreter()
+    if program:
+        task = alisp_py.load(program, **loading_options(env, env_arg)).task
+        interpreter.compiler, interpreter.definitions = task.compiler, task.definitions
+        interpreter.compiler.runtime.observation = task.environment.reset(seed)
+    at_terminal = sys.stdin.isatty() and sys.stdout.isatty()
+    results: list[str] = []
+    faults: list[Diagnostic] = []
+    for text in _typed(interpreter) if at_terminal else _piped(sys.stdin):
+        try:
+            for _, span in read(Source("<input>", text)):  # one by one, so that a fault hides no earlier value
+                results += map(show, interpreter.evaluate(Source("<input>", span.text)))
+                print(results[-1], flush=True)
+        except ALispError as error:
+            write_diagnostics(error.diagnostics)
+            faults += error.diagnostics
+        except KeyboardInterrupt:
+            if not at_terminal:
+                raise
+            print("\ninterrupted")
+    data = {"results": [result.lower() for result in results]}
+    return Report(data=data, diagnostics=faults, is_shown=True) if not at_terminal else Report()
+
+
+def _is_unfinished(text: str) -> bool:
+    """Whether more text could mend it."""
+    from alisp_py.syntax.reader import read
+
+    try:
+        read(Source("<input>", text))
+    except ALispError as error:
+        return any(words in error.diagnostics[0].message for words in ("never closed", "a form must follow"))
+    return False
+
+
+def _piped(lines: Iterable[str]) -> Iterator[str]:
+    """The text in pieces of whole forms."""
+    text, excess = "", 0
+    for line in lines:
+        text += line.removeprefix("\ufeff").replace("\r\n", "\n")
+        excess += line.count("(") - line.count(")")
+        # Reading a long form again at each of its lines would take quadratic time.
+        if (len(text) < SHORT_FORM or excess <= 0) and not _is_unfinished(text):
+            yield text
+            text, excess = "", 0
+    yield text
+
+
+def _typed(interpreter: "Interpreter") -> Iterator[str]:
+    from prompt_toolkit import PromptSession
+    from prompt_toolkit.completion import WordCompleter
+    from prompt_toolkit.history import FileHistory, History, InMemoryHistory
+    from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+    from prompt_toolkit.layout.processors import HighlightMatchingBracketProcessor
+
+    from alisp_py.language.derived import DERIVED
+    from alisp_py.language.primitives import PRIMITIVES
+
+    keys = KeyBindings()
+
+    @keys.add("enter")
+    def accept_or_go_on(event: KeyPressEvent) -> None:
+        buffer = event.current_buffer
+        if _is_unfinished(buffer.text):
+            before = buffer.document.text_before_cursor
+            buffer.insert_text("\n" + "  " * (before.count("(") - before.count(")")) * (before.count('"') % 2 == 0))
+        else:
+            buffer.validate_and_handle()
+
+    def names() -> list[str]:
+        own = (*interpreter.definitions.operators, *interpreter.definitions.variables)
+        return sorted({*map(str, own), *(name for name in (*PRIMITIVES, *DERIVED) if not name.startswith("%"))})
+
+    history: History = InMemoryHistory()
+    with suppress(OSError, RuntimeError):  # there may be no home to write in
+        (Path.home() / HISTORY).open("a").close()
+        history = FileHistory(Path.home() / HISTORY)
+    session = PromptSession[str](
+        "alisp> ",
+        multiline=True,
+        key_bindings=keys,
+        history=history,
+        completer=WordCompleter(names, pattern=re.compile(r"[^\s()'`,]+")),
+        complete_while_typing=False,
+        input_processors=[HighlightMatchingBracketProcessor()],
+    )
+    print(GREETING)
+    with suppress(EOFError):
+        while True:
+            with suppress(KeyboardInterrupt):
+                yield session.prompt()

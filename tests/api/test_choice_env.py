@@ -1,0 +1,153 @@
+import gymnasium
+import numpy as np
+import pytest
+import table_rl
+from gymnasium.utils.env_checker import check_env
+
+import alisp_py
+from alisp_py import ALispError
+
+
+class Counter(gymnasium.Env):
+    """A black box that counts up to `last`, where it ends. An action earns its own number."""
+
+    def __init__(self, last=3):
+        self.last = last
+        self.observation_space, self.action_space = gymnasium.spaces.Discrete(last + 1), gymnasium.spaces.Discrete(4)
+
+    def reset(self, *, seed=None, options=None):
+        self.count = 0
+        return 0, {}
+
+    def step(self, action):
+        self.count += 1
+        return self.count, action, self.count == self.last, False, {}
+
+
+@pytest.fixture(autouse=True)
+def short_survey(monkeypatch):
+    monkeypatch.setattr("alisp_py.api.numbering.SAMPLED", 100)
+
+
+def counting(text, last=3, gamma=None, **options):
+    return alisp_py.loads(text, env=Counter, env_args={"last": last}, gamma=gamma).as_env(**options)
+
+
+def masks(env, *actions):
+    infos = [env.reset()[1], *(env.step(action)[4] for action in actions)]
+    return ["".join(map(str, info["action_mask"])) for info in infos]
+
+
+@pytest.mark.parametrize("tabular", [False, True])
+def test_it_passes_gymnasiums_checker(tabular):
+    check_env(alisp_py.load("taxi").as_env(tabular=tabular, render_mode="ansi"), skip_render_check=True)
+    blackjack = '(environment "Blackjack-v1") (defun root () (action (choose play \'(0 1))))'
+    check_env(alisp_py.loads(blackjack).as_env(tabular=tabular), skip_render_check=True)
+
+
+def test_a_third_party_learner_fills_in_the_choices():
+    program = alisp_py.load("taxi-better", env_args={"slip": 0})
+    env = program.as_env(tabular=True)
+    states, actions = env.observation_space.n, env.action_space.n
+    np.random.seed(0)
+    rate, explorer = table_rl.step_size_schedulers.ConstantStepSize(1.0), table_rl.explorers.GreedyExplorer(actions)
+    learner = table_rl.learners.QLearning(states, actions, rate, explorer, discount=1, initial_val=20)
+    returns = []
+    for episode in range(2000):
+        (observation, _), total, over = env.reset(seed=episode % 20), 0, False
+        while not over:
+            observation, reward, terminated, truncated, _ = env.step(learner.act(observation, True))
+            learner.observe(observation, reward, terminated, truncated, training_mode=True)
+            total, over = total + reward, terminated or truncated
+        returns.append(total)
+    assert np.mean(returns[:20]) < 0
+    assert min(returns[-20:]) >= 3  # the longest errand takes 18 steps
+
+
+def test_rewards_are_discounted_within_a_step_and_the_time_is_told():
+    env = counting("(defun root () (choice a (progn (action 1) (action 2)) (choice b (action 3))))", 5, 0.5)
+    env.reset()
+    steps = [env.step(action) for action in (0, 1, 0)]
+    assert [(reward, info["elapsed"], info["discount"], info["choice"]) for _, reward, _, _, info in steps] == [
+        (2, 2, 0.25, "a"),
+        (0, 0, 1, "b"),
+        (3, 1, 0.5, "a"),
+    ]
+
+
+def test_an_option_that_only_comes_back_is_masked():
+    env = counting(
+        "(defun maybe () (when (= (obs) 1) (action 1))) (defun root () (choice a (maybe) (action 0) (loop)))"
+    )
+    assert masks(env, 1, 0) == ["010", "110", "010"]
+
+
+def test_no_joint_state_is_passed_twice_between_two_actions():
+    env = counting("(defun root () (choice a nil (action 0)) (choice b nil (action 1)))")
+    assert masks(env, 0, 1, 1, 0) == ["11", "01", "11", "11", "01"]
+
+
+def test_an_option_is_masked_if_its_only_way_leads_through_a_passed_choice():
+    env = counting("(defun root () (choice a nil (action 0)) (choice b (choice c nil nil) (action 1)))")
+    assert masks(env, 0) == ["11", "01"]
+
+
+def test_lists_may_vary_and_a_masked_action_stands_for_an_allowed_one():
+    env = counting("(defun root () (action (choose a (nthcdr (obs) '(1 2 3)))))")
+    assert masks(env, 0, 0) == ["111", "110", "100"]
+    assert env.action_masks().tolist() == [True, False, False]
+    _, reward, terminated, _, info = env.step(2)
+    assert (reward, terminated, info["option"]) == (3, True, 0)
+
+
+def test_an_episode_without_a_choice_is_one_step():
+    env = counting("(defun root () (action 2))")
+    assert masks(env) == ["1"]
+    assert env.step(0)[1:3] == (6, True)
+    with pytest.raises(gymnasium.error.ResetNeeded):
+        env.step(0)
+
+
+def test_the_episode_limit_truncates_at_the_next_choice():
+    env = alisp_py.loads("(defun root () (action (choose a '(0 1))))", env=Counter, episode_limit=1).as_env()
+    first, _ = env.reset()
+    observation, _, terminated, truncated, _ = env.step(0)
+    assert (terminated, truncated, observation.tolist()) == (False, True, [first[0], 1])
+
+
+def test_the_observation_tells_callers_apart():
+    env = counting("(defun f () (action (choose a '(0 1)))) (defun root () (f) (f))")
+    places = [env.reset()[0][0], env.step(0)[0][0], env.step(0)[0][0]]
+    assert places[0] == places[2] != places[1]
+
+
+def test_two_loadings_number_alike_whatever_they_meet_first():
+    first, second = (alisp_py.load("taxi").as_env() for _ in range(2))
+    second.reset(seed=1)
+    assert first.reset(seed=2)[0].tolist() == second.reset(seed=2)[0].tolist()
+
+
+@pytest.mark.parametrize(
+    ("text", "option"),
+    [
+        ("(defun root () (dotimes (i 500) (action (choose a '(0 1)))))", "room"),
+        ("(defun root () (action (choose a (if (= (obs) 200) '(0 1 2) '(0)))))", "width"),
+    ],
+)
+def test_what_sampling_missed_is_refused_with_the_remedy(text, option):
+    with pytest.raises(ALispError, match=f"{option}=N"):
+        masks(counting(text, 300), *[0] * 299)
+    assert len(masks(counting(text, 300, **{option: 300}), *[0] * 299)) == 300
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("(defun root () (choice a nil nil))", "no action can be reached"),
+        ("(defun root () (when (obs) (root)) (action 0))", "too deep"),
+        ("(defun root () (action (choose a '(9))))", "not an action"),
+    ],
+)
+def test_a_faulty_program_is_refused(text, words):
+    with pytest.raises(ALispError, match=words):
+        counting(text)

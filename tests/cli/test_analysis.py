@@ -1,0 +1,41 @@
+from pathlib import Path
+
+import pytest
+
+LAKE = """(environment "FrozenLake-v1" :is-slippery nil) (discount 0.5)
+(defun root () ((action (choose way '(0 1 2 3))) %s))"""
+
+
+@pytest.fixture(autouse=True)
+def lake(scratch):
+    Path("lake.alisp").write_text(LAKE % ":external-depends-on '((obs))")
+
+
+def test_a_solution_can_be_run(alisp):
+    assert alisp("solve lake --method policy-iteration -o p --json").json["value"] == pytest.approx(0.5**5)
+    assert alisp("run lake --policy p --json").json["lengths"] == [6]
+
+
+def test_explain_takes_conditions(alisp):
+    (state,) = alisp("explain lake --at way --where obs=14 --json").json["states"]
+    assert [option["best"] for option in state["options"]] == [False, False, True, False]
+
+
+def test_check_always_gives_a_verdict(alisp):
+    Path("blind.alisp").write_text(LAKE % ":reward-depends-on nil")
+    lines = "lake", "blind", "blind --static", "corridor", "worlds/taxi"
+    outcomes = [(done.status, done.json["verdict"]) for done in (alisp(f"check {line} --json") for line in lines)]
+    assert outcomes == [(0, "safe"), (1, "unsafe"), (0, "unproven"), (0, "safe"), (0, "unproven")]
+
+
+def test_check_gives_warnings_without_failing(alisp):
+    Path("idle.alisp").write_text('(include "lake") (defun idle () 1)')
+    done = alisp("check idle")
+    assert (done.status, "warning" in done.err, "idle" in done.err) == (0, True, True)
+
+
+def test_what_abstract_writes_is_safe_from_another_folder(alisp):
+    Path("out").mkdir()
+    assert alisp("abstract lake -o out/small.alisp --json").json["parameters"] > 0
+    assert alisp("check out/small.alisp --json").json["verdict"] == "safe"
+    assert "the program itself" in alisp("abstract lake -o lake.alisp").err
