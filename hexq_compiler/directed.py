@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import product
+from itertools import chain, product
 from math import ceil, prod
 
 from hexq_compiler.confidence import shaky_rules
@@ -25,6 +25,7 @@ WINDOW = 2  # slower variables whose every value a level's actions are tried und
 PLACE_TRIES = {False: 3, True: 8}  # of each action at each abstract state, by whether the world is noisy
 SWEEP = 6000  # tries shared out over the states and actions of a small world
 SAMPLES = 24  # behind each rule that may be noisy, to begin with
+UNJUDGED_SAMPLES = 60  # the same, in a world too large for the stopping rule
 REHEARSALS = 40  # episodes of the best policy that the tries of its actions should be worth
 MOST_THOROUGH = 8  # times the usual tries, while no way is known to end the task
 PERSISTENCE = 300_000  # steps after which no effort is doubled
@@ -34,49 +35,62 @@ class DirectedSearch:
     def __init__(self, experience: Experience, discount: float) -> None:
         self.experience, self.discount = experience, discount
         self.thoroughness = 1
-        self.needed: set[int] = set()
+        self.needed: set[int] = set()  # variables that are proved to matter
+        self.effort: dict[State, Counter[State]] = {}
 
     def run(self) -> tuple[Hierarchy, bool]:
         """The hierarchy, and whether the budget ran out first."""
         experience = self.experience
-        effort: dict[State, Counter[State]] = {}
         try:
             experience.sample_starts(STARTS)
             experience.wander(ROUND)
-            while True:
-                levels = decompose(tracking_model(experience))
-                states = small_world(levels[0].model)
-                traveller = Traveller(levels, states is not None, effort)
-                steps = max(ROUND, experience.steps // 4)
-                if not any(traveller.pursue(demands, steps) for demands in self._demands(levels, states)):
-                    return best_hierarchy(self.model, self.discount), False
+            while (model := self._round()) is None:
+                pass
+            return best_hierarchy(model, self.discount), False
         except BudgetSpent:
             explored = Counter({state: n for state, n in experience.starts.items() if state in experience.tried})
             experience.starts = explored or Counter(list(experience.tried)[:1])
             return best_hierarchy(tracking_model(experience), self.discount), True
 
-    def _demands(self, levels: list[Level], states: list[State] | None) -> Iterator[Iterable[Demand]]:
-        """Each kind of demand, the most urgent first. The next is asked for only if the last is met."""
-        tracking = self.model = levels[0].model
-        yield tracking.doubts(suspected=True)
+    def _round(self) -> Model | None:
+        """Analyses and explores. Returns the final model if nothing was left to try."""
+        experience, tracking = self.experience, tracking_model(self.experience)
+        levels, states = decompose(tracking), small_world(tracking)
+        traveller = Traveller(levels, states is not None, self.effort)
+        start, allowance = experience.steps, max(ROUND, experience.steps // 4)
+        for demands in self._exploring(levels, states):
+            traveller.pursue(demands, allowance)
+            if experience.steps > start + allowance // 2:
+                break
+        if experience.steps > start:
+            return None
+        model, doubts = essential_model(tracking, self.needed)
+        checks = chain([doubts], self._checking(model, levels, states))
+        return None if any(traveller.pursue(demands, allowance) for demands in checks) else model
+
+    def _exploring(self, levels: list[Level], states: list[State] | None) -> Iterator[Iterable[Demand]]:
+        """What finds the hierarchy, the most urgent first."""
+        yield levels[0].model.doubts(suspected=True)
         yield _cells(levels, states, 1)
         yield from self._coverage(levels, states)
-        yield tracking.doubts(suspected=False)
-        self.model, doubts = essential_model(tracking, self.needed)
-        yield doubts
-        yield self.model.doubts(suspected=True)
-        yield _noisy_rules(self.model)
-        yield self.model.doubts(suspected=False)
-        if not (states or len(levels) == 1):
-            while not tracking.ends and self._doubles_thoroughness():
+        yield levels[0].model.doubts(suspected=False)
+
+    def _checking(self, model: Model, levels: list[Level], states: list[State] | None) -> Iterator[Iterable[Demand]]:
+        """What makes sure of the result. Each is asked for only if the last had nothing to go for."""
+        yield model.doubts(suspected=True)
+        yield _noisy_rules(model, SAMPLES)
+        yield model.doubts(suspected=False)
+        if not states and len(levels) > 1:
+            yield _noisy_rules(model, UNJUDGED_SAMPLES)
+            while not model.ends and self._doubles_thoroughness():
                 yield from self._coverage(levels, states)
             return
-        flat = FlatSolution(self.model, self.discount)
+        flat = FlatSolution(model, self.discount)
         while not flat.every_start_can_end and self._doubles_thoroughness():
             yield from self._coverage(levels, states)
         yield _rehearsal(flat)
         if flat.is_noisy and self.experience.steps < PERSISTENCE:
-            yield (d for action, rule in shaky_rules(flat) for d in _spread(rule, action, 2 * rule.count))
+            yield (demand for action, rule in shaky_rules(flat) for demand in _spread(rule, action, 2 * rule.count))
 
     def _doubles_thoroughness(self) -> bool:
         if self.thoroughness >= MOST_THOROUGH or self.experience.steps >= PERSISTENCE:
@@ -92,7 +106,7 @@ class DirectedSearch:
             tries = min(max(SWEEP // (len(states) * len(model.actions)), 1), PLACE_TRIES[True])
             yield product(states, model.actions, [tries * untracked * self.thoroughness])
         yield _cells(levels, states, PLACE_TRIES[bool(model.noisy_actions)] * self.thoroughness)
-        yield _noisy_rules(model)
+        yield _noisy_rules(model, SAMPLES)
 
 
 def _cells(levels: list[Level], states: list[State] | None, tries: int) -> Iterator[Demand]:
@@ -111,11 +125,11 @@ def _cells(levels: list[Level], states: list[State] | None, tries: int) -> Itera
                 yield from product(cells, model.actions, [ceil(tries / len(cells))])
 
 
-def _noisy_rules(model: Model) -> Iterator[Demand]:
+def _noisy_rules(model: Model, samples: int) -> Iterator[Demand]:
     """More tries of whatever an action does, if it was ever seen to be noisy: a few may have agreed by chance."""
     for (prefix, action), rule in model.rules.items():
         if rule and (rule.is_noisy or (action in model.noisy_actions and rule.leaves(prefix))):
-            yield from _spread(rule, action, SAMPLES)
+            yield from _spread(rule, action, samples)
 
 
 def _rehearsal(flat: FlatSolution) -> Iterator[Demand]:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
 from math import inf
 from pathlib import Path
 from typing import Any
@@ -50,6 +50,20 @@ class Discovery:
         levels = " < ".join(" ".join(level.variables) for level in self.levels)
         return f"<discovery of {levels}: {self.parameters:,} values in {self.steps:,} steps>"
 
+    def __str__(self) -> str:
+        order = [f"{each.name} {each.frequency:.2g}{'' if each.used else ' (dropped)'}" for each in self.variables]
+        lines = [f"{'order':<12}{', '.join(order)} changes a step"]
+        lines += [f"{f'level {number}':<12}{level}" for number, level in enumerate(self.levels, 1)]
+        lines += [f"{'flat':<12}{self.why_flat}"] * bool(self.why_flat)
+        return "\n".join([*lines, f"{'steps':<12}{self.steps:,}", f"{'parameters':<12}{self.parameters:,}"])
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "variables": [asdict(variable) for variable in self.variables],
+            "levels": [{key: value for key, value in vars(each).items() if key != "graph"} for each in self.levels],
+            **{key: getattr(self, key) for key in ("steps", "parameters", "cut_short", "why_flat")},
+        }
+
     @property
     def parameters(self) -> int:
         return self.policy.parameters
@@ -67,9 +81,9 @@ class Discovery:
         write_whole(path, text)
         return beside
 
-    def figure(self) -> Any:
-        """Each level's regions and exits, as a matplotlib Figure."""
-        return draw_levels(self.levels)
+    def figure(self, blank: Any = None) -> Any:
+        """Each level's regions and exits, on a new matplotlib Figure or on a blank one."""
+        return draw_levels(self.levels, blank)
 
 
 def policy_path(program: str | os.PathLike[str]) -> Path:
@@ -89,10 +103,12 @@ def discover(
     method: str = "directed",
     level_steps: int | Sequence[int] | None = None,
     trials: int | None = None,
+    callback: Callable[[int], object] | None = None,
 ) -> Discovery:
     """Explores a world, given as a program or its path, through `reset` and `step` alone.
 
     steps: the most that may be taken. The "directed" method stops by itself.
+    callback: is told the steps so far, now and then.
     The "paper" method explores each level for `level_steps` (one number, or one a level from the lowest),
     and then learns until the steps are spent or so many `trials` have been played in all.
     """
@@ -100,7 +116,7 @@ def discover(
         raise ALispError(f"there is no method `{method}`: the methods are {' and '.join(DEFAULT_STEPS)}")
     world = world if isinstance(world, Program) else load(world)
     budget = DEFAULT_STEPS[method] if steps is None else whole_number("steps", steps, 1)
-    experience = Experience(World(world), whole_number("the seed", seed, 0), budget)
+    experience = Experience(World(world, callback), whole_number("the seed", seed, 0), budget)
     if method == "directed":
         if level_steps is not None or trials is not None:
             raise ALispError("only the paper's method takes a time for each level, or a number of trials")

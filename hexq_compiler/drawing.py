@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from math import ceil, sqrt
+from math import ceil, dist, sqrt
 from typing import Any
 
 import networkx as nx
 
-from alisp_py import ALispError, import_extra, show
+from alisp_py import import_extra, show
 from hexq_compiler.report import LevelReport
 
 MOST_STATES = 1000
@@ -18,19 +18,20 @@ PALETTE = "#a6cee3", "#b2df8a", "#fdbf6f", "#cab2d6", "#ffff99", "#8dd3c7", "#fc
 EXIT_COLOUR = "#b2182b"
 
 
-def draw_levels(levels: Sequence[LevelReport]) -> Any:
+def draw_levels(levels: Sequence[LevelReport], blank: Any) -> Any:
     """A matplotlib Figure with a panel for each level."""
-    if (states := max(level.states for level in levels)) > MOST_STATES:
-        raise ALispError(f"a level has {states:,} states, and at most {MOST_STATES:,} can be drawn")
     columns = min(len(levels), 3)
     rows = ceil(len(levels) / columns)
-    figure = import_extra("matplotlib.figure", "plot").Figure((5 * columns, 5 * rows), layout="constrained")
+    figure = blank or import_extra("matplotlib.figure", "plot").Figure(layout="constrained")
+    figure.set_size_inches(5 * columns, 5 * rows)
     for number, level in enumerate(levels, 1):
         axes = figure.add_subplot(rows, columns, number)
-        regions = f"{level.regions} region{'s' * (level.regions > 1)}, {level.exits} exit{'s' * (level.exits > 1)}"
-        summary = regions if number < len(levels) else "the whole task"
-        axes.set_title(f"Level {number}: {', '.join(level.variables)}\n{summary}", parse_math=False)
-        _draw_graph(axes, level.graph)
+        axes.set_title(f"Level {number}: {', '.join(level.variables)}\n{level.outline}", parse_math=False)
+        axes.set_axis_off()
+        if level.states <= MOST_STATES:
+            _draw_graph(axes, level.graph)
+        else:
+            axes.text(0.5, 0.5, f"{level.states:,} states: too many to draw", ha="center")
     return figure
 
 
@@ -48,13 +49,13 @@ def _draw_graph(axes: Any, graph: nx.DiGraph) -> None:
         below = {"xytext": (0, -sqrt(size) / 2 - 3), "textcoords": "offset points", "va": "top"}
         backing = {"facecolor": "white", "alpha": 0.85, "linewidth": 0, "pad": 0.5}
         axes.annotate("\n".join(listed), where[node], color=EXIT_COLOUR, bbox=backing, **below, **text)
-    axes.margins(0.12)
-    axes.set_axis_off()
+    axes.margins(0.12 if len(graph) > 6 else 0.3)
 
 
 def _layout(graph: nx.DiGraph) -> dict[Any, Any]:
-    """Two whole numbers are taken for coordinates. Otherwise each connected part is laid out by its distances."""
-    if all(len(node) == 2 and type(node[0]) is type(node[1]) is int for node in graph):
+    """Two whole numbers that change by steps are coordinates. Otherwise each part is laid out by its distances."""
+    is_plane = all(len(node) == 2 and type(node[0]) is type(node[1]) is int for node in graph)
+    if is_plane and all(dist(*edge) < 2 for edge in graph.edges):
         return {node: node for node in graph}
     undirected = graph.to_undirected()
     parts = [[node for node in graph if node in part] for part in nx.connected_components(undirected)]

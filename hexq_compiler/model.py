@@ -116,7 +116,8 @@ class Model:
         for (after, reward, ended), count in self.experience.tried[state][action].items():
             seen = None if ended and self.goal is None else self.view(after)
             outcomes.append((seen, reward, count))
-            while depth < len(view) and (seen is None or seen[depth:] != view[depth:]):
+            depth = depth if seen else len(view)
+            while after is not state and depth < len(view) and seen and seen[depth:] != view[depth:]:
                 depth += 1
         return _Pair(state, view, action, outcomes, depth)
 
@@ -163,14 +164,17 @@ class Model:
         rewards = {reward for pair in group for _, reward, _ in pair.outcomes}
         low, span = min(rewards), max(rewards) - min(rewards)
         context_of = projection(self.tracked)
-        samples = []
-        for pair in group:
-            outcomes: Counter[Hashable] = Counter()
+        columns: dict[Hashable, int] = {}
+        cells = []
+        for row, pair in enumerate(group):
             for state, reward, count in pair.outcomes:
                 if len(rewards) > DISTINCT_REWARDS:
                     reward = min(int(REWARD_BINS * (reward - low) / span), REWARD_BINS - 1)
-                outcomes[state and state[:depth], reward] += count
-            samples.append(Sample(pair.state, context_of(pair.state), outcomes))
+                cells.append((row, columns.setdefault((state and state[:depth], reward), len(columns)), count))
+        table = [[0] * len(columns) for _ in group]
+        for row, column, count in cells:
+            table[row][column] += count
+        samples = [Sample(p.state, context_of(p.state), tuple(row)) for p, row in zip(group, table, strict=True)]
         unseen = [variable for variable in self.experience.variables if variable not in self.order[:depth]]
         if self.test:
             return self.test(samples, group[0].action, self.order[:depth])

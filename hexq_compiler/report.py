@@ -39,6 +39,18 @@ class LevelReport:
     full_table: int
     graph: nx.DiGraph = field(repr=False, compare=False)
 
+    def __str__(self) -> str:
+        counts = [_counted(self.states, "state"), self.outline, _counted(self.parameters, "value")]
+        return f"{' '.join(self.variables)}: {', '.join(counts)}"
+
+    @property
+    def outline(self) -> str:
+        return f"{_counted(self.regions, 'region')}, {_counted(self.exits, 'exit')}" if self.exits else "the whole task"
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
 
 def report_level(words: Vocabulary, level: Level, parameters: int) -> LevelReport:
     graph = nx.DiGraph()
@@ -62,7 +74,8 @@ def _is_exit(level: Level, place: Place, option: Exit) -> bool:
 
 def _describe(words: Vocabulary, option: Exit) -> str:
     where = " ".join(map(show, words.values(option.state)))
-    return words.action_name(option.action) + f" at {where}" * bool(where)
+    name = words.action_name(option.action)
+    return "action " * name.lstrip("-").isdigit() + name + f" at {where}" * bool(where)
 
 
 def why_flat(words: Vocabulary, hierarchy: Hierarchy) -> str | None:

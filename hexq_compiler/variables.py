@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable
 
 from hexq_compiler.experience import Demand, Experience
 from hexq_compiler.model import Model
@@ -66,7 +65,7 @@ def tracking_model(experience: Experience) -> Model:
 
 def _is_steered(experience: Experience, variable: int) -> bool:
     """Whether the action is proved to bear on the variable's next value."""
-    nexts: dict[int, dict[int, Counter[Hashable]]] = defaultdict(lambda: defaultdict(Counter))
+    nexts: dict[int, dict[int, Counter[int]]] = defaultdict(lambda: defaultdict(Counter))
     for state, tried in experience.tried.items():
         for action, outcomes in tried.items():
             for (after, _, ended), count in outcomes.items():
@@ -74,8 +73,9 @@ def _is_steered(experience: Experience, variable: int) -> bool:
                     nexts[state[variable]][action][after[variable]] += count
     threshold = proof_threshold(len(nexts) * len(experience.actions))
     for by_action in nexts.values():
-        whole = pooled(by_action.values())
-        if any(log_evidence(part, whole) > threshold for part in by_action.values()):
+        values = {value for counts in by_action.values() for value in counts}
+        parts = [tuple(counts[value] for value in values) for counts in by_action.values()]
+        if any(log_evidence(part, pooled(parts)) > threshold for part in parts):
             return True
     return False
 

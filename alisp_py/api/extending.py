@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from numbers import Real
 from pathlib import Path
 
+from alisp_py.diagnostics import ALispError
 from alisp_py.joint.task import Task
 from alisp_py.language.interpreter import bundled_folder, folder_of
 from alisp_py.syntax.data import Cons, Symbol, show
@@ -16,6 +17,8 @@ from alisp_py.syntax.reader import read
 def preamble(task: Task, destination: Path | None) -> str:
     """Files under the folder of the `destination` are named relative to it, and others by their whole path."""
     source, gamma = task.source, task.overrides["gamma"]
+    if destination and destination.resolve() in _files_of(task):
+        raise ALispError(f"cannot write {destination}: the new program includes it", hints=["choose another name"])
     is_file = source.path is not None and source.path.is_file()
     forms = [f"(include {_name(source.path, destination)})"] if source.path and is_file else [*_copy(task, destination)]
     if not is_file or task.overrides["env"] is not None or task.overrides["env_args"]:
@@ -23,6 +26,12 @@ def preamble(task: Task, destination: Path | None) -> str:
     if gamma is not None:
         forms.append(f"(discount {show(float(task.discount))})")
     return "\n".join(forms)
+
+
+def _files_of(task: Task) -> set[Path]:
+    found = task.definitions
+    spans = [each.span for each in (*found.operators.values(), *found.variables.values(), found.environment) if each]
+    return {source.path.resolve() for source in (task.source, *(span.source for span in spans)) if source.path}
 
 
 def _copy(task: Task, destination: Path | None) -> Iterator[str]:

@@ -1,11 +1,15 @@
 """Worlds that look nothing like the taxi, each given by a function from a state and an action to its outcomes."""
 
+import math
+from copy import copy
 from functools import cache
 from itertools import product
 
 import gymnasium as gym
 import numpy as np
 from scipy import sparse
+
+import alisp_py
 
 STEPS = (0, 1), (1, 0), (0, -1), (-1, 0)
 
@@ -69,7 +73,9 @@ def vault(slip=0.0, way_round=False, grip=1.0, cost=1, blur=0):
         cell, key, chest = state
         if action < 4:
             blocked = wall if key else {*wall, 12}
-            return [(p, (cell if to in blocked else to, key, chest), -cost, False) for p, to in walk(cell, action, slip)]
+            return [
+                (p, (cell if to in blocked else to, key, chest), -cost, False) for p, to in walk(cell, action, slip)
+            ]
         if cell == 0 and not key:
             return [(grip, (cell, 1, chest), -cost, False), (1 - grip, state, -cost, False)]
         return [(1, state, 30, True) if key and cell == (4, 9)[chest] else (1, state, -cost, False)]
@@ -175,3 +181,68 @@ def pits(slip=0.1):
         return [(p, (to, gem), -50 if to in (7, 12) else -1, to in (7, 12)) for p, to in walk(cell, action, slip)]
 
     return Factored([25, 2], 5, [(0, 0), (4, 0)], outcomes)
+
+
+def planted(sizes, actions, random, slip=0.0):
+    """A hierarchy of random tables. Action 0 goes round the first variable, so that every exit can be reached.
+
+    At each level, a few of the exits below change the next variable, one of them round a ring, and a few stay exits.
+    The last exits end the task. Other moves are arbitrary: one-way, idle, dear, or dependent on a slower variable.
+    """
+    table = {((value,), 0): (((value + 1) % sizes[0],), -1) for value in range(sizes[0])}
+    exits = list(product([(value,) for value in range(sizes[0])], range(1, actions)))
+    for depth, size in enumerate(sizes[1:], 1):
+        random.shuffle(exits)
+        kept = random.randint(2, 3)
+        for prefix, action in exits[kept:]:
+            after = tuple(random.randrange(each) for each in sizes[:depth]) if random.random() < 0.6 else prefix
+            table[prefix, action] = after, -random.randint(1, 3)
+        (prefix, action), others = exits[0], exits[1:kept]
+        table |= {((*prefix, value), action): ((*prefix, (value + 1) % size), -1) for value in range(size)}
+        exits = [((*prefix, value), action) for prefix, action in others for value in range(size)]
+    endings = {exit: random.randint(-10, 10) for exit in random.sample(exits, random.randint(1, 2))}
+
+    def outcomes(state, action):
+        if (state, action) in endings:
+            return [(1, state, endings[state, action], True)]
+        rules = (table[state[:n], action] for n in range(len(state) + 1) if (state[:n], action) in table)
+        head, reward = next(rules, ((), -2))
+        return [(1 - slip, head + state[len(head) :], reward, False), (slip, state, reward, False)]
+
+    return Factored(sizes, actions, product(*map(range, sizes)), outcomes)
+
+
+class Published(gym.Env):
+    """A factored world with its state packed into one integer, and its model published as the toy-text ones do."""
+
+    def __init__(self, world):
+        self.world, sizes = world, world.observation_space.nvec.tolist()
+        self.numbers = {state: number for number, state in enumerate(product(*map(range, sizes)))}
+        self.observation_space, self.action_space = gym.spaces.Discrete(len(self.numbers)), world.action_space
+        self.initial_state_distrib = np.array([state in world.starts for state in self.numbers]) / len(world.starts)
+        self.P = {
+            number: {
+                action: [(p, self.numbers[after], *rest) for p, after, *rest in world.outcomes(state, action)]
+                for action in range(self.action_space.n)
+            }
+            for state, number in self.numbers.items()
+        }
+        digits = [f"(mod (floor (obs) {math.prod(sizes[index + 1 :])}) {size})" for index, size in enumerate(sizes)]
+        features = [f"(deffeature v{index} {digit})" for index, digit in enumerate(digits)]
+        self.text = "\n".join([*features, f"(defstate {' '.join(f'v{index}' for index in range(len(sizes)))})"])
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.world.reset(seed=seed)
+        self.s = self.numbers[self.world.state]
+        return self.s, {}
+
+    def step(self, action):
+        _, *rest = self.world.step(action)
+        self.s = self.numbers[self.world.state]
+        return self.s, *rest
+
+
+def program_for(world, **options):
+    """The world as a program whose variables are v0, v1 and so on, and whose policies have exact values."""
+    return alisp_py.loads(Published(world).text, env=lambda: Published(copy(world)), **options)

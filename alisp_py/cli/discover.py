@@ -1,0 +1,63 @@
+"""`alisp discover`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from alisp_py.cli.options import Seed, count_option, loads_program, require_outputs
+from alisp_py.cli.progress import progress_bar
+from alisp_py.cli.report import Report, written
+from alisp_py.diagnostics import Diagnostic
+
+if TYPE_CHECKING:
+    from alisp_py import Program
+
+
+class Method(StrEnum):
+    DIRECTED = "directed"
+    PAPER = "paper"
+
+
+@loads_program
+def command(
+    world: "Program",
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="NAME.alisp", help="Write the program here, and NAME.policy beside it."),
+    ] = None,
+    steps: Annotated[int | None, count_option(least=1, help="Take no more environment steps than this.")] = None,
+    seed: Seed = 0,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="PICTURE", help="Draw the regions and exits: .png, .svg or .pdf.")
+    ] = None,
+    method: Annotated[Method, typer.Option(help="Explore by need, or at random as the paper does.")] = Method.DIRECTED,
+    level_steps: Annotated[
+        int | None, count_option(least=1, help="How long the paper's method explores each level.")
+    ] = None,
+) -> Report:
+    """Find a world's hierarchy with HEXQ, and write it as a program. Try: alisp discover worlds/taxi"""
+    import hexq_compiler
+    from alisp_py.experiments import plots
+
+    if level_steps and method is not Method.PAPER:
+        raise typer.BadParameter("it needs --method paper", param_hint="--level-steps")
+    policy = output and hexq_compiler.policy_path(output)
+    require_outputs(world, output, policy, plot, suffixes=(".py",))
+    world.extended_text("", output)  # refuses to replace a file that the world includes
+    if plot:
+        plots.require_plottable(plot)
+    with progress_bar("exploring", steps) as show:
+        found = hexq_compiler.discover(
+            world, seed=seed, steps=steps, method=method, level_steps=level_steps, callback=lambda done: show(done, "")
+        )
+    if output:
+        found.save(output)
+    if plot:
+        with plots.picture(plot) as figure:
+            found.figure(figure)
+    lines = written(program=output, policy=policy, plot=plot) + ([] if output else ["", found.text.rstrip()])
+    message = f"cut short after {found.steps:,} steps, so exits may be missing and the policy may be poor"
+    warnings = [Diagnostic(message, severity="warning", hints=("allow more with --steps",))] * found.cut_short
+    return Report.of(found, *lines, diagnostics=warnings, policy=policy and str(policy), text=found.text)
