@@ -29,6 +29,10 @@ if TYPE_CHECKING:
     from alisp_py.api.hierarchy import Hierarchy
     from alisp_py.api.numbering import JointNumbering
     from alisp_py.environments.boundary import Environment
+    from alisp_py.exact.deriving import Derivation
+    from alisp_py.exact.explaining import Explanation
+    from alisp_py.exact.safety import Safety
+    from alisp_py.exact.solving import Solution
     from alisp_py.learning.evaluation import Evaluation
     from alisp_py.learning.following import Agent, Episodes, Moment
     from alisp_py.learning.learner import Learner, Progress, Training
@@ -198,6 +202,37 @@ class Program:
     def evaluate(self, policy: Policy | PathLike, *, episodes: int = 1000, **options: Any) -> Evaluation:
         """The policy's value: exact if there is a model, else the mean of so many episodes."""
         return self.agent(policy, **options).evaluate(episodes)
+
+    def solve(
+        self, *, method: str = "value-iteration", optimality: str = "hierarchical", abstracted: bool = False
+    ) -> Solution:
+        """The best policy and its value, from the model. With `abstracted`, the tables are as the annotations say."""
+        from alisp_py.exact.solving import solve
+
+        return solve(self.task, method=method, optimality=optimality, abstracted=abstracted)
+
+    def explain(
+        self, label: str, *, where: Mapping[str, Any] | None = None, policy: Policy | PathLike | None = None
+    ) -> Explanation:
+        """The three parts of each option of a choice, exactly or as a policy has them.
+
+        where: values of features, live locals and globals. A string is read as Lisp.
+        """
+        from alisp_py.exact.explaining import explain
+
+        return explain(self.task, label, where or {}, None if policy is None else as_policy(policy))
+
+    def check(self, **options: int) -> Safety:
+        """Whether the annotations are safe. With no model it takes `samples` steps, from `seed`, to refute them."""
+        from alisp_py.exact.safety import check
+
+        return check(self.task, **options)
+
+    def abstract(self) -> Derivation:
+        """This program with the smallest safe annotations that can be found."""
+        from alisp_py.exact.deriving import derive
+
+        return derive(self.task)
 
     def as_env(
         self,

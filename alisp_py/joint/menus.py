@@ -7,7 +7,7 @@ it any policy that idles.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -78,12 +78,14 @@ class _Fork(NamedTuple):
 
 
 class Menus:
-    def __init__(self, task: Task, scheme: Scheme) -> None:
+    """With `whole_stacks`, every frame knows its callers, even where the scheme lets them share it."""
+
+    def __init__(self, task: Task, scheme: Scheme, *, whole_stacks: bool = False) -> None:
         self.task = task
         self.scheme = scheme
         self.states = task.states
         linked = task.flat if scheme.flat else task.require_root()
-        self.machine = Machine(linked, scheme.contextual(linked))
+        self.machine = Machine(linked, set(linked.functions) if whole_stacks else scheme.contextual(linked))
         self.census = Census(task.definitions)
         self._trees: tuple[dict[Frame, _Fork | Menu], ...] = ({}, {})  # ordinary menus, and openings
         self._steps: dict[tuple[Stop, Menu | None], Step] = {}
@@ -101,6 +103,11 @@ class Menus:
             return found
         with self.reading(state, frame):
             return self._remembered(frame, opening)
+
+    @property
+    def steps(self) -> Iterable[Step]:
+        """All that have been on offer so far."""
+        return self._steps.values()
 
     def after_choice(self, choosing: Choosing, index: int, state: int) -> Menu:
         """What one option of a choice leads to without coming back to that choice."""

@@ -106,6 +106,8 @@ class Task:
 
     def _open_environment(self, env: Any, arguments: Mapping[str, Any]) -> Environment:
         form = self.definitions.environment
+        if isinstance(env, Environment):
+            return env
         if env is not None:
             return open_environment(env, arguments, Path())
         if form is None:
