@@ -23,4 +23,4 @@ def command(
     require_outputs(program, output, suffixes=(".py",))
     abstraction = program.abstract()
     abstraction.save(output)
-    return Report.of(abstraction, *written(program=output))
+    return Report.of(abstraction, *written(program=output), diagnostics=abstraction.diagnostics)

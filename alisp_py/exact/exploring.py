@@ -156,7 +156,9 @@ class _Explorer:
         if node is None:
             caller = arrival.frame.caller
             menu = self.menus.menu(arrival.frame, state, opening=arrival.opening)
-            acts = menu.acts or any(self._arrive(self._after_return(caller, each), state) != NONE for each in menu.exits)
+            acts = menu.acts or any(
+                self._arrive(self._after_return(caller, each), state) != NONE for each in menu.exits
+            )
             node = arrival.nodes[state] = self._node(self._place(menu, caller, False), state) if acts else NONE
         return node
 
@@ -193,7 +195,10 @@ class _Explorer:
         return TooLargeError(
             f"this is too large to solve exactly: it has more than {limit}, from {', '.join(map(str, factors))}",
             next((factor.span for factor in factors if factor.span), None),
-            hints=["a smaller instance of the environment may do", "`alisp train` needs only the states that it visits"],
+            hints=[
+                "a smaller instance of the environment may do",
+                "`alisp train` needs only the states that it visits",
+            ],
         )
 
     def _assemble(self, starts: list[tuple[int, float]]) -> Process:

@@ -53,5 +53,8 @@ def lift(process: Process) -> Lifted:
     seen_from = np.repeat(np.repeat(np.arange(len(levels)), [*map(len, options)]), np.diff(rows.indptr))
     columns = rows.indices + vertex_shift[np.minimum(seen_from, depth[rows.indices])]
     transitions = sparse.csr_array((rows.data, columns, rows.indptr), shape=(len(option), len(node)))
-    own_vertex, own_row = np.arange(mdp.size) + vertex_shift[depth], np.arange(len(mdp.rewards)) + row_shift[depth[mdp.owner]]
+    own_vertex, own_row = (
+        np.arange(mdp.size) + vertex_shift[depth],
+        np.arange(len(mdp.rewards)) + row_shift[depth[mdp.owner]],
+    )
     return Lifted(node, option, starts_of(np.diff(mdp.first)[node]), own_vertex, own_row, transitions)

@@ -93,7 +93,9 @@ class Process:
     def drops(self) -> Bools:
         """The options whose external value counts as zero."""
         drops = self.menus.scheme.drops
-        return np.array([each.dropped if isinstance(each, Exit) else drops(each.site) for each in self.slots])[self.slot]
+        return np.array([each.dropped if isinstance(each, Exit) else drops(each.site) for each in self.slots])[
+            self.slot
+        ]
 
     @cached_property
     def gate(self) -> Ints:

@@ -78,7 +78,9 @@ def rank(process: Process, stored: Parts, bias: Floats | None = None) -> Ranking
         options = level.options
         returns = np.where(process.drops[options], 0.0, total[process.target[options]])
         totals[options] = np.where(process.is_exit[options], returns, totals[options])
-        policy[level.nodes] = options.start + mdps[level.depth].greedy(totals[options] + bias[options], eligible[options])
+        policy[level.nodes] = options.start + mdps[level.depth].greedy(
+            totals[options] + bias[options], eligible[options]
+        )
         total[level.nodes] = totals[policy[level.nodes]]
     return Ranking(rewards, totals, eligible, policy)
 
@@ -93,7 +95,9 @@ def nudged(entries: Entries, values: list[Floats], policy: Ints) -> list[Floats]
     # An exit is lowered by lowering what the caller does next.
     lever = entries.stored[COMPLETION].entry.copy()
     for level in process.levels:
-        exits = level.options.start + np.flatnonzero((process.is_exit & process.mdp.usable & ~process.drops)[level.options])
+        exits = level.options.start + np.flatnonzero(
+            (process.is_exit & process.mdp.usable & ~process.drops)[level.options]
+        )
         lever[exits] = lever[policy[process.target[exits]]]
     rivals = (lever != lever[policy][owner]) & (lever != NONE)
     for _ in range(MAX_NUDGES):

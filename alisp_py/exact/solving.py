@@ -130,7 +130,9 @@ def solve(
         if never_ends:
             raise UnboundedError("under the recursively optimal policy the episode may never end")
         _require_visible_state(solved, value)
-    return Solution(value, process.mdp.size, method, optimality, abstracted, task.episode_limit if limited else None, solved)
+    return Solution(
+        value, process.mdp.size, method, optimality, abstracted, task.episode_limit if limited else None, solved
+    )
 
 
 def _optimise_recursively(process: Process, method: str) -> Optimum:
