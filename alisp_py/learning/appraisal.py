@@ -8,8 +8,10 @@ from alisp_py.learning.compiling import compiled
 from alisp_py.learning.layout import (
     DONE,
     EXIT,
+    KNOWN,
     NEED_ROOM,
     NONE,
+    NOWHERE,
     STATE_ROW,
     TO_BINDING,
     TO_ENTRY,
@@ -64,7 +66,7 @@ def bind(core: Core, number: int, row: int) -> bool:
     for at in range(need):
         option = core.options[menu.first + at // 3]
         table, own_row = option.tables[at % 3], option.rows[at % 3]
-        slot = NONE if table == NONE else entry_of(core, table, row if own_row == STATE_ROW else own_row)
+        slot = NOWHERE if table == NONE else entry_of(core, table, row if own_row == STATE_ROW else own_row)
         core.bindings[menu.binding + at] = slot
     sizes.bindings += need
     return True
@@ -72,8 +74,13 @@ def bind(core: Core, number: int, row: int) -> bool:
 
 @compiled
 def value_at(core: Core, at: int) -> float:
-    slot = core.bindings[at]
-    return 0.0 if slot == NONE else core.entries[slot].value
+    return core.entries[core.bindings[at]].value
+
+
+@compiled
+def main_entry(core: Core, at: int) -> Record:
+    """The entry that tells how well an action or call is known: its completion, if it has one."""
+    return core.entries[core.bindings[at + 1] or core.bindings[at + 2]]
 
 
 @compiled
@@ -87,6 +94,7 @@ def _pass_gates(core: Core, menu: Record, option: Record) -> None:
 def _score(core: Core, menu: Record) -> None:
     """Scores the actions and calls. A call's reward is the inside of its callee's best option (equation 1)."""
     best, ties, top, first_exit = NONE, 0, -np.inf, NONE
+    least_tried, least_tries = NONE, KNOWN
     for index in range(menu.count):
         option, at = core.options[menu.first + index], menu.binding + 3 * index
         if menu.gated:
@@ -98,15 +106,20 @@ def _score(core: Core, menu: Record) -> None:
         reward, external = value_at(core, at), value_at(core, at + 2)
         if option.callee >= 0:
             reward = core.menus[option.callee].inside
-            if core.bindings[at + 1] == NONE:
+            if core.bindings[at + 1] == NOWHERE:
                 external = core.menus[option.callee].total
         option.inside = reward + value_at(core, at + 1)
         option.total = option.inside + external
-        option.rank = rank = option.total - BARRED * option.barred
+        # Hope makes a learner try what it has no value for, but a policy that is being followed should not.
+        entry = main_entry(core, at)
+        is_unknown = not core.cursor[0].learns and entry.tries != KNOWN and not entry.count
+        option.rank = rank = option.total - BARRED * (option.barred + is_unknown)
         ties = 1 if rank > top else ties + (rank == top)
         best = index if rank > top else best
-        top = max(top, rank)
-    menu.best, menu.ties = best, ties
+        top, tries = max(top, rank), entry.tries
+        least_tried = index if tries < least_tries else least_tried
+        least_tries = min(least_tries, tries)
+    menu.best, menu.ties, menu.least_tried, menu.least_tries = best, ties, least_tried, least_tries
     menu.idles = first_exit != NONE and (top < 0 or (top == 0 and first_exit < best))
     if best == NONE:
         menu.inside, menu.total = 0.0, -np.inf
@@ -130,7 +143,7 @@ def appraise(core: Core, number: int, row: int) -> bool:
                     work[top] = callee
             if top > before:
                 continue
-            if (menu.stateful or menu.binding == NONE) and not bind(core, number, row):
+            if (menu.stateful or not menu.stamp) and not bind(core, number, row):
                 return False
             _score(core, menu)
             menu.stamp = now
@@ -168,7 +181,11 @@ def survey(core: Core, look_ahead: bool) -> int:
                     return TO_FRAME
                 if count == len(ahead):
                     return NEED_ROOM
-                ahead[count].frame, ahead[count].depth, ahead[count].total = link.value, max(here.depth - 1, 0), 0.0
+                ahead[count].frame, ahead[count].depth, ahead[count].total = (
+                    link.value,
+                    max(np.int64(here.depth) - 1, 0),
+                    0.0,
+                )
                 count += 1
         index += 1
         if not look_ahead and menu.count == 1 and index == 1:

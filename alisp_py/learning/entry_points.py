@@ -29,7 +29,7 @@ def _functions(version: int) -> dict[str, Callable[..., Any]]:
     def load(core: Core, entries: Records) -> int:
         for at in range(len(entries)):
             entry = core.entries[appraisal.entry_of(core, entries[at].table, entries[at].row)]
-            entry.value, entry.count = entries[at].value, entries[at].count
+            entry.value, entry.count, entry.tries = entries[at].value, entries[at].count, entries[at].tries
         return version
 
     def put(table: Records, kind: int, a: int, b: int, value: int, extra: int) -> int:

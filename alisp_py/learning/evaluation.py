@@ -11,6 +11,7 @@ from scipy import sparse
 from alisp_py.environments.boundary import Environment
 from alisp_py.joint.chains import Chain
 from alisp_py.learning import layout
+from alisp_py.learning.dynamics import Dynamics
 from alisp_py.learning.entry_points import entry_point
 from alisp_py.learning.episodes import play
 from alisp_py.learning.graph import Graph
@@ -37,16 +38,15 @@ class Evaluation(NamedTuple):
 class Evaluator:
     """`cost` adds up its work, in steps, so that callers can keep it to a share of their own."""
 
-    def __init__(self, graph: Graph, seed: int | list[int], *, reconsiders: bool = False) -> None:
-        self.graph = graph
+    def __init__(self, graph: Graph, seed: int | list[int], dynamics: Dynamics, *, reconsiders: bool = False) -> None:
         self.task = graph.task
-        self.run = Run(graph, seed, reconsiders=reconsiders)
+        self.run = Run(graph, seed, dynamics, reconsiders=reconsiders)
         self.cost = 0
         self._capacity = 1 << 12
         self._too_large = 0  # a number of nodes that a chain has been seen to pass
 
     def exactly(self, max_nodes: int) -> Evaluation | None:
-        starts = self.graph.sizes["starts"].item()
+        starts = self.run.dynamics.starts
         unrolled = self._unroll(max_nodes) if starts and max_nodes > self._too_large else None
         if unrolled is None:
             return None
@@ -56,7 +56,7 @@ class Evaluator:
         values, within = chain.values(self.task.discount), None
         if values is None:
             values, within = chain.values_within(self.task.episode_limit), self.task.episode_limit
-        chances = np.diff(self.graph.outcomes["threshold"][:starts], prepend=0)
+        chances = np.diff(self.run.dynamics.outcomes["threshold"][:starts], prepend=0)
         return Evaluation(float(chances @ values[1 : starts + 1]), True, within)
 
     def by_episodes(self, environment: Environment, episodes: int, steps: float) -> Evaluation:
@@ -73,7 +73,7 @@ class Evaluator:
         return Evaluation(float(returns.mean()), False, within, len(played), error)
 
     def _unroll(self, max_nodes: int) -> Unrolled | None:
-        while self._capacity <= self.graph.sizes["starts"].item() + 1:
+        while self._capacity <= self.run.dynamics.starts + 1:
             self._capacity *= 2
         while True:
             size = self._capacity

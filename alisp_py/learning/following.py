@@ -18,11 +18,12 @@ from alisp_py.joint.task import Task
 from alisp_py.language.machine import Acting, Choosing, Pending
 from alisp_py.language.reconsidering import require_reconsiderable
 from alisp_py.language.runtime import deep_stack
+from alisp_py.learning.dynamics import Dynamics
 from alisp_py.learning.entry_points import entry_point
 from alisp_py.learning.episodes import play
 from alisp_py.learning.evaluation import Evaluation, Evaluator
 from alisp_py.learning.graph import Graph
-from alisp_py.learning.layout import NEED_STEP, NONE, STARTED, Record
+from alisp_py.learning.layout import NEED_STEP, STARTED, Record
 from alisp_py.learning.runs import Run
 
 MAX_EXACT_NODES = 4_000_000
@@ -96,8 +97,14 @@ class Agent:
         if hierarchical_greedy:
             require_reconsiderable(task.flat if scheme.flat else task.linked)
         self._seed = whole_number("the seed", seed, 0)
-        self._run = Run(self.graph, self._seed, exploration=0 if policy else 1, reconsiders=hierarchical_greedy)
-        self.graph.load(policy.tables if policy else {}, self._run.core)
+        self._run = Run(
+            self.graph,
+            self._seed,
+            Dynamics(task, None),
+            exploration=0 if policy else 1,
+            reconsiders=hierarchical_greedy,
+        )
+        self._run.load(policy.tables if policy else {})
         self._stack: list[Decision] = []
         self.reset()
 
@@ -135,9 +142,8 @@ class Agent:
     @deep_stack
     def evaluate(self, episodes: int = 1000) -> Evaluation:
         """The greedy policy's value: exact if there is a model, else the mean of so many episodes."""
-        if self.task.environment.model and not self.graph.model:
-            self.graph.use_model(self.task.environment.model)
-        evaluator = Evaluator(self.graph, self._seed, reconsiders=self._run.get("reconsiders"))
+        dynamics = Dynamics(self.task, self.task.environment.model)
+        evaluator = Evaluator(self.graph, self._seed, dynamics, reconsiders=self._run.get("reconsiders"))
         episodes = whole_number("the number of episodes", episodes, 1)
         return evaluator.exactly(MAX_EXACT_NODES) or evaluator.by_episodes(
             self.task.environment, episodes, float("inf")
@@ -178,8 +184,7 @@ class Agent:
 
     def _values(self, option: Record, slots: int) -> tuple[float, float, float]:
         """The reward, completion and external value of an option that has just been appraised."""
-        slot = self.graph.bindings[slots + 1]
-        completion = 0.0 if slot == NONE else float(self.graph.entries["value"][slot])
+        completion = float(self.graph.entries["value"][self.graph.bindings[slots + 1]])
         inside, total = float(option["inside"]), float(option["total"])
         return inside - completion, completion, total - inside
 

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from alisp_py.diagnostics import ALispError
-from alisp_py.environments.model import Model, Outcome
 from alisp_py.joint.keys import Keys, TableName
 from alisp_py.joint.menus import Exit, Menu, Menus, Step
 from alisp_py.joint.policy import Table
@@ -17,9 +16,9 @@ from alisp_py.joint.task import Task
 from alisp_py.language.machine import Acting, Frame, Pending, Returning
 from alisp_py.learning import layout
 from alisp_py.learning.entry_points import entry_point
-from alisp_py.learning.layout import ACTION, EXIT, NONE, STATE_ROW, TERMINATED, Core, Records
+from alisp_py.learning.growing import Growing
+from alisp_py.learning.layout import ACTION, EXIT, KNOWN, NONE, NOWHERE, STATE_ROW, Records
 
-MAX_LISTED_STARTS = 50_000  # past this, starts are drawn by resetting the environment
 MAX_ENTRIES = 50_000_000
 
 K = TypeVar("K", bound=Hashable)
@@ -37,8 +36,8 @@ class Numbering(Generic[K]):
         return number
 
 
-class Graph:
-    """Any number of runs can share one. `version` changes whenever an array is replaced by a larger one."""
+class Graph(Growing):
+    """Any number of runs can share one."""
 
     def __init__(self, task: Task, scheme: Scheme) -> None:
         self.task = task
@@ -51,28 +50,21 @@ class Graph:
         self.menu_list: list[Menu] = []
         self._menu_numbers: dict[Menu, tuple[int, bool]] = {}  # and whether it or a callee needs the state's row
         self._state_rows: dict[int, int] = {}
-        self._option_count = self._outcome_count = self._widest = 0
-        self.model: Model | None = None
+        self._option_count = self._widest = 0
 
-        self.version = 0
+        super().__init__()
         self.sizes = np.zeros(1, layout.SIZES)
         self.links, self.entries = np.zeros(1 << 12, layout.LINK), np.zeros(1 << 10, layout.ENTRY)
         self.menus, self.options = np.zeros(1 << 8, layout.MENU), np.zeros(1 << 10, layout.OPTION)
-        self.bindings, self.work = np.zeros(1 << 10, np.int32), np.zeros(len(self.options) + 1, np.int32)
-        self.outcomes, self.ahead = np.zeros(1 << 10, layout.OUTCOME), np.zeros(1 << 6, layout.AHEAD)
+        self.bindings, self.work = np.zeros(1 << 10, np.uint32), np.zeros(len(self.options) + 1, np.uint32)
+        self.ahead = np.zeros(1 << 6, layout.AHEAD)
+        self.sizes["entries"], self.entries["tries"][NOWHERE] = NOWHERE + 1, KNOWN
         self._link_count = self.sizes["links"]
         self._put = entry_point("put", self.links, 0, 0, 0, 0, 0)
 
-    def core(self, cursor: Records, stack: Records) -> Core:
-        graph = self.sizes, self.links, self.menus, self.options, self.bindings, self.entries, self.outcomes
-        return Core(*graph, self.work, self.ahead, cursor, stack)
-
-    def use_model(self, model: Model) -> None:
-        self.model = model
-        if model.start_count <= MAX_LISTED_STARTS:
-            self.sizes["starts"] = self._add_outcomes((chance, start, 0.0, False) for chance, start in model.starts())[
-                1
-            ]
+    @property
+    def arrays(self) -> tuple[Records, ...]:
+        return self.sizes, self.links, self.menus, self.options, self.bindings, self.entries, self.work, self.ahead
 
     def add_link(self, kind: int, a: int, b: int) -> None:
         """Finds what the kernel has missed."""
@@ -80,13 +72,9 @@ class Graph:
             frame, opening = self.frames.items[a]
             value, stateful = self._number_menu(self.source.menu(frame, b, opening=opening))
             extra = self.state_row(b) if stateful else 0
-        elif kind == layout.TO_FRAME:
+        else:
             pending = None if a == NONE else self.pending.items[a]
             value, extra = self.frames((self.source.machine.resume(pending, self.returnings.items[b]), a == NONE)), 0
-        else:
-            assert self.model
-            action = self.task.environment.actions[b]
-            value, extra = self._add_outcomes(self.model.outcomes(self.task.states.observations[a], action))
         self._link_count[0] = count = self._link_count[0] + 1
         if 2 * count > len(self.links):
             self.make_room()
@@ -102,34 +90,33 @@ class Graph:
         need, sizes, version = entries + 3 * self._widest + 1, self.sizes[0], self.version
         if sizes["entries"] + need > MAX_ENTRIES:
             raise ALispError(f"the tables have passed {MAX_ENTRIES:,} entries", hints=["annotations make them smaller"])
-        self.entries = self._grown(self.entries, sizes["entries"] + need)
-        self.bindings = self._grown(self.bindings, sizes["bindings"] + need)
+        self.entries = self.grown(self.entries, sizes["entries"] + need)
+        self.bindings = self.grown(self.bindings, sizes["bindings"] + need)
         if 2 * (sizes["links"] + need) > len(self.links):
             old, self.links = self.links, np.zeros(1 << int(2 * (sizes["links"] + need)).bit_length(), layout.LINK)
             entry_point("move_links", old, old)(old, self.links)
             self.version += 1
         if version == self.version and not entries:
-            self.ahead = self._grown(self.ahead, len(self.ahead) + 1)
+            self.ahead = self.grown(self.ahead, len(self.ahead) + 1)
 
-    def load(self, tables: dict[TableName, Table], core: Core) -> None:
-        if not tables:
-            return
+    def packed(self, tables: dict[TableName, Table]) -> Records:
+        """The tables as entries for the kernel to load, with room made for them."""
         entries = np.zeros(sum(len(table.rows) for table in tables.values()), layout.ENTRY)
         entries["table"] = np.repeat([*map(self.tables, tables)], [len(table.rows) for table in tables.values()])
         entries["row"] = [self.rows(row) for table in tables.values() for row in table.rows]
         entries["value"] = np.concatenate([table.values for table in tables.values()])
-        entries["count"] = np.concatenate([table.counts for table in tables.values()])
+        entries["count"] = counts = np.concatenate([table.counts for table in tables.values()])
+        entries["tries"] = np.where(counts < 0, KNOWN, counts)
         self.make_room(len(entries))
-        entry_point("load", core, entries)(self.core(core.cursor, core.stack), entries)
+        return entries
 
-    @property
-    def parameters(self) -> int:
-        return int(np.count_nonzero(self.entries["count"]))
+    def learnt(self) -> Records:
+        """The entries that have been updated or loaded, in the order of `export`."""
+        entries = self.entries[self.entries["count"] != 0]
+        return entries[np.argsort(entries["table"], kind="stable")]
 
     def export(self) -> dict[TableName, Table]:
-        """The entries that have been learnt or loaded."""
-        entries = self.entries[self.entries["count"] != 0]
-        entries = entries[np.argsort(entries["table"], kind="stable")]
+        entries = self.learnt()
         numbers, firsts = np.unique(entries["table"], return_index=True)
         rows = [self.rows.items[row] for row in entries["row"].tolist()]
         values, counts = entries["value"].copy(), entries["count"].copy()
@@ -139,24 +126,6 @@ class Graph:
                 numbers.tolist(), firsts.tolist(), [*firsts[1:].tolist(), len(rows)], strict=False
             )
         }
-
-    def _grown(self, array: Records, size: int) -> Records:
-        if size <= len(array):
-            return array
-        larger = np.zeros(max(size, 2 * len(array)), array.dtype)
-        larger[: len(array)] = array
-        self.version += 1
-        return larger
-
-    def _add_outcomes(self, outcomes: Iterable[Outcome]) -> tuple[int, int]:
-        number, first, records, total = self.task.states.number, self._outcome_count, [], 0.0
-        for chance, observation, reward, terminated in outcomes:
-            total += chance
-            records.append((total, reward, 0, TERMINATED) if terminated else (total, reward, number(observation), 0))
-        self._outcome_count += len(records)
-        self.outcomes = self._grown(self.outcomes, self._outcome_count)
-        self.outcomes[first : self._outcome_count] = records
-        return first, len(records)
 
     def _number_menu(self, menu: Menu) -> tuple[int, bool]:
         known = self._menu_numbers.get(menu)
@@ -170,11 +139,11 @@ class Graph:
         self.menu_list.append(menu)
         self._option_count += len(records)
         self._widest = max(self._widest, len(records))
-        self.menus, self.options = self._grown(self.menus, number + 1), self._grown(self.options, self._option_count)
-        self.work = self._grown(self.work, self._option_count + 1)
+        self.menus, self.options = self.grown(self.menus, number + 1), self.grown(self.options, self._option_count)
+        self.work = self.grown(self.work, self._option_count + 1)
         self.options[first : self._option_count] = records
         flags = bool(callees), bool(menu.exits), len(gates) > 1, stateful
-        self.menus[number] = (first, len(records), *flags, False, NONE, NONE, 0, 0, 0.0, 0.0)
+        self.menus[number] = (first, len(records), *flags, False, 0, NONE, 0, 0, 0, 0, 0.0, 0.0)
         known = self._menu_numbers[menu] = number, stateful or any(needs_row for _, needs_row in callees)
         return known
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from alisp_py.learning.appraisal import follow, survey
+from alisp_py.learning.appraisal import survey
 from alisp_py.learning.compiling import compiled
 from alisp_py.learning.layout import (
     ACTING,
@@ -12,15 +12,15 @@ from alisp_py.learning.layout import (
     DECIDING,
     DONE,
     EXIT,
+    NEED_OUTCOMES,
     NEED_START,
     NEED_STEP,
     NO_WAY,
-    NONE,
+    NOWHERE,
     STARTED,
     STARTING,
     STEPPED,
     TERMINATED,
-    TO_OUTCOMES,
     TOO_DEEP,
     TRUNCATED,
     Core,
@@ -30,6 +30,7 @@ from alisp_py.learning.picking import pick, uniform
 from alisp_py.learning.rules import back_up
 
 FIRST_FRAME = 0
+PATIENCE = 2  # attempts for each option, on average, before a plan gives up on a state
 
 
 @compiled
@@ -41,9 +42,9 @@ def run(core: Core, state: int, reward: float, ending: int) -> int:
             if cursor.steps >= cursor.stop_at:
                 return DONE
             cursor.phase = STARTED
-            if not (cursor.simulates and core.sizes[0].starts):
+            if not (cursor.simulates and cursor.starts):
                 return NEED_START
-            state = draw(core, 0, core.sizes[0].starts).state
+            state = draw(core, 0, cursor.starts).state
         if cursor.phase == STARTED:
             cursor.episode_steps, cursor.truncated = 0, False
             start_at_root(core, state)
@@ -59,13 +60,41 @@ def run(core: Core, state: int, reward: float, ending: int) -> int:
             if not cursor.simulates:
                 cursor.phase = STEPPED
                 return NEED_STEP + action
-            link = follow(core, TO_OUTCOMES, cursor.state, action)
-            if not link.key:
-                return TO_OUTCOMES
-            outcome = draw(core, link.value, link.extra)
+            if not is_fetched(core, action):
+                return NEED_OUTCOMES
+            move = core.moves[cursor.state, action]
+            if not move.count:
+                _pass_over(core)
+                continue
+            outcome = draw(core, move.first, move.count)
             state, reward, ending, cursor.phase = outcome.state, outcome.reward, outcome.ending, STEPPED
         if cursor.phase == STEPPED:
             _arrive(core, state, reward, ending)
+
+
+@compiled
+def is_fetched(core: Core, action: int) -> bool:
+    """Whether the model's outcomes for an action in the cursor's state are in the arrays."""
+    cursor = core.cursor[0]
+    if cursor.state < len(core.moves) and core.moves[cursor.state, action].first:
+        return True
+    cursor.wanted_a, cursor.wanted_b = cursor.state, action
+    return False
+
+
+@compiled
+def _pass_over(core: Core) -> None:
+    """A learnt model may know nothing of an action. The plan then tries another option, or another episode."""
+    cursor = core.cursor[0]
+    cursor.steps += 1
+    number = core.stack[cursor.depth].menu
+    menu = core.menus[number]
+    index = int(uniform(cursor) * menu.count)
+    for depth in range(cursor.depth):
+        core.stack[depth].teaches = False
+    gives_up = uniform(cursor) * PATIENCE * menu.count < 1 or core.options[menu.first + index].callee == EXIT
+    if gives_up or _descend(core, number, index) != DONE:
+        cursor.phase = STARTING
 
 
 @compiled
@@ -83,7 +112,7 @@ def draw(core: Core, first: int, count: int) -> Record:
 def start_at_root(core: Core, state: int) -> None:
     cursor = core.cursor[0]
     cursor.phase, cursor.depth, cursor.frame, cursor.state = DECIDING, 0, FIRST_FRAME, state
-    core.stack[0].option, core.stack[0].greedy = NONE, False
+    core.stack[0].under_way = core.stack[0].greedy = False
 
 
 @compiled
@@ -110,16 +139,16 @@ def decide(core: Core) -> int:
     cursor, here = core.cursor[0], core.ahead[0]
     while True:
         level = core.stack[cursor.depth]
-        teaches = level.option != NONE and level.teaches
-        request = survey(core, teaches and core.bindings[level.slots + 2] != NONE)
+        teaches = level.under_way and level.teaches
+        request = survey(core, teaches and core.bindings[level.slots + 2] != NOWHERE)
         if request != DONE:
             return request
         if here.total == -np.inf:
             return NO_WAY
-        if level.option != NONE:
+        if level.under_way:
             if cursor.depth:
                 core.stack[cursor.depth - 1].discount *= level.discount
-            level.option = NONE
+            level.under_way = False
             if teaches:
                 back_up(core, level, cursor.reward, here.inside, here.total)
                 if level.menu == here.menu:
@@ -146,14 +175,14 @@ def _descend(core: Core, number: int, index: int) -> int:
         menu, level = core.menus[number], core.stack[cursor.depth]
         option = core.options[menu.first + index]
         level.option, level.menu, level.slots = menu.first + index, number, menu.binding + 3 * index
-        level.since, level.teaches = cursor.steps, cursor.learns
+        level.under_way, level.since, level.teaches = True, cursor.steps, cursor.learns
         if option.callee == ACTION:
             level.discount = cursor.discount
             return DONE
         if cursor.depth + 1 == len(core.stack):
             return TOO_DEEP
         level.pending, level.discount, greedy = option.onward, 1.0, level.greedy
-        if cursor.learns and not greedy and core.bindings[level.slots + 1] != NONE:
+        if cursor.learns and not greedy and core.bindings[level.slots + 1] != NOWHERE:
             level.teaches = greedy = uniform(cursor) < cursor.greedy_calls
         cursor.depth += 1
         core.stack[cursor.depth].greedy = greedy

@@ -21,25 +21,31 @@ def _record(**fields: Any) -> np.dtype[Any]:
 
 NONE = -1
 ACTION, EXIT = -1, -2  # in place of an option's callee
+NOWHERE = 0  # the entry of a part that is not stored: it stays zero
+KNOWN = 1 << 60  # the tries of a frozen entry, and of NOWHERE
 STATE_ROW = -1  # in place of a row: that of whichever state it is
 
 # What a link leads from. Its key is one of these with two numbers.
-TO_MENU, TO_FRAME, TO_OUTCOMES, TO_BINDING, TO_ENTRY = range(1, 6)
+TO_MENU, TO_FRAME, TO_BINDING, TO_ENTRY = range(1, 5)
 
 # What the kernel returns. A missing link's request is its kind.
 DONE = 0
-NEED_ROOM, NO_WAY, TOO_DEEP, CHAIN_FULL, NEED_START, NEED_STEP = range(6, 12)  # NEED_STEP has the action's index added
+NEED_OUTCOMES, NEED_ROOM, NO_WAY, TOO_DEEP, CHAIN_FULL, NEED_START = range(5, 11)
+NEED_STEP = 11  # plus the index of the action
 
 # Where the kernel goes on.
 STARTING, STARTED, DECIDING, ACTING, STEPPED = range(5)
 
 TERMINATED, TRUNCATED = 1, 2
 
-LINK = _record(key="i8", value="i4", extra="i4")
-ENTRY = _record(value="f8", rate="f8", count="i8", table="i4", row="i4")
-OUTCOME = _record(threshold="f8", reward="f8", state="i4", ending="i4")  # thresholds are cumulative chances
+# Indexes are unsigned where they can be, which spares numba its test for negative ones.
+LINK = _record(key="i8", value="u4", extra="u4")
+# An entry's count is of its updates, and is negative if it is frozen. Its tries leave out the planned ones.
+ENTRY = _record(value="f8", rate="f8", count="i8", tries="i8", table="i4", row="u4")
+MOVE = _record(first="u4", count="i4")  # the outcomes of an action in a state; first is 0 until they are fetched
+OUTCOME = _record(threshold="f8", reward="f8", state="u4", ending="i4")  # thresholds are cumulative chances
 MENU = _record(
-    first="i4",
+    first="u4",
     count="i4",
     calls="?",
     exits="?",
@@ -47,9 +53,11 @@ MENU = _record(
     stateful="?",  # some entry's row is the state's
     # The rest is the last appraisal, of the options other than exits.
     idles="?",  # it would rather return at once
-    binding="i4",  # where the numbers of its entries start, three for each option
+    binding="u4",  # where the numbers of its entries start, three for each option
     best="i4",
     ties="i4",
+    least_tried="i4",
+    least_tries="i8",
     stamp="i8",
     inside="f8",
     total="f8",
@@ -70,17 +78,22 @@ OPTION = _record(
     rows=("i4", 3),
 )
 # A level of the stack holds the option under way there.
-LEVEL = _record(option="i4", menu="i4", slots="i4", pending="i4", greedy="?", teaches="?", discount="f8", since="i8")
+LEVEL = _record(
+    option="u4", menu="u4", slots="u4", pending="i4", under_way="?", greedy="?", teaches="?", discount="f8", since="i8"
+)
 # A menu that is reached by returning.
-AHEAD = _record(menu="i4", row="i4", depth="i4", frame="i4", children="i4", inside="f8", total="f8")
-SIZES = _record(links="i8", entries="i8", bindings="i8", starts="i8", now="i8")
+AHEAD = _record(menu="u4", row="u4", depth="u4", frame="u4", children="u4", inside="f8", total="f8")
+SIZES = _record(links="i8", entries="i8", bindings="i8", now="i8")
 CURSOR = _record(
     # Settings.
     learns="?",
-    simulates="?",  # the model stands in for the environment
+    simulates="?",  # a model stands in for the environment
+    plans="?",  # that model is a learnt one
+    starts="i8",  # how many the model lists, at the head of its outcomes
     reconsiders="?",  # every step is decided from root
     boltzmann="?",
     exploration="f8",
+    curiosity="f8",
     greedy_calls="f8",
     rate="f8",
     rate_decays="?",
@@ -89,9 +102,9 @@ CURSOR = _record(
     stop_at="i8",
     # Progress.
     phase="i4",
-    depth="i4",
-    frame="i4",
-    state="i4",
+    depth="u4",
+    frame="u4",
+    state="u4",
     reward="f8",
     truncated="?",
     steps="i8",
@@ -103,7 +116,7 @@ CURSOR = _record(
 
 
 class Core(NamedTuple):
-    """The graph met so far, the tables, and one run's cursor and stack."""
+    """The graph met so far with its tables, then one run's model, cursor and stack."""
 
     sizes: Records
     links: Records
@@ -111,14 +124,15 @@ class Core(NamedTuple):
     options: Records
     bindings: Records
     entries: Records
-    outcomes: Records
     work: Records
     ahead: Records
+    moves: Records
+    outcomes: Records
     cursor: Records
     stack: Records
 
 
-NODE = _record(kind="i4", parent="i4", number="i4", depth="i4", reward="f8")
+NODE = _record(kind="i4", parent="i4", number="i4", depth="u4", reward="f8")
 EDGE = _record(source="i4", target="i4", chance="f8")
 PROGRESS = _record(nodes="i8", edges="i8", done="i8")
 

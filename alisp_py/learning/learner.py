@@ -12,19 +12,24 @@ from typing import Any, NamedTuple
 from alisp_py.diagnostics import ALispError, whole_number
 from alisp_py.environments.boundary import Environment
 from alisp_py.joint.fingerprint import Fingerprint
-from alisp_py.joint.policy import Policy
+from alisp_py.joint.keys import TableName
+from alisp_py.joint.policy import Policy, Table
 from alisp_py.joint.task import Task
 from alisp_py.joint.transfer import transferred
 from alisp_py.language.runtime import deep_stack
+from alisp_py.learning.dynamics import Dynamics
 from alisp_py.learning.evaluation import Evaluation, Evaluator
 from alisp_py.learning.graph import Graph
 from alisp_py.learning.interrupts import deferred_interrupt
 from alisp_py.learning.layout import STARTING
+from alisp_py.learning.planning import Planner
 from alisp_py.learning.runs import Run
 from alisp_py.learning.settings import Settings
 
 CURVE_POINTS = 20
-EVALUATION_SHARE = 0.05  # of the steps, for the points along the curve, and as much again for the last
+EVALUATION_SHARE = 0.02  # of the steps, for the points along the curve, and as much again for the last
+FINAL_EVALUATION_STEPS = 3_000  # at least, if training has taken as many
+MAX_EPISODES = 10_000
 SECONDS_BETWEEN_CALLBACKS = 0.05
 
 
@@ -95,21 +100,22 @@ class Learner:
         self.graph = Graph(task, self.scheme)
         self.fingerprint = Fingerprint.of(task, self.scheme)
         self.curve: list[tuple[int, float]] = []
-        tables = {}
+        tables: dict[TableName, Table] = {}
         if resume:
             resume.fingerprint.require_fit(self.fingerprint, to_learn=True)
             tables |= resume.tables
         for source, function in transfer:
             tables |= transferred(source, function, self.fingerprint, self.scheme, frozen=freeze)
         task.states.require_discrete()
-        if model := task.environment.model:
-            self.graph.use_model(model)
         first = self._first = resume.steps if resume else 0
         # A resumed run must not repeat the chance of the one before it.
         seeds = [whole_number("the seed", seed, 0), abs(first)]
-        self.run = Run(self.graph, seeds, learns=True, simulates=bool(model) and settings.simulate, **settings.cursor())
-        self.graph.load(tables, self.run.core)
-        self.evaluator = Evaluator(self.graph, [*seeds, 1])
+        dynamics = Dynamics(task, task.environment.model)
+        self.planner = Planner(self.graph, [*seeds, 2], settings, resume) if settings.learner == "model-based" else None
+        simulates = bool(dynamics.model and settings.simulate and not self.planner)
+        self.run = Run(self.graph, seeds, dynamics, learns=True, simulates=simulates, **settings.cursor())
+        self.run.load(tables, self.planner.resumed_tries if self.planner else None)
+        self.evaluator = Evaluator(self.graph, [*seeds, 1], dynamics)
 
     @property
     def steps(self) -> int:
@@ -119,7 +125,7 @@ class Learner:
     @property
     def policy(self) -> Policy:
         """A copy of the tables as they are now."""
-        memory = {"settings": self.settings.to_json()}
+        memory = {"settings": self.settings.to_json(), **(self.planner.memory() if self.planner else {})}
         return Policy(self.fingerprint, self.scheme, self.settings.learner, self.graph.export(), self.steps, memory)
 
     @deep_stack
@@ -143,43 +149,48 @@ class Learner:
                     )
                     if evaluate_every or affordable:
                         before = self.evaluator.cost
-                        self._evaluate(20, EVALUATION_SHARE * every)
+                        self._evaluate(EVALUATION_SHARE * every)
                         cost = self.evaluator.cost - before
                 value = self.curve[-1][1] if self.curve else None
                 if callback and callback(Progress(self.steps - first, steps, value)) is False:
                     break
+        if self.planner:
+            self.planner.plan(self.steps)
         return self.report(first, began)
 
     @deep_stack
     def report(self, first: int, began: float, *, interrupted: bool = False) -> Training:
         """Evaluates the policy, and sums up the training since step `first` and the clock's time `began`."""
         steps = self.steps - first
-        evaluation = self._evaluate(10_000, max(EVALUATION_SHARE * steps, 2_000))
+        evaluation = self._evaluate(max(EVALUATION_SHARE * steps, min(self.steps, FINAL_EVALUATION_STEPS)))
         seconds = time.perf_counter() - began
         return Training(self.settings.learner, evaluation, steps, seconds, list(self.curve), self.policy, interrupted)
 
     @property
     def _free(self) -> int:
-        """Steps that count as taken when evaluation is rationed: simulated ones are so cheap that start-up dwarfs them."""
-        return 40_000_000 if self.graph.sizes["starts"].item() else 0
+        """Steps that count as taken when evaluation is rationed: start-up dwarfs so many simulated ones."""
+        return 100_000_000 if self.run.dynamics.starts else 0
 
     def _advance(self, until: int, stride: int) -> int:
         """Goes up to `stride` steps on, and returns a stride that keeps the callbacks coming."""
-        began, count = time.perf_counter(), min(stride, until - self.steps)
+        planner = self.planner
+        began, count = time.perf_counter(), min(stride, min(until, planner.due if planner else until) - self.steps)
         try:
-            self.run.advance(self.task.environment, self.run.get("steps") + count)
+            self.run.advance(planner.experience if planner else self.task.environment, self.run.get("steps") + count)
         except BaseException:
             self.run.set(phase=STARTING)
             raise
         seconds = time.perf_counter() - began
+        if planner and self.steps >= planner.due:
+            planner.plan(self.steps)
         if seconds > 2 * SECONDS_BETWEEN_CALLBACKS:
             return max(stride // 2, 1)
         return stride * 2 if count == stride and seconds < SECONDS_BETWEEN_CALLBACKS / 2 else stride
 
-    def _evaluate(self, episodes: int, steps: float) -> Evaluation:
+    def _evaluate(self, steps: float) -> Evaluation:
         evaluation = self.evaluator.exactly(max(100_000, self.steps // 10))
         if evaluation is None:
-            evaluation = self.evaluator.by_episodes(self._second_environment, episodes, steps)
+            evaluation = self.evaluator.by_episodes(self._second_environment, MAX_EPISODES, steps)
             if self._second_environment is self.task.environment:
                 self.run.set(phase=STARTING)
         if self.curve and self.curve[-1][0] == self.steps:

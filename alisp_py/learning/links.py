@@ -10,7 +10,7 @@ from alisp_py.learning.layout import Record, Records
 
 @compiled
 def key_of(kind: int, a: int, b: int) -> int:
-    return (np.int64(kind) << 58) | ((np.int64(a) + 1) << 29) | (np.int64(b) + 1)
+    return (kind << 58) | ((a + 1) << 29) | (b + 1)
 
 
 @compiled

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from alisp_py.learning.appraisal import main_entry
 from alisp_py.learning.compiling import compiled
-from alisp_py.learning.layout import EXIT, NONE, Core, Record
+from alisp_py.learning.layout import EXIT, KNOWN, NONE, Core, Record
 
 
 @compiled
@@ -15,14 +16,6 @@ def uniform(cursor: Record) -> float:
     bits = (cursor.random ^ (cursor.random >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return np.int64((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
-
-
-@compiled
-def tries(core: Core, menu: Record, index: int) -> int:
-    """How often an action or call has been learnt from here; negative if its entry is frozen."""
-    at = menu.binding + 3 * index
-    slot = core.bindings[at + 1] if core.bindings[at + 1] != NONE else core.bindings[at + 2]
-    return 0 if slot == NONE else core.entries[slot].count
 
 
 @compiled
@@ -39,7 +32,13 @@ def pick(core: Core, menu: Record, may_exit: bool, explores: bool) -> int:
         return 0
     if explores and cursor.boltzmann:
         return _pick_softly(core, menu, may_exit)
-    at_random = explores and uniform(cursor) < cursor.exploration
+    at_random = False
+    if explores and (menu.least_tries != KNOWN or menu.calls or may_exit):
+        # The least tried option gets a chance that fades as it is tried; any option gets epsilon.
+        draw = uniform(cursor)
+        if (1 - draw) * (cursor.curiosity + menu.least_tries) < cursor.curiosity:
+            return menu.least_tried
+        at_random = draw < cursor.exploration
     if not at_random and not may_exit and (menu.ties == 1 or not cursor.learns):
         return menu.best
     if at_random and not menu.exits:
@@ -66,7 +65,7 @@ def _pick_softly(core: Core, menu: Record, may_exit: bool) -> int:
     cursor, visits, top = core.cursor[0], 3.0, -np.inf
     for index in range(menu.count):
         if _is_open(core.options[menu.first + index], may_exit):
-            visits += abs(tries(core, menu, index))
+            visits += main_entry(core, menu.binding + 3 * index).tries % KNOWN
             top = max(top, core.options[menu.first + index].rank)
     picked, weights = NONE, 0.0
     for index in range(menu.count):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from alisp_py.learning.compiling import compiled
-from alisp_py.learning.layout import NONE, Core, Record
+from alisp_py.learning.layout import NOWHERE, Core, Record
 
 UPDATES_AT_ONE_RATE = 64  # once an entry is old, its rate is recomputed this seldom
 
@@ -19,9 +19,10 @@ def nudge(core: Core, slot: int, target: float) -> None:
     entry, cursor = core.entries[slot], core.cursor[0]
     if entry.count >= 0:
         if entry.count < UPDATES_AT_ONE_RATE or entry.count % UPDATES_AT_ONE_RATE == 0 or entry.rate == 0:
-            age = entry.count if entry.count < UPDATES_AT_ONE_RATE else entry.count - entry.count % UPDATES_AT_ONE_RATE
+            age = entry.count - entry.count % UPDATES_AT_ONE_RATE or entry.count
             entry.rate = learning_rate(age + 1, cursor.rate, cursor.rate_decays)
         entry.count += 1
+        entry.tries += not cursor.plans
         entry.value += entry.rate * (target - entry.value)
 
 
@@ -37,10 +38,10 @@ def back_up(core: Core, level: Record, reward: float, inside: float, total: floa
         core.bindings[level.slots + 1],
         core.bindings[level.slots + 2],
     )
-    if for_reward != NONE:
+    if for_reward != NOWHERE:
         nudge(core, for_reward, reward)
         reward = 0.0
-    if for_completion != NONE:
+    if for_completion != NOWHERE:
         nudge(core, for_completion, level.discount * inside)
-    if for_external != NONE:
+    if for_external != NOWHERE:
         nudge(core, for_external, reward + level.discount * (total - inside))

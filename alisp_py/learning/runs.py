@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from alisp_py.diagnostics import ALispError
-from alisp_py.environments.boundary import Environment
+from alisp_py.environments.observations import Observation
+from alisp_py.joint.keys import TableName
 from alisp_py.joint.menus import Menu, Step
+from alisp_py.joint.policy import Table
 from alisp_py.language.ir import Call
 from alisp_py.language.machine import MAX_SUBROUTINE_DEPTH, backtrace, too_deep
 from alisp_py.language.runtime import visible
 from alisp_py.learning import layout
+from alisp_py.learning.dynamics import Dynamics
 from alisp_py.learning.entry_points import entry_point
 from alisp_py.learning.graph import Graph
 from alisp_py.learning.layout import (
     DONE,
+    NEED_OUTCOMES,
     NEED_ROOM,
     NEED_START,
     NEED_STEP,
@@ -32,10 +36,15 @@ from alisp_py.learning.layout import (
 MAX_DISCOUNT = 1 - 1e-9
 
 
+class Steppable(Protocol):
+    def reset(self, seed: int | None = None) -> Observation: ...
+    def step(self, action: int) -> tuple[Observation, float, bool, bool]: ...
+
+
 class Run:
     """`settings` are fields of the cursor. Without any, the run is greedy and learns nothing."""
 
-    def __init__(self, graph: Graph, seed: int | list[int] = 0, **settings: Any) -> None:
+    def __init__(self, graph: Graph, seed: int | list[int], dynamics: Dynamics, **settings: Any) -> None:
         self.graph = graph
         self.task = graph.task
         self.cursor, self.stack = np.zeros(1, layout.CURSOR), np.zeros(MAX_SUBROUTINE_DEPTH + 1, layout.LEVEL)
@@ -43,14 +52,28 @@ class Run:
         self.set(random=stream, discount=min(self.task.discount, MAX_DISCOUNT), episode_limit=self.task.episode_limit)
         self.set(**{"stop_at": np.iinfo(np.int64).max, **settings})
         self._wanted = self.cursor["wanted_a"], self.cursor["wanted_b"]
-        self._core, self._version = graph.core(self.cursor, self.stack), graph.version
-        self.kernel = entry_point("run", self._core, 0, 0.0, 0)
+        self.use(dynamics)
+        self.kernel = entry_point("run", self.core, 0, 0.0, 0)
+
+    def use(self, dynamics: Dynamics) -> None:
+        self.dynamics, self._version = dynamics, -1
+        self.set(starts=dynamics.starts)
 
     @property
     def core(self) -> Core:
-        if self._version != self.graph.version:
-            self._core, self._version = self.graph.core(self.cursor, self.stack), self.graph.version
+        if self._version != (version := self.graph.version + self.dynamics.version):
+            self._core = Core._make(
+                (*self.graph.arrays, self.dynamics.moves, self.dynamics.outcomes, self.cursor, self.stack)
+            )
+            self._version = version
         return self._core
+
+    def load(self, tables: dict[TableName, Table], tries: list[int] | None = None) -> None:
+        """Fills the graph's tables. `tries` may replace those of the first entries."""
+        if tables:
+            entries = self.graph.packed(tables)
+            entries["tries"][: len(tries or ())] = tries or ()
+            entry_point("load", self.core, entries)(self.core, entries)
 
     def set(self, **fields: Any) -> None:
         for name, value in fields.items():
@@ -59,15 +82,15 @@ class Run:
     def get(self, name: str) -> Any:
         return self.cursor[name].item()
 
-    def reset(self, environment: Environment) -> int:
+    def reset(self, environment: Steppable) -> int:
         """The number of a new episode's first state. The first reset seeds the environment."""
         seed, self._reset_seed = self._reset_seed, None
         return self.task.states.number(environment.reset(seed and seed >> 1))
 
-    def advance(self, environment: Environment, stop_at: int) -> None:
+    def advance(self, environment: Steppable, stop_at: int) -> None:
         """Runs episodes until the cursor has counted `stop_at` steps."""
         self.cursor["stop_at"] = stop_at
-        kernel, core, step, actions = self.kernel, self.core, environment.step, list(environment.actions)
+        kernel, core, step, actions = self.kernel, self.core, environment.step, list(self.task.environment.actions)
         known, number = self.task.states.numbers.get, self.task.states.number
         request = kernel(core, 0, 0.0, 0)
         while True:
@@ -106,6 +129,9 @@ class Run:
     def serve(self, request: int) -> None:
         if request == NEED_ROOM:
             return self.graph.make_room()
+        a, b = self._wanted[0].item(), self._wanted[1].item()
+        if request == NEED_OUTCOMES:
+            return self.dynamics.fetch(a, b)
         try:
             if request == NO_WAY:
                 raise self.graph.source.no_way_to_act(self._dead_end(), self.get("state"))
@@ -113,7 +139,7 @@ class Run:
                 site = self.step_at(self.get("depth")).site
                 assert isinstance(site, Call)
                 raise too_deep(site)
-            return self.graph.add_link(request, self._wanted[0].item(), self._wanted[1].item())
+            return self.graph.add_link(request, a, b)
         except ALispError as error:
             raise self._with_callers(error) from None
 

@@ -16,8 +16,11 @@ LEARNERS = {
     "maxq": Scheme(recursive=True),
     "smdp-q": Scheme(annotated=False, decomposed=False),
     "flat-q": Scheme(annotated=False, decomposed=False, flat=True),
+    "model-based": Scheme(),
 }
 GREEDY_CALLS = 0.3  # the share of calls that run without exploring, and teach their caller
+EPSILON = 0.2
+CURIOSITY = 8  # an option that has been tried n times, and least of its menu, is taken with chance 8 / (8 + n)
 
 
 @dataclass(frozen=True)
@@ -25,15 +28,15 @@ class Settings:
     """How to learn.
 
     learning_rate: the step size of an entry's first update. With `decay` it then falls with each update.
-    epsilon: the chance of a random option.
-    temperature: if given, Boltzmann exploration that cools from about this, in place of epsilon.
+    epsilon: if given, plain epsilon-greedy exploration. The default also favours the least tried option.
+    temperature: if given, Boltzmann exploration that cools from about this, in place of either.
     simulate: draw the steps from the environment's model, if it has one to trust.
     """
 
     learner: str = "alispq"
     learning_rate: float = 1.0
     decay: bool = True
-    epsilon: float = 0.2
+    epsilon: float | None = None
     temperature: float | None = None
     simulate: bool = True
 
@@ -44,7 +47,8 @@ class Settings:
                 f"there is no learner {self.learner!r}: the learners are {', '.join(LEARNERS)}", hints=hints
             )
         _require("the learning rate", self.learning_rate, "above 0 and at most 1", lambda rate: 0 < rate <= 1)
-        _require("epsilon", self.epsilon, "from 0 to 1", lambda chance: 0 <= chance <= 1)
+        if self.epsilon is not None:
+            _require("epsilon", self.epsilon, "from 0 to 1", lambda chance: 0 <= chance <= 1)
         if self.temperature is not None:
             _require("the temperature", self.temperature, "above 0", lambda temperature: 0 < temperature < math.inf)
 
@@ -80,7 +84,8 @@ class Settings:
             "rate": self.learning_rate,
             "rate_decays": bool(self.decay),
             "boltzmann": self.temperature is not None,
-            "exploration": self.temperature or self.epsilon,
+            "exploration": self.temperature or (EPSILON if self.epsilon is None else self.epsilon),
+            "curiosity": CURIOSITY if self.epsilon is None else 0,
             "greedy_calls": GREEDY_CALLS,
         }
 

@@ -7,10 +7,9 @@ from a place and a state.
 
 from __future__ import annotations
 
-from alisp_py.learning.appraisal import follow
 from alisp_py.learning.compiling import compiled
-from alisp_py.learning.kernel import FIRST_FRAME, decide
-from alisp_py.learning.layout import CHAIN_FULL, DONE, NONE, TO_OUTCOMES, Core, Unrolled
+from alisp_py.learning.kernel import FIRST_FRAME, decide, is_fetched
+from alisp_py.learning.layout import CHAIN_FULL, DONE, NEED_OUTCOMES, NONE, Core, Unrolled
 from alisp_py.learning.links import key_of, place_of
 
 STACK, PLACE, JOINT = 1, 2, 3
@@ -33,10 +32,10 @@ def _node(chain: Unrolled, kind: int, parent: int, number: int) -> int:
 @compiled
 def unroll(core: Core, chain: Unrolled) -> int:
     """Goes on until every joint state has its edges, or a request. The first joint states are the starts."""
-    cursor, progress = core.cursor[0], chain.progress[0]
+    progress = chain.progress[0]
     if not progress.nodes:
         place = _node(chain, PLACE, NONE, FIRST_FRAME)
-        for start in range(core.sizes[0].starts):
+        for start in range(core.cursor[0].starts):
             _node(chain, JOINT, place, core.outcomes[start].state)
     while progress.done < progress.nodes:
         node = chain.nodes[progress.done]
@@ -55,9 +54,9 @@ def unroll(core: Core, chain: Unrolled) -> int:
 def _stand_at(core: Core, chain: Unrolled, joint: int) -> None:
     cursor, place = core.cursor[0], chain.nodes[chain.nodes[joint].parent]
     cursor.state, cursor.frame, cursor.depth = chain.nodes[joint].number, place.number, place.depth
-    core.stack[place.depth].option, stack = NONE, place.parent
+    core.stack[place.depth].under_way, stack = False, place.parent
     for depth in range(place.depth - 1, -1, -1):
-        core.stack[depth].option, core.stack[depth].pending = NONE, chain.nodes[stack].number
+        core.stack[depth].under_way, core.stack[depth].pending = False, chain.nodes[stack].number
         stack = chain.nodes[stack].parent
 
 
@@ -65,10 +64,10 @@ def _stand_at(core: Core, chain: Unrolled, joint: int) -> None:
 def _add_edges(core: Core, chain: Unrolled, joint: int) -> int:
     cursor, progress = core.cursor[0], chain.progress[0]
     option = core.options[core.stack[cursor.depth].option]
-    link = follow(core, TO_OUTCOMES, cursor.state, option.action)
-    if not link.key:
-        return TO_OUTCOMES
-    if progress.nodes + cursor.depth + link.extra + 1 > len(chain.nodes) or progress.edges + link.extra > len(
+    if not is_fetched(core, option.action):
+        return NEED_OUTCOMES
+    move = core.moves[cursor.state, option.action]
+    if progress.nodes + cursor.depth + move.count + 1 > len(chain.nodes) or progress.edges + move.count > len(
         chain.edges
     ):
         return CHAIN_FULL
@@ -77,7 +76,7 @@ def _add_edges(core: Core, chain: Unrolled, joint: int) -> int:
         stack = _node(chain, STACK, stack, core.stack[depth].pending)
     place = _node(chain, PLACE, stack, FIRST_FRAME if cursor.reconsiders else option.onward)
     below = 0.0
-    for at in range(link.value, link.value + link.extra):
+    for at in range(move.first, move.first + move.count):
         outcome = core.outcomes[at]
         chance, below = outcome.threshold - below, outcome.threshold
         chain.nodes[joint].reward += chance * outcome.reward

@@ -1,0 +1,45 @@
+"""A model as arrays for the kernel to draw from, filled as far as it asks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from alisp_py.environments.model import Model, Outcome
+from alisp_py.joint.task import Task
+from alisp_py.learning import layout
+from alisp_py.learning.growing import Growing
+
+MAX_LISTED_STARTS = 50_000  # past this, starts are drawn by resetting the environment
+
+
+class Dynamics(Growing):
+    def __init__(self, task: Task, model: Model | None, *, listed_starts: float = MAX_LISTED_STARTS) -> None:
+        super().__init__()
+        self.model = model
+        self.states = task.states
+        self.actions = task.environment.actions
+        self.moves, self.outcomes = np.zeros((1, len(self.actions)), layout.MOVE), np.zeros(1, layout.OUTCOME)
+        self._size = self.starts = 0
+        if model and model.start_count <= listed_starts:
+            self.starts = self._add((chance, start, 0.0, False) for chance, start in model.starts())
+        self._size += 1  # so that no move's outcomes start at 0
+
+    def fetch(self, state: int, action: int) -> None:
+        assert self.model
+        self.moves, first = self.grown(self.moves, state + 1), self._size
+        self.moves[state, action] = (
+            first,
+            self._add(self.model.outcomes(self.states.observations[state], self.actions[action])),
+        )
+
+    def _add(self, outcomes: Iterable[Outcome]) -> int:
+        number, first, records, total = self.states.number, self._size, [], 0.0
+        for chance, observation, reward, ends in outcomes:
+            total += chance
+            records.append((total, reward, 0, layout.TERMINATED) if ends else (total, reward, number(observation), 0))
+        self._size += len(records)
+        self.outcomes = self.grown(self.outcomes, self._size)
+        self.outcomes[first : self._size] = records
+        return len(records)

@@ -1,0 +1,22 @@
+"""Arrays that the kernel holds while Python adds to them."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from alisp_py.learning.layout import Records
+
+
+class Growing:
+    """`version` changes whenever an array is replaced by a larger one, which runs must then take up."""
+
+    def __init__(self) -> None:
+        self.version = 0
+
+    def grown(self, array: Records, size: int) -> Records:
+        if size <= len(array):
+            return array
+        larger = np.zeros((max(size, 2 * len(array)), *array.shape[1:]), array.dtype)
+        larger[: len(array)] = array
+        self.version += 1
+        return larger
