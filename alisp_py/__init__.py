@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from alisp_py.diagnostics import Diagnostic as Diagnostic
     from alisp_py.diagnostics import import_extra as import_extra
     from alisp_py.diagnostics import whole_number as whole_number
+    from alisp_py.experiments.comparing import compare as compare
+    from alisp_py.experiments.comparison import Comparison as Comparison
     from alisp_py.joint.policy import Policy as Policy
     from alisp_py.syntax.data import show as show
     from alisp_py.writing import write_whole as write_whole
@@ -29,6 +31,8 @@ _HOMES = {
     "Entry": "api.program",
     "Policy": "joint.policy",
     "Program": "api.program",
+    "Comparison": "experiments.comparison",
+    "compare": "experiments.comparing",
     "load": "api.program",
     "loads": "api.program",
     "import_extra": "diagnostics",

@@ -21,6 +21,7 @@ COMMANDS = {
     "run": "Learn",
     "compare": "Learn",
     "discover": "Learn",
+    "reproduce": "Learn",
     "solve": "Analyse",
     "explain": "Analyse",
     "check": "Analyse",

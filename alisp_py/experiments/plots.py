@@ -63,7 +63,7 @@ def save_curves(
             axes.set_xscale("log")
         bands = {label: Band.of(runs) for label, runs in curves.items()}
         draw_bands(axes, bands, optima)
-        _fit_values(axes, np.concatenate([*(band.mean for band in bands.values()), list(optima.values())]))
+        fit_values(axes, np.concatenate([*(band.mean for band in bands.values()), list(optima.values())]))
 
 
 @contextmanager
@@ -99,7 +99,7 @@ def draw_bands(axes: Axes, bands: Mapping[str, Band], levels: Mapping[str, float
         axis.set_minor_formatter("")
 
 
-def _fit_values(axes: Axes, values: np.ndarray) -> None:
+def fit_values(axes: Axes, values: np.ndarray) -> None:
     """A policy that never ends is worth thousands less than the rest, which would flatten all that matters.
 
     Then the axis is linear near the best value, and logarithmic in the shortfall far below it.
@@ -123,7 +123,7 @@ def _fit_values(axes: Axes, values: np.ndarray) -> None:
     axes.set_ylabel(f"{axes.get_ylabel()} (compressed scale)")
 
 
-def _tick_label(value: float, _position: int) -> str:
+def _tick_label(value: float, _position: float) -> str:
     return f"{value + 0:,.10g}"  # adding zero drops the sign of -0.0
 
 

@@ -1,0 +1,83 @@
+"""`alisp compare`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import alisp_py
+from alisp_py.cli.options import Env, EnvArgs, EpisodeLimit, Gamma, as_usage, count_option, loading_options
+from alisp_py.cli.progress import progress_bar
+from alisp_py.cli.report import INTERRUPTED, Report
+from alisp_py.cli.train import DEFAULT_STEPS
+from alisp_py.diagnostics import Diagnostic
+
+Jobs = Annotated[int, typer.Option("--jobs", "-j", metavar="N", help="Processes to use; -1 is one for each core.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Make the runs on this Dask cluster.")]
+
+
+def _setting(meaning: str) -> Any:
+    return typer.Option(help=f"{meaning}, as in `train`.", rich_help_panel="Learners", show_default=False)
+
+
+def command(
+    programs: Annotated[list[str], typer.Argument(metavar="PROGRAM...", help="Files, or bundled programs.")],
+    learner: Annotated[
+        list[str] | None, typer.Option(metavar="NAME...", help="The learners; by default alispq.")
+    ] = None,
+    seeds: Annotated[int, count_option(least=1, help="Runs of each learner on each program.")] = 10,
+    seed: Annotated[int, count_option(help="The first run's seed; the others count on from it.")] = 0,
+    steps: Annotated[int, count_option(help="Environment steps in each run, such as 1e6.")] = DEFAULT_STEPS,
+    jobs: Jobs = 1,
+    scheduler: Scheduler = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="DIR", help="Keep the runs, the CSV and the plot here.")
+    ] = None,
+    evaluate_every: Annotated[int | None, count_option(least=1, help="Steps between the curves' points.")] = None,
+    learning_rate: Annotated[float | None, _setting("The first step size")] = None,
+    decay: Annotated[bool | None, _setting("Let the step size fall")] = None,
+    epsilon: Annotated[float | None, _setting("The chance of a random option")] = None,
+    temperature: Annotated[float | None, _setting("Boltzmann exploration")] = None,
+    simulate: Annotated[bool | None, _setting("Draw steps from a trusted model")] = None,
+    env: Env = None,
+    env_arg: EnvArgs = None,
+    gamma: Gamma = None,
+    episode_limit: EpisodeLimit = None,
+) -> Report:
+    """Train programs with several learners and seeds, and plot the curves. With -o, it resumes where it stopped."""
+    from alisp_py.experiments.jobs import require_job_count
+    from alisp_py.learning.settings import LEARNERS, Settings
+
+    # An option takes one word, so the further names of `--learner a b` arrive among the programs.
+    strays = [name for name in programs if learner and name in LEARNERS and not Path(name).is_file()]
+    learners = [name.strip() for text in learner or [Settings.learner] for name in text.split(",")] + strays
+    names = ("learning_rate", "decay", "epsilon", "temperature", "simulate")
+    settings: dict[str, Any] = dict(zip(names, (learning_rate, decay, epsilon, temperature, simulate), strict=True))
+    with as_usage():
+        require_job_count(jobs)
+        for name in learners:
+            Settings.of(None, learner=name, **settings)
+    options = loading_options(env, env_arg, gamma, episode_limit)
+    loaded = {name: alisp_py.load(name, **options) for name in programs if name not in strays}
+
+    with progress_bar("runs", len(loaded) * len(set(learners)) * seeds) as show:
+        comparison = alisp_py.compare(
+            loaded,
+            learners=learners,
+            seeds=range(seed, seed + seeds),
+            steps=steps,
+            jobs=jobs,
+            scheduler=scheduler,
+            folder=output,
+            evaluate_every=evaluate_every,
+            callback=lambda ended, _: show(ended, ""),
+            **settings,
+        )
+    wrote = [f"wrote {', '.join(map(str, comparison.files))}"] if comparison.files else []
+    report = Report.of(comparison, *wrote, diagnostics=comparison.diagnostics)
+    if not comparison.interrupted:
+        return report
+    advice = "the same command goes on from there" if output else "with -o DIR, a comparison can be resumed"
+    stop = Diagnostic(f"interrupted, with {len(comparison.runs):,} runs finished", severity="warning", hints=(advice,))
+    return replace(report, diagnostics=[*report.diagnostics, stop], status=INTERRUPTED)

@@ -1,0 +1,51 @@
+"""`alisp reproduce`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from alisp_py.cli.compare import Jobs, Scheduler
+from alisp_py.cli.options import as_usage
+from alisp_py.cli.progress import progress_bar
+from alisp_py.cli.report import INTERRUPTED, Report
+from alisp_py.diagnostics import ALispError, Diagnostic
+
+NAMES = (
+    "alisp-table-1, alisp-values, alisp-parameters, alisp-figure-5-left, alisp-figure-5-right, hexq-table-1, "
+    "hexq-regions, hexq-values, hexq-figure-5, hexq-figure-6; alisp or hexq for one paper. By default, all."
+)
+
+
+def command(
+    names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", help=NAMES)] = None,
+    quick: Annotated[bool, typer.Option("--quick", help="Make fewer runs, and give Hanoi five disks.")] = False,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="DIR", help="Write the tables and pictures here.")
+    ] = None,
+    jobs: Jobs = 1,
+    scheduler: Scheduler = None,
+) -> Report:
+    """Make the results of the ALisp and HEXQ papers again, and set each claim beside our figure."""
+    from alisp_py.experiments.jobs import Workers, require_job_count
+    from alisp_py.experiments.papers.reproducing import reproduce, results_named
+
+    with as_usage():
+        require_job_count(jobs)
+        chosen = results_named(names or ())
+    texts, results, diagnostics, status = list[str](), list[dict](), list[Diagnostic](), 0
+    try:
+        with progress_bar("results", len(chosen)) as show:
+            show(0, chosen[0])
+            for study, finding in reproduce(chosen, output, quick, Workers(jobs, scheduler)):
+                files = list(map(str, study.files))
+                texts.append(f"== {study.name} ==\n{finding}" + f"\nwrote {', '.join(files)}" * bool(files))
+                results.append({"name": study.name, **finding.to_json(), "files": files})
+                diagnostics += study.warnings
+                show(len(results), "".join(chosen[len(results) :][:1]))
+    except ALispError as error:  # what was finished is still shown
+        diagnostics += error.diagnostics
+    except KeyboardInterrupt:
+        left = f"`alisp reproduce {' '.join(chosen[len(results) :])}` makes the rest"
+        diagnostics, status = [*diagnostics, Diagnostic("interrupted", severity="warning", hints=(left,))], INTERRUPTED
+    return Report("\n\n".join(texts), {"results": results}, diagnostics, status)

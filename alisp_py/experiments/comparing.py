@@ -1,0 +1,200 @@
+"""Training every combination of programs, learners and seeds."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from itertools import product
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+from alisp_py.api.program import PathLike, Program, as_policy, load
+from alisp_py.diagnostics import ALispError, Diagnostic, whole_number
+from alisp_py.experiments.comparison import CURVES, SUMMARY, Comparison, Run
+from alisp_py.experiments.jobs import Failure, Workers
+from alisp_py.experiments.journal import Journal, digest, digest_of_program, make_folder
+from alisp_py.experiments.parcels import Parcel
+from alisp_py.learning.settings import LEARNERS, Settings
+from alisp_py.writing import require_writable
+
+Given: TypeAlias = Program | PathLike
+MAX_RUNS = 100_000
+CURVE_POINTS = 20
+JOURNAL = "runs"
+
+
+class Key(NamedTuple):
+    """One run; or, without a learner, the search for a program's optimum."""
+
+    program: str
+    learner: str | None = None
+    seed: int = 0
+
+
+def compare(
+    programs: Given | Iterable[Given] | Mapping[str, Given],
+    *,
+    steps: int,
+    learners: str | Iterable[str] = Settings.learner,
+    seeds: int | Iterable[int] = 10,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    folder: PathLike | None = None,
+    evaluate_every: int | None = None,
+    callback: Callable[[int, int], object] | None = None,
+    **options: Any,
+) -> Comparison:
+    """Trains each learner on each program with each seed. The results do not depend on where the runs are made.
+
+    programs: paths, bundled names or loaded programs; a mapping gives them labels.
+    seeds: the seeds, or how many to count from 0.
+    jobs: how many processes, or -1 for one a core. `scheduler` is the address of a Dask cluster to use instead.
+    folder: gets the tables and the plot, and each run as it ends. Runs that it already holds are not made again.
+    evaluate_every: the steps between a curve's points; by default it has 20.
+    callback: gets the number of runs that have ended, and of all.
+    options: those of `Program.learner`.
+
+    A run that fails becomes an error in `diagnostics`. An interrupt returns the runs that had ended.
+    """
+    workers, steps = Workers(jobs, scheduler), whole_number("the number of steps", steps, 0)
+    every = max(-(-steps // CURVE_POINTS), 1) if evaluate_every is None else evaluate_every
+    every = whole_number("the steps between evaluations", every, 1)
+    loaded, settings = _labelled(programs), _settings(learners, options)
+    keys = [Key(*each) for each in product(loaded, settings, _seeds(seeds, len(loaded) * len(settings)))]
+    for program, learner in product(loaded.values(), settings):
+        program.task.states.require_discrete()
+        if not LEARNERS[learner].flat:
+            program.task.require_root()
+
+    parcels = {label: Parcel.of(program) for label, program in loaded.items()}
+    work: dict[Key, partial[Any]] = {Key(label): partial(_optimum, parcel) for label, parcel in parcels.items()}
+    for key in keys:
+        work[key] = partial(_train, parcels[key.program], key.seed, steps, every, **settings[key.learner or ""])
+
+    results = _Results(keys, callback)
+    if folder is not None:
+        results.resume_from(Path(folder), work, {label: digest_of_program(each) for label, each in parcels.items()})
+    results.report()
+    try:
+        workers.run({key: each for key, each in work.items() if key not in results.found}, results.receive)
+        comparison = results.comparison()
+    except KeyboardInterrupt:
+        comparison = replace(results.comparison(), interrupted=True)
+    if folder is not None and comparison.runs:
+        comparison.save(folder)
+    return comparison
+
+
+def _train(parcel: Parcel, seed: int, steps: int, evaluate_every: int, *, learner: str, **options: Any) -> Any:
+    with parcel.opened(seed) as program:
+        training = program.learner(learner, seed=seed, **options).learn(steps, evaluate_every=evaluate_every)
+    return training.value, training.exact, training.evaluation.within, training.parameters, training.curve
+
+
+def _optimum(parcel: Parcel) -> list[float]:
+    """Empty where there is no model, or the program is too large to solve."""
+    with parcel.opened(0) as program, suppress(ALispError):
+        return [program.solve().value]
+    return []
+
+
+class _Results:
+    """Collects the results, as plain lists, and keeps them in the journal if there is one."""
+
+    def __init__(self, runs: list[Key], callback: Callable[[int, int], object] | None) -> None:
+        self.runs, self.callback = runs, callback
+        self.found: dict[Key, Any] = {}
+        self.ended = self.reused = 0
+        self.journal: Journal | None = None
+        self.names: dict[Key, str] = {}
+
+    def resume_from(self, folder: Path, work: Mapping[Key, partial[Any]], digests: Mapping[str, str]) -> None:
+        for name in (CURVES, SUMMARY):
+            require_writable(make_folder(folder) / name)
+        self.journal = Journal(folder / JOURNAL)
+        for key, call in work.items():
+            self.names[key] = digest(digests[key.program], *call.args[1:], *sorted(call.keywords.items()))
+            if (result := self.journal.get(self.names[key])) is not None:
+                self.found[key] = result
+        self.ended = self.reused = sum(key in self.found for key in self.runs)
+
+    def receive(self, key: Key, result: Any) -> None:
+        self.found[key] = result
+        if self.journal and not isinstance(result, Failure):
+            self.journal.put(self.names[key], result)
+        if key.learner:
+            self.ended += 1
+            self.report()
+
+    def report(self) -> None:
+        if self.callback:
+            self.callback(self.ended, len(self.runs))
+
+    def comparison(self) -> Comparison:
+        runs, optima = [], {}
+        faults: dict[tuple[str, str, str], tuple[Diagnostic, list[int]]] = {}
+        for key in (key for key in self.runs if key in self.found):
+            program, learner, result = key.program, key.learner or "", self.found[key]
+            if isinstance(result, Failure):
+                fault = result.diagnostics[0]
+                faults.setdefault((program, learner, fault.message), (fault, []))[1].append(key.seed)
+                continue
+            *figures, curve = result
+            runs.append(Run._make([*key, *figures, [(steps, value) for steps, value in curve]]))
+        errors = [_named(fault, program, learner, seeds) for (program, learner, _), (fault, seeds) in faults.items()]
+        for program in dict.fromkeys(run.program for run in runs):
+            match self.found.get(Key(program)):
+                case Failure([fault, *_]):
+                    errors.append(
+                        replace(fault, message=f"{program} has no optimum: {fault.message}", severity="warning")
+                    )
+                case [optimum]:
+                    optima[program] = optimum
+        return Comparison(runs, optima, errors, sum(len(seeds) for _, seeds in faults.values()), self.reused)
+
+
+def _named(fault: Diagnostic, program: str, learner: str, seeds: list[int]) -> Diagnostic:
+    listed = ", ".join(map(str, seeds[:5])) + f" and {len(seeds) - 5:,} more" * (len(seeds) > 5)
+    return replace(
+        fault,
+        message=f"{program} with {learner}, seed{'s' * (len(seeds) > 1)} {listed}: {fault.message}",
+        details={**fault.details, "program": program, "learner": learner, "seeds": seeds},
+    )
+
+
+def _labelled(programs: Given | Iterable[Given] | Mapping[str, Given]) -> dict[str, Program]:
+    labelled: dict[str, Given] = {}
+    if isinstance(programs, Mapping):
+        labelled |= programs
+    else:
+        for each in dict.fromkeys([programs] if isinstance(programs, Program | str | os.PathLike) else programs):
+            name = each.task.source.name if isinstance(each, Program) else os.fspath(each)
+            labelled[f"{name} ({len(labelled) + 1})" if name in labelled else name] = each
+    if not labelled:
+        raise ALispError("there is no program to compare")
+    return {label: each if isinstance(each, Program) else load(each) for label, each in labelled.items()}
+
+
+def _settings(learners: str | Iterable[str], options: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """Each learner's options in full. Policies are read now, since a worker may not find their files."""
+    transfer = [(as_policy(policy), function) for policy, function in options.pop("transfer", ())]
+    carried = {"transfer": transfer, "freeze": options.pop("freeze", False)}
+    names = [learners] if isinstance(learners, str) else list(learners)
+    if not names:
+        raise ALispError("there is no learner to compare")
+    return {name: Settings.of(None, **options | {"learner": name}).to_json() | carried for name in names}
+
+
+def _seeds(seeds: int | Iterable[int], combinations: int) -> list[int]:
+    given = seeds if isinstance(seeds, Iterable) else range(whole_number("the number of seeds", seeds, 1))
+    distinct: dict[int, None] = {}
+    for seed in given:
+        distinct[whole_number("a seed", seed, 0)] = None
+        if len(distinct) * combinations > MAX_RUNS:
+            raise ALispError(f"a comparison holds at most {MAX_RUNS:,} runs")
+    if not distinct:
+        raise ALispError("there is no seed to run")
+    return list(distinct)

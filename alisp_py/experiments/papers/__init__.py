@@ -1,0 +1,1 @@
+"""The results of the ALisp and HEXQ papers, made again."""

@@ -1,0 +1,166 @@
+"""A program packed with its files, so that any process loads it just as it was, wherever that process stands."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
+from itertools import filterfalse
+from modulefinder import ModuleFinder
+from pathlib import Path
+
+import cloudpickle
+import gymnasium
+
+from alisp_py.api.program import Program
+from alisp_py.diagnostics import Source, Span
+from alisp_py.environments.files import LIBRARIES, USER_FAULTS, python_fault
+from alisp_py.environments.making import reproducibly
+from alisp_py.joint.task import Task
+from alisp_py.language.interpreter import Interpreter, bundled_folder, find_program, folder_of
+from alisp_py.language.runtime import deep_stack
+from alisp_py.syntax.data import Value
+
+
+@dataclass(frozen=True)
+class Parcel:
+    source: Source
+    bundled_as: Path | None  # each machine has the bundled programs in a place of its own
+    folder: Path  # the sender's working directory
+    files: dict[Path, bytes]  # the user's own Lisp and Python
+    modules: dict[str, Path]  # those of the files that Python imports by name
+    overrides: bytes  # pickled, so that each run gets its own copy of an environment instance
+    registration: bytes | None  # of an environment id that only the sender may know
+
+    @classmethod
+    @deep_stack
+    def of(cls, program: Program) -> Parcel:
+        task, listing = program.task, _Listing()
+        listing.add_python_functions(task.overrides["functions"] or {}, Span(task.source, 0, 0))
+        listing.collect(task.source)
+        python = [*listing.imports, *_environment_files(task)]
+        modules = {name: path for file in python for name, path in _imported_beside(file).items()}
+        bundled, own = _absolute(bundled_folder()), _absolute(task.source.path or "")
+        paths = [_absolute(path) for path in (*listing.includes, *python, *modules.values())]
+        files = {path: path.read_bytes() for path in paths if not path.is_relative_to(bundled)}
+        # An environment that one of the program's own files registers is registered again when that file is loaded.
+        spec = None if python else gymnasium.registry.get(task.environment.name)
+        try:
+            pickled = cloudpickle.dumps(task.overrides), cloudpickle.dumps(spec) if spec else None
+        except USER_FAULTS as error:
+            raise python_fault(f"each run needs its own copy of what {task.source.name} was given", error) from error
+        bundled_as = own.relative_to(bundled) if own.is_relative_to(bundled) else None
+        return cls(task.source, bundled_as, Path.cwd(), files, modules, *pickled)
+
+    @contextmanager
+    def opened(self, seed: int) -> Iterator[Program]:
+        """The program, loaded afresh, with all chance drawn from the seed.
+
+        Its files are used where they lie, beside any data that they read, unless they are gone or have changed.
+        """
+        with reproducibly(seed), ExitStack() as stack:
+            source, folder = self.source, self.folder
+            if not self._is_in_place():
+                root = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+                source, folder = self._unpack(root)
+            if self.bundled_as:
+                source = replace(source, path=bundled_folder() / self.bundled_as)
+            stack.enter_context(contextlib.chdir(folder))
+            stack.enter_context(_imported_afresh(self.modules))
+            if self.registration:
+                spec = cloudpickle.loads(self.registration)
+                gymnasium.registry[spec.id] = spec
+            program = Program(source, **cloudpickle.loads(self.overrides))
+            stack.callback(program.environment.close)
+            yield program
+
+    def _is_in_place(self) -> bool:
+        with suppress(OSError):
+            return self.folder.is_dir() and all(path.read_bytes() == content for path, content in self.files.items())
+        return False
+
+    def _unpack(self, root: Path) -> tuple[Source, Path]:
+        """Copies the files' whole paths under `root`, so that relative ones lead where they did."""
+
+        def moved(path: Path) -> Path:
+            return root / path.relative_to(path.anchor)
+
+        moved(self.folder).mkdir(parents=True, exist_ok=True)
+        for path, content in self.files.items():
+            moved(path).parent.mkdir(parents=True, exist_ok=True)
+            moved(path).write_bytes(content)
+        path = moved(_absolute(self.folder / (self.source.path or self.source.name)))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return replace(self.source, path=path), moved(self.folder)
+
+
+class _Listing(Interpreter):
+    """Notes the files that a program includes and imports, also where a macro wrote the form."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.includes: list[Path] = []
+        self.imports: list[Path] = []
+
+    def _definition(self, kind: str, parts: list[Value], span: Span) -> Value:
+        match kind, parts:
+            case "include", [str() as name]:
+                self.includes.append(find_program(name, folder_of(span)))
+            case "import", [str() as name]:
+                self.imports.append(folder_of(span) / name)
+        return super()._definition(kind, parts, span)
+
+
+def _environment_files(task: Task) -> list[Path]:
+    """The user's file that "file.py:factory" or "module:Id" names."""
+    named, folder = task.overrides["env"], Path()
+    if named is None and (form := task.definitions.environment):
+        named, folder = form.name, folder_of(form.span)
+    stem = named.rpartition(":")[0] if isinstance(named, str) else ""
+    module = stem.replace(".", "/")
+    candidates = (folder / name for name in (stem, f"{module}.py", f"{module}/__init__.py") if stem)
+    return [path for path in candidates if path.is_file()]
+
+
+def _imported_beside(file: Path) -> dict[str, Path]:
+    """A Python file's own name as a module, and the modules that it imports from its folder, directly or not."""
+    is_package = file.name == "__init__.py"
+    home = file.absolute().parents[is_package]
+    finder = ModuleFinder([str(home)])
+    with suppress(ImportError, SyntaxError):  # of a module that running the file did not need
+        if is_package:
+            finder.import_hook(file.parent.name)
+        else:
+            finder.load_file(str(file))
+    found = {name: getattr(module, "__file__", None) for name, module in finder.modules.items()}
+    return {name: _absolute(path) for name, path in found.items() if path and not path.startswith(LIBRARIES)}
+
+
+@contextmanager
+def _imported_afresh(modules: dict[str, Path]) -> Iterator[None]:
+    """Hides what this process imported for another program, or for an earlier version of this one."""
+
+    def is_rival(folder: str) -> bool:
+        names = (f"{name}{ending}" for name in modules for ending in (".py", "/__init__.py"))
+        return not folder.startswith(LIBRARIES) and any(Path(folder, name).is_file() for name in names)
+
+    def is_own(name: str) -> bool:  # and not an installed module of the same name
+        return name in sys.modules and not str(getattr(sys.modules[name], "__file__", "")).startswith(LIBRARIES)
+
+    search_path, displaced = list(sys.path), {name: sys.modules.pop(name) for name in filter(is_own, modules)}
+    sys.path[:] = filterfalse(is_rival, search_path)  # loading adds the program's own folder again
+    try:
+        yield
+    finally:
+        for name in filter(is_own, modules):
+            del sys.modules[name]
+        sys.modules.update(displaced)
+        sys.path[:] = search_path
+
+
+def _absolute(path: str | Path) -> Path:
+    return Path(os.path.normpath(Path(path).absolute()))

@@ -1,0 +1,1 @@
+"""The programs and worlds of the two papers, as `alisp reproduce` uses them."""
