@@ -77,7 +77,8 @@ class Walker:
 
     def arrive(self, state: int, acted: Place | None = None) -> Place:
         """Where the program stops next, after an action or at the start of an episode."""
-        stack, frame = (), self.machine.first
+        stack: Stack = ()
+        frame = self.machine.first
         if acted and isinstance(acted.stop, Acting):
             stack, frame = acted.stack, acted.stop.after
         place = self.settle(stack, frame, state)
@@ -144,6 +145,9 @@ class Walker:
 
 class Walk:
     """One episode. It stands at a choice or before an action, until it is over."""
+
+    place: Place
+    state: int
 
     @deep_stack
     def __init__(self, walker: Walker, environment: Environment, seed: int | None = None) -> None:

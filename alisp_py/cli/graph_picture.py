@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 import networkx as nx
 
@@ -28,7 +29,7 @@ def save_picture(hierarchy: Hierarchy, path: Path) -> None:
         figure.set_layout_engine("none")
         axes = figure.add_axes((0, 0, 1, 1), xlim=(-reach, reach), ylim=(bottom, LAYER_HEIGHT / 2))
         axes.set_axis_off()
-        font = {"family": "monospace", "size": 10 * scale, "ha": "center", "va": "center"}
+        font: dict[str, Any] = {"family": "monospace", "size": 10 * scale, "ha": "center", "va": "center"}
         boxes = {
             node: axes.text(*place, node[0], bbox=ACTION if node[1] else SUBROUTINE, **font).get_bbox_patch()
             for node, place in places.items()

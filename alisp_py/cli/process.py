@@ -29,6 +29,8 @@ def main() -> NoReturn:
 def _run(arguments: list[str]) -> int:
     from alisp_py.cli.app import run, wants_json
 
+    if isinstance(sys.stdin, io.TextIOWrapper):
+        sys.stdin.reconfigure(errors="replace")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
         if wants_json(arguments):  # what an environment's C code or child process prints goes to stderr too

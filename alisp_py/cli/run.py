@@ -1,5 +1,6 @@
 """`alisp run`."""
 
+from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -38,7 +39,6 @@ def command(
 ) -> Report:
     """Play episodes in the real environment."""
     from alisp_py.api.film import MAX_FRAMES, Camera, Film
-    from alisp_py.cli.playing import play_interactively
     from alisp_py.cli.watching import Trace, animation
 
     if interactive and (trace or gif or hierarchical_greedy):
@@ -54,10 +54,12 @@ def command(
     with ExitStack() as open_things:
         environment = open_things.enter_context(closing(camera.environment)) if camera else program.environment
         if interactive:
+            from alisp_py.cli.playing import play_interactively
+
             return Report.of(
                 play_interactively(agent, environment, episodes, seed, advises=bool(policy), camera=camera)
             )
-        watchers = [each.watch for each in (tracer, film) if each]
+        watchers: list[Callable[[Moment], None]] = [each.watch for each in (tracer, film) if each]
         if camera and render:
             watchers.append(open_things.enter_context(animation(camera)))
 
@@ -66,7 +68,9 @@ def command(
                 watcher(moment)
 
         played = agent.play(episodes, watch=watch if watchers else None, environment=environment)
-    report = Report.of(played, *written(animation=gif), **({"trace": tracer.steps} if tracer else {}))
+    report = Report.of(played, *written(animation=gif))
+    if tracer:
+        report.data = {**report.data, "trace": tracer.steps}
     if film and gif:
         film.save(gif)
         if film.is_cut:

@@ -34,7 +34,7 @@ def test_the_repl_reads_forms_of_many_lines_and_survives_faults(alisp):
 
 
 def test_the_repl_reads_the_features_of_a_program(alisp):
-    done = alisp("repl taxi --json", typed="(<= 0 (x) 4)\n(have-pass)\n(action 'n)\n(grid-size)")
+    done = alisp("repl taxi --json", typed="(<= 0 (x) 4)\n(have-pass)\n(action 'n)\n(+ 2 3)")
     assert done.json["results"] == ["t", "nil", "5"]
     assert len(done.json["diagnostics"]) == 1
 
