@@ -61,7 +61,7 @@ class Posterior:
         return Table(table.owners, rewards, sparse.csr_array(cells, shape=table.transitions.shape))
 
 
-def shaky_rules(flat: FlatSolution) -> list[tuple[int, Rule]]:
+def shaky_rules(flat: FlatSolution, *, is_flat: bool) -> list[tuple[int, Rule]]:
     """The rules, each after its action, whose sampling error may be costing too much. None if it is not."""
     posterior, plan = Posterior(flat), flat.mdp.plan
     scores = flat.mdp.table.scores(plan.values)
@@ -77,7 +77,8 @@ def shaky_rules(flat: FlatSolution) -> list[tuple[int, Rule]]:
         suspicion = np.abs(shift * (world.scores(plan.values) - scores))
         blame += regrets[-1] * suspicion / (suspicion.sum() or 1)
     allowed = REGRET * flat.scale * min(1, flat.model.experience.steps / CHEAP_STEPS)
-    if np.quantile(regrets, QUANTILE) <= allowed:
+    # With no rule shared, there are many near ties, and the luckiest of each flatters the policy in every draw.
+    if np.quantile(regrets, QUANTILE) <= (allowed / 2 if is_flat else allowed):
         return []
     by_rule = np.bincount(posterior.rule_numbers, blame)
     worst = np.argsort(-by_rule)

@@ -28,7 +28,7 @@ SAMPLES = 24  # behind each rule that may be noisy, to begin with
 UNJUDGED_SAMPLES = 60  # the same, in a world too large for the stopping rule
 REHEARSALS = 40  # episodes of the best policy that the tries of its actions should be worth
 MOST_THOROUGH = 8  # times the usual tries, while no way is known to end the task
-PERSISTENCE = 300_000  # steps after which no effort is doubled
+PERSISTENCE = 300_000  # steps and resets after which no effort is doubled
 
 
 class DirectedSearch:
@@ -89,11 +89,16 @@ class DirectedSearch:
         while not flat.every_start_can_end and self._doubles_thoroughness():
             yield from self._coverage(levels, states)
         yield _rehearsal(flat)
-        if flat.is_noisy and self.experience.steps < PERSISTENCE:
-            yield (demand for action, rule in shaky_rules(flat) for demand in _spread(rule, action, 2 * rule.count))
+        if flat.is_noisy and self._persists:
+            shaky = shaky_rules(flat, is_flat=len(levels) == 1)
+            yield (demand for action, rule in shaky for demand in _spread(rule, action, 2 * rule.count))
+
+    @property
+    def _persists(self) -> bool:
+        return self.experience.steps + self.experience.resets < PERSISTENCE
 
     def _doubles_thoroughness(self) -> bool:
-        if self.thoroughness >= MOST_THOROUGH or self.experience.steps >= PERSISTENCE:
+        if self.thoroughness >= MOST_THOROUGH or not self._persists:
             return False
         self.thoroughness *= 2
         return True

@@ -158,6 +158,6 @@ def _compile(
         [report_level(words, each.level, sizes[each.name]) for each in subroutines],
         experience.steps,
         cut_short,
-        why_flat(words, hierarchy),
+        why_flat(words, hierarchy, cut_short),
         experience.episode_lengths,
     )

@@ -36,7 +36,7 @@ class Experience:
         self.budget = budget
         self.actions = range(world.action_count)
         self.random = random.Random(seed)
-        self.steps = 0
+        self.steps = self.resets = 0
         self.episode_lengths: list[int] = []
         self.tried: dict[State, dict[int, Counter[Outcome]]] = {}
         self.starts: Counter[State] = Counter()
@@ -62,6 +62,7 @@ class Experience:
         if self.steps > self._episode_start:
             self.episode_lengths.append(self.steps - self._episode_start)
             self._episode_start = self.steps
+        self.resets += 1
         self.state = self._encode(self.world.reset(None))
 
     def step(self, action: int) -> tuple[Outcome, bool]:

@@ -77,7 +77,8 @@ class SubMDP:
             if option
         }
         entries = (state for arrivals in self.arrivals.values() for _, state in arrivals)
-        self.nodes = {state: node for node, state in enumerate(dict.fromkeys([*starts, *entries] or [target]))}
+        states = [*starts, *entries] or [target or next(iter(level.model.states))]  # a table cannot be empty
+        self.nodes = {state: node for node, state in enumerate(dict.fromkeys(states))}
         self.rows: list[tuple[Place, Exit | None]] = []
         self._tabulate()
         self.plan = self.table.improve(self.table.evaluate(self._quickest_policy()))

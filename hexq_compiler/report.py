@@ -78,7 +78,7 @@ def _describe(words: Vocabulary, option: Exit) -> str:
     return "action " * name.lstrip("-").isdigit() + name + f" at {where}" * bool(where)
 
 
-def why_flat(words: Vocabulary, hierarchy: Hierarchy) -> str | None:
+def why_flat(words: Vocabulary, hierarchy: Hierarchy, cut_short: bool) -> str | None:
     """Why nothing decomposed, if nothing did."""
     top = hierarchy.levels[-1]
     model, names = top.model, words.own_names(top)
@@ -86,6 +86,8 @@ def why_flat(words: Vocabulary, hierarchy: Hierarchy) -> str | None:
         return None
     if len(names) == 1 and len(words.variables) == 1:
         return "the state is one variable; if it packs several, name them with `deffeature` and `defstate`"
+    if cut_short:
+        return "the steps ran out before any hierarchy held up"
     if len(names) == 1:
         return f"only {names[0]} matters"
     if hierarchy.lost_value:

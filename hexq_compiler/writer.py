@@ -39,8 +39,10 @@ def _comment(subroutine: Subroutine) -> str:
 
 def _definition(subroutine: Subroutine, is_complete: bool) -> str:
     all_vary = all(map(subroutine.reward_varies, subroutine.options))
-    options = "\n".join(_option(subroutine, option, all_vary, is_complete) for option in subroutine.options)
-    choice = f"(choice {subroutine.name}-choice\n{options})"
+    options = [_option(subroutine, option, all_vary) for option in subroutine.options]
+    if not is_complete and any(_guard(subroutine, option) for option in subroutine.options):
+        options.append(_last_resort(subroutine))
+    choice = "\n".join([f"(choice {subroutine.name}-choice", *options]) + ")"
     if subroutine.is_root:
         body = f"(loop\n{choice})"
     else:
@@ -56,18 +58,18 @@ def _definition(subroutine: Subroutine, is_complete: bool) -> str:
     return f"(defun {subroutine.name} ({' '.join(subroutine.parameters)})\n({lines}))"
 
 
-def _option(subroutine: Subroutine, option: Exit, all_vary: bool, is_complete: bool) -> str:
+def _option(subroutine: Subroutine, option: Exit, all_vary: bool) -> str:
     forms = [subroutine.words.action_form(option.action)]
     if subroutine.reward_varies(option) and not all_vary:
         forms = [f"({forms[0]} {_reward(subroutine.terms)})"]
     if below := subroutine.below:
         forms.insert(0, _call(below, map(literal, below.arguments(option.state))))
-    head = _guard(subroutine, option, is_complete) or ("progn" if below else "")
+    head = _guard(subroutine, option) or ("progn" if below else "")
     return f"({head} {' '.join(forms)})" if head else forms[0]
 
 
-def _guard(subroutine: Subroutine, option: Exit, is_complete: bool) -> str:
-    """The `when` or `unless` that keeps an option from where it is an exit, or out of reach. It tests all it must."""
+def _guard(subroutine: Subroutine, option: Exit) -> str:
+    """The `when` or `unless` that keeps an option from where it is an exit, or out of reach."""
     level, terms = subroutine.level, subroutine.terms
     rows: dict[bool, list[tuple[Any, ...]]] = {True: [], False: []}
     for place in subroutine.places:
@@ -79,10 +81,17 @@ def _guard(subroutine: Subroutine, option: Exit, is_complete: bool) -> str:
         if allowed.isdisjoint(barred):
             break
     tested = [terms[index] for index in columns]
-    # `unless` leaves something to do in a state that was never met.
-    if is_complete and len(allowed) <= len(barred):
+    if len(allowed) <= len(barred):
         return f"when {is_among(tested, allowed)}"
     return f"unless {is_among(tested, barred)}"
+
+
+def _last_resort(subroutine: Subroutine) -> str:
+    """Something to do in the states that were never met, where the guards might leave nothing."""
+    level, words = subroutine.level, subroutine.words
+    known = is_among(subroutine.terms, [words.place_values(level, p) for p in subroutine.places if level.moves[p]])
+    comment = ";; The search was cut short: this is for the states that it did not see."
+    return f"{comment}\n(unless {known}\n{words.action_form(0)})"
 
 
 def _region_feature(subroutine: Subroutine) -> str:

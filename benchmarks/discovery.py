@@ -1,0 +1,85 @@
+"""How many steps discovery takes when it stops by itself, and how good and how large its result is.
+
+python benchmarks/discovery.py [--seeds 20] [--disks 12]
+"""
+
+import argparse
+import resource
+import statistics
+import time
+
+import alisp_py
+from hexq_compiler import discover
+
+WORLDS = {
+    "stochastic taxi": ("worlds/taxi", {}),
+    "noisy Hanoi, 5 disks": ("worlds/hanoi", {"disks": 5}),
+    "noisy Hanoi, 7 disks": ("worlds/hanoi", {"disks": 7}),
+}
+ANY_ACTION = "(defun root () (action (choose any '({}))))"
+
+
+def targets(seeds: int) -> None:
+    print("| World | Steps: median | most | Within 5% | Worst loss | Most values | Exits | CPU s: most |")
+    print("|---|---|---|---|---|---|---|---|")
+    for title, (name, arguments) in WORLDS.items():
+        world = alisp_py.load(name, env_args=arguments)
+        optimum = world.extended(ANY_ACTION.format(" ".join(map(str, world.environment.actions)))).solve().value
+        steps, losses, sizes, exits, seconds = [], [], [], set(), []
+        for seed in range(seeds):
+            began = time.process_time()
+            found = discover(world, seed=seed)
+            seconds.append(time.process_time() - began)
+            steps.append(found.steps)
+            sizes.append(found.parameters)
+            exits.add(" ".join(str(level.exits) for level in found.levels[:2]))
+            losses.append(max(0, optimum - found.program.evaluate(found.policy).value) / abs(optimum))
+        print(
+            f"| {title} | {statistics.median(steps):,.0f} | {max(steps):,} | {sum(loss <= 0.05 for loss in losses)} "
+            f"of {seeds} | {max(losses):.1%} | {max(sizes)} | {', '.join(sorted(exits))} | {max(seconds):.1f} |",
+            flush=True,
+        )
+    print(f"\nPeak memory, exact evaluation included: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10} MB\n")
+
+
+def growth(most_disks: int) -> None:
+    print(
+        "| Six-action Hanoi: disks | States | Levels | Values | Words of program | Steps | Moves over the fewest | CPU s |"
+    )
+    print("|---|---|---|---|---|---|---|---|")
+    for disks in range(3, most_disks + 1, 3):
+        began = time.process_time()
+        found = discover(alisp_py.load("worlds/hanoi-six", env_args={"disks": disks}))
+        seconds = time.process_time() - began
+        words = sum(len(line.partition(";")[0].split()) for line in found.text.splitlines())
+        print(
+            f"| {disks} | {3**disks:,} | {len(found.levels)} | {found.parameters} | {words} | {found.steps:,} "
+            f"| {excess_moves(found)} | {seconds:.1f} |",
+            flush=True,
+        )
+
+
+def excess_moves(found, episodes: int = 10) -> int:
+    """Over some episodes, against the closed form for the fewest moves."""
+    environment, agent, excess = found.program.environment, found.program.agent(found.policy), 0
+    for seed in range(episodes):
+        pins, over = environment.reset(seed), False
+        target = 2
+        for disk in reversed(range(len(pins))):
+            if pins[disk] != target:
+                excess, target = excess - 2**disk, 3 - target - pins[disk]
+        agent.reset()
+        while not over:
+            pins, _, over, _ = environment.step(agent.act(pins))
+            excess += 1
+    return excess
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--disks", type=int, default=12)
+    options = parser.parse_args()
+    if options.seeds:
+        targets(options.seeds)
+    growth(options.disks)

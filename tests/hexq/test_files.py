@@ -1,0 +1,84 @@
+"""The command, the files that it writes, and what it refuses."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import alisp_py
+from alisp_py.cli.app import run
+from hexq_compiler import discover
+
+CHUTE = '(environment "factored_worlds.py:chute")\n'
+
+
+@pytest.fixture
+def alisp(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(Path(__file__).with_name("factored_worlds.py"), tmp_path)
+
+    def command(*arguments):
+        status = run([*map(str, arguments), "--json"])
+        return status, json.loads(capsys.readouterr().out)
+
+    return command
+
+
+def test_the_command_writes_a_formatted_program_its_policy_and_a_picture(alisp):
+    status, found = alisp("discover", "worlds/hanoi", "--env-arg", "disks=2", "-o", "h.alisp", "--plot", "h.svg")
+    assert status == 0 and [level["exits"] for level in found["levels"]] == [6, 0]
+    assert alisp("fmt", "--check", "h.alisp") == (0, alisp("fmt", "h.alisp")[1])
+    assert alisp_py.load("h.alisp").evaluate("h.policy").value == pytest.approx(-2.8125)
+    assert alisp_py.Policy.load("h.policy").steps == found["steps"]
+    assert "Level 2" in Path("h.svg").read_text()
+
+
+def test_a_project_can_be_moved_and_a_program_kept_elsewhere_finds_its_world(alisp, tmp_path, monkeypatch):
+    Path("project").mkdir()
+    Path("elsewhere").mkdir()
+    Path("factored_worlds.py").rename("project/factored_worlds.py")
+    Path("project/world.alisp").write_text('(environment "factored_worlds.py:errands")')
+    found = discover(alisp_py.load("project/world.alisp", env_args={"size": 2}, gamma=0.99))
+    found.save("project/near.alisp")
+    found.save("elsewhere/far.alisp")
+    monkeypatch.chdir("elsewhere")
+    far = alisp_py.load("far.alisp")
+    (tmp_path / "project").rename(tmp_path / "moved")
+    near = alisp_py.load("../moved/near.alisp")
+    assert near.discount == far.discount == 0.99
+    assert near.run("../moved/near.policy", episodes=9).returns == far.run("far.policy", episodes=9).returns
+
+
+def test_names_that_the_world_uses_are_left_alone(alisp):
+    names = "(defun reach-place () (nth 0 (obs))) (defvar to-place 3) (defun root () (action 0))"
+    features = "(deffeature place (reach-place)) (deffeature b (nth 1 (obs))) (deffeature c (list (nth 2 (obs))))"
+    Path("world.alisp").write_text(f"{CHUTE} {names} {features} (defstate place b c)")
+    assert "(defun reach-place-2 (to-place-2)" in alisp("discover", "world.alisp", "-o", "found.alisp")[1]["text"]
+    assert alisp("run", "found.alisp", "--policy", "found.policy", "--episodes", 50)[1]["mean"] > -13
+
+
+def test_a_cut_is_a_warning(alisp):
+    status, found = alisp("discover", "worlds/rooms", "--steps", 50)
+    assert status == 0 and found["cut_short"] and "cut short" in found["diagnostics"][0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "words"),
+    [
+        ('(environment "CartPole-v1")', [], "defstate"),
+        ('(environment "CartPole-v1") (deffeature angle (nth 2 (obs))) (defstate angle)', [], "`angle` is continuous"),
+        (f"{CHUTE} (defstate)", [], "1 to 64 variables"),
+        (f"{CHUTE} (discount 0.9)", ["--method", "paper"], "no discount"),
+        (CHUTE, ["-o", "world.alisp"], "the program itself"),
+        ('(include "inner")', ["-o", "inner.alisp"], "includes it"),
+        (CHUTE, ["-o", "found.policy"], "NAME.alisp"),
+        (CHUTE, ["-o", "missing/found.alisp"], "folder does not exist"),
+    ],
+)
+def test_refusals_name_their_cause_and_harm_nothing(alisp, text, options, words):
+    Path("inner.alisp").write_text(CHUTE)
+    Path("world.alisp").write_text(text)
+    status, result = alisp("discover", "world.alisp", *options)
+    assert status == 1 and words in json.dumps(result["diagnostics"])
+    assert (Path("world.alisp").read_text(), Path("inner.alisp").read_text()) == (text, CHUTE)

@@ -1,0 +1,65 @@
+"""The regions and the two tests of stationarity, each alone."""
+
+from random import Random
+
+import pytest
+from hexq.factored_worlds import Factored
+
+import alisp_py
+from hexq_compiler import discover
+from hexq_compiler.regions import find_regions
+from hexq_compiler.stationarity import Sample, examine, proof_threshold
+
+
+def test_states_that_only_lead_into_a_region_join_it():
+    moves = {"r": {"load": ["taxi"]}, "g": {"load": ["taxi"]}, "taxi": {"unload": []}}
+    assert find_regions(moves, [("taxi", "unload")]) == (dict.fromkeys(moves, 0), {("taxi", "unload")})
+
+
+def test_a_move_that_may_not_be_undone_becomes_an_exit():
+    moves = {1: {"on": [2], "out": []}, 2: {"back": [1], "risk": [1, 3]}, 3: {"out": []}}
+    regions, exits = find_regions(moves, [(1, "out"), (3, "out")])
+    assert regions == {1: 0, 2: 0, 3: 1}
+    assert exits == {(1, "out"), (3, "out"), (2, "risk")}
+
+
+def test_a_trap_keeps_its_moves_as_exits():
+    assert find_regions({1: {"idle": [1]}}, []) == ({1: 0}, {(1, "idle")})
+
+
+def verdict(chances, tries, random):
+    samples = []
+    for context, weights in enumerate(chances):
+        draws = random.choices(range(3), weights, k=tries)
+        samples.append(Sample((context,), (context,), tuple(map(draws.count, range(3)))))
+    return examine(samples, 0, [0], proof_threshold(300 * len(chances)))
+
+
+def test_mere_noise_is_never_proved_a_dependence():
+    random = Random(0)
+    assert not any(verdict([(8, 1, 1)] * 20, 5, random).proved for _ in range(300))
+
+
+def test_a_wall_in_one_context_of_twenty_is_doubted_and_then_proved():
+    chances = [(8, 1, 1)] * 19 + [(0, 1, 9)]
+    early, late = verdict(chances, 6, Random(0)), verdict(chances, 24, Random(0))
+    assert early.depends and not early.proved and early.retries == [((19,), 0, 12)]
+    assert late.proved and late.variable == 0
+
+
+@pytest.mark.parametrize("method", ["directed", "paper"])
+@pytest.mark.parametrize("differs", ["transition", "reward"])
+def test_an_action_that_is_not_stationary_is_an_exit(method, differs):
+    """On a ring of four, action 1 ends the task now and then at place 3, and at place 0 depends on the season."""
+
+    def outcomes(state, action):
+        place, season = state
+        if action == 0:
+            return [(1, ((place + 1) % 4, season), -1, False)]
+        if place == 0 and season:
+            return [(1, (2, season), -1, False) if differs == "transition" else (1, state, -5, False)]
+        return [(0.01 * (place == 3), state, -1, True), (1 - 0.01 * (place == 3), state, -1, False)]
+
+    world = alisp_py.loads("", env=Factored([4, 2], 2, [(0, 0)] * 3 + [(0, 1)], outcomes))
+    found = discover(world, method=method, steps=6000)
+    assert found.levels[0].graph.nodes[0,]["exits"] == ["action 1"]
