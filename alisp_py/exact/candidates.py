@@ -99,7 +99,7 @@ class Candidates:
         self,
         form: Value,
         used: tuple[Symbol, ...],
-        contexts: list[tuple[tuple[Value, ...], ...]],
+        contexts: Sequence[tuple[tuple[Value, ...], ...]],
         slot_of: Ints,
         states: Ints,
     ) -> Ints:

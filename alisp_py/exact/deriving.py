@@ -14,7 +14,6 @@ from alisp_py.exact.rewriting import relocated, without_annotations
 from alisp_py.exact.safety import Judgement
 from alisp_py.joint.task import Task
 from alisp_py.language.runtime import deep_stack, visible
-from alisp_py.syntax.formatter import format_source
 from alisp_py.writing import write_whole
 
 
@@ -76,7 +75,6 @@ class _Trials:
 
     def __init__(self, task: Task, bare: Judgement) -> None:
         self.task, self.bare = task, bare
-        self.formats = format_source(task.source) == task.source.text
         self.best: tuple[int, Source] | None = None
         self._verdicts: dict[str, bool] = {}
 
@@ -91,7 +89,7 @@ class _Trials:
         return self._verdicts[text]
 
     def _try(self, text: str) -> bool:
-        judgement = _judged(self.task, format_source(replace(self.task.source, text=text)) if self.formats else text)
+        judgement = _judged(self.task, text)
         solved, bare = judgement.solved, self.bare.solved
         if not judgement.is_safe or abs(solved.value - bare.value) > self.bare.proof.slack:
             return False

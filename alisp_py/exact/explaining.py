@@ -138,7 +138,7 @@ class _Appraiser:
         top = max((each[0] for each in found if each), default=0.0)
         best = next((at for at, each in enumerate(found) if each and each[0] >= top - self.tie), None)
         return [
-            OptionValue(form, sum(each[1]), *each[1], at == best)
+            OptionValue._make([form, sum(each[1]), *each[1], at == best])
             if each and np.isfinite(each[1]).all()
             else OptionValue(form, best=at == best)
             for at, (form, each) in enumerate(zip(_forms(choosing), found, strict=True))
@@ -146,7 +146,7 @@ class _Appraiser:
 
     def _best(
         self, menu: Menu, caller: Pending | None, state: int, offered: dict[Step | Exit, int]
-    ) -> tuple[float, tuple[float, float, float]] | None:
+    ) -> tuple[float, tuple[float, ...]] | None:
         """The rank and the three parts of a menu's best option."""
         found = []
         for option in menu.options:
@@ -158,7 +158,7 @@ class _Appraiser:
             onward = self._best(self.menus.menu(frame, state, opening=caller is None), frame.caller, state, offered)
             if onward:
                 found.append((0.0, (0.0, 0.0, 0.0)) if option.dropped else (onward[0], (0.0, 0.0, sum(onward[1]))))
-        return max(found, key=lambda each: each[0], default=None)  # type: ignore[arg-type]
+        return max(found, key=lambda each: each[0], default=None)
 
 
 def _exactly(task: Task) -> _Appraiser:

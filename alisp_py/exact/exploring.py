@@ -10,7 +10,7 @@ from scipy import sparse
 
 from alisp_py.diagnostics import ALispError
 from alisp_py.environments.model import Model
-from alisp_py.exact.mdp import NONE, Mdp, spans, starts_of
+from alisp_py.exact.mdp import NONE, Ints, Mdp, spans, starts_of
 from alisp_py.exact.process import Place, Process
 from alisp_py.joint.growth import Factor
 from alisp_py.joint.menus import Exit, Menu, Menus, Step
@@ -203,13 +203,13 @@ class _Explorer:
 
     def _assemble(self, starts: list[tuple[int, float]]) -> Process:
         after_actions = {each.stop.after for each in self._steps() if isinstance(each.stop, Acting)}
-        arrivals = [
+        arrivals: list[tuple[Frame, Ints]] = [
             (each.frame, np.fromiter((state for state, node in each.nodes.items() if node != NONE), np.int32))
             for each in self.arrivals.values()
             if each.opening or each.frame in after_actions
         ]
-        for holder in (*self.arrivals.values(), *self.places):
-            holder.nodes.clear()
+        for nodes_by_state in [each.nodes for each in self.arrivals.values()] + [each.nodes for each in self.places]:
+            nodes_by_state.clear()
         place, expanded, moves = np.asarray(self.place), np.asarray(self.expanded), np.asarray(self.option_moves)
         order = np.lexsort((np.asarray(self.state), place, np.array([each.depth for each in self.places])[place]))
         renumbered = np.argsort(order).astype(np.int32)
@@ -228,7 +228,7 @@ class _Explorer:
         ends = np.asarray(self.moves.ends, bool)[moves] | ((moves != INSTANT) & (discount < 1))
         mdp = Mdp(starts_of(widths[order]), transitions, np.asarray(self.moves.rewards)[moves], ends, moves != BLOCKED)
         nodes, shares = zip(*starts, strict=True)
-        first_nodes = np.bincount(renumbered[list(nodes)], shares, len(place))
+        first_nodes = np.bincount(renumbered[list(nodes)], shares, len(place)).astype(float)
         return Process(self.menus, mdp, first_nodes, self.places, place[order], np.asarray(self.state)[order], arrivals)
 
     def _steps(self) -> list[Step]:

@@ -75,16 +75,19 @@ class Reporter:
         return Cause(part, annotation, annotation.span if annotation else declared and declared[1])
 
     @cached_property
-    def loss(self) -> float | None:
-        """What the abstracted solution gives up, if that can be found."""
+    def loss(self) -> tuple[float | None, list[str]]:
+        """What the abstracted solution gives up, and that in words."""
         if self.evidence:
-            return None
+            return None, [self.evidence]
+        solved, equally = self.solved, "with all members of each entry weighing equally"
         try:
-            solved = self.solved
-            lost = solved.value - self.process.value(solved.greedy(solved.abstracted))[0]
+            value, never_ends = self.process.value(solved.greedy(solved.abstracted))
         except ALispError:
-            return None
-        return lost if lost > 100 * SLACK * solved.scale else 0.0
+            return None, []
+        if not never_ends and solved.value - value <= 100 * SLACK * solved.scale:
+            return 0.0, [f"no value is lost {equally}, but a learner does not weigh them so"]
+        within = f" within {self.process.task.episode_limit:,} steps, as episodes may never end" * never_ends
+        return solved.value - value, [f"{equally}, the value falls from {solved.value:.6g} to {value:.6g}{within}"]
 
     def _unequal(self, cause: Cause, finding: Unequal) -> Diagnostic:
         part, process = PARTS[finding.part], self.process
@@ -108,7 +111,7 @@ class Reporter:
         )
         options = [each for each in (finding.culprit, finding.partner) if each != NONE and process.mdp.usable[each]]
         state = situation(process, finding.right)
-        details = {"state": state, "best": option_text(process, finding.right), "chosen": wrong}
+        details: dict[str, Any] = {"state": state, "best": option_text(process, finding.right), "chosen": wrong}
         members = [(option, float(finding.externals[option])) for option in options]
         details["regret"] = float(q[finding.right] - worth)
         return self._diagnostic(cause, message, members, finding.externals, details)
@@ -130,18 +133,10 @@ class Reporter:
             hints.append(f"add {' and '.join(f'`{item}`' for item in mend)} to the list")
         elif cause.annotation and not self.evidence:
             hints.append(f"no feature or variable in reach is enough: leave the {part} part without an annotation")
-        if self.loss:
-            hints.append(
-                f"with all members weighing equally, the program loses {self.loss:.6g} of {self.solved.value:.6g}"
-            )
-        elif self.loss is not None:
-            hints.append(
-                "no value is lost if all members of an entry weigh equally, but a learner does not weigh them so"
-            )
-        hints += [self.evidence] if self.evidence else []
-        details = {"part": part, "members": states, "choice": choice, "mend": mend, "loss": self.loss}
+        loss, notes = self.loss
+        details = {"part": part, "members": states, "choice": choice, "mend": mend, "loss": loss}
         return Diagnostic(
-            f"{cause} is unsafe: {message}", cause.span, hints=tuple(hints), details={"counterexample": details}
+            f"{cause} is unsafe: {message}", cause.span, hints=(*hints, *notes), details={"counterexample": details}
         )
 
     def _mend(self, cause: Cause, values: Floats) -> list[str] | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TypeGuard
 
@@ -13,9 +13,10 @@ from alisp_py.language.interpreter import find_program, folder_of
 from alisp_py.language.ir import PARTS
 from alisp_py.language.scope import is_annotation_keyword
 from alisp_py.syntax.data import Cons, Located, Symbol, Value, show, symbol
+from alisp_py.syntax.formatter import format_source
 from alisp_py.syntax.reader import read
 
-WIDTH = 100
+WIDTH, INDENT = 100, 12  # of a line, and what a form on a line of its own is taken to have
 Edit = tuple[int, int, str]  # what replaces the characters from one position up to another
 Lists = Mapping[int, list[str]]  # the items of each part that is annotated
 
@@ -40,25 +41,60 @@ def without_annotations(source: Source) -> str:
     return _edited(source.text, edits)
 
 
-def with_annotations(source: Source, annotations: Mapping[Span, Lists], sequences: Iterable[Span] = ()) -> str:
-    """`sequences` are the spans that hold several forms, which need a `progn`."""
-    edits: list[Edit] = []
-    # Where spans end together, the inner one closes first.
-    for span in sorted(annotations, key=lambda span: -span.start):
-        lists = {part: f"'({' '.join(items)})" if items else "nil" for part, items in sorted(annotations[span].items())}
-        clauses = [f":{PARTS[part]}-depends-on {items}" for part, items in lists.items()]
-        if len(lists) == len(PARTS) and len(set(lists.values())) == 1:
-            clauses = [f":depends-on {lists[0]}"]
-        if clauses:
-            line = source.text[span.start - span.column + 1 :].partition("\n")[0]
-            is_alone = "\n" not in span.text and sum(each.line == span.line for each in annotations) == 1
-            gap = " " if is_alone and len(line) + len(" ".join(clauses)) + 3 <= WIDTH else "\n" + " " * span.column
-            opening, closing = ("((progn ", ")") if span in sequences else ("(", "")
-            edits += [(span.start, span.start, opening), (span.end, span.end, f"{closing}{gap}{gap.join(clauses)})")]
-            # What follows on the same line would read as one more item of the annotation's last line.
-            if gap != " " and (following := re.match(r"(\)*) +(?=[^\s;])", source.text[span.end :])):
-                edits.append((span.end + len(following[1]), span.end + following.end(), "\n" + " " * (span.column - 1)))
-    return _edited(source.text, edits)
+def with_annotations(source: Source, annotations: Mapping[Span, Lists], sequences: Container[Span] = ()) -> str:
+    """`sequences` are the spans that hold several forms, which need a `progn`.
+
+    A definition that was formatted gets the line breaks that it needs and stays so. Any other is only added to.
+    """
+    changed: list[Edit] = []
+    for form, whole in read(source):
+        clauses = {span: _clauses(lists) for span, lists in annotations.items() if lists and whole.holds(span)}
+        if not clauses:
+            continue
+        is_formatted = _formatted(source, whole.text) == whole.text
+        tall = [span for span in clauses if is_formatted and not _fits(span, span.column, clauses[span], clauses)]
+        edits = list(_line_breaks(form, tall))
+        for span in sorted(clauses, key=lambda span: -span.start):  # of spans that end together, the inner closes first
+            gap = "\n" if span in tall and not _fits(span, INDENT, clauses[span], ()) else " "
+            opening, closing = ("((progn" + gap, ")") if span in sequences else ("(", "")
+            edits += [
+                (span.start, span.start, opening),
+                (span.end, span.end, gap.join([closing, *clauses[span]]) + ")"),
+            ]
+        text = _edited(whole.text, [(start - whole.start, end - whole.start, new) for start, end, new in edits])
+        changed.append((whole.start, whole.end, _formatted(source, text) if is_formatted else text))
+    return _edited(source.text, changed)
+
+
+def _clauses(lists: Lists) -> list[str]:
+    texts = {part: f"'({' '.join(items)})" if items else "nil" for part, items in sorted(lists.items())}
+    if len(texts) == len(PARTS) and len(set(texts.values())) == 1:
+        return [f":depends-on {texts[0]}"]
+    return [f":{PARTS[part]}-depends-on {items}" for part, items in texts.items()]
+
+
+def _fits(span: Span, column: int, clauses: list[str], annotated: Iterable[Span]) -> bool:
+    """Whether the form and its annotation can share a line, which no other annotation is on."""
+    rest = span.source.text[span.start : span.start + WIDTH].partition("\n")[0]
+    is_alone = "\n" not in span.text and all(each == span or each.line != span.line for each in annotated)
+    return is_alone and column + len(rest if annotated else span.text) + len(" ".join(clauses)) + 3 <= WIDTH
+
+
+def _line_breaks(form: Value, tall: list[Span]) -> Iterator[Edit]:
+    """Gives the tall forms lines of their own, and parts the forms that hold them from their neighbours."""
+    for pair in _lists([form]):
+        while isinstance(following := pair.cdr, Located):
+            before, after = pair.car_span, following.car_span
+            starts_tall = any(span.start == after.start for span in tall)
+            follows_list = pair.car is None or isinstance(pair.car, Cons)
+            is_apart = any(map(before.holds, tall)) or (follows_list and any(map(after.holds, tall)))
+            if (starts_tall or is_apart) and not before.source.text[before.end : after.start].strip(" "):
+                yield before.end, after.start, "\n"
+            pair = following
+
+
+def _formatted(source: Source, text: str) -> str:
+    return format_source(Source(source.name, text)).rstrip("\n")
 
 
 def relocated(source: Source, target: Path) -> str:

@@ -51,7 +51,10 @@ class Safety:
         lines = [f"{self.verdict}: {self.reason}"]
         if self.states:
             lines.append(f"{self.states:,} joint states, {self.parameters:,} parameters")
-        for holds, text in ((True, "holds for any policy (SSR)"), (False, "SSR does not hold")):
+        for holds, text in (
+            (True, "SSR holds, so rewards and completions pool rightly under any policy"),
+            (False, "SSR does not hold"),
+        ):
             if names := [name for name, met in self.ssr.items() if met == holds]:
                 lines.append(f"{text}: {', '.join(names)}")
         return "\n".join(lines)

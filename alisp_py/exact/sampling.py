@@ -37,9 +37,8 @@ class Gathered:
     untried: set[tuple[int, int]]
     noise: np.random.Generator | None = None
 
-    @property
-    def start_count(self) -> int:
-        return len(self.firsts)
+    def __post_init__(self) -> None:
+        self.start_count = len(self.firsts)
 
     def starts(self) -> Iterable[tuple[float, Observation]]:
         observations, total = self.task.states.observations, self.firsts.total()

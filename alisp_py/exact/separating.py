@@ -34,7 +34,7 @@ def separate(
     The aim is the fewest parts, or with `by_items` the fewest items. Any two members that clash need an item that
     tells them apart, and more items never cost less, so a best-first search finds the optimum if it has the time.
     """
-    groups = finest = np.unique(groups, return_inverse=True)[1].astype(np.int64)
+    groups = finest = np.unique(groups, return_inverse=True)[1]
     for column in columns:
         finest = refined(finest, column.codes)
     if len(_clashes(finest, labels)[0]):
@@ -51,7 +51,8 @@ def separate(
 
     def cost(subset: Subset, found: Ints) -> tuple[int, ...]:
         count, length = int(found.max(initial=-1)) + 1, sum(len(columns[index].text) for index in subset)
-        return (len(subset), count, length) if by_items else (count, len(subset), length)
+        weight = sum(3 if "(" in columns[index].text else 1 for index in subset)  # names read better
+        return (len(subset), count, weight, length) if by_items else (count, weight, length)
 
     def branches(found: Ints) -> list[int] | None:
         these, those = _clashes(found, labels)
@@ -59,7 +60,8 @@ def separate(
         telling = codes[:, these[::step]] != codes[:, those[::step]]
         return np.flatnonzero(telling[:, np.argmin(telling.sum(axis=0))]).tolist() if len(these) else None
 
-    queue, seen = [(cost((), groups), ())], {()}
+    queue: list[tuple[tuple[int, ...], Subset]] = [(cost((), groups), ())]
+    seen: set[Subset] = set()
     budget = WORK // (len(kept) + 500)
     while True:
         subset = heapq.heappop(queue)[1]
