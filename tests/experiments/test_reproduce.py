@@ -76,7 +76,7 @@ def test_the_location_changes_most_often(reproduced):
 def test_the_exits_are_those_of_the_paper(reproduced):
     ours, table = reproduced("hexq-regions", [".csv", ".png"])
     assert ours[0] == ours[1]
-    assert [(row["state"], row["exits"]) for row in table[:4]] == [(str(at), "load; unload") for at in (0, 4, 20, 23)]
+    assert [(row["state"], row["exits"]) for row in table[:4]] == [(str(at), "load, unload") for at in (0, 4, 20, 23)]
 
 
 def test_hexq_stores_what_the_paper_counts(reproduced):

@@ -98,14 +98,15 @@ def figure_5_left(study: Study) -> Finding:
     }
     recursive = "program with SA, recursive"
     _, rows = _learning_curves(study, ranked | {recursive: {"program": "paper/taxi", "learners": "maxq"}}, "The taxi")
-    order = sorted(ranked, key=lambda label: rows[label].steps_to_near or math.inf)
+    steps = {label: rows[label].steps_to_near or math.inf for label in ranked}
+    order = [" = ".join(label for label in steps if steps[label] == each) for each in sorted(set(steps.values()))]
     both = rows["program with SA"], rows[recursive]
     claims = [
         Claim("the methods, fastest first", "; ".join(ranked), "; ".join(order)),
         Claim(
             "hierarchical against recursive optimality",
             "essentially unchanged",
-            f"final values {both[0].value:.3f} and {both[1].value:.3f}, near after {_near(both[0])} and {_near(both[1])}",
+            ", against ".join(f"{row.value:.3f}, near the optimum after {_near(row)}" for row in both),
         ),
     ]
     return Finding(f"ALisp, Figure 5 left: {study.runs(RUNS)} runs of {STEPS:,} steps", claims, _table(rows))
@@ -120,13 +121,14 @@ def figure_5_right(study: Study) -> Finding:
     }
     comparison, rows = _learning_curves(study, methods, "The extended taxi")
     finals = {name: [run.value for run in comparison.runs if run.learner == name] for name in ("alispq", "maxq")}
+    helped, alone = rows["hierarchical with transfer"], rows["hierarchical"]
     claims = [
         Claim("the worst hierarchical run", "above 6.9", f"{min(finals['alispq']):.3f}"),
         Claim("the best recursive run", "6.3 at most", f"{max(finals['maxq']):.3f}"),
         Claim(
             "transferring navigate",
             "a significant speedup",
-            f"near the optimum after {_near(rows['hierarchical with transfer'])}, against {_near(rows['hierarchical'])}",
+            f"near the optimum after {_near(helped)}, against {_near(alone)}",
         ),
     ]
     return Finding(f"ALisp, Figure 5 right: {study.runs(RUNS)} runs of {STEPS:,} steps", claims, _table(rows))

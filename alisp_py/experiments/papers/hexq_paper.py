@@ -51,7 +51,7 @@ def table_1(study: Study) -> Finding:
 def regions(study: Study) -> Finding:
     found = hexq_compiler.discover(_steady_taxi(), method="paper", steps=BUILDING_STEPS)
     rows = [
-        (number, " ".join(level.variables), " ".join(map(str, state)), "; ".join(exits))
+        (number, " ".join(level.variables), " ".join(map(str, state)), ", ".join(exits))
         for number, level in enumerate(found.levels, 1)
         for state, exits in level.graph.nodes(data="exits")
         if exits
@@ -168,7 +168,7 @@ def _play(
             trials.trials_to_converge(lengths[label], CONVERGED * optimal, WINDOW),
             lengths[label].mean(axis=0),
         )
-        cost = ("never", "never") if count is None else (count, round(means[:count].sum()))
+        cost = ("not reached", "not reached") if count is None else (count, round(means[:count].sum()))
         rows.append((label, *cost, float(means[-WINDOW:].mean()), optimal, len(finished)))
     study.write(trials.means_table(lengths), "-curves")
     study.draw(lambda path: trials.save_trials(path, lengths, optimal, title))

@@ -31,7 +31,7 @@ def by_learner(name: str, arguments: Mapping[str, Any], trials: int, seed: int, 
     program = unlimited(name, arguments)
     trainee = program.learner(learner, seed=seed, learning_rate=0.25, decay=False, epsilon=0)
     # With no starts to draw from, the kernel comes back for one after each trial. It still samples the steps.
-    trainee.graph.sizes["starts"] = 0
+    trainee.run.set(starts=0)
     trainee.run.answer(0)
     totals = [0]
     for _ in range(trials):
