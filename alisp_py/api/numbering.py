@@ -9,7 +9,7 @@ from itertools import islice
 
 from gymnasium import spaces
 
-from alisp_py.api.walking import Place, Walk, Walker
+from alisp_py.api.walking import Place, Stack, Walk, Walker
 from alisp_py.diagnostics import ALispError, whole_number
 from alisp_py.environments.making import reproducibly
 from alisp_py.environments.model import Model
@@ -65,7 +65,11 @@ class JointNumbering:
             known = [OVER, STARTING, *((place, task.states.values(state)) for place, state in choices)]
             self._parts = [Numbers("joint states", known, SPARE_JOINT_STATES if room is None else room)]
             return
-        self._parts = [Numbers("machine states", [OVER, STARTING, *(place for place, _ in choices)], room)]
+        places = dict.fromkeys(place for place, _ in choices)
+        self._depth = max([1, *(len(place.stack) for place in places)])
+        callers = [self._callers(stack) for stack in ((), *(place.stack for place in places))]
+        self._parts = [Numbers("machine states", [OVER, STARTING, *(place.stop for place in places)], room)]
+        self._parts += [Numbers("pending calls", level, room) for level in zip(*callers, strict=True)]
         rows = [task.states.values(state) for state in dict.fromkeys(state for _, state in found)]
         self._parts += [
             Numbers(f"values of `{name}`", declared or (row[at] for row in rows), 0 if declared else room)
@@ -81,8 +85,12 @@ class JointNumbering:
         if not walk.place.frames or walk.terminated:
             return [OVER if walk.over else STARTING, *[0] * (len(self.sizes) - 1)]
         values = self.task.states.values(walk.state)
-        items = [(walk.place, values)] if self.tabular else [walk.place, *values]
+        items = [(walk.place, values)] if self.tabular else [walk.place.stop, *self._callers(walk.place.stack), *values]
         return [numbers(item) for numbers, item in zip(self._parts, items, strict=True)]
+
+    def _callers(self, stack: Stack) -> list[Stack]:
+        """Level by level, as whole stacks can be exponentially many. The last level holds all that are deeper."""
+        return [*(stack[level : level + 1] for level in range(self._depth - 1)), stack[self._depth - 1 :]]
 
 
 def _listed(walker: Walker, model: Model | None) -> list[Joint] | None:
@@ -99,10 +107,7 @@ def _listed(walker: Walker, model: Model | None) -> list[Joint] | None:
     seen = set(found)
     for place, state in found:
         if place.frames:
-            mask = walker.allowed(place, state, frozenset())
-            later = [
-                (to, state) for to, is_open in zip(walker.onward(place, state), mask, strict=True) if to and is_open
-            ]
+            later = [(onward, state) for onward in walker.onward(place, state) if onward]
         else:
             outcomes = model.outcomes(states.observations[state], walker.action(place))
             later = [arrival(observation, place) for _, observation, _, terminated in outcomes if not terminated]

@@ -72,6 +72,7 @@ class Walker:
 
     def __init__(self, menus: Menus) -> None:
         self.menus, self.task, self.machine = menus, menus.task, menus.machine
+        self._stop = lru_cache(REMEMBERED)(lambda frame, state: self.machine.advance(frame))
         self.settle = lru_cache(REMEMBERED)(self._settle)
         self.allowed = lru_cache(REMEMBERED)(self._allowed)
 
@@ -105,13 +106,18 @@ class Walker:
         )
 
     def _reaches_action(self, start: Place, state: int, barred: Iterable[Place]) -> bool:
-        todo, seen = [start], set(barred)
-        for place in todo:
-            if isinstance(place.stop, Acting):
+        """Depth first: choices may nest many deep above the first action."""
+        todo: list[Iterator[Place]] = [iter([start])]
+        seen = set(barred)
+        while todo:
+            place = next(todo[-1], None)
+            if place is None:
+                todo.pop()
+            elif isinstance(place.stop, Acting):
                 return True
-            if place not in seen:
+            elif place not in seen:
                 seen.add(place)
-                todo += filter(None, self.onward(place, state))
+                todo.append(filter(None, self.onward(place, state)))
             if len(seen) > MAX_STOPS:
                 raise endless_idling(self.menus.census, [each.stop for each in seen])
         return False
@@ -123,7 +129,7 @@ class Walker:
             while (stack, frame) not in seen:
                 if len(seen) > MAX_STOPS:
                     raise endless_idling(self.menus.census, list(seen.values()))
-                stop = seen[stack, frame] = self._advance(stack, frame)
+                stop = seen[stack, frame] = self._advance(stack, frame, state)
                 if isinstance(stop, Calling):
                     if len(stack) >= MAX_SUBROUTINE_DEPTH:
                         raise too_deep(stop.end)
@@ -136,9 +142,9 @@ class Walker:
                     (frame,) = stop.options
         return None
 
-    def _advance(self, stack: Stack, frame: Frame) -> Stop:
+    def _advance(self, stack: Stack, frame: Frame, state: int) -> Stop:
         try:
-            return self.machine.advance(frame)
+            return self._stop(frame, state)
         except ALispError as error:
             raise error.at(visible(stack[-1].site.span) if stack else None, backtrace(stack[::-1])) from None
 

@@ -112,13 +112,24 @@ def test_the_episode_limit_truncates_at_the_next_choice():
     env = alisp_py.loads("(defun root () (action (choose a '(0 1))))", env=Counter, episode_limit=1).as_env()
     first, _ = env.reset()
     observation, _, terminated, truncated, _ = env.step(0)
-    assert (terminated, truncated, observation.tolist()) == (False, True, [first[0], 1])
+    assert (terminated, truncated, observation.tolist()) == (False, True, [*first[:-1], 1])
 
 
 def test_the_observation_tells_callers_apart():
     env = counting("(defun f () (action (choose a '(0 1)))) (defun root () (f) (f))")
-    places = [env.reset()[0][0], env.step(0)[0][0], env.step(0)[0][0]]
+    places = [observation[:-1].tolist() for observation, *_ in (env.reset(), env.step(0), env.step(0))]
     assert places[0] == places[2] != places[1]
+
+
+def test_a_deep_program_costs_by_its_levels_not_by_its_stacks():
+    env = counting(
+        """(defun down (level way)
+             ((if (zerop level) (action way) (down (1- level) (choose next '(0 1 2 3)))) :depends-on nil))
+           (defun root () ((down 20 0) :depends-on nil))"""
+    )
+    assert masks(env, *[3] * 19)[-1] == "1111"
+    assert env.step(2)[1] == 2
+    assert sum(env.observation_space.nvec) < 1000
 
 
 def test_two_loadings_number_alike_whatever_they_meet_first():
