@@ -140,4 +140,3 @@ def _parse_table(entry: dict[str, Any]) -> tuple[TableName, Table]:
     return TableName(part, function, _typed(entry["site"], int), arguments, machine), Table(rows, values, counts)
 
 
-Tables = Policy

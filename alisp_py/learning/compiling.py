@@ -15,5 +15,5 @@ OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
 
 def compiled(function: F) -> F:
     """A function that only other kernel functions call."""
-    options = OPTIONS | {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    options: dict[str, Any] = OPTIONS | {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(F, njit(**options)(function))

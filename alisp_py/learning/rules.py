@@ -40,8 +40,8 @@ def back_up(core: Core, level: Record, reward: float, inside: float, total: floa
     )
     if for_reward != NOWHERE:
         nudge(core, for_reward, reward)
-        reward = 0.0
     if for_completion != NOWHERE:
         nudge(core, for_completion, level.discount * inside)
     if for_external != NOWHERE:
-        nudge(core, for_external, reward + level.discount * (total - inside))
+        undivided = reward if for_completion == NOWHERE else 0.0
+        nudge(core, for_external, undivided + level.discount * (total - inside))

@@ -1,0 +1,96 @@
+"""Policy files: what voids one and what does not, and what a bad one does."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from runtime.tiny import corridor, program, till
+
+from alisp_py import ALispError, Policy
+
+DATA = Path(__file__).parent / "data"
+TEXT = """(defconstant +far+ 5)
+          (deffeature near (< (obs) +far+))
+          (defun root () "Walk." (choice way (action 0) (action (if (near) 1 1))))"""
+
+
+@pytest.fixture(scope="module")
+def policy():
+    return program(TEXT, corridor).train(500, learner="model-based").policy
+
+
+def test_layout_comments_case_and_unused_functions_do_not_void_a_policy(policy):
+    edited = ";; New.\n(defun spare ())" + TEXT.upper().replace("WALK.", "Stroll.").replace(" (", "\n(")
+    assert program(edited, corridor).run(policy).returns == [-6]
+
+
+@pytest.mark.parametrize(
+    ("text", "env", "difference"),
+    [
+        (TEXT.replace("(action 0)", "(action 1)"), corridor, "`root` differs"),
+        (TEXT.replace("(< (obs)", "(> (obs)"), corridor, "`near` differs"),
+        (TEXT.replace("+far+ 5", "+far+ 4"), corridor, r"`\+far\+` differs"),
+        (TEXT + "(defactions a b)", corridor, "the actions"),
+        (TEXT + "(defstate near)", corridor, "the state"),
+        (TEXT, till, "the environment"),
+    ],
+)
+def test_a_change_of_meaning_is_refused_with_the_difference(policy, text, env, difference):
+    with pytest.raises(ALispError, match=f"(?s)policy does not fit.*{difference}"):
+        program(text, env).run(policy)
+
+
+@pytest.mark.parametrize("learner", ["alispq", "maxq", "smdp-q", "flat-q", "model-based"])
+def test_files_of_format_1_open_whole(learner):
+    """These files are never regenerated: they stand for those that users have saved."""
+    saved = Policy.load(DATA / f"format-1-{learner}.policy")
+    loaded = program((DATA / "format-1.alisp").read_text(), till)
+    assert loaded.run(saved).returns == [8 if learner == "flat-q" else 7]
+    assert loaded.train(2000, resume=saved).parameters == saved.parameters
+
+
+@pytest.mark.parametrize(
+    ("spoil", "words"),
+    [
+        (lambda text: text[: len(text) // 2], "truncated"),
+        (lambda text: "", "not a policy"),
+        (lambda text: "[1, 2]", "not a policy"),
+        (lambda text: "[" * 100_000, "not a policy"),
+        (lambda text: text.replace('"version":1', '"version":2'), "newer"),
+        (lambda text: text.replace('"values":[', '"values":[NaN,'), "damaged"),
+    ],
+)
+def test_a_bad_file_is_refused(policy, tmp_path, spoil, words):
+    policy.save(path := tmp_path / "p")
+    path.write_text(spoil(path.read_text()))
+    with pytest.raises(ALispError, match=words):
+        Policy.load(path)
+
+
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=3), inner, max_size=2),
+    max_leaves=4,
+)
+
+
+@settings(max_examples=300, derandomize=True, deadline=None, database=None)
+@given(st.lists(st.integers(0, 50), min_size=1, max_size=6), JSON)
+def test_no_edit_of_a_file_raises_anything_but_a_diagnostic(tmp_path_factory, route, replacement):
+    document = holder = json.loads((DATA / "format-1-model-based.policy").read_text())
+    for turn in route:
+        keys = list(holder) if isinstance(holder, dict) else range(len(holder))
+        parent, key = holder, keys[turn % len(keys)]
+        holder = parent[key]
+        if not (isinstance(holder, dict | list) and holder):
+            break
+    parent[key] = replacement
+    path = tmp_path_factory.getbasetemp() / "fuzzed.policy"
+    path.write_text(json.dumps(document))
+    with suppress(ALispError):
+        loaded = program((DATA / "format-1.alisp").read_text(), lambda: till(publish=False))
+        assert loaded.run(path).lengths == [4]
+        assert loaded.learner(resume=path).policy.parameters <= Policy.load(path).parameters
