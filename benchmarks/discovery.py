@@ -43,9 +43,7 @@ def targets(seeds: int) -> None:
 
 
 def growth(most_disks: int) -> None:
-    print(
-        "| Six-action Hanoi: disks | States | Levels | Values | Words of program | Steps | Moves over the fewest | CPU s |"
-    )
+    print("| Six-action Hanoi: disks | States | Levels | Values | Words of Lisp | Steps | Wasted moves | CPU s |")
     print("|---|---|---|---|---|---|---|---|")
     for disks in range(3, most_disks + 1, 3):
         began = time.process_time()

@@ -143,12 +143,12 @@ def _compile(
     model, experience = top.model, top.model.experience
     words = Vocabulary(world, model)
     states = model.reachable(inf) if world.discount < 1 and top.below else None
-    root = Subroutine(words, top, top.targets[0], states or ())
-    definitions = write_definitions(root, is_complete=not cut_short)
+    root = Subroutine(words, top, top.targets[0], states or (), cut_short)
+    definitions = write_definitions(root)
     program = world.extended(definitions)
     subroutines = root.with_lower_ones()[::-1]
-    entries = {entry: value for each in subroutines for entry, value in each.entries() if value}
-    sizes = Counter(entry.function for entry in entries)
+    entries = {entry: value for each in subroutines for entry, value in each.entries()} | root.root_entries()
+    sizes = Counter(root.name if entry.function == "root" else entry.function for entry in entries)
     return Discovery(
         world,
         definitions,

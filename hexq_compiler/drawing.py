@@ -59,7 +59,8 @@ def _layout(graph: nx.DiGraph) -> dict[Any, Any]:
         return {node: node for node in graph}
     undirected = graph.to_undirected()
     parts = [[node for node in graph if node in part] for part in nx.connected_components(undirected)]
-    across, where = ceil(sqrt(len(parts))), {}
+    across = ceil(sqrt(len(parts)))
+    where: dict[Any, Any] = {}
     for index, part in enumerate(parts):
         centre = 2.6 * (index % across), -2.6 * (index // across)
         scale = sqrt(len(part) / max(map(len, parts)))

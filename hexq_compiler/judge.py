@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cache
+from itertools import product
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
 
 from hexq_compiler.experience import State
-from hexq_compiler.levels import WHOLE_TASK, Level, decompose, is_complete
+from hexq_compiler.levels import ARRIVED, WHOLE_TASK, Level, decompose, is_complete
 from hexq_compiler.model import Model
 from hexq_compiler.planning import SubMDP, solve
 
@@ -36,7 +38,6 @@ class FlatSolution:
         # A value near zero may be the sum of large costs and prizes, so those set a floor to the scale.
         turnover = self.visits @ np.abs(mdp.table.rewards[mdp.plan.rows])
         self.scale = float(max(abs(self.start @ mdp.plan.values), turnover / 10))
-        self.is_endless = bool(self.visits.sum() > ENDLESS)
         self.is_noisy = any(rule.is_noisy for _, rule in self.choices)
 
     @property
@@ -45,6 +46,8 @@ class FlatSolution:
 
     def is_matched_by(self, top: Level) -> bool:
         """Whether a solved hierarchy is as good: from every start, or on average if the world is noisy."""
+        if self.visits.sum() > ENDLESS:  # then a value is set by how steps are counted, which differs
+            return False
         values = [max(top.values(state).values()).reward for state in self.model.starts]
         losses = self.mdp.plan.values[: len(values)] - values
         if self.is_noisy:
@@ -53,7 +56,7 @@ class FlatSolution:
 
 
 class Hierarchy(NamedTuple):
-    """Solved levels, lowest first. `lost_value` says that a finer hierarchy was found and turned down."""
+    """Solved levels, lowest first. `lost_value` says that the result is flat because all others were turned down."""
 
     levels: list[Level]
     lost_value: bool = False
@@ -69,14 +72,47 @@ def best_hierarchy(model: Model, discount: float) -> Hierarchy:
             continue
         solve(levels, discount)
         top = levels[-1]
-        if not can_judge or (not flat(top.model).is_endless and flat(top.model).is_matched_by(top)):
-            return Hierarchy(levels, lost_value and len(levels) < len(decompose(top.model)))
+        if not can_judge:
+            return Hierarchy(levels)
+        if flat(top.model).is_matched_by(top):
+            states = top.model.reachable(inf) or []
+            if discount == 1 or _needs_no_external(levels, states):
+                for level in levels:
+                    level.detours = level.detours and _takes_detours(level, states)
+                return Hierarchy(levels)
         lost_value = True
-        if flat(top.model).is_endless:
-            break
     level = flat(model).level
     level.completions = flat(model).mdp.completions()
     return Hierarchy([level], lost_value)
+
+
+def _takes_detours(level: Level, states: list[State]) -> bool:
+    return any(
+        level.best(place, target, level.values_below(prefix))[1]
+        for prefix in dict.fromkeys(state[: level.width] for state in states)
+        for target, place in level.target_places.items()
+        if place == level.place(prefix)
+    )
+
+
+def _needs_no_external(levels: list[Level], states: list[State]) -> bool:
+    """Whether each sub-MDP's best choices stay the best, whatever follows it.
+
+    Under a discount a prize ahead is worth hurrying for, and a penalty is worth putting off. Values
+    are linear in what follows, so it is enough to try the least and the most that can.
+    """
+    externals = [0.0]
+    for level in reversed(levels):
+        for prefix in dict.fromkeys(state[: level.width] for state in states):
+            place, below = level.place(prefix), level.values_below(prefix)
+            for target in level.targets[level.region(prefix)]:
+                values = [value for value, _ in level.scores(place, target, below)]
+                ours = max(values, default=ARRIVED)
+                if any(v.followed_by(e) > ours.followed_by(e) + 1e-9 for v, e in product(values, externals)):
+                    return False
+        externals += [value.followed_by(external) for value, external in product(level.completions.values(), externals)]
+        externals = [min(externals), max(externals)]
+    return True
 
 
 def _candidates(model: Model, can_judge: bool) -> Iterator[list[Level]]:

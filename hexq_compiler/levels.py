@@ -29,6 +29,9 @@ class Value(NamedTuple):
     reward: float
     discount: float
 
+    def followed_by(self, external: float) -> float:
+        return self.reward + self.discount * external
+
 
 ARRIVED = Value(0.0, 1.0)
 
@@ -145,17 +148,20 @@ class Level:
             return [*moves]
         return [None, *moves] if self.detours else [None]
 
-    def best(self, place: Place, target: State, below: dict[State, Value]) -> tuple[Value, Exit | None]:
-        """Equation 3, given the value of reaching each target of the level below."""
-        best: tuple[Value, Exit | None] | None = None
+    def scores(self, place: Place, target: State, below: dict[State, Value]) -> list[tuple[Value, Exit | None]]:
+        """The value of each choice, given the value of reaching each target of the level below."""
+        scores = []
         for option in self.choices(place, target):
             value = way = below.get(option.state if option else target[: self.start], ARRIVED)
             if option:
                 rest = self.completions.get((target, place, option), ARRIVED)
-                value = Value(way.reward + way.discount * rest.reward, way.discount * rest.discount)
-            if best is None or value.reward > best[0].reward:
-                best = value, option
-        return best or (ARRIVED, None)
+                value = Value(way.followed_by(rest.reward), way.discount * rest.discount)
+            scores.append((value, option))
+        return scores
+
+    def best(self, place: Place, target: State, below: dict[State, Value]) -> tuple[Value, Exit | None]:
+        """Equation 3."""
+        return max(self.scores(place, target, below), key=lambda score: score[0].reward, default=(ARRIVED, None))
 
     def values_below(self, state: State) -> dict[State, Value]:
         return self.below.values(state) if self.below else {}

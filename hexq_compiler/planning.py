@@ -85,7 +85,8 @@ class SubMDP:
 
     def _tabulate(self) -> None:
         level, values_below = self.level, cache(self.level.values_below)
-        owners, rewards, finishes, ends, cells = [], [], [], [], []
+        owners: list[int] = []
+        rewards, finishes, ends, cells = [], [], [], []
         for state, node in self.nodes.items():
             place, below = level.place(state), values_below(state[: level.start])
             for option in level.choices(place, self.target):

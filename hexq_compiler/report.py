@@ -68,7 +68,8 @@ def report_level(words: Vocabulary, level: Level, parameters: int) -> LevelRepor
 
 def _is_exit(level: Level, place: Place, option: Exit) -> bool:
     if level.is_top:
-        return bool(rule := level.rules[place][option]) and any(branch.state is None for branch in rule.branches)
+        rule = level.rules[place][option]
+        return rule is not None and any(branch.state is None for branch in rule.branches)
     return Exit(option.state + place[1:], option.action) in level.exits[level.regions[place]]
 
 
@@ -91,7 +92,7 @@ def why_flat(words: Vocabulary, hierarchy: Hierarchy, cut_short: bool) -> str | 
     if len(names) == 1:
         return f"only {names[0]} matters"
     if hierarchy.lost_value:
-        return "every hierarchy that was found did worse than the flat policy"
+        return "every hierarchy that was found did worse than the flat policy, at least from some state"
     if any(rule and rule.reward >= 0 and rule.leaves(p) and len(p) < top.width for (p, _), rule in model.rules.items()):
         return "moves cost nothing, so a subroutine would have no reason to reach its exit"
     faster = in_words([term.name for term in words.terms(0, top.width - 1)])

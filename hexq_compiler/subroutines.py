@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 from alisp_py import Entry
 from hexq_compiler.experience import State
-from hexq_compiler.levels import ARRIVED, WHOLE_TASK, Exit, Level, Place
+from hexq_compiler.levels import WHOLE_TASK, Exit, Level, Place, Value
 from hexq_compiler.vocabulary import Vocabulary, literal, sort_key
 
 
@@ -19,7 +20,9 @@ class Subroutine:
     depends on how long the call takes, and so on the lower variables: `states` then lists them all.
     """
 
-    def __init__(self, words: Vocabulary, level: Level, targets: Sequence[State], states: Sequence[State]) -> None:
+    def __init__(
+        self, words: Vocabulary, level: Level, targets: Sequence[State], states: Sequence[State], cut_short: bool
+    ) -> None:
         self.words, self.level, self.targets, self.states = words, level, targets, states
         self.is_root = targets[0] == WHOLE_TASK
         self.name = "root" if self.is_root else words.fresh("-".join(["reach", *words.own_names(level)]))
@@ -27,10 +30,12 @@ class Subroutine:
         self.places = [place for place in level.moves if any(level.choices(place, t) != [None] for t in targets)]
         used = {option for place in self.places for option in level.moves[place]}
         self.options = sorted(used, key=lambda option: (sort_key(words.values(option.state)), option.action))
+        # In a state that the search did not see, the tests on the options might leave none.
+        self.has_last_resort = cut_short and any(len(level.moves[place]) < len(used) for place in self.places)
         self.below: Subroutine | None = None
         if level.below:
             called = [*(option.state for option in self.options), *(t[: level.start] for t in targets if t)]
-            self.below = Subroutine(words, level.below, list(dict.fromkeys(called)), states)
+            self.below = Subroutine(words, level.below, list(dict.fromkeys(called)), states, cut_short)
         self.terms = words.place_terms(level)
         self.completion_terms = words.terms(0, level.width) if states else self.terms
         self.parameters: dict[str, list[Any]] = {}  # each one's value for each target
@@ -63,32 +68,49 @@ class Subroutine:
     def entries(self) -> Iterator[tuple[Entry, float]]:
         """The level's completions, split as ALisp's three-part Q function has them."""
         level, words = self.level, self.words
-        prefixes: dict[Place, list[State]] = defaultdict(list)
-        for prefix in dict.fromkeys(state[: level.width] for state in self.states):
-            prefixes[level.place(prefix)].append(prefix)
-        ways = {prefix: level.values_below(prefix) for each in prefixes.values() for prefix in each}
         for index, option in enumerate(self.options):
             site = 2 * index + 1 if self.below else index
             action, varies = (words.action_number(option.action),), self.reward_varies(option)
-            passed = self.below.arguments(option.state) if self.below else ()
             for target in self.targets:
                 arguments = self.arguments(target)
-                for place in self._places_on_the_way(target, option):
+                for place in self.places:
+                    completion = level.completions.get((target, place, option))
+                    if completion is None or option not in level.choices(place, target):
+                        continue
                     here, reward = words.place_values(level, place), level.moves[place][option].reward
-                    value = level.completions.get((target, place, option), ARRIVED).reward
-                    yield Entry("reward", self.name, site, action, here if varies else ()), reward
                     at_exit = words.values(option.state + place[1:]) if self.states else here
-                    yield Entry("completion", self.name, site, action, arguments + at_exit), value - reward
-                    if self.below and not self.states:
-                        yield Entry("completion", self.name, site - 1, passed, arguments + here), value
-                    for prefix in prefixes[place] if self.below else ():
-                        entry = Entry("completion", self.name, site - 1, passed, arguments + words.values(prefix))
-                        yield entry, ways[prefix][option.state].discount * value
+                    yield Entry("reward", self.name, site, action, here if varies else ()), reward
+                    yield Entry("completion", self.name, site, action, arguments + at_exit), completion.reward - reward
+                    yield from self._call_entries(site - 1, option.state, arguments, place, completion.reward)
+        last_site = 2 * len(self.options) + self.has_last_resort
+        for target in filter(None, self.targets):
+            lower = target[: level.start]
+            yield from self._call_entries(last_site, lower, self.arguments(target), level.place(target), 0.0)
 
-    def _places_on_the_way(self, target: State, option: Exit) -> Iterator[Place]:
-        level = self.level
-        region = level.region(target) if target else 0
-        return (p for p in self.places if level.regions[p] == region and option in level.choices(p, target))
+    def _call_entries(
+        self, site: int, lower: State, arguments: tuple[Any, ...], place: Place, value: float
+    ) -> Iterator[tuple[Entry, float]]:
+        """The completions of a call for the `lower` target, after which `value` is left."""
+        if self.below:
+            if self.states:
+                rows = [(self.words.values(prefix), ways[lower].discount) for prefix, ways in self._ways[place]]
+            else:
+                rows = [(self.words.place_values(self.level, place), 1.0)]
+            passed = self.below.arguments(lower)
+            for here, discount in rows:
+                yield Entry("completion", self.name, site, passed, arguments + here), discount * value
+
+    @cached_property
+    def _ways(self) -> dict[Place, list[tuple[State, dict[State, Value]]]]:
+        """Each place's prefixes, with the value of reaching each lower target from there."""
+        ways = defaultdict(list)
+        for prefix in dict.fromkeys(state[: self.level.width] for state in self.states):
+            ways[self.level.place(prefix)].append((prefix, self.level.values_below(prefix)))
+        return ways
+
+    def root_entries(self) -> dict[Entry, float]:
+        """Those of the `root` that calls a top level for its goal."""
+        return {} if self.is_root else {Entry("completion", "root", 0, self.arguments(self.targets[0]), ()): 0.0}
 
     def with_lower_ones(self) -> list[Subroutine]:
         return [self, *(self.below.with_lower_ones() if self.below else [])]

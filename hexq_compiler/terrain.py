@@ -113,7 +113,8 @@ class Terrain:
 
     def cautious_path(self, start: State, prefix: State) -> Path:
         """The best policy for reaching a prefix, where the shortest path has too many setbacks."""
-        states, nodes, cells, rewards = [start], {start: 0}, [], []
+        states, nodes, cells = [start], {start: 0}, []
+        rewards: list[float] = []
         for state in states:
             for row in self.junction(state).chances:
                 for after, chance in row.items():

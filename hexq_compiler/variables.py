@@ -57,7 +57,7 @@ def tracking_model(experience: Experience) -> Model:
         ignored.remove(order[-1])
     while True:
         model = Model(experience, [variable for variable in order if variable not in ignored])
-        causes = [verdict.variable for verdict in model.last_verdicts if verdict.depends and not verdict.retries]
+        causes = [each.variable for each in model.last_verdicts if each.variable is not None and not each.retries]
         if not causes:
             return model
         ignored.remove(Counter(causes).most_common(1)[0][0])

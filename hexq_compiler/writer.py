@@ -11,11 +11,10 @@ from hexq_compiler.subroutines import Subroutine
 from hexq_compiler.vocabulary import Term, conjunction, in_words, is_among, literal
 
 
-def write_definitions(top: Subroutine, *, is_complete: bool) -> str:
-    """`is_complete` says that the states that were met are all that there are."""
+def write_definitions(top: Subroutine) -> str:
     subroutines = top.with_lower_ones()
     parts = [] if top.is_root else [_root_for_goal(top)]
-    parts += [f"{_comment(each)}\n{_definition(each, is_complete)}" for each in subroutines]
+    parts += [f"{_comment(each)}\n{_definition(each)}" for each in subroutines]
     parts += [_region_feature(each) for each in subroutines if each.level.region_count > 1]
     return "\n\n".join(parts) + "\n"
 
@@ -37,10 +36,10 @@ def _comment(subroutine: Subroutine) -> str:
     return f";; Brings {own} to the target by the exits of the level below, and then {lower}."
 
 
-def _definition(subroutine: Subroutine, is_complete: bool) -> str:
+def _definition(subroutine: Subroutine) -> str:
     all_vary = all(map(subroutine.reward_varies, subroutine.options))
     options = [_option(subroutine, option, all_vary) for option in subroutine.options]
-    if not is_complete and any(_guard(subroutine, option) for option in subroutine.options):
+    if subroutine.has_last_resort:
         options.append(_last_resort(subroutine))
     choice = "\n".join([f"(choice {subroutine.name}-choice", *options]) + ")"
     if subroutine.is_root:
@@ -87,7 +86,6 @@ def _guard(subroutine: Subroutine, option: Exit) -> str:
 
 
 def _last_resort(subroutine: Subroutine) -> str:
-    """Something to do in the states that were never met, where the guards might leave nothing."""
     level, words = subroutine.level, subroutine.words
     known = is_among(subroutine.terms, [words.place_values(level, p) for p in subroutine.places if level.moves[p]])
     comment = ";; The search was cut short: this is for the states that it did not see."

@@ -14,6 +14,8 @@ from alisp_py.diagnostics import Diagnostic
 if TYPE_CHECKING:
     from alisp_py import Program
 
+OUTPUT_HELP = "Write the program here, and NAME.policy beside it."
+
 
 class Method(StrEnum):
     DIRECTED = "directed"
@@ -23,10 +25,7 @@ class Method(StrEnum):
 @loads_program
 def command(
     world: "Program",
-    output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", metavar="NAME.alisp", help="Write the program here, and NAME.policy beside it."),
-    ] = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", metavar="NAME.alisp", help=OUTPUT_HELP)] = None,
     steps: Annotated[int | None, count_option(least=1, help="Take no more environment steps than this.")] = None,
     seed: Seed = 0,
     plot: Annotated[
