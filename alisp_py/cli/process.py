@@ -30,9 +30,9 @@ def _run(arguments: list[str]) -> int:
     from alisp_py.cli.app import run, wants_json
 
     if isinstance(sys.stdin, io.TextIOWrapper):
-        sys.stdin.reconfigure(errors="replace")
+        sys.stdin.reconfigure(encoding="utf-8-sig", errors="replace", newline=None)
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
         if wants_json(arguments):  # what an environment's C code or child process prints goes to stderr too
             sys.stdout = os.fdopen(os.dup(1), "w")
             os.dup2(2, 1)

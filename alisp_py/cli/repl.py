@@ -74,7 +74,7 @@ def _piped(lines: Iterable[str]) -> Iterator[str]:
     """The text in pieces of whole forms."""
     text, excess = "", 0
     for line in lines:
-        text += line.removeprefix("\ufeff").replace("\r\n", "\n")
+        text += line
         excess += line.count("(") - line.count(")")
         # Reading a long form again at each of its lines would take quadratic time.
         if (len(text) < SHORT_FORM or excess <= 0) and not _is_unfinished(text):

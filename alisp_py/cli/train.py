@@ -44,7 +44,7 @@ def command(
     ] = None,
     learning_rate: Annotated[float | None, _learner_option(help="The step size of an entry's first update.")] = None,
     decay: Annotated[bool | None, _learner_option(help="Let the step size fall, as it does by default.")] = None,
-    epsilon: Annotated[float | None, _learner_option(help="The chance of a random option.")] = None,
+    epsilon: Annotated[float | None, _learner_option(help="Explore epsilon-greedily, at this chance.")] = None,
     temperature: Annotated[float | None, _learner_option(help="Explore by Boltzmann, cooling from this.")] = None,
     simulate: Annotated[bool | None, _learner_option(help="Draw steps from a trusted model, as by default.")] = None,
 ) -> Report:

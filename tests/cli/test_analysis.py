@@ -23,9 +23,10 @@ def test_explain_takes_conditions(alisp):
 
 def test_check_always_gives_a_verdict(alisp):
     Path("blind.alisp").write_text(LAKE % ":reward-depends-on nil")
-    lines = "lake", "blind", "blind --static", "corridor", "worlds/taxi"
+    Path("stuck.alisp").write_text('(include "lake") (defun root () ((action (car (obs))) :depends-on nil))')
+    lines = "stuck", "lake", "blind", "blind --static", "corridor", "worlds/taxi"
     outcomes = [(done.status, done.json["verdict"]) for done in (alisp(f"check {line} --json") for line in lines)]
-    assert outcomes == [(0, "safe"), (1, "unsafe"), (0, "unproven"), (0, "safe"), (0, "unproven")]
+    assert outcomes == [(1, "unproven"), (0, "safe"), (1, "unsafe"), (0, "unproven"), (0, "safe"), (0, "unproven")]
 
 
 def test_check_gives_warnings_without_failing(alisp):
