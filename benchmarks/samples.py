@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 import sys
 import time
+from functools import partial
 from statistics import median
 from typing import Any, NamedTuple
 
@@ -56,12 +57,24 @@ def measure(row: Row) -> list[float]:
     return [steps_to_stay(program.train(row.steps, seed=seed, **options).curve, good) for seed in range(SEEDS)]
 
 
+def doorkey(learner: str, seed: int, every: int = 5_000, steps: int = 100_000) -> float:
+    """Until 95% of 200 episodes reach the goal. A greedy policy that has not done so in 100 steps goes in circles."""
+    trainee, judge = alisp_py.load("doorkey").learner(learner, seed=seed), alisp_py.load("doorkey", episode_limit=100)
+    curve = []
+    while trainee.steps < steps:
+        failures = judge.run(trainee.learn(every).policy, episodes=200, seed=1000 + seed).truncated
+        curve.append((trainee.steps, 1 - failures / 200))
+    return steps_to_stay(curve, 0.95)
+
+
 def main() -> None:
-    for row in ROWS:
-        if all(word in str(row) for word in sys.argv[1:]):
-            began, steps = time.process_time(), sorted(measure(row))
+    rows = {str(row): partial(measure, row) for row in ROWS}
+    rows["doorkey, alispq, 5 seeds"] = partial(map, partial(doorkey, "alispq"), range(5))
+    for name, measurement in rows.items():
+        if all(word in name for word in sys.argv[1:]):
+            began, steps = time.process_time(), sorted(measurement())
             spread = f"(from {steps[0]:,} to {steps[-1]:,})"
-            print(f"{row!s:<46}{median(steps):>9,.0f} {spread:<28} {time.process_time() - began:.0f} s", flush=True)
+            print(f"{name:<46}{median(steps):>9,.0f} {spread:<28} {time.process_time() - began:.0f} s", flush=True)
 
 
 if __name__ == "__main__":

@@ -128,7 +128,12 @@ def test_an_include_cycle_is_shown(tmp_path):
 
 @pytest.mark.parametrize(
     ("function", "words"),
-    [(lambda: 1 / 0, "ZeroDivisionError"), (random.Random(0).random, "impure"), (itertools.count().__next__, "impure"), (dict, "no value like")],
+    [
+        (lambda: 1 / 0, "ZeroDivisionError"),
+        (random.Random(0).random, "impure"),
+        (itertools.count().__next__, "impure"),
+        (dict, "no value like"),
+    ],
 )
 def test_a_bad_python_function(function, words):
     with pytest.raises(ALispError, match=words):

@@ -25,7 +25,10 @@ def values_of(policy):
 
 def test_the_three_parts_settle_on_their_equations():
     loaded = program("(defun inner () (action 2) (action 1)) (defun root () (inner) (action 2) (action 2))", gamma=0.5)
-    found = {(name.function, name.site, name.part): table.values[0] for name, table in loaded.train(4000).policy.tables.items()}
+    found = {
+        (name.function, name.site, name.part): table.values[0]
+        for name, table in loaded.train(4000).policy.tables.items()
+    }
     assert [found["inner", 0, part] for part in ("reward", "completion", "external")] == pytest.approx([2, 0.5, 0.75])
     assert [found["root", 0, part] for part in ("completion", "external")] == pytest.approx([0.75, 0])
     assert ("root", 0, "reward") not in found
@@ -46,7 +49,9 @@ def test_every_learner_finds_the_way(learner, exploration, publish):
 
 def test_only_the_external_value_teaches_a_subroutine_to_pay_ahead():
     loaded = program("(defun first-step () (action (choose c '(0 1)))) (defun root () (first-step) (action 1))", toll)
-    values = {learner: loaded.train(2000, learner=learner).value for learner in ("alispq", "smdp-q", "model-based", "maxq")}
+    values = {
+        learner: loaded.train(2000, learner=learner).value for learner in ("alispq", "smdp-q", "model-based", "maxq")
+    }
     assert values == {"alispq": 9, "smdp-q": 9, "model-based": 9, "maxq": 0}
 
 
@@ -85,7 +90,9 @@ def test_an_untried_option_is_not_followed_on_hope():
 @pytest.mark.parametrize("simulate", [True, False])
 def test_the_seed_alone_decides_what_is_learnt(learner, simulate):
     def learnt(seed, **options):
-        return values_of(alisp_py.load("taxi").train(300, learner=learner, simulate=simulate, seed=seed, **options).policy)
+        return values_of(
+            alisp_py.load("taxi").train(300, learner=learner, simulate=simulate, seed=seed, **options).policy
+        )
 
     assert learnt(1) == learnt(1, evaluate_every=70) != learnt(2)
 
@@ -101,7 +108,9 @@ def test_learning_in_parts_is_learning_in_one_go():
 def test_a_callback_can_stop_and_an_interrupt_keeps_the_tables():
     loaded = alisp_py.load("taxi")
     assert 1000 <= loaded.train(10**12, callback=lambda progress: progress.steps < 1000).steps < 10**7
-    training = loaded.train(10**12, callback=lambda progress: progress.steps > 1000 and os.kill(os.getpid(), signal.SIGINT) or None)
+    training = loaded.train(
+        10**12, callback=lambda progress: progress.steps > 1000 and os.kill(os.getpid(), signal.SIGINT) or None
+    )
     assert training.interrupted
     assert training.parameters > 100
 
@@ -152,7 +161,8 @@ def test_transfer_refuses_another_subroutine(taxi_policy):
 
 
 @pytest.mark.parametrize(
-    "options", [{"learner": "maxqq"}, {"epsilon": 2}, {"learning_rate": 0}, {"temperature": -1}, {"seed": -1}, {"alpha": 1}]
+    "options",
+    [{"learner": "maxqq"}, {"epsilon": 2}, {"learning_rate": 0}, {"temperature": -1}, {"seed": -1}, {"alpha": 1}],
 )
 def test_bad_options_are_refused(options):
     with pytest.raises(ALispError):
@@ -168,7 +178,11 @@ def test_hierarchical_greedy_execution(taxi_policy):
            (defun root () (loop ((choice plan (go 2) (go 9)) :depends-on '((obs)))))""",
         lambda: corridor(starts=(4,)),
     )
-    entries = {alisp_py.Entry("completion", "root", site, (to,), (state,)): float((site == 0) == (state == 4)) for site, to in enumerate((2, 9)) for state in range(6)}
+    entries = {
+        alisp_py.Entry("completion", "root", site, (to,), (state,)): float((site == 0) == (state == 4))
+        for site, to in enumerate((2, 9))
+        for state in range(6)
+    }
     policy = detour.policy_from(entries)
     assert detour.run(policy).returns == [-6]
     assert detour.run(policy, hierarchical_greedy=True).truncated == 1

@@ -7,7 +7,10 @@ EARNINGS = {
     "root starts again": ("(defun root () (action 2) (action 1))", 6),
     "through mapcar": ("(defun root () (mapcar (lambda (a) (action a)) '(2 0 1 1)))", 4),
     "a function by its quoted name": ("(defun pay () (action 2)) (defun root () (funcall 'pay))", 8),
-    "apply and rest": ("(defun pay (&rest all) (dolist (a all) (action a))) (defun root () (apply #'pay 2 '(1 0 0)))", 3),
+    "apply and rest": (
+        "(defun pay (&rest all) (dolist (a all) (action a))) (defun root () (apply #'pay 2 '(1 0 0)))",
+        3,
+    ),
     "optional and key": ("(defun pay (&optional (a 1) &key (b 2)) (action a) (action b)) (defun root () (pay))", 6),
     "a callee assigns its caller's variable": (
         """(defun twice (f) (funcall f) (funcall f))
