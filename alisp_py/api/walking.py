@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import textwrap
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
@@ -25,11 +24,9 @@ from alisp_py.language.machine import (
     too_deep,
 )
 from alisp_py.language.runtime import deep_stack, visible
-from alisp_py.language.scope import is_annotation_keyword
-from alisp_py.syntax.data import Cons, Located, Value, brief, elements
+from alisp_py.language.wording import option_texts
 
 REMEMBERED = 50_000  # moves and masks; forgetting keeps the memory flat
-WIDTH = 60  # of an option's text
 
 Stack = tuple[Pending, ...]  # root first
 
@@ -51,20 +48,7 @@ class Place(NamedTuple):
 
     @property
     def options(self) -> list[str]:
-        """The forms of a `choice`, or the elements of a `choose`."""
-        stop = self.stop
-        if not (isinstance(stop, Choosing) and isinstance(stop.end, Choice)):
-            return []
-        return (
-            [*map(as_written, elements(stop.end.form)[2:])] if stop.elements is None else [*map(brief, stop.elements)]
-        )
-
-
-def as_written(form: Value) -> str:
-    """A form in brief, without the annotations around it."""
-    while isinstance(form, Cons) and isinstance(form.cdr, Cons) and is_annotation_keyword(form.cdr.car):
-        form = form.car
-    return textwrap.shorten(form.span.text, WIDTH, placeholder=" ...") if isinstance(form, Located) else brief(form)
+        return option_texts(self.stop) if isinstance(self.stop, Choosing) else []
 
 
 class Walker:

@@ -161,7 +161,7 @@ class Process:
         chain = Chain(transitions[reached][:, reached], self.mdp.rewards[policy[acting]][reached])
         values = chain.values(1.0)  # the discount is in the transitions
         if values is None:
-            return float(self.starts[reached] @ chain.values_within(self.task.episode_limit)), True
+            return float(self.starts[reached] @ chain.values_within(self.task.episode_limit)[0]), True
         return float(self.starts[reached] @ values), False
 
 

@@ -11,6 +11,8 @@ from scipy.sparse import csgraph, linalg
 
 Floats = NDArray[np.float64]
 NEGLIGIBLE = 1e-12
+PERIOD = 24  # once the expected rewards repeat after so many steps, the rest need not be worked out
+TOLERANCE = 1e-8
 
 
 class Chain(NamedTuple):
@@ -38,16 +40,19 @@ class Chain(NamedTuple):
             transitions = sparse.diags_array((~endless).astype(float)) @ transitions
         return solve_linear(discount * transitions, self.rewards)
 
-    def values_within(self, steps: int) -> Floats:
-        """Each state's expected undiscounted return in so many steps."""
+    def values_within(self, steps: int) -> tuple[Floats, int]:
+        """Each state's expected undiscounted return in so many steps, and how many of them had to be worked out."""
         values, rewards = np.zeros_like(self.rewards), self.rewards
-        for step in range(steps):
-            values += rewards
-            following = self.transitions @ rewards
-            if step % 16 == 0 and np.allclose(following, rewards, rtol=0, atol=NEGLIGIBLE):
-                return values + (steps - step - 1) * following
-            rewards = following
-        return values
+        left, worked = steps, 0
+        while left:
+            first, block = rewards, np.zeros_like(rewards)
+            for _ in range(length := min(left, PERIOD)):
+                block += rewards
+                rewards = self.transitions @ rewards
+            repeats = left // length if np.abs(rewards - first).max() * left <= TOLERANCE else 1
+            values += repeats * block
+            left, worked = left - repeats * length, worked + length
+        return values, worked
 
 
 def solve_linear(transitions: sparse.csr_array, rewards: Floats) -> Floats:

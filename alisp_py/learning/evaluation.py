@@ -18,7 +18,9 @@ from alisp_py.learning.graph import Graph
 from alisp_py.learning.layout import CHAIN_FULL, Unrolled
 from alisp_py.learning.runs import Run
 
-STEPS_PER_NODE = 20  # a node of a chain costs about as much as this many simulated steps
+# What the work on a chain costs, in simulated steps.
+STEPS_PER_NODE = 20
+SWEEP_STEPS, EDGES_PER_STEP = 100, 40
 
 
 class Evaluation(NamedTuple):
@@ -55,7 +57,8 @@ class Evaluator:
         chain = Chain(transitions, unrolled.nodes["reward"][:count].copy())
         values, within = chain.values(self.task.discount), None
         if values is None:
-            values, within = chain.values_within(self.task.episode_limit), self.task.episode_limit
+            values, sweeps = chain.values_within(within := self.task.episode_limit)
+            self.cost += sweeps * (SWEEP_STEPS + len(edges) // EDGES_PER_STEP)
         chances = np.diff(self.run.dynamics.outcomes["threshold"][:starts], prepend=0)
         return Evaluation(float(chances @ values[1 : starts + 1]), True, within)
 

@@ -137,20 +137,16 @@ class Learner:
         steps = whole_number("the number of steps", steps, 0)
         last = first + steps
         every = whole_number("the steps between evaluations", evaluate_every or max(-(-steps // CURVE_POINTS), 1), 1)
-        stride, next_point, spent, cost = 1, first + every, self.evaluator.cost, 0
+        stride, next_point, spent = 1, first + every, self.evaluator.cost
         with deferred_interrupt() as check_interrupt:
             while self.steps < last:
                 stride = self._advance(min(next_point, last), stride)
                 check_interrupt()
                 if self.steps == next_point < last:
                     next_point += every
-                    affordable = self.evaluator.cost - spent + cost <= EVALUATION_SHARE * max(
-                        self.steps - first, self._free
-                    )
-                    if evaluate_every or affordable:
-                        before = self.evaluator.cost
+                    allowance = EVALUATION_SHARE * max(self.steps - first, self._free)
+                    if evaluate_every or self.evaluator.cost - spent <= allowance:
                         self._evaluate(EVALUATION_SHARE * every)
-                        cost = self.evaluator.cost - before
                 value = self.curve[-1][1] if self.curve else None
                 if callback and callback(Progress(self.steps - first, steps, value)) is False:
                     break

@@ -135,6 +135,10 @@ def elements(value: Value) -> list[Value]:
 
 
 def show_atom(value: Value) -> str:
+    if type(value) is Symbol:
+        return value.name
+    if type(value) is int and value.bit_length() < 64:
+        return str(value)
     if value is None:
         return "nil"
     if isinstance(value, str):
@@ -183,7 +187,7 @@ def _printed(value: Value, atom: Callable[[Value], str], limit: int) -> str:
 
 def show(value: Value, atom: Callable[[Value], str] = show_atom) -> str:
     """The value as Lisp prints it; for data, text that reads back as an equal value."""
-    text = _printed(value, atom, MAX_TEXT)
+    text = _printed(value, atom, MAX_TEXT) if isinstance(value, Cons) else atom(value)
     if len(text) > MAX_TEXT:
         raise ALispError(f"this value is too large to print: the limit is {MAX_TEXT:,} characters")
     return text
