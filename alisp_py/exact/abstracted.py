@@ -20,13 +20,13 @@ from alisp_py.joint.chains import solve_linear
 MAX_ROUNDS = 60
 SWEEPS = 50  # of value iteration, between two choices of the policy
 DAMPING = 1 - 1e-7  # gives a policy that never ends very bad values instead of none
-STICKINESS = 1e-8  # the relative gain for which the policy changes
+NEAR = 1e-8  # options whose values differ by less, relatively, are tied
 
 
 def solve_abstracted(entries: Entries, exact: Parts, policy: Ints, method: str) -> tuple[list[Floats], Ints]:
     """The values of the entries, and their greedy policy."""
-    process, equations = entries.process, _Equations(entries, exact)
-    bias = STICKINESS * np.abs(exact.total[policy]).max()
+    process, mdp, equations = entries.process, entries.process.mdp, _Equations(entries, exact)
+    bias = NEAR * np.abs(exact.total[policy]).max()
     unknowns, seen = equations.start(), set()
     for round_ in range(MAX_ROUNDS):
         matrix, constants = equations.under(policy)
@@ -39,7 +39,9 @@ def solve_abstracted(entries: Entries, exact: Parts, policy: Ints, method: str) 
             for _ in range(2):  # the second pass takes out what the damping left
                 unknowns = unknowns + solve_linear(DAMPING * matrix, constants + matrix @ unknowns - unknowns)
         values = equations.values(unknowns)
-        before, policy = policy, rank(process, entries.read(values), bias * process.mdp.marked(policy)).policy
+        ranking = rank(process, entries.read(values), bias * mdp.marked(policy))
+        tied = ranking.eligible & (ranking.totals >= ranking.totals[ranking.policy][mdp.owner] - bias)
+        before, policy = policy, mdp.unstuck(mdp.earliest(tied), tied)
         if not sweeping and (np.array_equal(before, policy) or hash(policy.tobytes()) in seen):
             break
     return values, policy

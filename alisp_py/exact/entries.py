@@ -116,7 +116,7 @@ class Entries:
         return found
 
     def look_up(self, tables: dict[TableName, Table]) -> list[Floats]:
-        """The entries' values in a policy's tables, where a missing one counts as zero."""
+        """The entries' values in a policy's tables, with NaN for those that it lacks."""
         known = {
             self._tables[name] * len(self._rows) + self._rows[row]: value
             for name, table in tables.items()
@@ -124,7 +124,7 @@ class Entries:
             for row, value in zip(table.rows, table.values.tolist(), strict=True)
             if row in self._rows
         }
-        return [np.array([known.get(key, 0.0) for key in pool.keys.tolist()]) for pool in self.stored]
+        return [np.array([known.get(key, np.nan) for key in pool.keys.tolist()]) for pool in self.stored]
 
     def _describe(self, step: Step) -> list[int]:
         """The number of its machine state, then a table and a row for each part and for a call's reward."""

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 from numbers import Real
-from textwrap import shorten
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,11 +15,10 @@ from alisp_py.diagnostics import ALispError, suggest
 from alisp_py.exact.decomposing import Parts
 from alisp_py.exact.entries import Entries
 from alisp_py.exact.exploring import explore, whole_menus
-from alisp_py.exact.mdp import Bools, Ints
+from alisp_py.exact.mdp import Floats, Ints
 from alisp_py.exact.optimising import TIE
 from alisp_py.exact.process import Process
 from alisp_py.exact.ranking import rank
-from alisp_py.exact.rewriting import is_annotated
 from alisp_py.exact.sampling import gather
 from alisp_py.exact.situations import callers, features_in, globals_in, listing, named
 from alisp_py.exact.solving import Solved
@@ -34,7 +32,8 @@ from alisp_py.language.ir import Choice
 from alisp_py.language.machine import Acting, Choosing, Frame, Pending
 from alisp_py.language.python_functions import to_lisp
 from alisp_py.language.runtime import deep_stack
-from alisp_py.syntax.data import Cons, Located, Value, brief, equal, show, symbol
+from alisp_py.language.wording import option_texts
+from alisp_py.syntax.data import Cons, Value, brief, equal, show, symbol
 from alisp_py.syntax.reader import read_datum
 
 MAX_LISTED, MAX_PRINTED = 1000, 12
@@ -111,12 +110,12 @@ def explain(task: Task, label: str, where: Mapping[str, Any], policy: Policy | N
 class _Appraiser:
     """Values the options of choices, from the values of the actions and calls that they lead to."""
 
-    def __init__(self, process: Process, parts: Parts, eligible: Bools, policy: Ints) -> None:
+    def __init__(self, process: Process, parts: Parts, bias: Floats, policy: Ints) -> None:
         self.process, self.menus, self.parts = process, process.menus, parts
         totals = parts.total
         self.tie = TIE * (np.abs(totals[np.isfinite(totals)]).max(initial=0) or 1.0)
         # Among equals the policy's option comes first, as it makes progress.
-        self.ranks = np.where(eligible, totals + 2 * self.tie * process.mdp.marked(policy), -np.inf)
+        self.ranks = totals + bias + 2 * self.tie * process.mdp.marked(policy)
         self.frames: defaultdict[int, list[Frame]] = defaultdict(list)
         for frame, states in process.arrivals:
             for state in states.tolist():
@@ -141,7 +140,7 @@ class _Appraiser:
             OptionValue._make([form, sum(each[1]), *each[1], at == best])
             if each and np.isfinite(each[1]).all()
             else OptionValue(form, best=at == best)
-            for at, (form, each) in enumerate(zip(_forms(choosing), found, strict=True))
+            for at, (form, each) in enumerate(zip(option_texts(choosing), found, strict=True))
         ]
 
     def _best(
@@ -165,7 +164,7 @@ def _exactly(task: Task) -> _Appraiser:
     solved = Solved(explore(whole_menus(task, Scheme(annotated=False)), task.environment.require_model()))
     optimum, parts = solved.optimum, solved.parts
     parts = parts._replace(completion=np.where(optimum.viable, parts.completion, -np.inf))
-    return _Appraiser(solved.process, parts, solved.process.mdp.usable, optimum.policy)
+    return _Appraiser(solved.process, parts, np.where(solved.process.mdp.usable, 0.0, -np.inf), optimum.policy)
 
 
 def _from_policy(task: Task, policy: Policy) -> _Appraiser:
@@ -174,11 +173,17 @@ def _from_policy(task: Task, policy: Policy) -> _Appraiser:
     policy.fingerprint.require_fit(Fingerprint.of(task, policy.scheme))
     process = explore(whole_menus(task, policy.scheme), task.environment.model or gather(task, SAMPLES, 0))
     entries = Entries(process)
-    stored = entries.read(entries.look_up(policy.tables))
+    held = entries.read(entries.look_up(policy.tables))
+    stored = Parts(*map(np.nan_to_num, held))
+    # An option that learning never tried comes after all that it did.
+    untried = np.isnan(held.completion if policy.scheme.decomposed else held.external)
+    bias = -1e4 * (1 + np.abs(stored).max()) * untried
     if not policy.scheme.decomposed:  # an action's one entry holds its whole value, which reaches calls as reward
         stored = Parts(stored.external, stored.completion, stored.reward)
-    ranking = rank(process, stored)
-    return _Appraiser(process, stored._replace(reward=ranking.rewards), ranking.eligible, ranking.policy)
+    ranking = rank(process, stored, bias)
+    return _Appraiser(
+        process, stored._replace(reward=ranking.rewards), np.where(ranking.eligible, bias, -np.inf), ranking.policy
+    )
 
 
 def _read_conditions(task: Task, choice: Choice, where: Mapping[str, Any]) -> dict[str, Value]:
@@ -242,16 +247,3 @@ def _no_match(appraiser: _Appraiser, choice: Choice, conditions: dict[str, Value
 
 def _same(found: Value, wanted: Value) -> bool:
     return equal(found, wanted, lambda left, right: isinstance(left, Real) and left == right)
-
-
-def _forms(choosing: Choosing) -> list[str]:
-    """The options as they are written, without their annotations."""
-    assert isinstance(choosing.end, Choice)
-    if choosing.elements is not None:
-        return [brief(each) for each in choosing.elements]
-    texts, rest = [], choosing.end.form.cdr.cdr
-    while rest:
-        holder = rest.car if is_annotated(rest.car) else rest
-        texts.append(shorten(holder.car_span.text if isinstance(holder, Located) else show(holder.car), 60))
-        rest = rest.cdr
-    return texts

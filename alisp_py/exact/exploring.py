@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from array import array
 from dataclasses import dataclass, field
+from itertools import islice
 
 import numpy as np
 from scipy import sparse
@@ -12,16 +13,17 @@ from alisp_py.diagnostics import ALispError
 from alisp_py.environments.model import Model
 from alisp_py.exact.mdp import NONE, Ints, Mdp, spans, starts_of
 from alisp_py.exact.process import Place, Process
-from alisp_py.joint.growth import Factor
+from alisp_py.joint.growth import Census, Factor
 from alisp_py.joint.menus import Exit, Menu, Menus, Step
 from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.task import Task
 from alisp_py.language.machine import Acting, Calling, Frame, Pending
 from alisp_py.language.runtime import deep_stack
 
-MAX_JOINT_STATES = 1_500_000
+MAX_JOINT_STATES = 1_250_000
 MAX_TRANSITIONS = 30_000_000
-MAX_MACHINE_STATES = 120_000
+MAX_MACHINE_STATES = 60_000
+SAMPLED_STARTS = 1009
 INSTANT, BLOCKED = 0, 1  # the moves of a call or an exit, and of an exit that cannot be taken
 
 
@@ -70,8 +72,34 @@ class _Moves:
         return move
 
 
+class _WholeCensus(Census):
+    """With whole stacks, one menu of a deep program can take very many frames. That is size, and no fault."""
+
+    def __init__(self, task: Task) -> None:
+        super().__init__(task.definitions)
+        self.task = task
+
+    def count(self, frame: Frame) -> None:
+        super().count(frame)
+        self.task.compiler.runtime.deadline = 0.0
+        if len(self.frames) > MAX_MACHINE_STATES:
+            raise _too_large(f"{MAX_MACHINE_STATES:,} machine states", self, len(self.task.states.observations))
+
+
+def _too_large(limit: str, census: Census, states: int) -> TooLargeError:
+    factors = [Factor(states, "the environment's states", None), *census.factors(census.frames)]
+    factors = sorted((each for each in factors if each.values > 1), key=lambda each: -each.values)[:3]
+    return TooLargeError(
+        f"this is too large to solve exactly: it has more than {limit}, from {', '.join(map(str, factors))}",
+        next((factor.span for factor in factors if factor.span), None),
+        hints=["a smaller instance of the environment may do", "`alisp train` needs only the states that it visits"],
+    )
+
+
 def whole_menus(task: Task, scheme: Scheme) -> Menus:
-    return Menus(task, scheme, whole_stacks=True)
+    menus = Menus(task, scheme, whole_stacks=True)
+    menus.census = _WholeCensus(task)
+    return menus
 
 
 @deep_stack
@@ -95,7 +123,7 @@ class _Explorer:
         self.expanded, self.option_moves, self.columns = array("i"), array("i"), array("i")
 
     def run(self) -> Process:
-        if self.model.start_count > MAX_JOINT_STATES:
+        if self.model.start_count > MAX_JOINT_STATES or self._opening_nodes() > MAX_JOINT_STATES:
             raise self._too_large(f"{MAX_JOINT_STATES:,} joint states")
         first, number = self._arrival(self.menus.machine.first, True), self.task.states.number
         starts = [(self._acting_node(first, number(start)), chance) for chance, start in self.model.starts()]
@@ -106,6 +134,21 @@ class _Explorer:
             if len(self.columns) > MAX_TRANSITIONS:
                 raise self._too_large(f"{MAX_TRANSITIONS:,} transitions")
         return self._assemble(starts)
+
+    def _opening_nodes(self) -> float:
+        """About how many joint states there are before the first action, so that a refusal need not list them."""
+        stride = self.model.start_count // SAMPLED_STARTS
+        if stride < 10:
+            return 0
+        counts = []
+        for _, start in islice(self.model.starts(), 0, None, stride):
+            menus = {self.menus.menu(self.menus.machine.first, self.task.states.number(start), opening=True): None}
+            for menu in (todo := list(menus)):
+                callees = [each.callee for each in menu.options if isinstance(each, Step) and each.callee]
+                todo += [each for each in dict.fromkeys(callees) if each not in menus]
+                menus |= dict.fromkeys(callees)
+            counts.append(len(menus))
+        return float(np.mean(counts)) * self.model.start_count
 
     def _expand(self, node: int) -> None:
         number, state, moves, columns = self.place[node], self.state[node], self.moves, self.columns
@@ -175,8 +218,6 @@ class _Explorer:
         if number == len(self.places):
             self.places.append(Place(menu, caller, must_act, self.slot_count))
             self.slot_count += len(menu.options)
-            if len(self.menus.census.frames) > MAX_MACHINE_STATES:
-                raise self._too_large(f"{MAX_MACHINE_STATES:,} machine states")
         return number
 
     def _node(self, place: int, state: int) -> int:
@@ -189,17 +230,7 @@ class _Explorer:
         return node
 
     def _too_large(self, limit: str) -> TooLargeError:
-        census, states = self.menus.census, max(len(self.task.states.observations), self.model.start_count)
-        factors = [Factor(states, "the environment's states", None), *census.factors(census.frames)]
-        factors = sorted((each for each in factors if each.values > 1), key=lambda each: -each.values)[:4]
-        return TooLargeError(
-            f"this is too large to solve exactly: it has more than {limit}, from {', '.join(map(str, factors))}",
-            next((factor.span for factor in factors if factor.span), None),
-            hints=[
-                "a smaller instance of the environment may do",
-                "`alisp train` needs only the states that it visits",
-            ],
-        )
+        return _too_large(limit, self.menus.census, max(len(self.task.states.observations), self.model.start_count))
 
     def _assemble(self, starts: list[tuple[int, float]]) -> Process:
         after_actions = {each.stop.after for each in self._steps() if isinstance(each.stop, Acting)}

@@ -6,12 +6,11 @@ import os
 import re
 from collections.abc import Container, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import TypeGuard
 
 from alisp_py.diagnostics import ALispError, Source, Span
 from alisp_py.language.interpreter import find_program, folder_of
 from alisp_py.language.ir import PARTS
-from alisp_py.language.scope import is_annotation_keyword
+from alisp_py.language.wording import is_annotated
 from alisp_py.syntax.data import Cons, Located, Symbol, Value, show, symbol
 from alisp_py.syntax.formatter import format_source
 from alisp_py.syntax.reader import read
@@ -19,15 +18,6 @@ from alisp_py.syntax.reader import read
 WIDTH, INDENT = 100, 12  # of a line, and what a form on a line of its own is taken to have
 Edit = tuple[int, int, str]  # what replaces the characters from one position up to another
 Lists = Mapping[int, list[str]]  # the items of each part that is annotated
-
-
-def is_annotated(form: Value) -> TypeGuard[Cons]:
-    return (
-        isinstance(form, Cons)
-        and isinstance(form.car, Cons)
-        and isinstance(form.cdr, Cons)
-        and is_annotation_keyword(form.cdr.car)
-    )
 
 
 def without_annotations(source: Source) -> str:
@@ -55,7 +45,8 @@ def with_annotations(source: Source, annotations: Mapping[Span, Lists], sequence
         tall = [span for span in clauses if is_formatted and not _fits(span, span.column, clauses[span], clauses)]
         edits = list(_line_breaks(form, tall))
         for span in sorted(clauses, key=lambda span: -span.start):  # of spans that end together, the inner closes first
-            gap = "\n" if span in tall and not _fits(span, INDENT, clauses[span], ()) else " "
+            is_short = _fits(span, INDENT, clauses[span], ()) and sum(map(span.holds, clauses)) == 1
+            gap = "\n" if span in tall and not is_short else " "
             opening, closing = ("((progn" + gap, ")") if span in sequences else ("(", "")
             edits += [
                 (span.start, span.start, opening),

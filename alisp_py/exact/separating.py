@@ -34,7 +34,8 @@ def separate(
     The aim is the fewest parts, or with `by_items` the fewest items. Any two members that clash need an item that
     tells them apart, and more items never cost less, so a best-first search finds the optimum if it has the time.
     """
-    groups = finest = np.unique(groups, return_inverse=True)[1]
+    groups = np.unique(groups, return_inverse=True)[1]
+    finest: Ints = groups
     for column in columns:
         finest = refined(finest, column.codes)
     if len(_clashes(finest, labels)[0]):
@@ -44,7 +45,7 @@ def separate(
     codes = np.array([column.codes[kept] for column in columns], np.int64).reshape(len(columns), len(kept))
 
     def parts(subset: Subset) -> Ints:
-        found = groups
+        found: Ints = groups
         for index in subset:
             found = refined(found, codes[index])
         return found

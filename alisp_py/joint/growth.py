@@ -77,7 +77,8 @@ class Census:
 
 def _named(variable: Variable) -> tuple[str, Span | None]:
     owner, name = variable.owner, variable.name
-    what = f"`{name}`" if name and not name.name.startswith("#:") else "a loop's counter or an unfinished value"
+    unnamed = "an argument" if variable in owner.parameters else "a loop's counter or an unfinished value"
+    what = f"`{name}`" if name and not name.name.startswith("#:") else unnamed
     return f"{what} in `{owner}`", visible(variable.span or owner.span)
 
 

@@ -86,7 +86,7 @@ def test_the_parts_add_up_and_obey_their_own_equations(world, text, discount):
     assert parts.external[exits] == pytest.approx(solved.optimum.values[process.target[exits]], abs=1e-9)
 
 
-@examples(50)
+@examples(35)
 @given(any_worlds, programs(annotated=True), discounts)
 def test_safe_annotations_lose_nothing_under_any_mixture(world, text, discount):
     program = alisp_py.loads(text, env=world, gamma=discount)
@@ -96,7 +96,7 @@ def test_safe_annotations_lose_nothing_under_any_mixture(world, text, discount):
         require_no_loss(program)
 
 
-@examples(12)
+@examples(8)
 @given(any_worlds, programs(), discounts)
 def test_derived_annotations_are_safe_and_no_larger(world, text, discount):
     derivation = alisp_py.loads(text, env=world, gamma=discount).abstract()

@@ -1,0 +1,148 @@
+import pytest
+from exact.examples import FLAT, BlackBox, chain, corridor, corridor_world, taxi
+
+import alisp_py
+from alisp_py.testing import TableWorld, assert_safe
+
+INSIDE = ":reward-depends-on nil :completion-depends-on '(x y t) "
+DROP = ":external-depends-on nil"
+
+
+def counterexample(program):
+    safety = program.check()
+    assert safety.verdict == "unsafe"
+    (diagnostic,) = safety.diagnostics
+    return diagnostic, diagnostic.details["counterexample"]
+
+
+@pytest.mark.parametrize("slip", [0.2, 0])
+@pytest.mark.parametrize("external", ["nil", "'(pickup dest)"])
+def test_the_papers_annotations_are_safe_with_and_without_ties(external, slip):
+    safety = assert_safe(taxi(f"{INSIDE} :external-depends-on {external}", env_args={"slip": slip}))
+    assert safety.ssr == dict.fromkeys(["root", "get", "navigate", "put"], True)
+
+
+@pytest.mark.parametrize("name", ["taxi", "taxi-better", "taxi-extended", "gymnasium-taxi"])
+def test_the_bundled_programs_are_safe(name):
+    assert_safe(name)
+
+
+def test_a_missing_target():
+    diagnostic, found = counterexample(taxi(":completion-depends-on '(x y)"))
+    assert (diagnostic.span.line, found["part"], found["mend"]) == (12, "completion", ["t"])
+    assert found["members"][0]["value"] < found["members"][1]["value"] - 5
+    assert found["loss"] > 1
+
+
+def test_a_call_reward_is_a_claim_too():
+    program = corridor(more="(defun root () ((call leave) :reward-depends-on '(place)) (action 2))")
+    assert counterexample(program)[1]["mend"] == ["goal"]
+
+
+@pytest.mark.parametrize("items", ["nil", "'(place)"])
+def test_an_external_value_that_matters(items):
+    _, found = counterexample(corridor(f":external-depends-on {items}"))
+    assert "goal" in found["mend"]
+    assert found["choice"]["regret"] > 0
+    assert found["loss"] == pytest.approx(2.6)
+
+
+def test_equal_means_are_not_enough():
+    """Each option of navigate would get its own mixture of the two callers' values."""
+    program = taxi(INSIDE + ":external-depends-on '(t)")
+    assert counterexample(program)[1]["part"] == "external"
+
+
+def test_discounting_makes_a_single_exit_matter():
+    assert counterexample(taxi(INSIDE + ":external-depends-on '(pickup dest)", gamma=0.9))[1]["part"] == "external"
+
+
+def test_a_callee_backs_up_from_a_dropped_value():
+    more = (
+        f"(defun root () (call middle) (action 2))\n(defun middle () (call leave) ((action (floor (place) 4)) {DROP}))"
+    )
+    diagnostic, _ = counterexample(corridor(more=more))
+    assert diagnostic.span.line == 6
+
+
+def test_an_error_that_all_options_share_is_harmless():
+    """After `leave`, an entry pools the two prizes. However it settles, both ways on see the same error."""
+    more = """
+    (defun root () (call middle) (action 2))
+    (defun middle () (call leave) ((action 0) :external-depends-on '(place)))
+    (defun leave () (loop while (< 0 (place)) do
+      ((choice way (action 0) (action 1)) :external-depends-on '(goal))))"""
+    assert_safe(corridor(world=corridor_world([(10, 0), (90, 0)]), more=more))
+
+
+def test_a_tie_that_hides_a_difference_is_unsafe():
+    """From the middle both doors cost the same, and only the second pays."""
+    world = corridor_world([(0, 1)])
+    assert counterexample(corridor(DROP, world=world))[1]["choice"]["regret"] == pytest.approx(1)
+
+
+def test_ties_between_doors_raise_no_alarm():
+    """Next to the left door, the far one is as good for goal 0 and worse for goal 1. The near one serves both."""
+    world = corridor_world([(12, 10), (10, 10)])
+    assert_safe(corridor(DROP, world=corridor_world([(10, 10)])))
+    tied = corridor(
+        ":completion-depends-on '(place)", world=world, more="(defun root () (action 1) (call leave) (action 2))"
+    )
+    assert tied.check().verdict == "unproven"
+
+
+def test_free_moves_and_a_dropped_prize_leave_no_reason_to_arrive():
+    _, found = counterexample(corridor(DROP, world=corridor_world([(10, 10)], cost=0)))
+    assert found["choice"]["chosen"] == "going round for ever"
+
+
+def test_a_callee_that_may_return_at_once():
+    more = f"(defun leave () ((choice go nil (action 0)) {DROP}))"
+    diagnostic, found = counterexample(corridor(more=more))
+    assert (diagnostic.span.line, found["choice"]["best"]) == (5, "(call leave)")
+    assert_safe(corridor(world=corridor_world([(0, 0)]), more=more))
+
+
+def test_a_trap_that_no_entry_pools_does_not_stop_a_proof():
+    world = chain([[(1, 1, 5)], [(1, None, -3)]], [[(1, 1, -1)]] * 2)
+    assert_safe(alisp_py.loads("(defun root () (choice c (action 0) ((action 1) :depends-on '((obs)))))", env=world))
+
+
+def test_defstate_is_an_abstraction_too():
+    assert "`defstate`" in corridor(more="(defstate place)").check().diagnostics[0].message
+    assert_safe(corridor(world=BlackBox(corridor_world()), more="(defstate place goal)"))
+
+
+def test_what_cannot_be_solved_is_unproven_but_a_fault_is_an_error():
+    endless = alisp_py.loads("(defun root () ((action 0) :depends-on nil))", env=chain([[(1, 0, 1)]]))
+    assert "gamma" in endless.check().reason
+    assert "too large" in taxi(DROP, env_args={"size": 1000}).check().reason
+    with pytest.raises(AssertionError, match="unproven"):
+        assert_safe(endless)
+    assert_safe(endless, allow_unproven=True)
+    with pytest.raises(alisp_py.ALispError, match="number"):
+        corridor(DROP, more="(defun root () (call leave) (action (+ 'a (place))))").check()
+
+
+@pytest.mark.parametrize(
+    ("annotation", "more", "part"),
+    [
+        ("", "(defun root () (call leave) ((action 2) :reward-depends-on '(place)))", "reward"),
+        (":completion-depends-on nil", "", "completion"),
+        (":external-depends-on '(place)", "", "external"),
+        (":reward-depends-on nil", "", None),
+    ],
+)
+def test_a_black_box_is_refuted_but_never_proved(annotation, more, part):
+    safety = corridor(annotation, BlackBox(corridor_world()), more).check(samples=20_000)
+    assert [each.details["counterexample"]["part"] for each in safety.diagnostics] == [part] * bool(part)
+    assert safety.verdict == ("unsafe" if part else "unproven")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_noise_is_no_counterexample(seed):
+    gamble = [[(0.02, (0,), 50, True), (0.98, (0,), 0, True)], [(1, (0,), 1, True)]]
+    world = BlackBox(TableWorld((30,), {(state,): gamble for state in range(30)}))
+    program = alisp_py.loads(FLAT.replace("(action 0)", "((action 0) :depends-on nil)"), env=world)
+    assert program.check(seed=seed, samples=3000).verdict == "unproven"
+    assert not alisp_py.loads(FLAT, env=world).check().diagnostics
