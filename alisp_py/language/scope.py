@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from alisp_py.diagnostics import ALispError, Span, suggest
 from alisp_py.language.ir import PARTS, Block, Function, Site, Variable
-from alisp_py.syntax.data import Cons, Located, Symbol, Value, brief, elements, is_keyword, symbol
+from alisp_py.syntax.data import Cons, Symbol, Value, brief, elements, is_keyword, symbol
 
 KEYWORDS = {":depends-on": PARTS} | {f":{part}-depends-on": (part,) for part in PARTS}
 
@@ -49,13 +48,6 @@ class Scope:
 
 def is_annotation_keyword(value: Value) -> bool:
     return is_keyword(value) and "depend" in value.name
-
-
-def as_written(form: Value) -> str:
-    """A form in brief, without the annotations around it."""
-    while isinstance(form, Cons) and isinstance(form.cdr, Cons) and is_annotation_keyword(form.cdr.car):
-        form = form.car
-    return textwrap.shorten(form.span.text, 60, placeholder=" ...") if isinstance(form, Located) else brief(form)
 
 
 def parse_annotations(pairs: list[Value], span: Span) -> dict[str, Annotation]:
