@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from alisp_py.learning.appraisal import survey
+from alisp_py.learning.circles import watch_for_circles
 from alisp_py.learning.compiling import compiled
 from alisp_py.learning.layout import (
     ACTING,
@@ -47,6 +48,7 @@ def run(core: Core, state: int, reward: float, ending: int) -> int:
             state = draw(core, 0, cursor.starts).state
         if cursor.phase == STARTED:
             cursor.episode_steps, cursor.truncated = 0, False
+            cursor.streak += 1
             start_at_root(core, state)
         if cursor.phase == DECIDING:
             request = decide(core)
@@ -120,7 +122,9 @@ def _arrive(core: Core, state: int, reward: float, ending: int) -> None:
     cursor = core.cursor[0]
     cursor.steps += 1
     cursor.episode_steps += 1
-    if ending & TERMINATED:
+    if cursor.minds_circles:
+        watch_for_circles(core, core.stack[cursor.depth], reward != 0 or ending == TERMINATED)
+    if ending == TERMINATED:
         for depth in range(cursor.depth, -1, -1):
             if core.stack[depth].teaches:
                 back_up(core, core.stack[depth], reward, 0.0, 0.0)
@@ -154,7 +158,7 @@ def decide(core: Core) -> int:
                 if level.menu == here.menu:
                     continue  # its own values have just changed
         menu = core.menus[here.menu]
-        index = pick(core, menu, True, cursor.exploration > 0 and not level.greedy)
+        index = pick(core, menu, True, not level.greedy)
         if core.options[menu.first + index].callee != EXIT:
             return _descend(core, here.menu, index)
         child = 1
@@ -176,6 +180,7 @@ def _descend(core: Core, number: int, index: int) -> int:
         option = core.options[menu.first + index]
         level.option, level.menu, level.slots = menu.first + index, number, menu.binding + 3 * index
         level.under_way, level.since, level.teaches = True, cursor.steps, cursor.learns
+        cursor.streak += option.total < menu.total
         if option.callee == ACTION:
             level.discount = cursor.discount
             return DONE
@@ -187,4 +192,4 @@ def _descend(core: Core, number: int, index: int) -> int:
         cursor.depth += 1
         core.stack[cursor.depth].greedy = greedy
         number = option.callee
-        index = pick(core, core.menus[number], False, cursor.exploration > 0 and not greedy)
+        index = pick(core, core.menus[number], False, not greedy)

@@ -41,7 +41,7 @@ TERMINATED, TRUNCATED = 1, 2
 # Indexes are unsigned where they can be, which spares numba its test for negative ones.
 LINK = _record(key="i8", value="u4", extra="u4")
 # An entry's count is of its updates, and is negative if it is frozen. Its tries leave out the planned ones.
-ENTRY = _record(value="f8", rate="f8", count="i8", tries="i8", table="i4", row="u4")
+ENTRY = _record(value="f8", rate="f8", count="i8", tries="i8", visit="i8", table="i4", row="u4")
 MOVE = _record(first="u4", count="i4")  # the outcomes of an action in a state; first is 0 until they are fetched
 OUTCOME = _record(threshold="f8", reward="f8", state="u4", ending="i4")  # thresholds are cumulative chances
 MENU = _record(
@@ -98,6 +98,7 @@ CURSOR = _record(
     rate="f8",
     rate_decays="?",
     discount="f8",
+    minds_circles="?",
     episode_limit="i8",
     stop_at="i8",
     # Progress.
@@ -109,6 +110,9 @@ CURSOR = _record(
     truncated="?",
     steps="i8",
     episode_steps="i8",
+    streak="i8",  # numbers the runs of greedy steps with no reward
+    testing="i8",  # the steps left of a test for a free circle
+    was_stuck="?",
     random="u8",
     wanted_a="i8",
     wanted_b="i8",

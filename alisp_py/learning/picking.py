@@ -30,6 +30,7 @@ def pick(core: Core, menu: Record, may_exit: bool, explores: bool) -> int:
     may_exit = may_exit and menu.exits
     if menu.count == 1:
         return 0
+    explores = explores and cursor.exploration > 0 and not cursor.testing
     if explores and cursor.boltzmann:
         return _pick_softly(core, menu, may_exit)
     at_random = False

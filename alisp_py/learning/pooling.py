@@ -29,7 +29,8 @@ class LearntModel:
     def __init__(self, experience: Experience, graph: Graph) -> None:
         self.experience = experience
         self.states = experience.states
-        self.start_count = len(experience.starts)
+        self._starts = {**_likely_starts(experience), **experience.starts}
+        self.start_count = len(self._starts)
         self._features = {} if experience.environment.continuous else _relevant_features(graph)
         members: defaultdict[tuple[Value, ...], list[Tally]] = defaultdict(list)
         for (observation, action), tally in experience.tallies.items():
@@ -43,8 +44,8 @@ class LearntModel:
         }
 
     def starts(self) -> Iterable[tuple[float, Observation]]:
-        total = self.experience.starts.total()
-        return [(count / total, start) for start, count in self.experience.starts.items()]
+        total = sum(self._starts.values())
+        return [(count / total, start) for start, count in self._starts.items()]
 
     def outcomes(self, observation: Observation, action: int) -> Sequence[Outcome]:
         own = self.experience.tallies.get((observation, action)) or Tally()
@@ -69,6 +70,17 @@ class LearntModel:
     def _pool_of(self, observation: Observation, action: int) -> tuple[Value, ...]:
         state = self.states.number(observation)
         return action, *(self.states.read(feature, state) for feature in self._features[action])
+
+
+def _likely_starts(experience: Experience) -> dict[Observation, float]:
+    """States whose every value has been seen in some start. Together they weigh as much as the starts that
+    have come just once, which is Good and Turing's estimate of those that have not come yet."""
+    states, starts = experience.states, experience.starts
+    seen = [set(values) for values in zip(*map(states.values_of, starts), strict=True)]
+    visited = dict.fromkeys(observation for observation, _ in experience.tallies if observation not in starts)
+    likely = [each for each in visited if all(map(set.__contains__, seen, states.values_of(each)))]
+    singles = sum(count == 1 for count in starts.values())
+    return dict.fromkeys(likely, min(1, singles / len(likely))) if likely and singles else {}
 
 
 def _relevant_features(graph: Graph) -> dict[int, list[Function]]:

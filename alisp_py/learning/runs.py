@@ -51,6 +51,7 @@ class Run:
         stream, self._reset_seed = np.random.SeedSequence(seed).generate_state(2, np.uint64).tolist()
         self.set(random=stream, discount=min(self.task.discount, MAX_DISCOUNT), episode_limit=self.task.episode_limit)
         self.set(**{"stop_at": np.iinfo(np.int64).max, **settings})
+        self.set(minds_circles=self.get("learns") and self.task.discount == 1)
         self._wanted = self.cursor["wanted_a"], self.cursor["wanted_b"]
         self.use(dynamics)
         self.kernel = entry_point("run", self.core, 0, 0.0, 0)

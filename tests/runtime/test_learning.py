@@ -69,6 +69,22 @@ def test_at_discount_one_a_learnt_policy_prefers_progress_to_a_tie():
     assert program(WALK, lambda: corridor(prize=1, cost=0)).train(200_000).value == 1
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_at_discount_one_noise_does_not_trap_a_policy_in_a_free_circle(seed):
+    assert (
+        program("(defun root () (action (choose c '(0 1 2 3))))", "FrozenLake-v1").train(10**6, seed=seed).value > 0.75
+    )
+
+
+def test_at_discount_one_trying_again_for_free_is_not_discounted():
+    class Lottery(Deterministic):
+        def step(self, action):
+            won = self.np_random.random() < 0.1
+            return (0, 9, True, False, {}) if action else (0, 10 * won, won, False, {})
+
+    assert program(WALK, lambda: Lottery(1, 2, None, publish=False)).train(20_000).value == 10
+
+
 def test_truncation_is_not_an_ending():
     rule = lambda _, action: (None, 6) if action else (0, 1)  # noqa: E731
     loaded = program(WALK, lambda: Deterministic(1, 2, rule), gamma=0.9, episode_limit=3)

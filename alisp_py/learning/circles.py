@@ -1,0 +1,37 @@
+"""Getting out of free circles at discount 1.
+
+A circle of actions with no reward keeps the highest value that noise ever gave it, so the greedy policy
+goes round it for ever, hoping for a prize. A discount cures that, but would also bias an honest "try
+again until it works". So the learner first tests, by staying greedy for a while, whether it is really
+stuck. Only then does it discount, only the steps that close a circle, and ever less.
+"""
+
+from __future__ import annotations
+
+from alisp_py.learning.appraisal import main_entry
+from alisp_py.learning.compiling import compiled
+from alisp_py.learning.layout import Core, Record
+from alisp_py.learning.picking import uniform
+
+TEST_CHANCE, TEST_STEPS = 0.02, 1000
+TAX, MAX_TAX = 3.0, 0.1  # over the cube root of the steps: 3% after a million
+
+
+@compiled
+def watch_for_circles(core: Core, level: Record, progressed: bool) -> None:
+    """Call this after each action. Progress is a reward or the end."""
+    cursor = core.cursor[0]
+    if progressed:
+        cursor.streak += 1
+        cursor.testing = 0
+        return
+    if cursor.testing:
+        cursor.testing -= 1
+        cursor.was_stuck = not cursor.testing
+    entry, visit = main_entry(core, level.slots), (cursor.streak << 32) ^ (cursor.frame << 23) ^ cursor.state
+    if entry.visit == visit and core.menus[level.menu].total > 0:
+        if cursor.was_stuck:
+            level.discount *= 1 - min(MAX_TAX, TAX * cursor.steps ** (-1 / 3))
+        elif not cursor.testing and uniform(cursor) < TEST_CHANCE:
+            cursor.testing = TEST_STEPS
+    entry.visit = visit
