@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 import importlib
 import math
+import operator
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping
@@ -146,4 +147,4 @@ def whole_number(what: str, value: Any, least: int) -> int:
     """An argument as an int, or the error that it deserves. 1e6 is a whole number."""
     if isinstance(value, bool) or not isinstance(value, Real) or not least <= float(value) < 2**63 or value % 1:
         raise ALispError(f"{what} must be a whole number, at least {least}, not {value!r}")
-    return math.floor(value)
+    return operator.index(math.floor(value))

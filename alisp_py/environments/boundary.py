@@ -55,6 +55,7 @@ class Environment:
         self.spaces = f"observations {layout.text}, actions {layout_of(action_space).text}"
         limits = [layer._max_episode_steps for layer in layers(gym) if isinstance(layer, wrappers.TimeLimit)]
         self.time_limit: int | None = min(limits, default=None)
+        self.resets = 0  # by which a user of a shared environment sees that its episode has been ended
         self._step, self._convert = gym.step, layout.convert
 
     def observe(self, raw: Any) -> Observation:
@@ -75,6 +76,7 @@ class Environment:
             )
 
     def reset(self, seed: int | None = None) -> Observation:
+        self.resets += 1
         try:
             result = self.gym.reset(seed=None if seed is None else int(seed))
         except USER_FAULTS as error:

@@ -100,6 +100,7 @@ class Learner:
         self.graph = Graph(task, self.scheme)
         self.fingerprint = Fingerprint.of(task, self.scheme)
         self.curve: list[tuple[int, float]] = []
+        self._resets = 0
         tables: dict[TableName, Table] = {}
         if resume:
             resume.fingerprint.require_fit(self.fingerprint, to_learn=True)
@@ -171,12 +172,14 @@ class Learner:
         """Goes up to `stride` steps on, and returns a stride that keeps the callbacks coming."""
         planner = self.planner
         began, count = time.perf_counter(), min(stride, min(until, planner.due if planner else until) - self.steps)
+        if self._resets != self.task.environment.resets and not self.run.get("simulates"):
+            self.run.set(phase=STARTING)  # something else has played in the environment meanwhile
         try:
             self.run.advance(planner.experience if planner else self.task.environment, self.run.get("steps") + count)
         except BaseException:
             self.run.set(phase=STARTING)
             raise
-        seconds = time.perf_counter() - began
+        self._resets, seconds = self.task.environment.resets, time.perf_counter() - began
         if planner and self.steps >= planner.due:
             planner.plan(self.steps)
         if seconds > 2 * SECONDS_BETWEEN_CALLBACKS:
@@ -187,8 +190,6 @@ class Learner:
         evaluation = self.evaluator.exactly(max(100_000, self.steps // 10))
         if evaluation is None:
             evaluation = self.evaluator.by_episodes(self._second_environment, MAX_EPISODES, steps)
-            if self._second_environment is self.task.environment:
-                self.run.set(phase=STARTING)
         if self.curve and self.curve[-1][0] == self.steps:
             self.curve.pop()
         self.curve.append((self.steps, evaluation.value))

@@ -145,7 +145,8 @@ def test_warnings():
         """(deffeature odd (mod (obs) 2))
            (deffeature even (evenp (obs)))
            (defun spare ())
-           (defun root () (let ((idle 1) (_meant 2)) (dotimes (i 2) (if (and (even) (odd) t) (action 0) (action 1)))))"""
+           (defun root () (let ((idle 1) (_meant 2))
+             (dotimes (i 2) (if (and (even) (odd) t) (action 0) (action 1)))))"""
     )
     assert [warning.message for warning in loaded.warnings()] == [
         "`spare` is defined but never used",

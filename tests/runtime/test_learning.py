@@ -121,11 +121,19 @@ def test_learning_in_parts_is_learning_in_one_go():
     assert values_of(whole.policy) == values_of(parts.policy)
 
 
+def test_playing_between_two_spells_of_learning_does_not_mislead_the_learner():
+    loaded = program("(defun root () (action 1))", lambda: corridor(publish=False))
+    learner = loaded.learner("model-based")
+    for _ in range(3):
+        loaded.run(learner.learn(2).policy)
+    assert [step[:3] for step in learner.policy.memory["experience"]["steps"]] == [[0, 1, 1], [1, 1, 2]]
+
+
 def test_a_callback_can_stop_and_an_interrupt_keeps_the_tables():
     loaded = alisp_py.load("taxi")
     assert 1000 <= loaded.train(10**12, callback=lambda progress: progress.steps < 1000).steps < 10**7
     training = loaded.train(
-        10**12, callback=lambda progress: progress.steps > 1000 and os.kill(os.getpid(), signal.SIGINT) or None
+        10**12, callback=lambda progress: os.kill(os.getpid(), signal.SIGINT) if progress.steps > 1000 else None
     )
     assert training.interrupted
     assert training.parameters > 100
