@@ -64,6 +64,14 @@ class Linked:
         """The subroutines that a call may enter."""
         return [function for function in ([call.callee] if call.callee else self.escaping) if function.acts]
 
+    def calls_without_choices(self) -> set[Call]:
+        """The calls of subroutines that make no choice, however deep they go."""
+        calls = [site for function in self.functions for site in function.sites if isinstance(site, Call)]
+        choosing = {function for function in self.functions if choices_in(function)}
+        while more := {call.function for call in calls if not choosing.isdisjoint(self.callees(call))} - choosing:
+            choosing |= more
+        return {call for call in calls if choosing.isdisjoint(self.callees(call))}
+
     def probes(self, functions: Iterable[Function]) -> Iterator[tuple[Probe | None, Span]]:
         """What the functions read of the observation, and where. None is a component whose index varies."""
         for each in instructions(functions):

@@ -43,6 +43,7 @@ class Graph(Growing):
         self.task = task
         self.source = Menus(task, scheme)
         self.keys = Keys(self.source)
+        self._plain_calls = task.linked.calls_without_choices()
         self.frames = Numbering[tuple[Frame, bool]]()  # and whether it is a start of root
         self.frames((self.source.machine.first, True))
         self.pending, self.returnings = Numbering[Pending](), Numbering[Returning]()
@@ -164,4 +165,5 @@ class Graph(Growing):
                 assert option.callee
                 callee, onward = self._menu_numbers[option.callee][0], self.pending(option.stop.pending)
         dropped = isinstance(option, Exit) and option.dropped
-        return callee, action, onward, gate, is_gate, dropped, False, False, 0.0, 0.0, 0.0, tables, rows
+        has_no_choice = isinstance(option, Step) and option.site in self._plain_calls
+        return callee, action, onward, gate, is_gate, dropped, has_no_choice, False, False, 0.0, 0.0, 0.0, tables, rows

@@ -172,7 +172,8 @@ def _descend(core: Core, number: int, index: int) -> int:
     """Takes an option, and for a call an option of its callee, and so on down to an action.
 
     A callee that explores would teach its caller the value of exploring. So some calls run greedily and
-    teach the caller; the others explore, and leave it alone.
+    teach the caller; the others explore, and leave it alone. A deep call that has no rival runs
+    greedily less often: it does so within every greedy call above it, and the levels below must explore too.
     """
     cursor = core.cursor[0]
     while True:
@@ -188,7 +189,8 @@ def _descend(core: Core, number: int, index: int) -> int:
             return TOO_DEEP
         level.pending, level.discount, greedy = option.onward, 1.0, level.greedy
         if cursor.learns and not greedy and core.bindings[level.slots + 1] != NOWHERE:
-            level.teaches = greedy = uniform(cursor) < cursor.greedy_calls
+            odds = 1 if menu.count > 1 else max(1, cursor.depth)
+            level.teaches = greedy = option.has_no_choice or uniform(cursor) * odds < cursor.greedy_calls
         cursor.depth += 1
         core.stack[cursor.depth].greedy = greedy
         number = option.callee

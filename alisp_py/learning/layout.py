@@ -69,6 +69,7 @@ OPTION = _record(
     gate="i4",
     is_gate="?",
     dropped="?",
+    has_no_choice="?",  # a call whose callee cannot explore
     barred="?",
     passable="?",
     inside="f8",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -91,7 +91,7 @@ class Learner:
         *,
         seed: int = 0,
         resume: Policy | None = None,
-        transfer: Iterable[tuple[Policy, str]] = (),
+        transfer: Sequence[tuple[Policy, str]] = (),
         freeze: bool = False,
     ) -> None:
         self.task = task
@@ -115,7 +115,7 @@ class Learner:
         self.planner = Planner(self.graph, [*seeds, 2], settings, resume) if settings.learner == "model-based" else None
         simulates = bool(dynamics.model and settings.simulate and not self.planner)
         self.run = Run(self.graph, seeds, dynamics, learns=True, simulates=simulates, **settings.cursor())
-        self.run.load(tables, self.planner.resumed_tries if self.planner else None)
+        self.run.load(tables, self.planner.resumed_tries if self.planner and not transfer else None)
         self.evaluator = Evaluator(self.graph, [*seeds, 1], dynamics)
 
     @property

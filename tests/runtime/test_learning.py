@@ -65,6 +65,12 @@ def test_a_caller_does_not_learn_the_value_of_exploring():
     assert loaded.train(20_000).value == 10
 
 
+def test_the_bottom_of_a_long_chain_of_calls_explores():
+    chain = "".join(f"(defun level-{n} () (level-{n + 1}))" for n in range(30))
+    loaded = program(f"(defun root () (level-0)) {chain} (defun level-30 () (action (choose c '(0 1 2))))")
+    assert loaded.train(1000).value == 8
+
+
 def test_at_discount_one_a_learnt_policy_prefers_progress_to_a_tie():
     assert program(WALK, lambda: corridor(prize=1, cost=0)).train(200_000).value == 1
 
