@@ -20,7 +20,7 @@ from hexq_compiler.stationarity import Sample, Verdict, examine, proof_threshold
 DISTINCT_REWARDS = 8  # more than these are taken for a continuous distribution, and compared in bins
 REWARD_BINS = 3
 
-Test = Callable[[Sequence[Sample], int, Sequence[int]], Verdict]  # of samples, their action and the unseen variables
+Test = Callable[[Sequence[Sample], int, Sequence[int]], Verdict]  # of samples, their action and the variables seen
 
 
 class Branch(NamedTuple):
@@ -175,9 +175,9 @@ class Model:
         for row, column, count in cells:
             table[row][column] += count
         samples = [Sample(p.state, context_of(p.state), tuple(row)) for p, row in zip(group, table, strict=True)]
-        unseen = [variable for variable in self.experience.variables if variable not in self.order[:depth]]
         if self.test:
             return self.test(samples, group[0].action, self.order[:depth])
+        unseen = [variable for variable in self.experience.variables if variable not in self.order[:depth]]
         return examine(samples, group[0].action, unseen, self._threshold)
 
     def doubts(self, *, suspected: bool) -> list[Demand]:

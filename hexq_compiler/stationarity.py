@@ -88,7 +88,12 @@ def examine(samples: Sequence[Sample], action: int, unseen: Sequence[int], thres
     inside = {sample.state for sample in parts[best]}
     is_smaller = 2 * sum(counts[best]) <= sum(whole)
     scarce = [sample for sample in samples if (sample.state in inside) == is_smaller]
-    return Verdict(depends=True, evidence=evidence, variable=cause, retries=_doubled(scarce, action, tries))
+    retries = _doubled(scarce, action, tries)
+    if (
+        not retries and evidence < threshold / 2
+    ):  # a difference that so many tries leave in doubt is too small to matter
+        return Verdict()
+    return Verdict(depends=True, evidence=evidence, variable=cause, retries=retries)
 
 
 def _doubled(samples: Sequence[Sample], action: int, tries: dict[State, int]) -> list[Demand]:

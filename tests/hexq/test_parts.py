@@ -47,6 +47,15 @@ def test_a_wall_in_one_context_of_twenty_is_doubted_and_then_proved():
     assert late.proved and late.variable == 0
 
 
+def test_a_suspicion_that_the_most_tries_do_not_bear_out_is_dropped():
+    def judged(unlucky):
+        return examine([Sample((0,), (0,), (800, 200)), Sample((1,), (1,), unlucky)], 0, [0], proof_threshold(10_000))
+
+    assert judged((8, 12)).depends
+    assert not judged((45, 35)).depends
+    assert judged((30, 50)).proved
+
+
 @pytest.mark.parametrize("method", ["directed", "paper"])
 @pytest.mark.parametrize("differs", ["transition", "reward"])
 def test_an_action_that_is_not_stationary_is_an_exit(method, differs):
