@@ -11,9 +11,6 @@ import time
 from collections.abc import Callable
 from statistics import median
 
-import gymnasium
-import numpy as np
-
 import alisp_py
 
 TAXI = """
@@ -38,20 +35,12 @@ def seconds(work: Callable[[alisp_py.Program], object], load: Callable[[], alisp
     return median(times)
 
 
-def tutorial_loop(steps: int) -> float:
-    environment, noise, q = gymnasium.make("Taxi-v4"), np.random.default_rng(0), np.zeros((500, 6))
-    state, _ = environment.reset(seed=0)
-    began = time.process_time()
-    for _ in range(steps):
-        action = environment.action_space.sample() if noise.random() < 0.1 else int(np.argmax(q[state]))
-        following, reward, terminated, truncated, _ = environment.step(action)
-        q[state, action] += 0.1 * (reward + (not terminated) * np.max(q[following]) - q[state, action])
-        state = environment.reset()[0] if terminated or truncated else following
-    return time.process_time() - began
-
-
 def check_and_abstract() -> None:
-    unit = tutorial_loop(100_000)
+    from baselines import tutorial_loop  # not sooner: numba would add to the peak memory of `one_size`
+
+    loop, began = tutorial_loop(), time.process_time()
+    loop(100_000)
+    unit = time.process_time() - began
     print(f"100,000 steps of the tutorial loop: {unit:.2f} s")
     for name, taken in (
         ("check", seconds(alisp_py.Program.check, lambda: alisp_py.load("taxi"))),

@@ -37,7 +37,8 @@ FILES = {
     + " ".join(f"(go-{n} (pickup))" for n in range(125))
     + ") (get) (put))\n"
     + "".join(f"(defun go-{n} (target)\n  (loop until (at target) do\n    {MOVES.format(n)}))\n\n" for n in range(125)),
-    "deep.alisp": '(include "taxi")\n(defun root () (level-0))\n(defun level-12 () ((progn (get) (put)) :depends-on nil))\n'
+    "deep.alisp": '(include "taxi") (defun root () (level-0))'
+    + "(defun level-12 () ((progn (get) (put)) :depends-on nil))\n"
     + "".join(
         f"(defun level-{n} () ((choice c-{n} (level-{n + 1}) (level-{n + 1})) :depends-on nil))\n" for n in range(12)
     ),
@@ -66,8 +67,26 @@ COMMANDS = {
     "run, a million entries": f"run taxi {TAXI_225} --policy million.policy",
     "train, CartPole, 100k steps": "train cartpole --steps 1e5",
     "train, CartPole, 1M steps": "train cartpole --steps 1e6",
+    "train, taxi, model-based, 5k steps": "train taxi --learner model-based --steps 5000",
     "train, DoorKey, 100k steps": "train doorkey --steps 1e5",
 }
+
+
+AGAIN = """
+import contextlib, io, sys, time
+from alisp_py.cli.app import run
+with contextlib.redirect_stdout(io.StringIO()):
+    for command in ("train taxi --steps 1e4 --resume taxi.policy", "check taxi"):
+        run(command.split())
+    began = time.process_time()
+    run(sys.argv[1:])
+print(time.process_time() - began)
+"""
+
+
+def within_python(command: str, folder: str) -> float:
+    """CPU seconds of the same job in a process that has its imports behind it, as a user of the API has."""
+    return float(subprocess.check_output([sys.executable, "-c", AGAIN, *shlex.split(command)], cwd=folder))
 
 
 def measure(arguments: str, folder: str) -> tuple[float, float]:
@@ -90,7 +109,8 @@ def main() -> None:
         for name, command in COMMANDS.items():
             if all(word in name for word in sys.argv[1:]):
                 seconds, megabytes = measure(f"-m alisp_py {command}", folder)
-                print(f"{name:<36}{seconds:7.2f} s {seconds / start_up:7.1f} x {megabytes:7.0f} MB", flush=True)
+                whole = f"{seconds:7.2f} s {seconds / start_up:7.1f} x {megabytes:7.0f} MB"
+                print(f"{name:<36}{whole} {within_python(command, folder):7.2f} s within Python", flush=True)
 
 
 if __name__ == "__main__":
