@@ -54,6 +54,8 @@ def command(
     learners = [name.strip() for text in learner or [Settings.learner] for name in text.split(",")] + strays
     names = ("learning_rate", "decay", "epsilon", "temperature", "simulate")
     settings: dict[str, Any] = dict(zip(names, (learning_rate, decay, epsilon, temperature, simulate), strict=True))
+    if len(strays) == len(programs):
+        raise typer.BadParameter("these are all learners", param_hint="PROGRAM...")
     with as_usage():
         require_job_count(jobs)
         for name in learners:

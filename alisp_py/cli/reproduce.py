@@ -6,11 +6,12 @@ from typing import Annotated
 import typer
 
 from alisp_py.cli.compare import Jobs, Scheduler
-from alisp_py.cli.options import as_usage
+from alisp_py.cli.options import as_usage, count_option
 from alisp_py.cli.progress import progress_bar
 from alisp_py.cli.report import INTERRUPTED, Report
 from alisp_py.diagnostics import ALispError, Diagnostic
 
+MAX_RUNS = 10_000
 NAMES = (
     "alisp-table-1, alisp-values, alisp-parameters, alisp-figure-5-left, alisp-figure-5-right, hexq-table-1, "
     "hexq-regions, hexq-values, hexq-figure-5, hexq-figure-6; alisp or hexq for one paper. By default, all."
@@ -20,6 +21,7 @@ NAMES = (
 def command(
     names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", help=NAMES)] = None,
     quick: Annotated[bool, typer.Option("--quick", help="Make fewer runs, and give Hanoi five disks.")] = False,
+    runs: Annotated[int | None, count_option(least=1, help="Runs of each method, in place of the papers'.")] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="DIR", help="Write the tables and pictures here.")
     ] = None,
@@ -33,11 +35,13 @@ def command(
     with as_usage():
         require_job_count(jobs)
         chosen = results_named(names or ())
+    if runs and runs > MAX_RUNS:
+        raise typer.BadParameter(f"it is at most {MAX_RUNS:,}", param_hint="--runs")
     texts, results, diagnostics, status = list[str](), list[dict](), list[Diagnostic](), 0
     try:
         with progress_bar("results", len(chosen)) as show:
             show(0, chosen[0])
-            for study, finding in reproduce(chosen, output, quick, Workers(jobs, scheduler)):
+            for study, finding in reproduce(chosen, output, quick, runs, Workers(jobs, scheduler)):
                 files = list(map(str, study.files))
                 texts.append(f"== {study.name} ==\n{finding}" + f"\nwrote {', '.join(files)}" * bool(files))
                 results.append({"name": study.name, **finding.to_json(), "files": files})

@@ -13,7 +13,7 @@ from alisp_py.diagnostics import ALispError, Diagnostic
 from alisp_py.experiments.curves import Band, steps_to_stay_near
 from alisp_py.experiments.journal import make_folder
 from alisp_py.experiments.plots import require_plottable, save_curves
-from alisp_py.experiments.tables import Table
+from alisp_py.experiments.tables import Table, shown
 from alisp_py.writing import write_whole
 
 CURVES, SUMMARY, PLOT = "curves.csv", "summary.csv", "curves.png"
@@ -123,7 +123,7 @@ class Comparison:
         rows = [
             (
                 *row[:5],
-                f"{row.low:,.5g} to {row.high:,.5g}" if row.runs > 1 else "-",
+                f"{shown(row.low)} to {shown(row.high)}" if row.runs > 1 else "-",
                 "-" if row.optimum is None else row.optimum,
                 "never" if row.steps_to_near is None else row.steps_to_near,
             )

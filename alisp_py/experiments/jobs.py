@@ -68,7 +68,8 @@ class Workers:
 
         if waiting and self.scheduler is not None:
             _on_cluster(self.scheduler, list(waiting.values()), finish)
-        processes = min(joblib.effective_n_jobs(int(self.jobs)), len(waiting))
+        # A count of one means this process, which a last job that crashes must not take with it.
+        processes = min(joblib.effective_n_jobs(int(self.jobs)), max(len(waiting), 2))
         while waiting:
             with suppress(BrokenExecutor):
                 _on_processes(processes, list(waiting.values()), finish)

@@ -16,7 +16,7 @@ class Table(NamedTuple):
 
     def __str__(self) -> str:
         """Columns that hold numbers are aligned to the right."""
-        lines = [self.header, *([_shown(cell) for cell in row] for row in self.rows)]
+        lines = [self.header, *([shown(cell) for cell in row] for row in self.rows)]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         sides = ["<" if all(isinstance(row[at], str) for row in self.rows) else ">" for at in range(len(widths))]
         return "\n".join(
@@ -30,7 +30,7 @@ class Table(NamedTuple):
         return text.getvalue()
 
 
-def _shown(cell: str | float) -> str:
+def shown(cell: str | float) -> str:
     if isinstance(cell, str):
         return cell
     return f"{cell:,.0f}" if isinstance(cell, int) or abs(cell) >= 1000 else f"{cell + 0:#.4g}"

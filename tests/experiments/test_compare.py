@@ -107,6 +107,8 @@ def test_one_failed_run_does_not_lose_the_others(trouble, jobs, message, undrawn
     assert "walk.alisp with alispq, seed 1" in str(comparison.diagnostics[0])
     assert message in str(comparison.diagnostics[0])
     assert {row["seed"] for row in rows_of("out/curves.csv")} == {"0", "2"}
+    again = alisp_py.compare(program, jobs=jobs, folder="out", **SMALL)
+    assert (again.reused, again.failed) == (2, 1)
 
 
 def test_an_interrupted_comparison_resumes(undrawn):

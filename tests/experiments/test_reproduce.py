@@ -9,19 +9,17 @@ from alisp_py.cli import app
 from alisp_py.cli import reproduce as command
 from alisp_py.experiments.papers import alisp_paper, hexq_paper, trials
 from alisp_py.experiments.papers.reproducing import RESULTS, results_named
-from alisp_py.experiments.papers.study import Study
 
 
 @pytest.fixture
 def reproduced(tmp_path, capsys, monkeypatch):
     """Runs one result, with one run of each method, and gives our side of its claims and its table."""
-    monkeypatch.setattr(Study, "runs", lambda *_: 1)
     monkeypatch.chdir(tmp_path)
     (tmp_path / "paper").mkdir()
     (tmp_path / "paper/taxi.alisp").write_text("(not the bundled one")
 
     def run(name, files):
-        assert app.run(["reproduce", name, "--quick", "-o", "out", "--json"]) == 0
+        assert app.run(["reproduce", name, "--quick", "--runs", "1", "-o", "out", "--json"]) == 0
         (result,) = json.loads(capsys.readouterr().out)["results"]
         assert {path.name for path in (tmp_path / "out").iterdir()} == {name + ending for ending in files}
         return [claim["ours"] for claim in result["claims"]], result["table"]

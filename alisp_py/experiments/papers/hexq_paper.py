@@ -32,6 +32,7 @@ FLAT, HEXQ, DEFAULT = "flat Q-learning", "HEXQ as in the paper", "our default di
 TAXI_TRIALS, HANOI_TRIALS, FLAT_HANOI_TRIALS = 1000, 600, 20_000
 CONVERGED, WINDOW = 1.1, 100  # within 10% of the optimal length, over 100 trials
 OVERTAKING_TRIALS = 10
+MOST_TAXI_STEPS = 200_000  # over three times what a run needs; one that has missed an exit may never finish
 
 
 def table_1(study: Study) -> Finding:
@@ -102,7 +103,7 @@ def figure_5(study: Study) -> Finding:
     runs = study.runs(100)
     methods = {
         FLAT: partial(trials.by_learner, TAXI, {}, TAXI_TRIALS, learner="flat-q"),
-        HEXQ: partial(trials.by_paper_hexq, TAXI, {}, TAXI_TRIALS, steps=10**7),
+        HEXQ: partial(trials.by_paper_hexq, TAXI, {}, TAXI_TRIALS, steps=MOST_TAXI_STEPS),
         DEFAULT: partial(trials.by_default_discovery, TAXI, {}, TAXI_TRIALS),
         "MAXQ": partial(trials.by_learner, "paper/taxi", {}, TAXI_TRIALS, learner="maxq"),
     }

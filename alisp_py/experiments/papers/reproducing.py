@@ -38,10 +38,12 @@ def results_named(names: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(chosen or RESULTS))
 
 
-def reproduce(names: list[str], folder: Path | None, quick: bool, workers: Workers) -> Iterator[tuple[Study, Finding]]:
+def reproduce(
+    names: list[str], folder: Path | None, quick: bool, runs: int | None, workers: Workers
+) -> Iterator[tuple[Study, Finding]]:
     """Gives each result once its files are written."""
     for name in names:
-        study = Study(name, folder and make_folder(folder), quick, workers)
+        study = Study(name, folder and make_folder(folder), quick, runs, workers)
         finding = RESULTS[name](study)
         study.write(finding.table)
         yield study, finding

@@ -43,12 +43,13 @@ class Study:
     name: str
     folder: Path | None
     quick: bool
+    run_count: int | None  # in place of the paper's
     workers: Workers
     files: list[Path] = field(default_factory=list)
     warnings: list[Diagnostic] = field(default_factory=list)
 
     def runs(self, in_paper: int) -> int:
-        return max(in_paper // 10, 2) if self.quick else in_paper
+        return self.run_count or (max(in_paper // 10, 2) if self.quick else in_paper)
 
     def write(self, table: Table, suffix: str = "") -> None:
         if self.folder:
