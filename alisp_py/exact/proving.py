@@ -1,7 +1,6 @@
 """P-, R-, C- and E-equivalence, tested on the exact solution.
 
-Each test is made over every way of settling ties among optimal options, so that neither a proof nor a
-counterexample rests on one of them.
+A learner may settle a tie among optimal options either way, so a proof must hold for every way.
 """
 
 from __future__ import annotations
@@ -95,13 +94,19 @@ class Proof:
             low, high = self.low[part] - margin, self.high[part] + margin
             yield from unequal_members(pool, part, self.solved.parts[part], low, high, self.slack)
 
-    def unsettled(self) -> Iterator[tuple[int, int]]:
-        """A part and an option, for pooled entries whose members are equal under some tie-breaks but not all."""
+    def unequal_as_solved(self) -> Iterator[Unequal]:
+        """The same, with each tie given to the first option, as `solve` and `explain` give it."""
+        margin = np.where(self.optimum.viable, 0.0, np.inf)
         for pool, part in self._claims():
-            ceilings = pool.highest(np.where(self.optimum.viable, self.high[part], -np.inf))
-            spread = ceilings - pool.lowest(np.where(self.optimum.viable, self.low[part], np.inf))
-            entries = (pool.counts > 1) & (spread > self.slack + SLACK * np.abs(ceilings))
-            yield from ((part, int(option)) for option in pool.members[pool.first[entries]][:1])
+            values = self.solved.parts[part]
+            yield from unequal_members(pool, part, values, values - margin, values + margin, self.slack)
+
+    def unsettled(self) -> Ints:
+        """A member of each completion entry whose members are equal under some tie-breaks at most."""
+        pool, viable = self.solved.entries.stored[COMPLETION], self.optimum.viable
+        ceilings = pool.highest(np.where(viable, self.high.completion, -np.inf))
+        spread = ceilings - pool.lowest(np.where(viable, self.low.completion, np.inf))
+        return pool.members[pool.first[(pool.counts > 1) & (spread > self.slack + SLACK * np.abs(ceilings))]]
 
     def unbounded(self) -> Iterator[tuple[int, int]]:
         """A part and an option, where a value without lower bound is dropped or pooled with one that has."""

@@ -23,7 +23,7 @@ from alisp_py.exact.reporting import Reporter
 from alisp_py.exact.sampling import gather
 from alisp_py.exact.situations import option_text, situation
 from alisp_py.exact.solving import Solved
-from alisp_py.joint.schemes import Scheme
+from alisp_py.joint.schemes import COMPLETION, REWARD, Scheme
 from alisp_py.joint.task import Task
 from alisp_py.language.linking import choices_in
 from alisp_py.language.runtime import deep_stack
@@ -84,13 +84,17 @@ class Judgement:
             or any(pool.pooled.any() for pool in (*entries.stored[1:], entries.call_rewards))
         ):
             return True
-        return not any(self.proof.unsettled()) and not any(self.proof.unbounded()) and not len(self.suspects.right)
+        # A call's reward is not stored, so how a learner settles ties cannot spoil it.
+        if any(each.part == REWARD for each in self.proof.unequal_as_solved()):
+            return False
+        return not len(self.proof.unsettled()) and not any(self.proof.unbounded()) and not len(self.suspects.right)
 
     def findings(self) -> Iterator[Unequal | Misled]:
         yield from unequal_rewards(self.solved.entries)
         try:
             yield from self.proof.unequal()
             yield from refute(self.proof, self.suspects)
+            yield from self.proof.unequal_as_solved()
         except (UnboundedError, TooLargeError):
             if not any(unequal_rewards(self.solved.entries)):
                 raise
@@ -99,8 +103,8 @@ class Judgement:
         process = self.solved.process
         for part, option in self.proof.unbounded():
             return f"{reporter.cause(part, option)} covers an option whose value, at gamma 1, has no lower bound"
-        for part, option in self.proof.unsettled():
-            cause = reporter.cause(part, option)
+        for option in self.proof.unsettled().tolist():
+            cause = reporter.cause(COMPLETION, option)
             place = f" at {cause.span}" * bool(cause.span)
             return f"whether {cause}{place} holds depends on how ties between optimal options fall"
         right = int(self.suspects.right[0])

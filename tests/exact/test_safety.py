@@ -146,3 +146,16 @@ def test_noise_is_no_counterexample(seed):
     program = alisp_py.loads(FLAT.replace("(action 0)", "((action 0) :depends-on nil)"), env=world)
     assert program.check(seed=seed, samples=3000).verdict == "unproven"
     assert not alisp_py.loads(FLAT, env=world).check().diagnostics
+
+
+def test_ties_go_to_the_first_option_where_that_gives_a_verdict():
+    """Paying now or after the return is worth the same, and changes what the subroutine earns."""
+    world = chain([[(1, 1, 1)]], [[(1, 2, 1)]], [[(1, None, 1)]])
+
+    def verdict(call, body):
+        return alisp_py.loads(f"(defun root () {call}) (defun f () {body})", env=world).check().verdict
+
+    claim = "((call f) :reward-depends-on nil)"
+    assert verdict(claim, "(action 0) (choice c nil (action 0))") == "safe"
+    assert verdict(claim, "(action 0) (choice c (action 0) nil)") == "unsafe"
+    assert verdict("(call f)", "((action 0) :completion-depends-on nil) (choice c (action 0) nil)") == "unsafe"
