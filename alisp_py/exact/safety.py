@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
@@ -121,6 +122,9 @@ def check(task: Task, *, seed: int = 0, samples: int = SAMPLES) -> Safety:
     running = task.require_root().running()
     drops = any(choice.drops_external for each in running for choice in choices_in(each))
     if not drops and not any(site.annotations for each in running for site in each.sites) and _hides_nothing(task):
+        if model := task.environment.model:
+            with suppress(TooLargeError):
+                explore(whole_menus(task, Scheme()), model)  # a fault in any reachable state would break the promise
         return Safety("safe", "with no annotations, every value depends on the whole joint state")
     try:
         return _prove(task) if task.environment.model else _sample(task, seed, samples)

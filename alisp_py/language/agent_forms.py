@@ -117,7 +117,9 @@ def _item(lowering: Lowering, item: Value) -> Operand:
         return lowering.compiler.read_feature(lowering, item)
     if item in definitions.variables:
         return lowering.value(item)
-    known = [name.name for name in (*lowering.scope.variables, *definitions.features, *definitions.globals)]
+    if item.name == "obs":
+        return lowering.emit(Op.READ, Constant(Whole.OBSERVATION))
+    known = [*(name.name for name in (*lowering.scope.variables, *definitions.features, *definitions.globals)), "obs"]
     raise ALispError(
         f"`{item}` is not a variable or a feature here",
         lowering.span_of(item),

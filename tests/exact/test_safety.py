@@ -82,13 +82,13 @@ def test_a_tie_that_hides_a_difference_is_unsafe():
 
 
 def test_ties_between_doors_raise_no_alarm():
-    """Next to the left door, the far one is as good for goal 0 and worse for goal 1. The near one serves both."""
+    """Yet a tie may not be pooled: next to the right door, the left one is as good for goal 0, and comes first."""
     world = corridor_world([(12, 10), (10, 10)])
     assert_safe(corridor(DROP, world=corridor_world([(10, 10)])))
     tied = corridor(
         ":completion-depends-on '(place)", world=world, more="(defun root () (action 1) (call leave) (action 2))"
     )
-    assert tied.check().verdict == "unproven"
+    assert counterexample(tied)[1]["part"] == "completion"
 
 
 def test_free_moves_and_a_dropped_prize_leave_no_reason_to_arrive():
@@ -159,3 +159,13 @@ def test_ties_go_to_the_first_option_where_that_gives_a_verdict():
     assert verdict(claim, "(action 0) (choice c nil (action 0))") == "safe"
     assert verdict(claim, "(action 0) (choice c (action 0) nil)") == "unsafe"
     assert verdict("(call f)", "((action 0) :completion-depends-on nil) (choice c (action 0) nil)") == "unsafe"
+    assert verdict("(call f)", "((action 0) :completion-depends-on nil) (choice c nil (action 0))") == "unproven"
+
+
+def test_a_program_without_annotations_is_not_safe_if_it_can_fail():
+    with pytest.raises(alisp_py.ALispError, match="no action can be reached"):
+        corridor(more="(defun root () (call leave) (loop))").check()
+
+
+def test_the_observation_is_an_item_as_a_feature_is():
+    assert corridor(":depends-on '(obs)").check() == corridor(":depends-on '((obs))").check()
