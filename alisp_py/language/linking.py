@@ -146,7 +146,7 @@ class Linked:
             (each for f in self.functions for each in choices_in(f)), key=lambda each: each.span.start
         ):
             first = found.setdefault(choice.label, choice)
-            if first.form is not choice.form:
+            if first.form is not choice.form or first.span != choice.span:  # a macro may repeat its argument
                 message = f"the label `{choice.label}` is used twice: labels are unique in a program"
                 self.faults.append(Diagnostic(message, choice.span, hints=(f"it is first used at {first.span}",)))
         return found

@@ -23,6 +23,7 @@ STATIC = [
     ("(defun root () (action (car 1 2)))", "(car 1 2)", "takes 1 argument"),
     ("(defun root (x) (action x))", "(defun root (x) (action x))", "an episode runs (root)"),
     ("(defun root () (choice c (action 0)) (choice c (action 1)))", "(choice c (action 1))", "used twice"),
+    ("(defmacro m (_x) '(choice c (action 0))) (defun root () (m 1) (m 2))", "(m 2)", "used twice"),
     ("(defun root () (choice (action 0) (action 1)))", "(choice (action 0) (action 1))", "label"),
     ("(defun root () (action 0 :depends-on nil))", "(action 0 :depends-on nil)", "go around the form"),
     ("(defun root () ((action 0) :depend-on nil))", "((action 0) :depend-on nil)", "did you mean `:depends-on`"),
