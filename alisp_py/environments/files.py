@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pkgutil
 import sys
 import sysconfig
 import traceback
@@ -13,6 +14,7 @@ from alisp_py.diagnostics import ALispError
 
 USER_FAULTS = (Exception, SystemExit)  # everything but Ctrl-C
 LIBRARIES = (*(sysconfig.get_path(kind) for kind in ("stdlib", "purelib")), str(Path(__file__).parents[1]), "<frozen")
+_folders: set[str] = set()  # those put on sys.path here
 
 
 def python_fault(context: str, error: BaseException) -> ALispError:
@@ -25,9 +27,23 @@ def python_fault(context: str, error: BaseException) -> ALispError:
 
 
 def allow_imports_from(folder: Path) -> None:
-    """Lets Python find the modules in `folder`, after the installed ones."""
-    if (entry := str(folder.resolve())) not in sys.path:
-        sys.path.append(entry)
+    """Lets Python find the modules in `folder`: after the installed ones, but before those of earlier folders."""
+    entry = str(folder.resolve())
+    if entry in sys.path and entry not in _folders:
+        return
+    others = [each for each in sys.path if each in _folders and each != entry]
+    own = {module.name for module in pkgutil.iter_modules([entry])}
+    displaced = {module.name for module in pkgutil.iter_modules(others) if module.name in own and _is_loaded(module)}
+    for name in [name for name in sys.modules if name.partition(".")[0] in displaced]:
+        del sys.modules[name]
+    sys.path[:] = [*(each for each in sys.path if each not in _folders), entry, *others]
+    _folders.add(entry)
+
+
+def _is_loaded(found: pkgutil.ModuleInfo) -> bool:
+    """Whether this very file is the module that goes by its name."""
+    spec = found.module_finder.find_spec(found.name, None)
+    return spec is not None and spec.origin == getattr(sys.modules.get(found.name), "__file__", None)
 
 
 def load_python(path: Path) -> ModuleType:

@@ -230,3 +230,11 @@ def test_every_registered_environment_works_or_is_refused_with_the_reason(name):
         observation, _, terminated, truncated = environment.step(action)
         environment.check(environment.reset() if terminated or truncated else observation)
     assert environment.twin().reset(1) == environment.reset(1)
+
+
+def test_each_folder_imports_its_own_helper(tmp_path):
+    for name in "ab":
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "own_helper.py").write_text(f"NAME = {name!r}")
+        (tmp_path / name / "world.py").write_text("from own_helper import NAME")
+    assert [load_python(tmp_path / name / "world.py").NAME for name in "aba"] == list("aba")
