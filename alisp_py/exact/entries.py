@@ -15,7 +15,7 @@ from alisp_py.exact.process import Process
 from alisp_py.joint.keys import Keys, TableName, text_of
 from alisp_py.joint.menus import Step
 from alisp_py.joint.policy import Table
-from alisp_py.joint.schemes import REWARD
+from alisp_py.joint.schemes import REWARD, Scheme
 from alisp_py.language.ir import PARTS
 from alisp_py.language.machine import Acting
 
@@ -72,9 +72,9 @@ class Pool:
 
 
 class Entries:
-    def __init__(self, process: Process) -> None:
+    def __init__(self, process: Process, scheme: Scheme | None = None) -> None:
         self.process = process
-        self._keys = Keys(process.menus)
+        self._keys = Keys(process.menus, scheme)
         self._tables: dict[TableName, int] = {}
         self._rows: dict[str, int] = {}
         self._situations: dict[Hashable, int] = {}

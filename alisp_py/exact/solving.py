@@ -18,7 +18,8 @@ from alisp_py.exact.optimising import METHODS, TIE, Optimum, UnboundedError, opt
 from alisp_py.exact.process import Process
 from alisp_py.exact.ranking import nudged, or_else, pass_gates, rank, would_idle
 from alisp_py.joint.fingerprint import Fingerprint
-from alisp_py.joint.policy import Policy
+from alisp_py.joint.keys import TableName
+from alisp_py.joint.policy import Policy, Table
 from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.task import Task
 from alisp_py.language.runtime import deep_stack
@@ -66,9 +67,19 @@ class Solved:
     @cached_property
     def stored(self) -> list[Floats]:
         """Entries that hold the exact values, or their means."""
+        return nudged(self.entries, self._means(self.entries), self.optimum.policy)
+
+    def pooled(self) -> dict[TableName, Table]:
+        """The tables of the annotated rewards and completions, each entry the mean of its members."""
+        if not any(site.annotations for each in self.process.task.linked.running() for site in each.sites):
+            return {}
+        entries = Entries(self.process, Scheme())
+        tables = entries.tables(self._means(entries))
+        return {name: table for name, table in tables.items() if name.machine is None and name.part != "external"}
+
+    def _means(self, entries: Entries) -> list[Floats]:
         doom = np.where(self.optimum.viable, 0.0, DOOM * min(self.scale, 100.0))
-        parts = self.parts._replace(completion=self.parts.completion + doom)
-        return nudged(self.entries, self.entries.averaged(parts), self.optimum.policy)
+        return entries.averaged(self.parts._replace(completion=self.parts.completion + doom))
 
     @cached_property
     def abstracted(self) -> list[Floats]:
@@ -96,7 +107,8 @@ class Solution:
     def policy(self) -> Policy:
         solved, menus = self.solved, self.solved.process.menus
         tables = solved.entries.tables(solved.abstracted if self.abstracted else solved.stored)
-        return Policy(Fingerprint.of(menus.task, menus.scheme), menus.scheme, self.method, tables)
+        pooled = None if self.abstracted else solved.pooled()
+        return Policy(Fingerprint.of(menus.task, menus.scheme), menus.scheme, self.method, tables, pooled=pooled)
 
     def to_json(self) -> dict[str, Any]:
         names = "value", "states", "method", "optimality", "abstracted", "within_limit"

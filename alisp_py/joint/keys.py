@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from alisp_py.joint.menus import Menus, Step
+from alisp_py.joint.schemes import Scheme
 from alisp_py.language.ir import PARTS, Site
 from alisp_py.language.machine import Acting, Memory, Pending
 from alisp_py.syntax.data import Value, show
@@ -35,8 +36,8 @@ def text_of(values: Iterable[Value]) -> str:
 
 
 class Keys:
-    def __init__(self, menus: Menus) -> None:
-        self.scheme = menus.scheme
+    def __init__(self, menus: Menus, scheme: Scheme | None = None) -> None:
+        self.scheme = scheme or menus.scheme
         self.task = menus.task
         self._stacks: dict[Pending | None, str] = {None: ""}
 

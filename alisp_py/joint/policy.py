@@ -31,7 +31,10 @@ class Table(NamedTuple):
 
 @dataclass(repr=False, eq=False)
 class Policy:
-    """`origin` is the learner or the solver that made it. `memory` is what a learner needs to go on."""
+    """`origin` is the learner or the solver that made it. `memory` is what a learner needs to go on.
+
+    A solution's tables set the annotations aside. `pooled` then has the annotated ones, which are only for transfer.
+    """
 
     fingerprint: Fingerprint
     scheme: Scheme
@@ -39,6 +42,7 @@ class Policy:
     tables: dict[TableName, Table]
     steps: int = 0
     memory: dict[str, Any] = field(default_factory=dict)
+    pooled: dict[TableName, Table] | None = None
 
     @property
     def parameters(self) -> int:
@@ -58,12 +62,11 @@ class Policy:
             "steps": self.steps,
             "scheme": {name: getattr(self.scheme, name) for name in _SCHEME_FIELDS},
             "program": self.fingerprint._asdict() | {"definitions": definitions},
-            "tables": [
-                name._asdict() | {"rows": rows, "values": values.tolist(), "counts": counts.tolist()}
-                for name, (rows, values, counts) in self.tables.items()
-            ],
+            "tables": _listed(self.tables),
             "memory": self.memory,
         }
+        if self.pooled is not None:
+            document["pooled"] = _listed(self.pooled)
         if not all(np.isfinite(table.values).all() for table in self.tables.values()):
             raise ALispError("the policy's values have overflowed", hints=["scale the rewards down"])
         write_whole(path, json.dumps(document, separators=(",", ":")) + "\n")
@@ -92,6 +95,13 @@ class Policy:
 
 
 _SCHEME_FIELDS = ("annotated", "recursive", "decomposed", "flat")
+
+
+def _listed(tables: dict[TableName, Table]) -> list[dict[str, Any]]:
+    return [
+        name._asdict() | {"rows": rows, "values": values.tolist(), "counts": counts.tolist()}
+        for name, (rows, values, counts) in tables.items()
+    ]
 
 
 def _typed(value: Any, kind: type[K]) -> K:
@@ -126,6 +136,7 @@ def _parse(document: dict[str, Any]) -> Policy:
         dict(map(_parse_table, _list_of(document["tables"], dict))),
         _typed(document["steps"], int),
         _typed(document["memory"], dict),
+        dict(map(_parse_table, _list_of(document["pooled"], dict))) if "pooled" in document else None,
     )
 
 
@@ -138,5 +149,3 @@ def _parse_table(entry: dict[str, Any]) -> tuple[TableName, Table]:
     if not (len(rows) == len(values) == len(counts) and np.isfinite(values).all() and (counts < MAX_COUNT).all()):
         raise ValueError(f"a table of `{function}` has rows without values, or values out of range")
     return TableName(part, function, _typed(entry["site"], int), arguments, machine), Table(rows, values, counts)
-
-

@@ -21,10 +21,11 @@ def transferred(
 ) -> dict[TableName, Table]:
     """The tables of `function` and of the subroutines that it calls."""
     function = function.lower()
-    if not all(each.annotated and each.decomposed for each in (source.scheme, scheme)):
+    giving = source.scheme if source.pooled is None else Scheme()
+    if not all(each.annotated and each.decomposed for each in (giving, scheme)):
         raise ALispError(
             "only a policy that is decomposed and follows the annotations can give or take a subroutine",
-            hints=["use the learners alispq, maxq or model-based, or `solve --abstracted`"],
+            hints=["use the learners alispq, maxq or model-based, or `solve`"],
         )
     for side, fingerprint in (("policy", source.fingerprint), ("program", target)):
         if f"defun {function}" not in fingerprint.definitions:
@@ -33,7 +34,7 @@ def transferred(
     functions = _require_match(source.fingerprint, target, function)
     tables = {
         name: table
-        for name, table in source.tables.items()
+        for name, table in _as_annotated(source).items()
         if name.part != "external" and name.function.partition("/")[0] in functions
     }
     if not tables:
@@ -46,6 +47,13 @@ def transferred(
         )
     sign = -1 if frozen else 1
     return {name: table._replace(counts=sign * np.abs(table.counts)) for name, table in tables.items()}
+
+
+def _as_annotated(policy: Policy) -> dict[TableName, Table]:
+    pooled = policy.pooled or {}
+    parts = {(name.part, name.function, name.site) for name in pooled}
+    rest = {name: table for name, table in policy.tables.items() if (name.part, name.function, name.site) not in parts}
+    return rest | pooled
 
 
 def _require_match(source: Fingerprint, target: Fingerprint, function: str) -> set[str]:
