@@ -16,16 +16,24 @@ from alisp_py.syntax.reader import read
 
 def preamble(task: Task, destination: Path | None) -> str:
     """Files under the folder of the `destination` are named relative to it, and others by their whole path."""
-    source, gamma = task.source, task.overrides["gamma"]
+    source = task.source
     if destination and destination.resolve() in _files_of(task):
         raise ALispError(f"cannot write {destination}: the new program includes it", hints=["choose another name"])
     is_file = source.path is not None and source.path.is_file()
     forms = [f"(include {_name(source.path, destination)})"] if source.path and is_file else [*_copy(task, destination)]
-    if not is_file or task.overrides["env"] is not None or task.overrides["env_args"]:
-        forms.append(_environment(task, destination))
-    if gamma is not None:
-        forms.append(f"(discount {show(float(task.discount))})")
-    return "\n".join(forms)
+    settings = ({} if is_file else {"environment": _environment(task, destination)}) | overridden(task, destination)
+    unwritable = ";; The environment cannot be written here: give it, and its arguments, when loading this."
+    return "\n".join([*forms, *(text or unwritable for text in settings.values())])
+
+
+def overridden(task: Task, destination: Path | None) -> dict[str, str | None]:
+    """The top-level forms that say what was given from outside, by their names. None if no form can say it."""
+    forms: dict[str, str | None] = {}
+    if task.overrides["env"] is not None or task.overrides["env_args"]:
+        forms["environment"] = _environment(task, destination)
+    if task.overrides["gamma"] is not None:
+        forms["discount"] = f"(discount {show(float(task.discount))})"
+    return forms
 
 
 def _files_of(task: Task) -> set[Path]:
@@ -57,7 +65,7 @@ def _name(file: Path, destination: Path | None, ending: str = "") -> str:
     return show((file.relative_to(folder) if folder and file.is_relative_to(folder) else file).as_posix() + ending)
 
 
-def _environment(task: Task, destination: Path | None) -> str:
+def _environment(task: Task, destination: Path | None) -> str | None:
     name, arguments, folder = task.overrides["env"], dict(task.overrides["env_args"] or {}), Path()
     if name is None and (form := task.definitions.environment):
         name, arguments, folder = form.name, form.arguments | arguments, folder_of(form.span)
@@ -67,7 +75,7 @@ def _environment(task: Task, destination: Path | None) -> str:
         or None in literals.values()
         or not all(re.fullmatch(r"[a-z0-9_]+", k) for k in literals)
     ):
-        return ";; The environment cannot be written here: give it, and its arguments, when loading this."
+        return None
     file, _, factory = name.rpartition(":")
     text = _name(folder / file, destination, f":{factory}") if file.lower().endswith(".py") else show(name)
     pairs = [f":{key.replace('_', '-')} {literal}" for key, literal in literals.items()]

@@ -230,9 +230,10 @@ class Program:
 
     def abstract(self) -> Derivation:
         """This program with the smallest safe annotations that can be found."""
+        from alisp_py.api.extending import overridden
         from alisp_py.exact.deriving import derive
 
-        return derive(self.task)
+        return derive(self.task, overridden(self.task, self.task.source.path))
 
     def as_env(
         self,

@@ -16,11 +16,11 @@ if TYPE_CHECKING:
 def command(
     program: "Program",
     output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="PROGRAM", help="Write the annotated program here.")
+        Path, typer.Option("--output", "-o", metavar="PROGRAM", help="Where to write it; the program itself will do.")
     ],
 ) -> Report:
     """Derive safe annotations that make the tables small."""
-    require_outputs(program, output, suffixes=(".py",))
+    require_outputs(program, output, suffixes=(".py",), in_place=True)
     abstraction = program.abstract()
     abstraction.save(output)
     return Report.of(abstraction, *written(program=output), diagnostics=abstraction.diagnostics)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 from alisp_py.diagnostics import ALispError, Diagnostic, Source
 from alisp_py.exact.planning import Extent, Planner
 from alisp_py.exact.reporting import Reporter
-from alisp_py.exact.rewriting import relocated, without_annotations
+from alisp_py.exact.rewriting import relocated, with_settings, without_annotations
 from alisp_py.exact.safety import Judgement
 from alisp_py.joint.task import Task
 from alisp_py.language.runtime import deep_stack, visible
@@ -43,8 +44,20 @@ class Derivation:
 
 
 @deep_stack
-def derive(task: Task) -> Derivation:
+def derive(task: Task, settings: Mapping[str, str | None]) -> Derivation:
+    """The annotations hold only for what was given from outside, so the text gets the `settings` that say it."""
     task.require_root()
+    parameters, before, source = _smallest(task)
+    text = with_settings(source, {name: form for name, form in settings.items() if form})
+    warnings = _warnings(task)
+    if None in settings.values():
+        message = "the annotations hold for the environment that was given, which the text cannot record"
+        warnings.append(Diagnostic(message, severity="warning", hints=("give the same one again",)))
+    return Derivation(replace(source, text=text), parameters, before, warnings)
+
+
+def _smallest(task: Task) -> tuple[int, int, Source]:
+    """The parameters after and before, and the annotated text."""
     original = Judgement(task)
     stripped = without_annotations(task.source)
     bare = original if stripped == task.source.text else _judged(task, stripped)
@@ -62,12 +75,12 @@ def derive(task: Task) -> Derivation:
                     break
     before = original.solved.entries.parameters
     if stripped != task.source.text and original.is_safe and (not trials.best or before <= trials.best[0]):
-        return Derivation(task.source, before, before, _warnings(task))
+        return before, before, task.source
     if not trials.best:
         reporter = Reporter(bare.solved)
         faults = reporter.diagnostics(bare.findings()) or [Diagnostic(bare.doubt(reporter))]
         raise ALispError.of([Diagnostic(f"no annotations in {task.source.name} can make the program safe"), *faults])
-    return Derivation(trials.best[1], trials.best[0], before, _warnings(task))
+    return trials.best[0], before, trials.best[1]
 
 
 class _Trials:
@@ -108,13 +121,7 @@ def _warnings(task: Task) -> list[Diagnostic]:
     elsewhere = {
         site.function: site.span for site in sites if site.span.source is not task.source and not site.annotations
     }
-    found = [
+    return [
         Diagnostic(f"`{function}` is in an included file, so it stays without annotations", span, "warning")
         for function, span in elsewhere.items()
     ]
-    if task.overrides["env"] is not None or task.overrides["env_args"] or task.overrides["gamma"] is not None:
-        message = (
-            "the annotations hold for the environment and discount that were given, which the text does not record"
-        )
-        found.append(Diagnostic(message, severity="warning", hints=("give the same again, or write them into it",)))
-    return found

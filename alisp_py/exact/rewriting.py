@@ -88,6 +88,16 @@ def _formatted(source: Source, text: str) -> str:
     return format_source(Source(source.name, text)).rstrip("\n")
 
 
+def with_settings(source: Source, settings: Mapping[str, str]) -> str:
+    """Each of these forms replaces those of its name, or else stands before the first form."""
+    forms = [form for form in _top_level(form for form, _ in read(source)) if isinstance(form, Located)]
+    edits: list[Edit] = []
+    for name, text in settings.items():
+        replacing = [(form.span.start, form.span.end, text) for form in forms if form.car is symbol(name)]
+        edits += replacing or [(forms[0].span.start, forms[0].span.start, f"{text}\n")]
+    return _edited(source.text, edits)
+
+
 def relocated(source: Source, target: Path) -> str:
     """The text with the paths that it names made right for a file at `target`."""
     folder, edits = target.resolve().parent, []

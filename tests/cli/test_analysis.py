@@ -2,6 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from alisp_py import Policy
+
 LAKE = """(environment "FrozenLake-v1" :is-slippery nil) (discount 0.5)
 (defun root () ((action (choose way '(0 1 2 3))) %s))"""
 
@@ -39,4 +41,21 @@ def test_what_abstract_writes_is_safe_from_another_folder(alisp):
     Path("out").mkdir()
     assert alisp("abstract lake -o out/small.alisp --json").json["parameters"] > 0
     assert alisp("check out/small.alisp --json").json["verdict"] == "safe"
-    assert "the program itself" in alisp("abstract lake -o lake.alisp").err
+
+
+def test_abstract_records_the_options_and_may_write_in_place(alisp):
+    given = "--env-arg is_slippery=false --env-arg map_name=8x8 --gamma 0.5"
+    assert alisp(f"abstract lake -o lake.alisp {given} --json").json["diagnostics"] == []
+    assert alisp("solve lake --abstracted --json").json["value"] == pytest.approx(0.5**13)
+
+
+def test_a_solution_gives_its_subroutines_as_the_annotations_pool_them(alisp):
+    alisp("solve taxi -o exact")
+    alisp("solve taxi --abstracted -o pooled")
+    for name in ("exact", "pooled"):
+        assert alisp(f"train taxi-extended --steps 0 --transfer {name}:navigate -o {name}").status == 0
+    exact, pooled = (Policy.load(name).tables for name in ("exact", "pooled"))
+    assert exact.keys() == pooled.keys() != set()
+    for name, table in exact.items():
+        expected = dict(zip(pooled[name].rows, pooled[name].values, strict=True))
+        assert dict(zip(table.rows, table.values, strict=True)) == pytest.approx(expected, abs=1e-5)
