@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cache
-from itertools import product
-from math import inf
+from itertools import pairwise, product
+from math import dist, inf
 from typing import NamedTuple
 
 import numpy as np
@@ -102,16 +102,19 @@ def _needs_no_external(levels: list[Level], states: list[State]) -> bool:
     are linear in what follows, so it is enough to try the least and the most that can.
     """
     externals = [0.0]
-    for level in reversed(levels):
+    for above, level in pairwise(reversed(levels)):
+        follows = [value.followed_by(e) for value, e in product(above.completions.values(), externals)]
+        follows += externals if above.target_places else []  # it also hands over for its own target
+        externals = [min(follows), max(follows)]
         for prefix in dict.fromkeys(state[: level.width] for state in states):
             place, below = level.place(prefix), level.values_below(prefix)
             for target in level.targets[level.region(prefix)]:
                 values = [value for value, _ in level.scores(place, target, below)]
                 ours = max(values, default=ARRIVED)
-                if any(v.followed_by(e) > ours.followed_by(e) + 1e-9 for v, e in product(values, externals)):
+                # A tie counts too: the other choice might then be taken, and the completions would differ.
+                others = [value for value in values if dist(value, ours) > 1e-7]
+                if any(v.followed_by(e) > ours.followed_by(e) - 1e-9 for v, e in product(others, externals)):
                     return False
-        externals += [value.followed_by(external) for value, external in product(level.completions.values(), externals)]
-        externals = [min(externals), max(externals)]
     return True
 
 
