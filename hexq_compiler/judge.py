@@ -105,7 +105,8 @@ def _needs_no_external(levels: list[Level], states: list[State]) -> bool:
     for above, level in pairwise(reversed(levels)):
         follows = [value.followed_by(e) for value, e in product(above.completions.values(), externals)]
         follows += externals if above.target_places else []  # it also hands over for its own target
-        externals = [min(follows), max(follows)]
+        margin = TOLERANCE * max(map(abs, follows)) if level.model.noisy_actions else 0  # for sampling error
+        externals = [min(follows) - margin, max(follows) + margin]
         for prefix in dict.fromkeys(state[: level.width] for state in states):
             place, below = level.place(prefix), level.values_below(prefix)
             for target in level.targets[level.region(prefix)]:
