@@ -10,7 +10,7 @@ from pathlib import Path
 from alisp_py.diagnostics import ALispError, Source, Span
 from alisp_py.language.interpreter import find_program, folder_of
 from alisp_py.language.ir import PARTS
-from alisp_py.language.wording import is_annotated
+from alisp_py.language.scope import is_annotated
 from alisp_py.syntax.data import Cons, Located, Symbol, Value, show, symbol
 from alisp_py.syntax.formatter import format_source
 from alisp_py.syntax.reader import read

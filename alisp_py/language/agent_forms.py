@@ -6,7 +6,7 @@ from alisp_py.diagnostics import ALispError, suggest
 from alisp_py.language.ir import NIL, PARTS, Action, Block, Call, Choice, Constant, Op, Operand, Site, Variable, Whole
 from alisp_py.language.lowering import Lowering, arguments_of
 from alisp_py.language.python_functions import to_lisp
-from alisp_py.language.scope import is_annotation_keyword, parse_annotations
+from alisp_py.language.scope import is_annotated, is_annotation_keyword, parse_annotations
 from alisp_py.language.special_forms import special
 from alisp_py.syntax.data import Cons, Symbol, Value, brief, is_keyword, symbol
 
@@ -87,8 +87,11 @@ def lower_annotated(lowering: Lowering, form: Cons) -> Operand:
     with lowering.within(annotations={**lowering.scope.annotations, **annotations}):
         result = lowering.value(form.car)
     if reward := annotations.get("reward"):
+        inner = form.car
+        while is_annotated(inner):
+            inner = inner.car
         for site in reward.covers[-1:]:
-            if isinstance(site, Call) and site.form is form.car:
+            if isinstance(site, Call) and site.form is inner:
                 site.annotations["reward"] = reward
     return result
 

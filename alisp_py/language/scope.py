@@ -50,6 +50,11 @@ def is_annotation_keyword(value: Value) -> bool:
     return is_keyword(value) and "depend" in value.name
 
 
+def is_annotated(form: Value) -> bool:
+    holds_form = isinstance(form, Cons) and isinstance(form.car, Cons)
+    return holds_form and isinstance(form.cdr, Cons) and is_annotation_keyword(form.cdr.car)
+
+
 def parse_annotations(pairs: list[Value], span: Span) -> dict[str, Annotation]:
     """The annotation of each part that `:keyword list ...` names. A part's own keyword beats `:depends-on`."""
     written: dict[str, Annotation] = {}

@@ -6,15 +6,10 @@ import textwrap
 
 from alisp_py.language.ir import Choice
 from alisp_py.language.machine import Choosing
-from alisp_py.language.scope import is_annotation_keyword
-from alisp_py.syntax.data import Cons, Located, Value, brief, elements
+from alisp_py.language.scope import is_annotated
+from alisp_py.syntax.data import Located, Value, brief, elements
 
 WIDTH = 60
-
-
-def is_annotated(form: Value) -> bool:
-    holds_form = isinstance(form, Cons) and isinstance(form.car, Cons)
-    return holds_form and isinstance(form.cdr, Cons) and is_annotation_keyword(form.cdr.car)
 
 
 def as_written(form: Value) -> str:

@@ -169,3 +169,8 @@ def test_a_program_without_annotations_is_not_safe_if_it_can_fail():
 
 def test_the_observation_is_an_item_as_a_feature_is():
     assert corridor(":depends-on '(obs)").check() == corridor(":depends-on '((obs))").check()
+
+
+def test_a_calls_reward_annotation_may_stand_around_its_others():
+    more = "(defun root () (((call leave) :completion-depends-on '(obs)) :reward-depends-on nil) (action 2))"
+    assert counterexample(corridor(more=more))[1]["part"] == "reward"
