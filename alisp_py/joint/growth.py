@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from alisp_py.diagnostics import ALispError, Span
@@ -11,11 +11,13 @@ from alisp_py.language.definitions import Definitions
 from alisp_py.language.ir import Variable
 from alisp_py.language.machine import Choosing, Frame, Stop
 from alisp_py.language.runtime import visible
-from alisp_py.syntax.data import Value
+from alisp_py.syntax.data import Cons, Value
 
 MAX_STOPS = 50_000  # choices, options and pauses of loops, between two actions
 MAX_VALUES = 20_000  # of one variable
+MAX_GROWTH = 1_000  # of a list in one variable; long values make every state slow long before they are many
 MAX_FRAMES = 500_000
+LIST_LOOKS = 64  # frames between two looks at the lengths of lists
 STACKS = "the call stacks"
 
 
@@ -37,9 +39,12 @@ class Census:
         self.definitions = definitions
         self.frames: list[Frame] = []
         self._next_look = MAX_VALUES * 5 // 4
+        self._lists: dict[tuple[str, Span | None], tuple[int, int]] = {}  # the longest yet, and its growth
 
     def count(self, frame: Frame) -> None:
         self.frames.append(frame)
+        if len(self.frames) % LIST_LOOKS == 0:
+            self._refuse_growing_lists(frame)
         if len(self.frames) >= self._next_look:
             self._next_look = min(2 * len(self.frames), MAX_FRAMES)
             factors = self.factors(self.frames)
@@ -66,6 +71,22 @@ class Census:
         found = [Factor(len(seen), *factor) for factor, seen in values.items() if len(seen) > 1]
         return sorted(found, key=lambda factor: factor.values, reverse=True)
 
+    def _refuse_growing_lists(self, frame: Frame) -> None:
+        for factor, value in self._parts(frame):
+            length = 0
+            while isinstance(value, Cons):
+                length, value = length + 1, value.cdr
+            longest, growth = self._lists.get(factor, (length, 0))
+            # A list that is merely long sets one record, however long it is.
+            growth += min(max(length - longest, 0), LIST_LOOKS)
+            self._lists[factor] = max(longest, length), growth
+            if growth > MAX_GROWTH:
+                raise ALispError(
+                    f"the program's state grows without bound: {factor[0]} has grown to {length:,} elements",
+                    factor[1],
+                    hints=["every live variable is part of the state: keep only the last few, as with `subseq`"],
+                )
+
     def _parts(self, frame: Frame) -> Iterator[tuple[tuple[str, Span | None], Value]]:
         function = frame.point.routine.function
         for variable, value in zip(frame.point.live, frame.values, strict=True):
@@ -82,11 +103,12 @@ def _named(variable: Variable) -> tuple[str, Span | None]:
     return f"{what} in `{owner}`", visible(variable.span or owner.span)
 
 
-def endless_idling(census: Census, stops: list[Stop]) -> ALispError:
-    """The error for a run between two actions that keeps reaching new states."""
+def endless_idling(census: Census, stops: list[Stop], frames: Sequence[Frame] = ()) -> ALispError:
+    """The error for a run between two actions that keeps reaching new states. If it never forks, `frames` tell why."""
     forks = [stop for stop in stops if isinstance(stop, Choosing) and stop.options]
-    factors = census.factors(stop.options[0] for stop in forks)
-    spans = Counter(visible(stop.end.span) for stop in forks).most_common(1)
+    factors = census.factors([stop.options[0] for stop in forks] or frames)
+    functions = (frame.point.routine.function for frame in frames)
+    spans = Counter(visible(each.span) for each in [stop.end for stop in forks] or functions).most_common(1)
     return ALispError(
         f"this goes on without reaching an action, through more than {MAX_STOPS:,} states",
         spans[0][0] if spans else None,

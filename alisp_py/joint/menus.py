@@ -172,6 +172,7 @@ class Menus:
         seen: set[tuple[Stop | None, int]] = {(passed, -1)}
         last = passed.end if isinstance(passed, Choosing) and isinstance(passed.end, Choice) else None
         todo = [(start, last, scheme.drops(last), -1)]
+        frames: list[Frame] = []
         idles_at = None
         while todo:
             frame, choice, dropped, gate = todo.pop()
@@ -179,8 +180,9 @@ class Menus:
             if _passed(stop, gate, gates, seen):
                 idles_at = idles_at or (None if isinstance(stop, Returning) else visible(stop.end.span))
                 continue
+            frames.append(frame)
             if len(seen) > MAX_STOPS:
-                raise endless_idling(self.census, [stop for stop, _ in seen if stop])
+                raise endless_idling(self.census, [stop for stop, _ in seen if stop], frames)
             seen.add((stop, gate))
             option: Step | Exit | None = None
             if type(stop) is Choosing:

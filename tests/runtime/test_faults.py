@@ -154,3 +154,16 @@ def test_warnings():
         "the variable `idle` is never used",
         "(odd) is never nil, so as a test it always holds",
     ]
+
+
+def test_a_growing_list_is_named_before_it_makes_every_state_slow(monkeypatch):
+    monkeypatch.setattr(growth, "MAX_GROWTH", 100)
+    text = "(defvar *past* nil) (defun root () (push (obs) *past*) (action 0))"
+    with pytest.raises(ALispError, match=r"`\*past\*` has grown"):
+        program(text, corridor).solve()
+
+
+def test_a_root_that_only_counts_is_placed_and_its_counter_named():
+    with pytest.raises(ALispError, match=r"keeps changing is `\*n\*`") as caught:
+        program("(defvar *n* 0)\n(defun root () (incf *n*))").solve()
+    assert caught.value.diagnostics[0].span.line == 2
