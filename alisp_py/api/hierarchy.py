@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from alisp_py.joint.task import Task
-from alisp_py.language.ir import Call, Constant, Function, Site
-from alisp_py.language.linking import choices_in
+from alisp_py.language.compilation.ir import Call, Constant, Function, Site
+from alisp_py.language.compilation.linking import choices_in
 from alisp_py.language.wording import as_written
 from alisp_py.syntax.data import brief, elements, symbol
 

@@ -17,7 +17,7 @@ from alisp_py.environments.observations import integers_of
 from alisp_py.joint.menus import Menus
 from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.task import Task
-from alisp_py.language.linking import choices_in
+from alisp_py.language.compilation.linking import choices_in
 from alisp_py.language.runtime import deep_stack
 
 OVER, STARTING = 0, 1  # the numbers of the two places that are not choices

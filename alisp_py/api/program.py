@@ -17,8 +17,8 @@ from alisp_py.joint.policy import Policy, Table
 from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.task import Task
 from alisp_py.language import lint
+from alisp_py.language.compilation.ir import Action
 from alisp_py.language.interpreter import find_program
-from alisp_py.language.ir import Action
 from alisp_py.language.runtime import deep_stack
 from alisp_py.learning.settings import Settings
 from alisp_py.syntax.data import Value
@@ -29,10 +29,10 @@ if TYPE_CHECKING:
     from alisp_py.api.hierarchy import Hierarchy
     from alisp_py.api.numbering import JointNumbering
     from alisp_py.environments.boundary import Environment
-    from alisp_py.exact.deriving import Derivation
+    from alisp_py.exact.derivation.deriving import Derivation
     from alisp_py.exact.explaining import Explanation
-    from alisp_py.exact.safety import Safety
-    from alisp_py.exact.solving import Solution
+    from alisp_py.exact.proofs.safety import Safety
+    from alisp_py.exact.solver.solving import Solution
     from alisp_py.learning.evaluation import Evaluation
     from alisp_py.learning.following import Agent, Episodes, Moment
     from alisp_py.learning.learner import Learner, Progress, Training
@@ -207,7 +207,7 @@ class Program:
         self, *, method: str = "value-iteration", optimality: str = "hierarchical", abstracted: bool = False
     ) -> Solution:
         """The best policy and its value, from the model. With `abstracted`, the tables are as the annotations say."""
-        from alisp_py.exact.solving import solve
+        from alisp_py.exact.solver.solving import solve
 
         return solve(self.task, method=method, optimality=optimality, abstracted=abstracted)
 
@@ -224,14 +224,14 @@ class Program:
 
     def check(self, **options: int) -> Safety:
         """Whether the annotations are safe. With no model it takes `samples` steps, from `seed`, to refute them."""
-        from alisp_py.exact.safety import check
+        from alisp_py.exact.proofs.safety import check
 
         return check(self.task, **options)
 
     def abstract(self) -> Derivation:
         """This program with the smallest safe annotations that can be found."""
         from alisp_py.api.extending import overridden
-        from alisp_py.exact.deriving import derive
+        from alisp_py.exact.derivation.deriving import derive
 
         return derive(self.task, overridden(self.task, self.task.source.path))
 

@@ -10,7 +10,7 @@ from alisp_py.diagnostics import ALispError
 from alisp_py.environments.boundary import Environment
 from alisp_py.joint.growth import MAX_STOPS, endless_idling
 from alisp_py.joint.menus import Menus
-from alisp_py.language.ir import Choice
+from alisp_py.language.compilation.ir import Choice
 from alisp_py.language.machine import (
     MAX_SUBROUTINE_DEPTH,
     Acting,

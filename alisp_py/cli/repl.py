@@ -90,8 +90,8 @@ def _typed(interpreter: "Interpreter") -> Iterator[str]:
     from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
     from prompt_toolkit.layout.processors import HighlightMatchingBracketProcessor
 
-    from alisp_py.language.derived import DERIVED
-    from alisp_py.language.primitives import PRIMITIVES
+    from alisp_py.language.library.derived import DERIVED
+    from alisp_py.language.library.primitives import PRIMITIVES
 
     keys = KeyBindings()
 

@@ -12,23 +12,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from alisp_py.diagnostics import ALispError, suggest
-from alisp_py.exact.decomposing import Parts
-from alisp_py.exact.entries import Entries
-from alisp_py.exact.exploring import explore, whole_menus
-from alisp_py.exact.mdp import Floats, Ints
-from alisp_py.exact.optimising import TIE
-from alisp_py.exact.process import Process
-from alisp_py.exact.ranking import rank
-from alisp_py.exact.sampling import gather
-from alisp_py.exact.situations import callers, features_in, globals_in, listing, named
-from alisp_py.exact.solving import Solved
+from alisp_py.exact.solver.decomposing import Parts
+from alisp_py.exact.solver.entries import Entries
+from alisp_py.exact.solver.exploring import explore, whole_menus
+from alisp_py.exact.solver.mdp import Floats, Ints
+from alisp_py.exact.solver.optimising import TIE
+from alisp_py.exact.solver.process import Process
+from alisp_py.exact.solver.ranking import rank
+from alisp_py.exact.solver.sampling import gather
+from alisp_py.exact.solver.situations import callers, features_in, globals_in, listing, named
+from alisp_py.exact.solver.solving import Solved
 from alisp_py.exact.walking import stops_from
 from alisp_py.joint.fingerprint import Fingerprint
 from alisp_py.joint.menus import Exit, Menu, Step
 from alisp_py.joint.policy import Policy
 from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.task import Task
-from alisp_py.language.ir import Choice
+from alisp_py.language.compilation.ir import Choice
 from alisp_py.language.machine import Acting, Choosing, Frame, Pending
 from alisp_py.language.python_functions import to_lisp
 from alisp_py.language.runtime import deep_stack

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from alisp_py.diagnostics import ALispError
 from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.task import Task
-from alisp_py.language.definitions import Definition
+from alisp_py.language.compilation.definitions import Definition
 from alisp_py.syntax.data import lisp_list, show, symbol
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from alisp_py.joint.menus import Menus, Step
 from alisp_py.joint.schemes import Scheme
-from alisp_py.language.ir import PARTS, Site
+from alisp_py.language.compilation.ir import PARTS, Site
 from alisp_py.language.machine import Acting, Memory, Pending
 from alisp_py.syntax.data import Value, show
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from alisp_py.language.ir import PARTS, Call, Choice, Function, Site
-from alisp_py.language.linking import Linked
+from alisp_py.language.compilation.ir import PARTS, Call, Choice, Function, Site
+from alisp_py.language.compilation.linking import Linked
 
 REWARD, COMPLETION, EXTERNAL = range(len(PARTS))
 

@@ -8,8 +8,8 @@ from functools import cached_property
 from alisp_py.diagnostics import ALispError, suggest
 from alisp_py.environments.boundary import Environment
 from alisp_py.environments.observations import Observation
-from alisp_py.language.ir import Function, Whole
-from alisp_py.language.linking import Linked
+from alisp_py.language.compilation.ir import Function, Whole
+from alisp_py.language.compilation.linking import Linked
 from alisp_py.language.runtime import Probe, placed
 from alisp_py.syntax.data import Cons, Value, show
 

@@ -10,10 +10,10 @@ from typing import Any
 from alisp_py.diagnostics import ALispError, Diagnostic, Source, Span, suggest
 from alisp_py.environments.boundary import Environment, open_environment
 from alisp_py.joint.states import States
-from alisp_py.language.definitions import Definition
+from alisp_py.language.compilation.definitions import Definition
+from alisp_py.language.compilation.ir import Action, Constant
+from alisp_py.language.compilation.linking import Linked
 from alisp_py.language.interpreter import Interpreter, folder_of
-from alisp_py.language.ir import Action, Constant
-from alisp_py.language.linking import Linked
 from alisp_py.language.python_functions import lisp_name
 from alisp_py.language.runtime import deep_stack
 from alisp_py.syntax.data import Builtin, Symbol, Value, brief, lisp_list, symbol

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from alisp_py.diagnostics import ALispError, Source, Span, suggest
-from alisp_py.language.compiler import Compiler
-from alisp_py.language.definitions import TOP_LEVEL_FORMS, Definition, EnvironmentForm
+from alisp_py.language.compilation.compiler import Compiler
+from alisp_py.language.compilation.definitions import TOP_LEVEL_FORMS, Definition, EnvironmentForm
 from alisp_py.language.python_functions import as_primitive, lisp_name, public_functions
 from alisp_py.language.runtime import deep_stack
 from alisp_py.language.values import Unwind

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from alisp_py.diagnostics import Diagnostic, Source, Span
-from alisp_py.language.ir import Branch, Constant, Function, Instruction, Op, Operand, Return, Variable
-from alisp_py.language.linking import Linked, instructions
-from alisp_py.language.primitives import PRIMITIVES
+from alisp_py.language.compilation.ir import Branch, Constant, Function, Instruction, Op, Operand, Return, Variable
+from alisp_py.language.compilation.linking import Linked, instructions
+from alisp_py.language.library.primitives import PRIMITIVES
 from alisp_py.syntax.data import symbol
 
 _NUMERIC = "+ - * / 1+ 1- abs mod rem floor ceiling round truncate min max signum expt sqrt length bucket"

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from alisp_py.diagnostics import ALispError
-from alisp_py.language import codegen
-from alisp_py.language.flow import Flow
+from alisp_py.language.compilation import codegen
+from alisp_py.language.compilation.flow import Flow
+from alisp_py.language.compilation.ir import Action, Block, Call, Choice, End, Function, Repeat, Return, Variable
+from alisp_py.language.compilation.linking import Linked
 from alisp_py.language.heap import Values, freeze, thaw
-from alisp_py.language.ir import Action, Block, Call, Choice, End, Function, Repeat, Return, Variable
-from alisp_py.language.linking import Linked
 from alisp_py.language.runtime import Runtime, placed, spread, trace_line, visible
 from alisp_py.language.values import Cell, Closure, Unwind
 from alisp_py.syntax.data import Value, brief, elements, lisp_list

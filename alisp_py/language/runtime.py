@@ -11,8 +11,8 @@ from functools import wraps
 from typing import Any, NoReturn, ParamSpec, TypeAlias, TypeVar
 
 from alisp_py.diagnostics import ALispError, Span
-from alisp_py.language.ir import Function, Whole
-from alisp_py.language.primitives import PRIMITIVES
+from alisp_py.language.compilation.ir import Function, Whole
+from alisp_py.language.library.primitives import PRIMITIVES
 from alisp_py.language.values import Closure
 from alisp_py.syntax.data import Symbol, Value, brief, elements, lisp_list
 

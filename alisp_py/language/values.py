@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from alisp_py.syntax.data import Value, equal, show
 
 if TYPE_CHECKING:
-    from alisp_py.language.ir import Function
+    from alisp_py.language.compilation.ir import Function
 
 
 class Closure:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import textwrap
 
-from alisp_py.language.ir import Choice
+from alisp_py.language.compilation.ir import Choice
+from alisp_py.language.compilation.scope import is_annotated
 from alisp_py.language.machine import Choosing
-from alisp_py.language.scope import is_annotated
 from alisp_py.syntax.data import Located, Value, brief, elements
 
 WIDTH = 60

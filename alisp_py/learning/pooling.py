@@ -14,8 +14,8 @@ from typing import Any
 
 from alisp_py.environments.model import Outcome
 from alisp_py.environments.observations import Observation
-from alisp_py.language.ir import Function, Site
-from alisp_py.language.lowering import symbols_in
+from alisp_py.language.compilation.ir import Function, Site
+from alisp_py.language.compilation.lowering import symbols_in
 from alisp_py.learning.experience import Experience, Tally
 from alisp_py.learning.graph import Graph
 from alisp_py.syntax.data import Symbol, Value, lisp_list

@@ -3,7 +3,7 @@ from exact.examples import CORRIDOR, WAY, corridor, corridor_world, taxi
 
 import alisp_py
 from alisp_py.diagnostics import Source
-from alisp_py.exact.rewriting import without_annotations
+from alisp_py.exact.derivation.rewriting import without_annotations
 from alisp_py.syntax.formatter import format_source
 from alisp_py.testing import assert_safe
 

@@ -3,7 +3,7 @@ from exact.examples import FLAT, BlackBox, chain, corridor, corridor_world, taxi
 
 import alisp_py
 from alisp_py import ALispError
-from alisp_py.exact import exploring
+from alisp_py.exact.solver import exploring
 
 both_methods = pytest.mark.parametrize("method", ["value-iteration", "policy-iteration"])
 TRAP = [[(1, 1, -1)]] * 2

@@ -8,11 +8,11 @@ from itertools import product
 import pytest
 
 from alisp_py.diagnostics import ALispError, Source
-from alisp_py.language.definitions import prelude
-from alisp_py.language.derived import DERIVED
+from alisp_py.language.compilation.definitions import prelude
 from alisp_py.language.interpreter import Interpreter
-from alisp_py.language.omitted import OMITTED
-from alisp_py.language.primitives import PRIMITIVES
+from alisp_py.language.library.derived import DERIVED
+from alisp_py.language.library.omitted import OMITTED
+from alisp_py.language.library.primitives import PRIMITIVES
 from alisp_py.language.python_functions import arity
 from alisp_py.syntax.data import Cons, Symbol, symbol
 from alisp_py.syntax.reader import read_datum

@@ -1,0 +1,1 @@
+"""Finding small safe annotations, and writing them into a program."""

@@ -1,0 +1,163 @@
+"""Edits to a program's text that leave its comments and layout as they are."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Container, Iterable, Iterator, Mapping
+from pathlib import Path
+
+from alisp_py.diagnostics import ALispError, Source, Span
+from alisp_py.language.compilation.ir import PARTS
+from alisp_py.language.compilation.scope import is_annotated
+from alisp_py.language.interpreter import find_program, folder_of
+from alisp_py.syntax.data import Cons, Located, Symbol, Value, show, symbol
+from alisp_py.syntax.formatter import format_source
+from alisp_py.syntax.reader import read
+
+WIDTH, INDENT = 100, 12  # of a line, and what a form on a line of its own is taken to have
+Edit = tuple[int, int, str]  # what replaces the characters from one position up to another
+Lists = Mapping[int, list[str]]  # the items of each part that is annotated
+
+
+def without_annotations(source: Source) -> str:
+    edits: list[Edit] = []
+    for form in _lists(form for form, _ in read(source)):
+        if is_annotated(form):
+            span, inner = form.span, form.car_span
+            for start, end in ((span.start, inner.start), (inner.end, span.end)):
+                comments = re.findall(r";[^\n]*", source.text[start:end])
+                edits.append((start, end, "".join(f" {each}\n{' ' * (span.column - 1)}" for each in comments)))
+    return _edited(source.text, edits)
+
+
+def with_annotations(source: Source, annotations: Mapping[Span, Lists], sequences: Container[Span] = ()) -> str:
+    """`sequences` are the spans that hold several forms, which need a `progn`.
+
+    A definition that was formatted gets the line breaks that it needs and stays so. Any other is only added to.
+    """
+    changed: list[Edit] = []
+    for form, whole in read(source):
+        clauses = {span: _clauses(lists) for span, lists in annotations.items() if lists and whole.holds(span)}
+        if not clauses:
+            continue
+        is_formatted = _formatted(source, whole.text) == whole.text
+        tall = [span for span in clauses if is_formatted and not _fits(span, span.column, clauses[span], clauses)]
+        edits = list(_line_breaks(form, tall))
+        for span in sorted(clauses, key=lambda span: -span.start):  # of spans that end together, the inner closes first
+            is_short = _fits(span, INDENT, clauses[span], ()) and sum(map(span.holds, clauses)) == 1
+            gap = "\n" if span in tall and not is_short else " "
+            opening, closing = ("((progn" + gap, ")") if span in sequences else ("(", "")
+            edits += [
+                (span.start, span.start, opening),
+                (span.end, span.end, gap.join([closing, *clauses[span]]) + ")"),
+            ]
+        text = _edited(whole.text, [(start - whole.start, end - whole.start, new) for start, end, new in edits])
+        changed.append((whole.start, whole.end, _formatted(source, text) if is_formatted else text))
+    return _edited(source.text, changed)
+
+
+def _clauses(lists: Lists) -> list[str]:
+    texts = {part: f"'({' '.join(items)})" if items else "nil" for part, items in sorted(lists.items())}
+    if len(texts) == len(PARTS) and len(set(texts.values())) == 1:
+        return [f":depends-on {texts[0]}"]
+    return [f":{PARTS[part]}-depends-on {items}" for part, items in texts.items()]
+
+
+def _fits(span: Span, column: int, clauses: list[str], annotated: Iterable[Span]) -> bool:
+    """Whether the form and its annotation can share a line, which no other annotation is on."""
+    rest = span.source.text[span.start : span.start + WIDTH].partition("\n")[0]
+    is_alone = "\n" not in span.text and all(each == span or each.line != span.line for each in annotated)
+    return is_alone and column + len(rest if annotated else span.text) + len(" ".join(clauses)) + 3 <= WIDTH
+
+
+def _line_breaks(form: Value, tall: list[Span]) -> Iterator[Edit]:
+    """Gives the tall forms lines of their own, and parts the forms that hold them from their neighbours."""
+    for pair in _lists([form]):
+        while isinstance(following := pair.cdr, Located):
+            before, after = pair.car_span, following.car_span
+            starts_tall = any(span.start == after.start for span in tall)
+            follows_list = pair.car is None or isinstance(pair.car, Cons)
+            is_apart = any(map(before.holds, tall)) or (follows_list and any(map(after.holds, tall)))
+            if (starts_tall or is_apart) and not before.source.text[before.end : after.start].strip(" "):
+                yield before.end, after.start, "\n"
+            pair = following
+
+
+def _formatted(source: Source, text: str) -> str:
+    return format_source(Source(source.name, text)).rstrip("\n")
+
+
+def with_settings(source: Source, settings: Mapping[str, str]) -> str:
+    """Each of these forms replaces those of its name, or else stands before the first form."""
+    forms = [form for form in _top_level(form for form, _ in read(source)) if isinstance(form, Located)]
+    edits: list[Edit] = []
+    for name, text in settings.items():
+        replacing = [(form.span.start, form.span.end, text) for form in forms if form.car is symbol(name)]
+        edits += replacing or [(forms[0].span.start, forms[0].span.start, f"{text}\n")]
+    return _edited(source.text, edits)
+
+
+def relocated(source: Source, target: Path) -> str:
+    """The text with the paths that it names made right for a file at `target`."""
+    folder, edits = target.resolve().parent, []
+    for form in _top_level(form for form, _ in read(source)):
+        match form:
+            case Located(
+                car=Symbol(name="include" | "import" | "environment" as kind), cdr=Located(car=str(name)) as rest
+            ):
+                path, colon, factory = name.rpartition(":") if kind == "environment" else (name, "", "")
+                if kind != "include" and not path.lower().endswith(".py"):
+                    continue
+                file = (
+                    find_program(path, folder_of(form.span)) if kind == "include" else folder_of(form.span) / path
+                ).resolve()
+                if file == target.resolve():
+                    raise ALispError(f"cannot write {target}: the program needs that file")
+                if not _leads_to(path, target, file, bundled=kind == "include"):
+                    moved = (
+                        Path(os.path.relpath(file, folder)).as_posix()
+                        if file.drive == folder.drive
+                        else file.as_posix()
+                    )
+                    edits.append((rest.car_span.start, rest.car_span.end, show(moved + colon + factory)))
+    return _edited(source.text, edits)
+
+
+def _leads_to(name: str, target: Path, file: Path, *, bundled: bool) -> bool:
+    folder = target.resolve().parent
+    if target.resolve() in ((folder / name).resolve(), (folder / f"{name}.alisp").resolve()):
+        return False
+    try:
+        return (find_program(name, folder) if bundled else folder / name).resolve() == file
+    except ALispError:
+        return False
+
+
+def _top_level(forms: Iterable[Value]) -> Iterator[Value]:
+    for form in forms:
+        if isinstance(form, Cons) and form.car is symbol("progn"):
+            yield from _top_level(form.cdr or ())
+        else:
+            yield form
+
+
+def _lists(forms: Iterable[Value]) -> Iterator[Located]:
+    """All the lists that are code, or templates of code."""
+    todo = list(forms)
+    while todo:
+        form = todo.pop()
+        if isinstance(form, Located) and form.car is not symbol("quote"):
+            yield form
+            rest = Cons(form.car, None) if is_annotated(form) else form
+            while isinstance(rest, Cons):
+                todo.append(rest.car)
+                rest = rest.cdr
+
+
+def _edited(text: str, edits: list[Edit]) -> str:
+    pieces, done = [], 0
+    for start, end, replacement in sorted(edits, key=lambda edit: edit[:2]):
+        pieces += [text[done:start], replacement]
+        done = max(done, end)
+    return "".join(pieces) + text[done:]

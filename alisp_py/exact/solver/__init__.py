@@ -1,0 +1,1 @@
+"""The joint process as sparse matrices, and its optimal values."""

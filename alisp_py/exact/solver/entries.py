@@ -1,0 +1,157 @@
+"""Which table entry holds each part of each option, and so which options are pooled."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from alisp_py.exact.solver.decomposing import Parts
+from alisp_py.exact.solver.mdp import NONE, Bools, Floats, Ints, selection
+from alisp_py.exact.solver.process import Process
+from alisp_py.joint.keys import Keys, TableName, text_of
+from alisp_py.joint.menus import Step
+from alisp_py.joint.policy import Table
+from alisp_py.joint.schemes import REWARD, Scheme
+from alisp_py.language.compilation.ir import PARTS
+from alisp_py.language.machine import Acting
+
+SOLVED_COUNT = 100  # the updates that a solved entry passes for, should learning go on from it
+
+
+@dataclass(eq=False)
+class Pool:
+    """The entries of one part. A *member* of one is an action or a call in a joint state, by its first option."""
+
+    entry: Ints  # of each option, or NONE
+    members: Ints  # sorted by entry
+    keys: Ints  # of each entry: its table and its row, as one number
+    table: Ints  # of each entry
+
+    @property
+    def size(self) -> int:
+        return len(self.keys)
+
+    @cached_property
+    def counts(self) -> Ints:
+        return np.bincount(self.entry[self.members], minlength=self.size)
+
+    @cached_property
+    def first(self) -> Ints:
+        """Where each entry's members start."""
+        return np.cumsum(self.counts) - self.counts
+
+    @cached_property
+    def pooled(self) -> Bools:
+        """The options whose entry has other members."""
+        return np.append(self.counts > 1, False)[self.entry]
+
+    @cached_property
+    def averaging(self) -> sparse.csr_array:
+        """Entries by options: members weigh equally."""
+        entries = self.entry[self.members]
+        return selection(entries, self.members, (self.size, len(self.entry)), 1 / self.counts[entries])
+
+    @cached_property
+    def reading(self) -> sparse.csr_array:
+        """Options by entries."""
+        options = np.flatnonzero(self.entry != NONE)
+        return selection(options, self.entry[options], (len(self.entry), self.size))
+
+    def read(self, values: Floats) -> Floats:
+        return np.append(values, 0.0)[self.entry]
+
+    def lowest(self, values: Floats) -> Floats:
+        return np.minimum.reduceat(values[self.members], self.first) if self.size else np.zeros(0)
+
+    def highest(self, values: Floats) -> Floats:
+        return -self.lowest(-values)
+
+
+class Entries:
+    def __init__(self, process: Process, scheme: Scheme | None = None) -> None:
+        self.process = process
+        self._keys = Keys(process.menus, scheme)
+        self._tables: dict[TableName, int] = {}
+        self._rows: dict[str, int] = {}
+        self._situations: dict[Hashable, int] = {}
+        steps = {each: self._describe(each) for each in dict.fromkeys(process.slots) if isinstance(each, Step)}
+        described = np.array([steps[each] if isinstance(each, Step) else [NONE] * 9 for each in process.slots])
+        self._by_slot = described.T
+
+        states, texts = np.unique(process.state), process.task.states.text
+        state_rows = np.zeros(states[-1] + 1, np.int64)
+        state_rows[states] = [self._row(texts(state)) for state in states.tolist()]
+        state = process.state[process.mdp.owner]
+        self._state_row = state_rows[state]
+        self._situation = described[process.slot, 0] * len(state_rows) + state
+        self.stored = [self._pool(part) for part in range(len(PARTS))]
+
+    @cached_property
+    def call_rewards(self) -> Pool:
+        """What the reward annotations of calls claim. Nothing is stored: the callee's tables give the value."""
+        return self._pool(len(PARTS))
+
+    @property
+    def parameters(self) -> int:
+        return sum(pool.size for pool in self.stored)
+
+    def averaged(self, parts: Parts) -> list[Floats]:
+        return [pool.averaging @ part for pool, part in zip(self.stored, parts, strict=True)]
+
+    def read(self, values: list[Floats]) -> Parts:
+        return Parts(*(pool.read(each) for pool, each in zip(self.stored, values, strict=True)))
+
+    def tables(self, values: list[Floats]) -> dict[TableName, Table]:
+        names, texts, found = list(self._tables), list(self._rows), {}
+        for pool, each in zip(self.stored, values, strict=True):
+            tables, rows = np.divmod(pool.keys, len(texts))
+            firsts = np.flatnonzero(np.diff(tables, prepend=NONE)).tolist()
+            for first, last in zip(firsts, [*firsts[1:], pool.size], strict=False):
+                listed = [texts[row] for row in rows[first:last].tolist()]
+                found[names[tables[first]]] = Table(listed, each[first:last], np.full(len(listed), SOLVED_COUNT))
+        return found
+
+    def look_up(self, tables: dict[TableName, Table]) -> list[Floats]:
+        """The entries' values in a policy's tables, with NaN for those that it lacks."""
+        known = {
+            self._tables[name] * len(self._rows) + self._rows[row]: value
+            for name, table in tables.items()
+            if name in self._tables
+            for row, value in zip(table.rows, table.values.tolist(), strict=True)
+            if row in self._rows
+        }
+        return [np.array([known.get(key, np.nan) for key in pool.keys.tolist()]) for pool in self.stored]
+
+    def _describe(self, step: Step) -> list[int]:
+        """The number of its machine state, then a table and a row for each part and for a call's reward."""
+        stop, arguments = step.stop, self._keys.arguments(step)
+        machine = stop.after if isinstance(stop, Acting) else (stop.pending, stop.callee)
+        found = [self._situations.setdefault((step.site, arguments, machine), len(self._situations))]
+        addresses: list[tuple[TableName, str | None] | None] = [*self._keys.addresses(step), None]
+        if step.callee and (items := stop.items[REWARD]) is not None:
+            name = TableName(PARTS[REWARD], step.site.function.name, step.site.index, arguments, None)
+            addresses[-1] = name, text_of(items)
+        for address in addresses:
+            table, row = address or (None, None)
+            found.append(self._tables.setdefault(table, len(self._tables)) if table else NONE)
+            found.append(NONE if row is None else self._row(row))
+        return found
+
+    def _row(self, text: str) -> int:
+        return self._rows.setdefault(text, len(self._rows))
+
+    def _pool(self, part: int) -> Pool:
+        table, row = self._by_slot[1 + 2 * part : 3 + 2 * part, self.process.slot]
+        options = np.flatnonzero(table != NONE)
+        keys = (table * len(self._rows) + np.where(row == NONE, self._state_row, row))[options]
+        order = np.lexsort((self._situation[options], keys))
+        options, keys = options[order], keys[order]
+        new_entry = np.diff(keys, prepend=NONE) != 0
+        new_member = new_entry | (np.diff(self._situation[options], prepend=NONE) != 0)
+        entry = np.full(len(table), NONE, np.int32)
+        entry[options] = np.cumsum(new_entry) - 1
+        return Pool(entry, options[new_member], keys[new_entry], table[options[new_entry]])

@@ -1,0 +1,93 @@
+"""Joint states in the program's own words."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+from alisp_py.diagnostics import ALispError
+from alisp_py.exact.solver.process import Process
+from alisp_py.joint.menus import Exit, Step
+from alisp_py.joint.task import Task
+from alisp_py.language.compilation.flow import Flow
+from alisp_py.language.compilation.ir import Site, Variable
+from alisp_py.language.machine import Acting, Memory, Pending
+from alisp_py.language.runtime import visible
+from alisp_py.syntax.data import Symbol, Value, brief, symbol
+
+
+def is_named(variable: Variable) -> bool:
+    return variable.name is not None and variable.name is symbol(variable.name.name) and not variable.boxed
+
+
+def named(variables: Iterable[Variable], values: Iterable[Value]) -> dict[str, Value]:
+    return {str(variable.name): value for variable, value in zip(variables, values, strict=False) if is_named(variable)}
+
+
+def live_names(site: Site, flow: Flow) -> list[Symbol]:
+    """The locals that an annotation at a site can list without adding to the joint state."""
+    return [
+        each.name
+        for each in flow.saved(site)
+        if is_named(each) and each.name and site.scope.variables.get(each.name) is each
+    ]
+
+
+def locals_at(process: Process, step: Step) -> dict[str, Value]:
+    stop, site = step.stop, step.site
+    if isinstance(stop, Acting):
+        variables, values = stop.after.point.live, stop.after.values
+    else:
+        variables, values = process.menus.machine.routine(site.function).saved[site], stop.pending.values
+    in_reach = set(site.scope.variables.values())
+    kept = [(variable, value) for variable, value in zip(variables, values, strict=False) if variable in in_reach]
+    return named(*zip(*kept, strict=True)) if kept else {}
+
+
+def memory_at(step: Step) -> Memory:
+    return step.stop.after.memory if isinstance(step.stop, Acting) else step.stop.callee.memory
+
+
+def globals_in(task: Task, memory: Memory) -> dict[str, Value]:
+    return {name.name: memory.globals[index] for name, index in task.definitions.globals.items()}
+
+
+def features_in(task: Task, state: int) -> dict[str, Value]:
+    """The state's variables, then each other feature that has a value there."""
+    found = dict(zip(task.states.variables, task.states.values(state), strict=True))
+    for name, feature in task.linked.features.items():
+        with suppress(ALispError):
+            found.setdefault(name.name, task.states.read(feature, state))
+    return found
+
+
+def callers(pending: Pending | None) -> list[str]:
+    """Innermost first."""
+    sites = [each.site for each in pending.stack()] if pending else []
+    return [f"{site.function} (line {site.span.line})" if visible(site.span) else str(site.function) for site in sites]
+
+
+def listing(values: dict[str, Value]) -> str:
+    return " ".join(f"{name}={brief(value)}" for name, value in values.items())
+
+
+def situation(process: Process, option: int) -> str:
+    """The joint state in which an option is offered."""
+    task, state, found = process.task, process.state_of(option), process.slots[process.slot[option]]
+    values = features_in(task, state)
+    if isinstance(found, Step):
+        values |= globals_in(task, memory_at(found)) | locals_at(process, found)
+    stack = callers(process.place_of(option).caller)
+    return listing(values) + f", called from {' from '.join(stack[:3])}" * bool(stack)
+
+
+def option_text(process: Process, option: int) -> str:
+    found = process.slots[process.slot[option]]
+    if isinstance(found, Exit):
+        return "returning"
+    if isinstance(found.stop, Acting):
+        assert found.action is not None
+        name = process.task.action_text(found.action)
+        return f"(action {name})" if name == str(found.action) else f"(action '{name})"
+    callee = found.stop.callee.point.routine.function
+    return f"(call {' '.join([callee.name, *map(brief, found.stop.arguments)])})"

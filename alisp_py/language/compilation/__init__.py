@@ -1,0 +1,1 @@
+"""From definitions to blocks of instructions, and from those to Python."""

@@ -1,0 +1,143 @@
+"""The forms that make the Lisp ALisp: choices, actions, calls, observations and annotations."""
+
+from __future__ import annotations
+
+from alisp_py.diagnostics import ALispError, suggest
+from alisp_py.language.compilation.ir import (
+    NIL,
+    PARTS,
+    Action,
+    Block,
+    Call,
+    Choice,
+    Constant,
+    Op,
+    Operand,
+    Site,
+    Variable,
+    Whole,
+)
+from alisp_py.language.compilation.lowering import Lowering, arguments_of
+from alisp_py.language.compilation.scope import is_annotated, is_annotation_keyword, parse_annotations
+from alisp_py.language.compilation.special_forms import special
+from alisp_py.language.python_functions import to_lisp
+from alisp_py.syntax.data import Cons, Symbol, Value, brief, is_keyword, symbol
+
+
+@special("(obs)")
+def _obs(lowering: Lowering, _: Cons) -> Operand:
+    return lowering.emit(Op.READ, Constant(Whole.OBSERVATION))
+
+
+@special("(environment-attribute KEYWORD DEFAULT)")
+def _environment_attribute(lowering: Lowering, _: Cons, keyword: Value, default: Value) -> Operand:
+    """A setting of the environment, such as its size, as it is when the program is loaded."""
+    if not is_keyword(keyword):
+        raise ALispError(f"an attribute is named by a keyword, such as :size, not by {brief(keyword)}")
+    found = lowering.compiler.environment_attribute(keyword.name[1:].replace("-", "_"))
+    try:
+        return lowering.value(default) if found is None else Constant(to_lisp(found))
+    except ValueError as error:
+        raise ALispError(str(error)) from None
+
+
+@special("(action ACTION)")
+def _action(lowering: Lowering, form: Cons, action: Value) -> Operand:
+    match action:
+        case Cons(car=head, cdr=Cons(car=name, cdr=None)) if head is symbol("quote"):
+            operand: Operand = Constant(name)  # an action's name, even if a function has it too
+        case _:
+            operand = lowering.value(action)
+    scope, after = lowering.scope, lowering.new_block()
+    lowering.end_at_site(
+        Action(lowering.span, [operand], [after], form=form, scope=scope, annotations={**scope.annotations})
+    )
+    return NIL
+
+
+@special("(call FUNCTION [ARGUMENT...])")
+def _call(lowering: Lowering, form: Cons, name: Value, *arguments: Value) -> Operand:
+    if not isinstance(name, Symbol):
+        raise ALispError(
+            f"`call` takes a function's name, unquoted, not {brief(name)}", hints=["`funcall` calls a value"]
+        )
+    value, function = lowering.compiler.function_value(lowering, name)
+    return lowering.call(form, [value, *lowering.values(arguments)], function)
+
+
+def _end_at_choice(lowering: Lowering, form: Cons, operands: list[Operand], targets: list[Block]) -> Variable:
+    label, external, result = form.cdr.car, lowering.scope.annotations.get("external"), lowering.temporary()
+    if not isinstance(label, Symbol):
+        raise ALispError(f"a choice starts with a label, an unquoted name of your own, not {brief(label)}")
+    drops = external is not None and not external.items
+    choice = Choice(lowering.span, operands, targets, result, label=label, form=form, drops_external=drops)
+    lowering.end(choice, targets[0])
+    return result
+
+
+@special("(choice LABEL FORM...)")
+def _choice(lowering: Lowering, form: Cons, _: Value, *options: Value) -> Operand:
+    if any(map(is_annotation_keyword, options)):
+        raise ALispError("annotations go around the form: ((choice ...) :depends-on '(x))")
+    targets, result, after = [lowering.new_block() for _ in options], lowering.temporary(), lowering.new_block()
+    _end_at_choice(lowering, form, [], targets)
+    for option, following in zip(options, [*targets[1:], after], strict=True):
+        lowering.emit(Op.BIND, lowering.value(option), into=result)
+        lowering.jump(after, following)
+    return result
+
+
+@special("(choose LABEL LIST)")
+def _choose(lowering: Lowering, form: Cons, _: Value, options: Value) -> Operand:
+    return _end_at_choice(lowering, form, [lowering.value(options)], [lowering.new_block()])
+
+
+def lower_annotated(lowering: Lowering, form: Cons) -> Operand:
+    if form.cdr is None:
+        raise ALispError("this form has a pair of parentheses too many")
+    annotations = parse_annotations(arguments_of(form), lowering.span)
+    lowering.compiler.annotations += dict.fromkeys(annotations.values())
+    with lowering.within(annotations={**lowering.scope.annotations, **annotations}):
+        result = lowering.value(form.car)
+    if reward := annotations.get("reward"):
+        inner = form.car
+        while is_annotated(inner):
+            inner = inner.car
+        for site in reward.covers[-1:]:
+            if isinstance(site, Call) and site.form is inner:
+                site.annotations["reward"] = reward
+    return result
+
+
+def lower_items(lowering: Lowering, site: Site) -> None:
+    """Appends the code that computes what the site's annotations list, and then the site itself."""
+    lowered: dict[Value, Operand] = {}
+    for position, part in enumerate(PARTS):
+        if annotation := site.annotations.get(part):
+            lowering.span = annotation.span
+            for item in annotation.items:
+                if item not in lowered:
+                    lowered[item] = _item(lowering, item)
+            site.items[position] = [lowered[item] for item in annotation.items]
+    lowering.block.end = site
+
+
+def _item(lowering: Lowering, item: Value) -> Operand:
+    """An item is a local variable, else a feature, else a global; or it is an expression."""
+    if isinstance(item, Cons) or item in lowering.scope.variables:
+        return lowering.value(item)
+    if not isinstance(item, Symbol) or is_keyword(item):
+        raise ALispError(f"an annotation lists variables, features and expressions, not {brief(item)}", lowering.span)
+    definitions = lowering.compiler.definitions
+    if item in definitions.features:
+        return lowering.compiler.read_feature(lowering, item)
+    if item in definitions.variables:
+        return lowering.value(item)
+    if item.name == "obs":
+        return lowering.emit(Op.READ, Constant(Whole.OBSERVATION))
+    known = [*(name.name for name in (*lowering.scope.variables, *definitions.features, *definitions.globals)), "obs"]
+    raise ALispError(
+        f"`{item}` is not a variable or a feature here",
+        lowering.span_of(item),
+        hints=suggest(item.name, known) or [f"in reach: {', '.join(name for name in known if name[0] != '#')}"],
+    )

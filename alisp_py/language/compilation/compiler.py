@@ -1,0 +1,242 @@
+"""What each operator means, and the functions made from a program's definitions. All is compiled on first use."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from alisp_py.diagnostics import ALispError, Span, suggest
+from alisp_py.language.compilation import codegen
+from alisp_py.language.compilation.agent_forms import lower_annotated
+from alisp_py.language.compilation.definitions import TOP_LEVEL_FORMS, Definition, Definitions, prelude
+from alisp_py.language.compilation.ir import Constant, Function, Op, Operand, Whole
+from alisp_py.language.compilation.lowering import Lowering, arguments_of
+from alisp_py.language.compilation.scope import Annotation, is_annotation_keyword
+from alisp_py.language.compilation.special_forms import SPECIAL_FORMS
+from alisp_py.language.library.derived import DERIVED
+from alisp_py.language.library.omitted import OMITTED
+from alisp_py.language.library.parameters import Parameters, parse_parameters
+from alisp_py.language.library.primitives import CONSTANTS, PRIMITIVES
+from alisp_py.language.python_functions import arity
+from alisp_py.language.runtime import PRELUDE_NAME, Runtime
+from alisp_py.syntax.data import Builtin, Cons, Symbol, T, Value, brief, lisp_list, symbol
+from alisp_py.syntax.reader import read_datum
+
+_COMPONENTS = {"car": 0, "first": 0, "second": 1, "third": 2, "fourth": 3}
+_FORMS_AS_FUNCTIONS = {
+    "funcall": "((f &rest arguments) (apply f arguments))",
+    "apply": "((f &rest arguments) (apply f (apply #'list* arguments)))",
+    "obs": "(() (obs))",
+}
+
+
+class Compiler:
+    def __init__(self) -> None:
+        self.definitions = Definitions()
+        self.runtime = Runtime(self.function_named)
+        self.functions: list[Function] = []  # every one made so far
+        self.annotations: list[Annotation] = []
+        self.environment_attribute: Callable[[str], object] = lambda name: None
+        self.constants: dict[Symbol, Value] = {}
+        self._compiled: dict[tuple[str, Symbol, bool], Function] = {}
+
+    def forget_code(self) -> None:
+        """After a redefinition, callers must be compiled anew."""
+        self._compiled.clear()
+
+    def new_function(self, name: str, span: Span, parameters: Parameters) -> Function:
+        function = Function(name, span, parameters.minimum, parameters.maximum)
+
+        def compile_and_run(*arguments: Value) -> Value:
+            function.run = codegen.direct(function.lowered(), self.runtime)
+            return function.run(*arguments)
+
+        function.run = compile_and_run
+        self.functions.append(function)
+        return function
+
+    def function_of(self, definition: Definition) -> Function:
+        key = definition.kind, definition.name, definition.span.source.name == PRELUDE_NAME
+        if key not in self._compiled:
+            self._compiled[key] = self.declare(definition)
+        return self._compiled[key]
+
+    def declare(self, definition: Definition) -> Function:
+        if python := definition.python:
+            function = Function(definition.name.name, None, *arity(python))
+            function.run = lambda _, *arguments: python(*arguments)
+            return function
+        try:
+            parameters = parse_parameters(definition.parameters, macro=definition.kind == "defmacro")
+        except ALispError as error:
+            raise error.at(definition.span) from None
+        function = self.new_function(definition.name.name, definition.span, parameters)
+        function.lower = partial(self._lower, function, definition, parameters)
+        return function
+
+    def _lower(self, function: Function, definition: Definition, parameters: Parameters) -> None:
+        def needs_itself() -> None:
+            raise ALispError(f"`{function.name}` is needed, through a macro or a constant, to compile itself")
+
+        retry, function.lower = function.lower, needs_itself
+        lowering = Lowering.begin(self, function, definition.span)
+        try:
+            with lowering.within(in_prelude=definition.span.source.name == PRELUDE_NAME):
+                lowering.finish_function(parameters, lisp_list([Builtin("block"), definition.name, *definition.body]))
+            retry = None
+        except RecursionError:
+            raise ALispError("forms nest too deep here: does a macro expand without end?", lowering.span) from None
+        finally:
+            function.lower = retry
+
+    def used_by(self, starts: list[Definition]) -> dict[Definition, list[Definition]]:
+        """These definitions and all that they need, each with those that it names. A name counts in every namespace."""
+
+        def names(function: Function) -> set[Symbol]:
+            return function.lowered().mentions.union(function.quoted, *map(names, function.inner))
+
+        tables = self.definitions.operators, self.definitions.features, self.definitions.variables
+        used: dict[Definition, list[Definition]] = {}
+        pending = list(starts)
+        for definition in pending:
+            if definition not in used:
+                named = sorted(names(self.function_of(definition)), key=str)
+                used[definition] = list(
+                    dict.fromkeys(table[name] for name in named for table in tables if name in table)
+                )
+                pending += used[definition]
+        return used
+
+    def evaluate(self, form: Value, span: Span, name: str = "top level") -> Value:
+        return self.runtime.call(self.declare(Definition("defun", Symbol(name), span, body=(form,))))
+
+    def expand_macro(self, macro: Definition, form: Cons) -> Value:
+        function, arguments = self.function_of(macro), arguments_of(form)
+        if fault := function.arity_fault(len(arguments)):
+            raise ALispError(fault)
+        try:
+            return self.runtime.call(function.lowered(), *arguments)
+        except ALispError as error:
+            if function.lower:
+                raise
+            # The call is what the user can mend; the backtrace leads into the macro.
+            raise ALispError.of(replace(d, span=None) for d in error.diagnostics) from None
+
+    def lower_form(self, lowering: Lowering, form: Cons) -> Operand:
+        head, scope = form.car, lowering.scope
+        if isinstance(head, Cons):
+            is_lambda = head.car is symbol("lambda") and not (form.cdr and is_annotation_keyword(form.cdr.car))
+            return lowering.value(Cons(Builtin("funcall"), form)) if is_lambda else lower_annotated(lowering, form)
+        if not isinstance(head, Symbol):
+            raise ALispError(f"{brief(head)} is not a function", hints=["to write a list as data, quote it: '(...)"])
+        own = self._own_operator(lowering, head)
+        if own and own.kind == "deffeature" and form.cdr and self.is_builtin(head.name):
+            own = None  # a feature named `position` leaves the function of that name in reach
+        if head in scope.functions:
+            own = None
+        elif own and own.kind == "defmacro":
+            with lowering.within(expansion=lowering.span):
+                return lowering.value(self.expand_macro(own, form))
+        elif own and own.kind == "deffeature" and not form.cdr:
+            return self.read_feature(lowering, head)
+        elif not own:
+            if head.name in SPECIAL_FORMS:
+                return SPECIAL_FORMS[head.name].lower(lowering, form)
+            if head.name in DERIVED:
+                return lowering.value(DERIVED[head.name](form))
+            primitive, arguments = PRIMITIVES.get(head.name), arguments_of(form)
+            if primitive and not Function(head.name, None, *arity(primitive)).arity_fault(len(arguments)):
+                return self._lower_primitive(lowering, head.name, arguments)
+        value, function = self.function_value(lowering, head if own or head in scope.functions else Builtin(head.name))
+        return lowering.call(form, [value, *lowering.values(arguments_of(form))], function)
+
+    def _own_operator(self, lowering: Lowering, name: Symbol) -> Definition | None:
+        own = None if lowering.scope.in_prelude else self.definitions.operators.get(name)
+        if own:
+            lowering.function.mentions.add(name)
+        return own
+
+    def is_builtin(self, name: str) -> bool:
+        return name in SPECIAL_FORMS or name in DERIVED or name in PRIMITIVES or name in prelude()
+
+    def read_feature(self, lowering: Lowering, name: Symbol) -> Operand:
+        lowering.function.mentions.add(name)
+        return lowering.emit(Op.READ, Constant(self.function_of(self.definitions.features[name])))
+
+    def _lower_primitive(self, lowering: Lowering, name: str, arguments: list[Value]) -> Operand:
+        obs = symbol("obs")
+        redefined = obs in self.definitions.operators or obs in lowering.scope.functions
+        if arguments[-1:] == [lisp_list([obs])] and not redefined:
+            # Reading one component, and no more, lets the states that agree on it share the work.
+            if name == "nth":
+                index = lowering.value(arguments[0])
+                known = isinstance(index, Constant) and type(index.value) is int and index.value >= 0
+                return lowering.emit(Op.READ, index if known else lowering.compute(_index, index))
+            if name in _COMPONENTS or name == "length":
+                return lowering.emit(Op.READ, Constant(_COMPONENTS.get(name, Whole.LENGTH)))
+        return lowering.compute(PRIMITIVES[name], *lowering.values(arguments))
+
+    def function_value(self, lowering: Lowering, name: Symbol) -> tuple[Operand, Function]:
+        if name in lowering.scope.functions:
+            variable, function = lowering.scope.functions[name]
+            return lowering.emit(Op.BIND, lowering.reach(variable)), function
+        try:
+            function = self.function_named(name if self._own_operator(lowering, name) else Builtin(name.name))
+        except ALispError as error:
+            raise error.at(lowering.span_of(name)) from None
+        return Constant(function.closure), function
+
+    def function_named(self, name: Symbol) -> Function:
+        definition = self.function_definition(name)
+        if definition:
+            return self.function_of(definition)
+        if name in self.definitions.operators or self.is_builtin(name.name):
+            raise ALispError(f"`{name}` is a macro or a special form, not a function")
+        if name.name in TOP_LEVEL_FORMS:
+            raise ALispError(f"`{name}` belongs at the top level", hints=["is a closing parenthesis missing above?"])
+        if name.name in OMITTED:
+            raise ALispError(f"Common Lisp's `{name}` is left out of ALisp", hints=[OMITTED[name.name]])
+        own = [known.name for known in self.definitions.operators]
+        builtin = [known for known in (*SPECIAL_FORMS, *DERIVED, *PRIMITIVES, *prelude()) if known[0] != "%"]
+        hints = suggest(name.name, own) or suggest(name.name, builtin)
+        raise ALispError(f"there is no function named `{name}`", hints=hints)
+
+    def function_definition(self, name: Symbol) -> Definition | None:
+        own, interned = self.definitions.operators.get(name), symbol(name.name)
+        if own:
+            as_function = Definition("defun", name, own.span, body=(lisp_list([name]),))
+            return {"defmacro": None, "deffeature": as_function}.get(own.kind, own)
+        built_in = partial(Definition, "defun", interned, prelude()["mapcar"].span)
+        if name.name in PRIMITIVES:
+            return built_in(python=PRIMITIVES[name.name])
+        if name.name in _FORMS_AS_FUNCTIONS:
+            parameters, body = read_datum(_FORMS_AS_FUNCTIONS[name.name])
+            return built_in(parameters, (body,))
+        return prelude().get(name.name)
+
+    def constant(self, lowering: Lowering, name: Symbol) -> Value:
+        if name in self.definitions.variables and not lowering.scope.in_prelude:
+            lowering.function.mentions.add(name)
+            return self.constant_value(name)
+        if name is T or name.name in CONSTANTS:
+            return CONSTANTS.get(name.name, T)
+        hints = suggest(name.name, [known.name for known in (*lowering.scope.variables, *self.definitions.variables)])
+        if self.definitions.actions and name in self.definitions.actions[0]:
+            hints = [f"an action's name is quoted: '{name}"]
+        elif name in self.definitions.operators:
+            hints = [f"to call or read it, write ({name})"]
+        raise ALispError(f"there is no variable named `{name}`", lowering.span_of(name), hints=hints)
+
+    def constant_value(self, name: Symbol) -> Value:
+        if name not in self.constants:
+            self.constants[name] = self.initial_value(self.definitions.variables[name])
+        return self.constants[name]
+
+    def initial_value(self, definition: Definition) -> Value:
+        return self.runtime.call(self.function_of(definition))
+
+
+def _index(value: Value) -> int:
+    PRIMITIVES["nth"](value, None)  # for its error
+    return value

@@ -1,0 +1,197 @@
+"""The compiled form of a function: blocks of simple instructions, each block ended by a transfer of control.
+
+A subroutine can stop at any action, call or choice. Its state there is a block and the values of the
+variables that are live in it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import Enum
+from itertools import count
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+from alisp_py.diagnostics import Span
+from alisp_py.language.values import Closure
+from alisp_py.syntax.data import Symbol, Value
+
+if TYPE_CHECKING:
+    from alisp_py.language.compilation.scope import Annotation, Scope
+
+PARTS = ("reward", "completion", "external")
+
+_serials = count()
+
+
+@dataclass(eq=False)
+class Variable:
+    """A local variable, or a temporary if it has no name."""
+
+    owner: Function
+    name: Symbol | None = None
+    span: Span | None = None
+    read: bool = False
+    assigned: bool = False
+    captured: bool = False
+    serial: int = field(default_factory=lambda: next(_serials))
+
+    @property
+    def boxed(self) -> bool:
+        return self.captured and self.assigned
+
+
+class Constant(NamedTuple):
+    value: Value
+
+
+Operand: TypeAlias = Variable | Constant
+NIL = Constant(None)
+
+
+class Whole(Enum):
+    """What can be read of an observation besides a feature or the component at an index."""
+
+    OBSERVATION = "(obs)"
+    LENGTH = "(length (obs))"
+
+
+class Op(Enum):
+    BIND = "target = operand, as a new variable"
+    ASSIGN = "target = operand"
+    COMPUTE = "target = detail(*operands)"
+    CLOSE = "target = a closure of the function `detail`"
+    READ = "target = the feature, index or Whole that the operand gives"
+    GET_GLOBAL = "target = global number `detail`"
+    SET_GLOBAL = "global number `detail` = operand"
+
+
+class Instruction(NamedTuple):
+    op: Op
+    target: Variable
+    operands: tuple[Operand, ...]
+    detail: Any
+    span: Span
+
+
+@dataclass(eq=False)
+class Block:
+    function: Function
+    end: End = field(init=False)
+    instructions: list[Instruction] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class End:
+    """How a block ends: it uses `operands`, may set `result`, and goes on at one of `targets`."""
+
+    span: Span
+    operands: list[Operand]
+    targets: list[Block]
+    result: Variable | None = None
+
+
+class Jump(End):
+    pass
+
+
+class Repeat(End):
+    """The jump back to the top of a loop."""
+
+
+class Branch(End):
+    """Goes to the first target unless the operand is nil."""
+
+
+class Return(End):
+    pass
+
+
+@dataclass(eq=False, kw_only=True)
+class Choice(End):
+    """`choice` has a target for each form; `choose` has one, whose result is an element of the operand."""
+
+    label: Symbol
+    form: Value
+    drops_external: bool
+
+
+@dataclass(eq=False, kw_only=True)
+class Site(End):
+    """An action or a call: the places that own table entries.
+
+    The operands are the action, or the function and its arguments. `items` holds, for each of PARTS,
+    the values that its annotation lists, or None where it has none.
+    """
+
+    form: Value
+    scope: Scope
+    block: Block = field(init=False)  # where the code of its operands ends
+    annotations: dict[str, Annotation]
+    items: list[list[Operand] | None] = field(default_factory=lambda: [None] * len(PARTS))
+    index: int = -1  # among its function's sites; a call that cannot act has none
+
+    @property
+    def function(self) -> Function:
+        return self.scope.function
+
+    def drops(self, part: str) -> bool:
+        return part in self.annotations and not self.annotations[part].items
+
+
+class Action(Site):
+    pass
+
+
+@dataclass(eq=False, kw_only=True)
+class Call(Site):
+    """Goes on at the first target, or at the second if the result is an Unwind."""
+
+    callee: Function | None  # None if only known at run time
+    spreads: bool = False  # the last argument is a list of further ones
+
+
+class Function:
+    """A function of the program, of the prelude or of Python. Its body is compiled when first needed."""
+
+    def __init__(self, name: str, span: Span | None, minimum: int, maximum: int | None) -> None:
+        self.name = name
+        self.span = span
+        self.minimum = minimum
+        self.maximum = maximum
+        self.closure = Closure(self)
+        self.parent: Function | None = None
+        self.parameters: list[Variable] = []
+        self.has_rest = False  # the last parameter is a list of all further arguments
+        self.free: list[Variable] = []
+        self.variables: list[Variable] = []
+        self.blocks: list[Block] = []
+        self.inner: list[Function] = []
+        self.mentions: set[Symbol] = set()  # the program's definitions that its code names
+        self.escaping: list[Function] = []  # functions that it turns into values
+        self.quoted: set[Symbol] = set()  # any of these may be called by name
+        self.calls_and_actions: list[Site] = []
+        self.acts = False
+        self.lower: Callable[[], None] | None = None
+        self.run: Callable[..., Value]  # (closure, *arguments) -> value, for a run that cannot stop
+
+    def lowered(self) -> Function:
+        if self.lower:
+            self.lower()
+        return self
+
+    @property
+    def sites(self) -> list[Site]:
+        return [site for site in self.calls_and_actions if site.index >= 0]
+
+    def arity_fault(self, given: int) -> str | None:
+        """What is wrong with calling it with so many arguments, if anything."""
+        if self.minimum <= given and (self.maximum is None or given <= self.maximum):
+            return None
+        wanted = f"at least {self.minimum}" if self.maximum is None else f"{self.minimum} to {self.maximum}"
+        if self.minimum == self.maximum:
+            wanted = str(self.minimum)
+        return f"`{self.name}` takes {wanted} argument{'' if wanted.split()[-1] == '1' else 's'}, but is given {given}"
+
+    def __repr__(self) -> str:
+        return self.name

@@ -1,0 +1,176 @@
+"""The whole-program pass: which functions can act, what their annotations compute, and what must be pure."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from alisp_py.diagnostics import ALispError, Diagnostic, Span
+from alisp_py.language.compilation.agent_forms import lower_items
+from alisp_py.language.compilation.compiler import Compiler
+from alisp_py.language.compilation.definitions import Definitions
+from alisp_py.language.compilation.ir import Action, Block, Call, Choice, Constant, Function, Instruction, Op, Site
+from alisp_py.language.compilation.lowering import Lowering
+from alisp_py.language.runtime import Probe, visible
+from alisp_py.language.values import Cell
+from alisp_py.syntax.data import Symbol
+
+
+class Linked:
+    """A program ready to run. Making one reports every static fault that it finds."""
+
+    def __init__(self, compiler: Compiler, root: Function | None, *, whole_program: bool = True) -> None:
+        self.compiler = compiler
+        self.root = root
+        self.faults: list[Diagnostic] = []
+        self.initial_globals = list(compiler.runtime.globals)
+        definitions = compiler.definitions if whole_program else Definitions()
+        self.features = {name: compiler.function_of(each) for name, each in definitions.features.items()}
+        self._initialisers = [compiler.function_of(each) for each in definitions.variables.values()]
+        own = [compiler.function_of(each) for each in definitions.operators.values() if each.kind != "defmacro"]
+        self.functions = self.reach([*own, *self.features.values(), *self._initialisers, *filter(None, [root])])
+        self._stop_at_faults()
+
+        self.escaping = list(dict.fromkeys(each for function in self.functions for each in self._as_values(function)))
+        self._find_subroutines()
+        self._assigned = {each.detail for each in instructions(self.functions) if each.op is Op.SET_GLOBAL}
+        for site in [site for function in self.functions for site in function.sites if site.annotations]:
+            with self._collecting():
+                self._lower_items(site)
+        self.functions = self.reach(self.functions)
+        self.choices = self._find_choices()
+        self._check_purity_and_annotations()
+        self._stop_at_faults()
+
+    def reach(self, starts: Iterable[Function]) -> list[Function]:
+        """The functions that these may call or make, themselves included. Features are not followed."""
+        found = dict.fromkeys(starts)
+        pending = list(found)
+        for function in pending:
+            with self._collecting():
+                function.lowered()
+                callees = [call.callee for call in function.calls_and_actions if isinstance(call, Call) and call.callee]
+                new = [each for each in (*callees, *function.inner, *self._as_values(function)) if each not in found]
+                pending += dict.fromkeys(new)
+                found |= dict.fromkeys(new)
+        return pending
+
+    def running(self) -> list[Function]:
+        """The functions that an episode may run, other than features."""
+        return self.reach([self.root, *self._initialisers]) if self.root else []
+
+    def callees(self, call: Call) -> list[Function]:
+        """The subroutines that a call may enter."""
+        return [function for function in ([call.callee] if call.callee else self.escaping) if function.acts]
+
+    def calls_without_choices(self) -> set[Call]:
+        """The calls of subroutines that make no choice, however deep they go."""
+        calls = [site for function in self.functions for site in function.sites if isinstance(site, Call)]
+        choosing = {function for function in self.functions if choices_in(function)}
+        while more := {call.function for call in calls if not choosing.isdisjoint(self.callees(call))} - choosing:
+            choosing |= more
+        return {call for call in calls if choosing.isdisjoint(self.callees(call))}
+
+    def probes(self, functions: Iterable[Function]) -> Iterator[tuple[Probe | None, Span]]:
+        """What the functions read of the observation, and where. None is a component whose index varies."""
+        for each in instructions(functions):
+            if each.op is Op.READ:
+                yield each.operands[0].value if isinstance(each.operands[0], Constant) else None, each.span
+
+    @property
+    def uses_cells(self) -> bool:
+        return any(each.target.boxed or each.detail is Cell for each in instructions(self.functions))
+
+    @contextmanager
+    def _collecting(self) -> Iterator[None]:
+        try:
+            yield
+        except ALispError as error:
+            self.faults += error.diagnostics
+
+    def _stop_at_faults(self) -> None:
+        if self.faults:
+            raise ALispError.of({str(fault): fault for fault in self.faults}.values())
+
+    def _as_values(self, function: Function) -> list[Function]:
+        """The functions that it may hand to `funcall`: with #' or lambda, or by a quoted name."""
+        named = map(self.compiler.function_definition, sorted(function.quoted, key=str))
+        return [*function.escaping, *(self.compiler.function_of(each) for each in named if each)]
+
+    def _find_subroutines(self) -> None:
+        def is_site(site: Site) -> bool:
+            return not isinstance(site, Call) or bool(self.callees(site))
+
+        while acting := [
+            function
+            for function in self.functions
+            if not function.acts and (any(map(is_site, function.calls_and_actions)) or choices_in(function))
+        ]:
+            for function in acting:
+                function.acts = True
+        for function in self.functions:
+            for index, site in enumerate(filter(is_site, function.calls_and_actions)):
+                site.index = index
+
+    def _lower_items(self, site: Site) -> None:
+        function = site.function
+        block = site.block
+        first_block, first_instruction, first_inner = len(function.blocks), len(block.instructions), len(function.inner)
+        lowering = Lowering(self.compiler, replace(site.scope, annotations={}), block, site.span)
+        lower_items(lowering, site)
+        blocks = [Block(function, block.instructions[first_instruction:]), *function.blocks[first_block:]]
+        blocks[0].end = block.end
+        callees = [block.end.callee for block in blocks if isinstance(block.end, Call) and block.end is not site]
+        for called in self.reach([*filter(None, callees), *function.inner[first_inner:]]):
+            blocks += called.blocks
+        outer = set(site.scope.variables.values())
+        self._require_pure(
+            "an annotation's item", blocks, site, lambda each: each.op is Op.ASSIGN and each.target in outer
+        )
+
+    def _require_pure(
+        self, what: str, blocks: list[Block], but: Site | None, also_impure: Callable[[Instruction], bool]
+    ) -> None:
+        for block in blocks:
+            if isinstance(block.end, Action | Choice) and block.end is not but:
+                raise ALispError(f"{what} must be pure, so it cannot act or choose", block.end.span)
+            for each in block.instructions:
+                if each.op is Op.SET_GLOBAL or also_impure(each):
+                    verb = "read a global that is assigned" if each.op is Op.GET_GLOBAL else "assign a variable"
+                    raise ALispError(f"{what} must be pure, so it cannot {verb}", each.span)
+
+    def _find_choices(self) -> dict[Symbol, Choice]:
+        found: dict[Symbol, Choice] = {}
+        for choice in sorted(
+            (each for f in self.functions for each in choices_in(f)), key=lambda each: each.span.start
+        ):
+            first = found.setdefault(choice.label, choice)
+            if first.form is not choice.form or first.span != choice.span:  # a macro may repeat its argument
+                message = f"the label `{choice.label}` is used twice: labels are unique in a program"
+                self.faults.append(Diagnostic(message, choice.span, hints=(f"it is first used at {first.span}",)))
+        return found
+
+    def _check_purity_and_annotations(self) -> None:
+        for name, feature in self.features.items():
+            with self._collecting():
+                self._require_pure(
+                    f"the feature `{name}`",
+                    [block for function in self.reach([feature]) for block in function.blocks],
+                    None,
+                    lambda each: each.op is Op.GET_GLOBAL and each.detail in self._assigned,
+                )
+        for annotation in self.compiler.annotations:
+            if visible(annotation.span) and all(site.index < 0 for site in annotation.covers):
+                message = f"`{annotation.keyword}` annotates a form that holds no action and no call of a subroutine"
+                self.faults.append(Diagnostic(message, annotation.span))
+        if self.root and (fault := self.root.arity_fault(0)):
+            self.faults.append(Diagnostic(f"an episode runs (root), but {fault}", self.root.span))
+
+
+def instructions(functions: Iterable[Function]) -> Iterator[Instruction]:
+    return (each for function in functions for block in function.blocks for each in block.instructions)
+
+
+def choices_in(function: Function) -> list[Choice]:
+    return [block.end for block in function.blocks if isinstance(block.end, Choice)]

@@ -1,0 +1,222 @@
+"""From a function's forms to its blocks: names, macros and calls. special_forms.py has the rest."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from alisp_py.diagnostics import ALispError, Span
+from alisp_py.language.compilation.ir import (
+    NIL,
+    Block,
+    Call,
+    Constant,
+    End,
+    Function,
+    Instruction,
+    Jump,
+    Op,
+    Operand,
+    Return,
+    Site,
+    Variable,
+)
+from alisp_py.language.compilation.scope import Scope
+from alisp_py.language.library.parameters import Parameters
+from alisp_py.syntax.data import Builtin, Cons, Located, Symbol, Value, brief, elements, is_keyword, lisp_list
+
+if TYPE_CHECKING:
+    from alisp_py.language.compilation.compiler import Compiler
+
+MAX_FORMS = 200_000
+
+
+class Lowering:
+    """A cursor in a function under construction: the block that it appends to, the scope, and the source position."""
+
+    def __init__(self, compiler: Compiler, scope: Scope, block: Block, span: Span) -> None:
+        self.compiler = compiler
+        self.function = scope.function
+        self.scope = scope
+        self.block = block
+        self.span = span
+        self.forms_lowered = 0
+
+    @classmethod
+    def begin(cls, compiler: Compiler, function: Function, span: Span, outer: Scope | None = None) -> Lowering:
+        function.blocks = [entry := Block(function), handler := Block(function)]
+        unwinding = Variable(function)
+        handler.end = Return(span, [unwinding], [])
+        own: dict[str, Any] = {"function": function, "unwinding": unwinding, "handler": handler}
+        return cls(compiler, replace(outer, **own) if outer else Scope(**own), entry, span)
+
+    def finish_function(self, parameters: Parameters, body: Value) -> None:
+        names = [*parameters.required, *([parameters.rest] if parameters.rest else [])]
+        self.function.has_rest = parameters.rest is not None
+        self.function.parameters = [self.temporary() for _ in names]
+        if parameters.bindings:
+            body = lisp_list([Builtin("let*"), lisp_list(parameters.bindings), body])
+        value = self.bind(list(zip(names, self.function.parameters, strict=True)), [body])
+        self.block.end = Return(self.span, [value], [])
+
+    def temporary(self) -> Variable:
+        return Variable(self.function)
+
+    def new_block(self) -> Block:
+        self.function.blocks.append(block := Block(self.function))
+        return block
+
+    def emit(self, op: Op, *operands: Operand, detail: Any = None, into: Variable | None = None) -> Variable:
+        target = into or self.temporary()
+        self.block.instructions.append(Instruction(op, target, operands, detail, self.span))
+        return target
+
+    def compute(self, primitive: Callable[..., Value], *operands: Operand) -> Variable:
+        return self.emit(Op.COMPUTE, *operands, detail=primitive)
+
+    def end(self, end: End, then: Block) -> None:
+        self.block.end, self.block = end, then
+
+    def jump(self, to: Block, then: Block | None = None) -> None:
+        self.end(Jump(self.span, [], [to]), then or to)
+
+    def end_at_site(self, site: Site) -> None:
+        for annotation in self.scope.annotations.values():
+            annotation.covers.append(site)
+            for name in symbols_in(lisp_list(annotation.items)):
+                # Items are lowered last, when closures may have been made already.
+                if name in self.scope.variables:
+                    self.reach(self.scope.variables[name])
+        self.function.calls_and_actions.append(site)
+        site.block = self.block
+        self.end(site, site.targets[0])
+
+    @contextmanager
+    def within(self, **changes: Any) -> Iterator[None]:
+        outer, self.scope = self.scope, replace(self.scope, **changes)
+        yield
+        self.scope = outer
+
+    def value(self, form: Value) -> Operand:
+        """Appends the code of a form, and returns where its value will be."""
+        if isinstance(form, Symbol) and not is_keyword(form):
+            return self.variable(form)
+        if not isinstance(form, Cons):
+            return Constant(form)
+        self.forms_lowered += 1
+        outer = self.span
+        if isinstance(form, Located) and (not self.scope.expansion or self.scope.expansion.holds(form.span)):
+            self.span = form.span
+        try:
+            if self.forms_lowered > MAX_FORMS:
+                raise ALispError(f"`{self.function.name}` expands to more than {MAX_FORMS:,} forms")
+            result = self.compiler.lower_form(self, form)
+        except ALispError as error:
+            raise error.at(self.span) from None
+        self.span = outer
+        return result
+
+    def values(self, forms: Sequence[Value]) -> list[Operand]:
+        return [self.value(form) for form in forms]
+
+    def sequence(self, forms: Sequence[Value]) -> Operand:
+        return self.values(forms)[-1] if forms else NIL
+
+    def variable(self, name: Symbol) -> Operand:
+        if name in self.scope.variables:
+            local = self.reach(self.scope.variables[name])
+            local.read = True
+            return self.emit(Op.BIND, local)
+        index = self.global_index(name)
+        if index is not None:
+            return self.emit(Op.GET_GLOBAL, detail=index)
+        return Constant(self.compiler.constant(self, name))
+
+    def global_index(self, name: Symbol) -> int | None:
+        index = None if self.scope.in_prelude else self.compiler.definitions.globals.get(name)
+        if index is not None:
+            self.function.mentions.add(name)
+        return index
+
+    def reach(self, variable: Variable) -> Variable:
+        """Makes a variable of an enclosing function free in every function between."""
+        function: Function | None = self.function
+        while function and function is not variable.owner:
+            variable.captured = True
+            if variable not in function.free:
+                function.free.append(variable)
+            function = function.parent
+        return variable
+
+    def bind(self, bindings: Sequence[tuple[Value, Operand]], body: Sequence[Value]) -> Operand:
+        """Lowers a body with names bound to values: locals, or dynamically where the name is a global."""
+        variables: dict[Symbol, Variable] = {}
+        shadowed: list[tuple[int, Variable]] = []
+        for name, value in bindings:
+            if not isinstance(name, Symbol) or is_keyword(name):
+                raise ALispError(f"{brief(name)} cannot be the name of a variable", self.span)
+            if name in variables:
+                raise ALispError(f"the variable `{name}` is bound twice", self.span)
+            index = self.global_index(name)
+            if index is None:
+                variables[name] = self.emit(Op.BIND, value, into=Variable(self.function, name, self.span))
+            else:
+                shadowed.append((index, self.emit(Op.GET_GLOBAL, detail=index)))
+                self.emit(Op.SET_GLOBAL, value, detail=index)
+        self.function.variables += variables.values()
+        with self.within(variables={**self.scope.variables, **variables}):
+            return self.restoring(shadowed, body) if shadowed else self.sequence(body)
+
+    def restoring(self, shadowed: list[tuple[int, Variable]], body: Sequence[Value]) -> Operand:
+        restore = [Instruction(Op.SET_GLOBAL, self.temporary(), (old,), index, self.span) for index, old in shadowed]
+        handler = self.new_block()
+        handler.instructions += restore
+        handler.end = Jump(self.span, [], [self.scope.handler])
+        with self.within(handler=handler, dynamic_bindings=self.scope.dynamic_bindings + 1):
+            result = self.sequence(body)
+        self.block.instructions += restore
+        return result
+
+    def call(self, form: Cons, operands: list[Operand], callee: Function | None, *, spreads: bool = False) -> Operand:
+        """Calls the function value `operands[0]`, which is known to be `callee` if that is given."""
+        if callee and (fault := callee.arity_fault(len(operands) - 1)):
+            raise ALispError(fault)
+        result, unwind = self.temporary(), self.new_block()
+        unwind.instructions.append(Instruction(Op.BIND, self.scope.unwinding, (result,), None, self.span))
+        unwind.end = Jump(self.span, [], [self.scope.handler])
+        inherited = {part: annotation for part, annotation in self.scope.annotations.items() if part != "reward"}
+        targets = [self.new_block(), unwind]
+        self.end_at_site(
+            Call(
+                self.span,
+                operands,
+                targets,
+                result,
+                form=form,
+                scope=self.scope,
+                annotations=inherited,
+                callee=callee,
+                spreads=spreads,
+            )
+        )
+        return result
+
+    def span_of(self, name: Symbol) -> Span:
+        """The first place where the form at hand spells a name. Macros pass names on without their place."""
+        found = re.search(rf"(?<![^\s(',@]){re.escape(name.name)}(?![^\s()])", self.span.text, re.IGNORECASE)
+        return Span(self.span.source, *(self.span.start + end for end in found.span())) if found else self.span
+
+
+def symbols_in(form: Value) -> Iterator[Symbol]:
+    while isinstance(form, Cons):
+        yield from symbols_in(form.car)
+        form = form.cdr
+    if isinstance(form, Symbol):
+        yield form
+
+
+def arguments_of(form: Cons) -> list[Value]:
+    return elements(form.cdr)

@@ -1,0 +1,83 @@
+"""What is known at a place in the source: the names in reach, and the annotations in force."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from alisp_py.diagnostics import ALispError, Span, suggest
+from alisp_py.language.compilation.ir import PARTS, Block, Function, Site, Variable
+from alisp_py.syntax.data import Cons, Symbol, Value, brief, elements, is_keyword, symbol
+
+KEYWORDS = {":depends-on": PARTS} | {f":{part}-depends-on": (part,) for part in PARTS}
+
+
+@dataclass(eq=False)
+class Annotation:
+    """One keyword of an annotated form, with its items and the actions and calls that it covers."""
+
+    keyword: str
+    items: list[Value]
+    span: Span
+    covers: list[Site] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Label:
+    """An enclosing `block`. It gets a tag only if it is left through a call or a dynamic binding."""
+
+    scope: Scope
+    result: Variable
+    exit: Block
+    tag: Variable | None = None
+
+
+@dataclass(frozen=True)
+class Scope:
+    function: Function
+    unwinding: Variable  # holds an Unwind while the handlers look at it
+    handler: Block
+    variables: Mapping[Symbol, Variable] = field(default_factory=dict)
+    functions: Mapping[Symbol, tuple[Variable, Function]] = field(default_factory=dict)
+    labels: Mapping[Symbol | None, Label] = field(default_factory=dict)
+    annotations: Mapping[str, Annotation] = field(default_factory=dict)
+    dynamic_bindings: int = 0
+    expansion: Span | None = None  # the macro call that is being expanded
+    in_prelude: bool = False  # the program's own definitions are out of sight
+
+
+def is_annotation_keyword(value: Value) -> bool:
+    return is_keyword(value) and "depend" in value.name
+
+
+def is_annotated(form: Value) -> bool:
+    holds_form = isinstance(form, Cons) and isinstance(form.car, Cons)
+    return holds_form and isinstance(form.cdr, Cons) and is_annotation_keyword(form.cdr.car)
+
+
+def parse_annotations(pairs: list[Value], span: Span) -> dict[str, Annotation]:
+    """The annotation of each part that `:keyword list ...` names. A part's own keyword beats `:depends-on`."""
+    written: dict[str, Annotation] = {}
+    for position in range(0, len(pairs), 2):
+        keyword = pairs[position]
+        if not is_keyword(keyword):
+            raise ALispError(
+                f"a list that starts with a list is an annotated form, so {brief(keyword)} should be a keyword",
+                hints=["look for a doubled opening parenthesis; to run forms in order, use `progn`"],
+            )
+        if keyword.name not in KEYWORDS:
+            hints = suggest(keyword.name, KEYWORDS) or [f"the annotations are {', '.join(KEYWORDS)}"]
+            raise ALispError(f"`{keyword}` is not an annotation", hints=hints)
+        if keyword.name in written:
+            raise ALispError(f"`{keyword}` is given twice")
+        written[keyword.name] = Annotation(keyword.name, _items(keyword, pairs[position + 1 : position + 2]), span)
+    return {part: written[keyword] for keyword in KEYWORDS if keyword in written for part in KEYWORDS[keyword]}
+
+
+def _items(keyword: Symbol, following: list[Value]) -> list[Value]:
+    match following:
+        case [None]:
+            return []
+        case [Cons(car=head, cdr=Cons(car=None | Cons() as items, cdr=None))] if head is symbol("quote"):
+            return elements(items)
+    raise ALispError(f"`{keyword}` takes nil or a quoted list, such as '(x y)")

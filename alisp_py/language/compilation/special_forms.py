@@ -1,0 +1,226 @@
+"""The core of the Lisp: the few forms that every other one is written in."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from alisp_py.diagnostics import ALispError
+from alisp_py.language.compilation.ir import NIL, Branch, Constant, Function, Jump, Op, Operand, Repeat, Variable
+from alisp_py.language.compilation.lowering import Lowering, arguments_of, symbols_in
+from alisp_py.language.compilation.scope import Label, is_annotation_keyword
+from alisp_py.language.library.parameters import parse_parameters
+from alisp_py.language.values import Cell, Unwind
+from alisp_py.syntax.data import Builtin, Cons, Symbol, T, Value, brief, elements, is_keyword, lisp_list, symbol
+
+Handler = Callable[..., Operand]
+
+
+class SpecialForm(NamedTuple):
+    shape: str
+    minimum: int
+    maximum: int | None
+    handler: Handler
+
+    def lower(self, lowering: Lowering, form: Cons) -> Operand:
+        arguments = arguments_of(form)
+        if len(arguments) < self.minimum or (self.maximum is not None and len(arguments) > self.maximum):
+            hints = ["annotations go around the form: ((FORM) :depends-on '(x))"]
+            misplaced = any(map(is_annotation_keyword, arguments))
+            raise ALispError(
+                f"`{form.car}` has the wrong number of arguments: write {self.shape}", hints=hints * misplaced
+            )
+        return self.handler(lowering, form, *arguments)
+
+
+SPECIAL_FORMS: dict[str, SpecialForm] = {}
+
+
+def special(shape: str) -> Callable[[Handler], Handler]:
+    """Registers a handler under its shape, which also gives the number of arguments."""
+    name, *words = shape[1:-1].split()
+    minimum = sum(not word.startswith("[") for word in words)
+    maximum = None if "..." in shape else len(words)
+
+    def register(handler: Handler) -> Handler:
+        SPECIAL_FORMS[name] = SpecialForm(shape, minimum, maximum, handler)
+        return handler
+
+    return register
+
+
+@special("(quote DATUM)")
+def _quote(lowering: Lowering, _: Cons, datum: Value) -> Operand:
+    lowering.function.quoted.update(symbols_in(datum))
+    return Constant(datum)
+
+
+@special("(progn [FORM...])")
+def _progn(lowering: Lowering, _: Cons, *forms: Value) -> Operand:
+    return lowering.sequence(forms)
+
+
+@special("(declare [DECLARATION...])")
+def _declare(lowering: Lowering, _: Cons, *declarations: Value) -> Operand:
+    for name in symbols_in(lisp_list(declarations)):
+        if name is symbol("special"):
+            raise ALispError("`special` declarations are left out of ALisp", hints=["use `defvar`"])
+        if name in lowering.scope.variables:
+            lowering.scope.variables[name].read = True
+    return NIL
+
+
+@special("(if TEST THEN [ELSE])")
+def _if(lowering: Lowering, _: Cons, test: Value, then: Value, otherwise: Value = None) -> Operand:
+    condition, result = lowering.value(test), lowering.temporary()
+    yes, no, after = (lowering.new_block() for _ in range(3))
+    lowering.end(Branch(lowering.span, [condition], [yes, no]), yes)
+    for form, following in ((then, no), (otherwise, after)):
+        lowering.emit(Op.BIND, lowering.value(form), into=result)
+        lowering.jump(after, following)
+    return result
+
+
+@special("(%forever [FORM...])")
+def _forever(lowering: Lowering, _: Cons, *forms: Value) -> Operand:
+    lowering.jump(top := lowering.new_block())
+    lowering.sequence(forms)
+    lowering.end(Repeat(lowering.span, [], [top]), lowering.new_block())
+    return NIL
+
+
+@special("(let BINDINGS [FORM...])")
+def _let(lowering: Lowering, _: Cons, bindings: Value, *body: Value) -> Operand:
+    pairs = [elements(binding) if isinstance(binding, Cons) else [binding] for binding in elements(bindings)]
+    for pair in pairs:
+        if len(pair) > 2:
+            raise ALispError(f"a binding is NAME or (NAME VALUE), not {brief(lisp_list(pair))}")
+    return lowering.bind([(name, lowering.sequence(value)) for name, *value in pairs], body)
+
+
+@special("(setq [NAME] [VALUE]...)")
+def _setq(lowering: Lowering, _: Cons, *pairs: Value) -> Operand:
+    if len(pairs) % 2:
+        raise ALispError("`setq` needs a value for each variable")
+    value: Operand = NIL
+    for name, form in zip(pairs[::2], pairs[1::2], strict=True):
+        if not isinstance(name, Symbol) or is_keyword(name):
+            raise ALispError(f"{brief(name)} is not a variable, so it cannot be assigned")
+        value = lowering.value(form)
+        if name in lowering.scope.variables:
+            lowering.emit(Op.ASSIGN, value, into=lowering.reach(lowering.scope.variables[name])).assigned = True
+        elif (index := lowering.global_index(name)) is not None:
+            lowering.emit(Op.SET_GLOBAL, value, detail=index)
+        else:
+            lowering.compiler.constant(lowering, name)
+            raise ALispError(f"`{name}` is a constant, so it cannot be assigned")
+    return value
+
+
+def _carries(unwind: Unwind, tag: Cell) -> Value:
+    return T if unwind.tag is tag else None
+
+
+def _carried(unwind: Unwind) -> Value:
+    return unwind.value
+
+
+@special("(block NAME [FORM...])")
+def _block(lowering: Lowering, _: Cons, name: Value, *body: Value) -> Operand:
+    if name is not None and not isinstance(name, Symbol):
+        raise ALispError(f"{brief(name)} cannot be the name of a block")
+    outer, before, handler = lowering.scope, lowering.block, lowering.new_block()
+    label = Label(outer, lowering.temporary(), lowering.new_block())
+    lowering.jump(lowering.new_block())
+    with lowering.within(labels={**outer.labels, name: label}, handler=handler):
+        lowering.emit(Op.BIND, lowering.sequence(body), into=label.result)
+    lowering.jump(label.exit, handler)
+    if label.tag:
+        landing = lowering.new_block()
+        ours = lowering.compute(_carries, outer.unwinding, label.tag)
+        lowering.end(Branch(lowering.span, [ours], [landing, outer.handler]), before)
+        lowering.emit(Op.COMPUTE, detail=Cell, into=label.tag)
+        lowering.block = landing
+        lowering.emit(Op.COMPUTE, outer.unwinding, detail=_carried, into=label.result)
+        lowering.jump(label.exit)
+    else:
+        lowering.end(Jump(lowering.span, [], [outer.handler]), label.exit)
+    return label.result
+
+
+@special("(return-from NAME [VALUE])")
+def _return_from(lowering: Lowering, _: Cons, name: Value, form: Value = None) -> Operand:
+    scope = lowering.scope
+    if name not in scope.labels:
+        raise ALispError(
+            f"there is no enclosing block named `{brief(name)}`" if name else "`return` is outside any loop"
+        )
+    label, value = scope.labels[name], lowering.value(form)
+    if label.scope.function is scope.function and label.scope.dynamic_bindings == scope.dynamic_bindings:
+        lowering.emit(Op.BIND, value, into=label.result)
+        lowering.jump(label.exit, lowering.new_block())
+    else:
+        label.tag = label.tag or Variable(label.scope.function)
+        lowering.emit(Op.COMPUTE, lowering.reach(label.tag), value, detail=Unwind, into=scope.unwinding)
+        lowering.jump(scope.handler, lowering.new_block())
+    return NIL
+
+
+def _inner_function(lowering: Lowering, name: str, lambda_list: Value) -> Function:
+    outer, parameters = lowering.function, parse_parameters(lambda_list)
+    function = lowering.compiler.new_function(f"{outer.name}/{name}-{len(outer.inner) + 1}", lowering.span, parameters)
+    function.parent = outer
+    outer.inner.append(function)
+    return function
+
+
+def _close(lowering: Lowering, function: Function, lambda_list: Value, body: Value) -> Variable:
+    inner = Lowering.begin(lowering.compiler, function, lowering.span, lowering.scope)
+    inner.finish_function(parse_parameters(lambda_list), body)
+    return lowering.emit(Op.CLOSE, detail=function)
+
+
+@special("(lambda PARAMETERS [FORM...])")
+def _lambda(lowering: Lowering, _: Cons, lambda_list: Value, *body: Value) -> Operand:
+    function = _inner_function(lowering, "lambda", lambda_list)
+    lowering.function.escaping.append(function)
+    return _close(lowering, function, lambda_list, lisp_list([Builtin("progn"), *body]))
+
+
+@special("(flet DEFINITIONS [FORM...])")
+@special("(labels DEFINITIONS [FORM...])")
+def _local_functions(lowering: Lowering, form: Cons, definitions: Value, *body: Value) -> Operand:
+    recursive = form.car.name == "labels"
+    local, sources = {}, []
+    for definition in elements(definitions):
+        match elements(definition):
+            case [Symbol() as name, lambda_list, *forms]:
+                function = _inner_function(lowering, name.name, lambda_list)
+                variable = Variable(lowering.function, name, lowering.span, assigned=recursive)
+                local[name] = lowering.emit(Op.BIND, NIL, into=variable), function
+                sources.append((variable, function, lambda_list, lisp_list([Builtin("block"), name, *forms])))
+            case _:
+                raise ALispError(f"a local function is (NAME PARAMETERS FORM...), not {brief(definition)}")
+    visible = {**lowering.scope.functions, **local}
+    with lowering.within(functions=visible if recursive else lowering.scope.functions):
+        for variable, *source in sources:
+            lowering.emit(Op.ASSIGN, _close(lowering, *source), into=variable)
+    with lowering.within(functions=visible):
+        return lowering.sequence(body)
+
+
+@special("(function NAME)")
+def _function(lowering: Lowering, _: Cons, name: Value) -> Operand:
+    if isinstance(name, Cons) and isinstance(name.car, Symbol) and name.car.name == "lambda":
+        return lowering.value(name)
+    if not isinstance(name, Symbol):
+        raise ALispError(f"#' takes the name of a function or a lambda, not {brief(name)}")
+    value, function = lowering.compiler.function_value(lowering, name)
+    lowering.function.escaping.append(function)
+    return value
+
+
+@special("(funcall FUNCTION [ARGUMENT...])")
+@special("(apply FUNCTION ARGUMENT...)")
+def _funcall(lowering: Lowering, form: Cons, *forms: Value) -> Operand:
+    return lowering.call(form, lowering.values(forms), None, spreads=form.car.name == "apply")

@@ -1,0 +1,1 @@
+"""The everyday Lisp around the core: derived forms, primitives and the prelude."""

@@ -1,0 +1,127 @@
+"""Sums, products and comparisons. Each begins with the case that features meet most: two integers."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from fractions import Fraction
+from itertools import pairwise
+
+from alisp_py.language.library.primitives.registry import (
+    INTEGER_BOUND,
+    NEGATIVE_BOUND,
+    NUMBERS,
+    PRIMITIVES,
+    Primitive,
+    calculate,
+    needs,
+    number,
+    primitive,
+)
+from alisp_py.syntax.data import T, Value
+
+
+def _fold(name: str, operation: Primitive, result: Value, *operands: Value) -> Value:
+    for operand in operands:
+        result = calculate(name, operation, result, operand)
+    return result
+
+
+@primitive("+")
+def add(left: Value = 0, right: Value = 0, *more: Value) -> Value:
+    if type(left) is int is type(right) and not more and NEGATIVE_BOUND < (result := left + right) < INTEGER_BOUND:
+        return result
+    return _fold("+", operator.add, left, right, *more)
+
+
+@primitive("*")
+def multiply(left: Value = 1, right: Value = 1, *more: Value) -> Value:
+    if type(left) is int is type(right) and not more and NEGATIVE_BOUND < (result := left * right) < INTEGER_BOUND:
+        return result
+    return _fold("*", operator.mul, left, right, *more)
+
+
+@primitive("-")
+def subtract(left: Value, *more: Value) -> Value:
+    if len(more) == 1 and type(left) is int is type(more[0]):
+        result = left - more[0]
+        if NEGATIVE_BOUND < result < INTEGER_BOUND:
+            return result
+    return _fold("-", operator.sub, left, *more) if more else -number("-", left)
+
+
+def quotient(left: Value, right: Value) -> Value:
+    return Fraction(left, right) if type(left) is int is type(right) else left / right
+
+
+@primitive("/")
+def divide(left: Value, *more: Value) -> Value:
+    return _fold("/", quotient, left, *more) if more else calculate("/", quotient, 1, left)
+
+
+@primitive("1+")
+def increment(value: Value) -> Value:
+    return value + 1 if type(value) is int else calculate("1+", operator.add, value, 1)
+
+
+@primitive("1-")
+def decrement(value: Value) -> Value:
+    return value - 1 if type(value) is int else calculate("1-", operator.sub, value, 1)
+
+
+@primitive("abs")
+def absolute(value: Value) -> Value:
+    return abs(number("abs", value))
+
+
+@primitive("signum")
+def signum(value: Value) -> Value:
+    sign = (number("signum", value) > 0) - (value < 0)
+    return (float(sign) or value) if type(value) is float else sign
+
+
+def _numbers(name: str, values: tuple[Value, ...]) -> list[Value]:
+    return [number(name, value) for value in values]
+
+
+@primitive("min")
+def minimum(first: Value, *more: Value) -> Value:
+    return min(_numbers("min", (first, *more)))
+
+
+@primitive("max")
+def maximum(first: Value, *more: Value) -> Value:
+    return max(_numbers("max", (first, *more)))
+
+
+def _comparison(name: str, holds: Callable[[Value, Value], bool]) -> Primitive:
+    def compare(first: Value, *more: Value) -> Value:
+        if len(more) == 1 and type(first) in NUMBERS and type(more[0]) in NUMBERS:
+            return T if holds(first, more[0]) else None
+        return T if all(holds(*neighbours) for neighbours in pairwise(_numbers(name, (first, *more)))) else None
+
+    return compare
+
+
+_ORDERS = {"=": operator.eq, "<": operator.lt, ">": operator.gt, "<=": operator.le, ">=": operator.ge}
+PRIMITIVES.update({name: _comparison(name, holds) for name, holds in _ORDERS.items()})
+
+
+@primitive("/=")
+def all_differ(first: Value, *more: Value) -> Value:
+    return T if len(set(_numbers("/=", (first, *more)))) > len(more) else None
+
+
+def _sign_test(name: str, holds: Callable[[Value, Value], bool]) -> Primitive:
+    return lambda value: T if holds(number(name, value), 0) else None
+
+
+_SIGNS = {"zerop": operator.eq, "plusp": operator.gt, "minusp": operator.lt}
+PRIMITIVES.update({name: _sign_test(name, holds) for name, holds in _SIGNS.items()})
+
+
+@primitive("%step")
+def loop_step(value: Value) -> Value:
+    if number("by", value) <= 0:
+        raise needs("by", "a positive number", value)
+    return value

@@ -1,0 +1,96 @@
+"""Looking things up in lists by `eql`.
+
+`member` and its kin are in the prelude, for :test, :key and the other keywords. A call with none of those comes here
+instead: it runs no Lisp function, so it is quick and known to be pure.
+"""
+
+from __future__ import annotations
+
+from alisp_py.diagnostics import ALispError
+from alisp_py.language.library.primitives.predicates import eql
+from alisp_py.language.library.primitives.registry import any_list, items_of, needs, options, primitive
+from alisp_py.syntax.data import Cons, T, Value, brief, lisp_list, symbol
+
+_TESTS = (symbol(":test"), symbol(":test-not"))
+
+
+def _tail_from(name: str, item: Value, items: Value) -> Value:
+    while isinstance(items, Cons):
+        if eql(item, items.car):
+            return items
+        items = items.cdr
+    return any_list(name, items)
+
+
+@primitive("%member")
+def member(item: Value, items: Value) -> Value:
+    return _tail_from("member", item, items)
+
+
+@primitive("%find")
+def find(item: Value, items: Value) -> Value:
+    return item if _tail_from("find", item, items) else None
+
+
+@primitive("%position")
+def position(item: Value, items: Value) -> Value:
+    return next((index for index, other in enumerate(items_of("position", items)) if eql(item, other)), None)
+
+
+@primitive("%count")
+def count(item: Value, items: Value) -> int:
+    return sum(1 for other in items_of("count", items) if eql(item, other))
+
+
+@primitive("%remove")
+def remove(item: Value, items: Value) -> Value:
+    return lisp_list(other for other in items_of("remove", items) if not eql(item, other))
+
+
+@primitive("%adjoin")
+def adjoin(item: Value, items: Value) -> Value:
+    return items if _tail_from("adjoin", item, items) else Cons(item, items)
+
+
+@primitive("%assoc")
+def assoc(key: Value, pairs: Value) -> Value:
+    for pair in items_of("assoc", pairs):
+        if isinstance(pair, Cons):
+            if eql(key, pair.car):
+                return pair
+        elif pair is not None:
+            raise needs("assoc", "a list of pairs", pairs)
+    return None
+
+
+@primitive("%find-key")
+def find_key(properties: Value, key: Value) -> Value:
+    """The rest of a property list from the key's value on, or nil."""
+    rest = any_list("getf", properties)
+    while rest is not None:
+        if not (isinstance(rest, Cons) and isinstance(rest.cdr, Cons)):
+            raise ALispError(f"{brief(properties)} is not a list of keys and values")
+        if eql(key, rest.car):
+            return rest.cdr
+        rest = rest.cdr.cdr
+    return None
+
+
+@primitive("getf")
+def getf(properties: Value, key: Value, default: Value = None) -> Value:
+    found = find_key(properties, key)
+    return found.car if found else default
+
+
+@primitive("%check-keys")
+def check_keys(arguments: Value, allowed: Value) -> Value:
+    if arguments is not None:
+        options(items_of("&key", arguments), None if allowed is T else [key.name for key in allowed or ()])
+    return arguments
+
+
+@primitive("%without-tests")
+def without_tests(arguments: Value) -> Value:
+    """Keyword arguments other than :test and :test-not."""
+    items = items_of("&key", arguments)
+    return lisp_list(item for index, item in enumerate(items) if items[index - index % 2] not in _TESTS)
