@@ -9,7 +9,7 @@ from typing import NamedTuple
 from alisp_py.diagnostics import ALispError, Span
 from alisp_py.language.compilation.definitions import Definitions
 from alisp_py.language.compilation.ir import Variable
-from alisp_py.language.machine import Choosing, Frame, Stop
+from alisp_py.language.machine import Choosing, Frame, GrowthError, Stop
 from alisp_py.language.runtime import visible
 from alisp_py.syntax.data import Cons, Value
 
@@ -37,6 +37,9 @@ class Census:
 
     def __init__(self, definitions: Definitions) -> None:
         self.definitions = definitions
+        self.forget()
+
+    def forget(self) -> None:
         self.frames: list[Frame] = []
         self._next_look = MAX_VALUES * 5 // 4
         self._lists: dict[tuple[str, Span | None], tuple[int, int]] = {}  # the longest yet, and its growth
@@ -50,13 +53,13 @@ class Census:
             factors = self.factors(self.frames)
             variables = [factor for factor in factors if not factor.name.startswith(STACKS)]
             if variables and variables[0].values > MAX_VALUES:
-                raise ALispError(
+                raise GrowthError(
                     f"the program's state grows without bound: {variables[0]}, where {MAX_VALUES:,} is the limit",
                     variables[0].span,
                     hints=["every live variable is part of the state: bound it, as with `min` or `mod`"],
                 )
             if len(self.frames) >= MAX_FRAMES:
-                raise ALispError(
+                raise GrowthError(
                     f"the program has more than {MAX_FRAMES:,} machine states, from {', '.join(map(str, factors[:3]))}",
                     factors[0].span,
                     hints=["a subroutine whose actions and calls are all annotated is shared by all its callers"],
@@ -81,7 +84,7 @@ class Census:
             growth += min(max(length - longest, 0), LIST_LOOKS)
             self._lists[factor] = max(longest, length), growth
             if growth > MAX_GROWTH:
-                raise ALispError(
+                raise GrowthError(
                     f"the program's state grows without bound: {factor[0]} has grown to {length:,} elements",
                     factor[1],
                     hints=["every live variable is part of the state: keep only the last few, as with `subseq`"],

@@ -25,6 +25,10 @@ MAX_SUBROUTINE_DEPTH = 1000
 Items = tuple[Values | None, ...]  # what each part's annotation lists
 
 
+class GrowthError(ALispError):
+    """The machine states have passed a limit on their number or their size."""
+
+
 @dataclass(eq=False, slots=True)
 class Point:
     """A place where a subroutine can be entered or resumed."""
@@ -257,8 +261,8 @@ def _options(choice: End, value: Value) -> Values:
         raise ALispError(f"`choose` needs a list, but got {brief(value)}", choice.span) from None
 
 
-def too_deep(site: Call) -> ALispError:
-    return ALispError(
+def too_deep(site: Call) -> GrowthError:
+    return GrowthError(
         f"subroutine calls nest too deep, past {MAX_SUBROUTINE_DEPTH:,}: does `{site.function}` recurse without end?",
         visible(site.span),
         hints=["every pending call is part of the state: repeat with `loop` instead"],

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from alisp_py.environments.boundary import Environment
 from alisp_py.joint.chains import Chain
+from alisp_py.language.machine import GrowthError
 from alisp_py.learning import layout
 from alisp_py.learning.dynamics import Dynamics
 from alisp_py.learning.entry_points import entry_point
@@ -45,11 +46,15 @@ class Evaluator:
         self.run = Run(graph, seed, dynamics, reconsiders=reconsiders)
         self.cost = 0
         self._capacity = 1 << 12
-        self._too_large = 0  # a number of nodes that a chain has been seen to pass
+        self._too_large = 0.0  # a number of nodes that a chain has been seen to pass
 
     def exactly(self, max_nodes: int) -> Evaluation | None:
         starts = self.run.dynamics.starts
-        unrolled = self._unroll(max_nodes) if starts and max_nodes > self._too_large else None
+        try:
+            unrolled = self._unroll(max_nodes) if starts and max_nodes > self._too_large else None
+        except GrowthError:  # the chain has no time limit, so it may grow where no episode can
+            self.run.graph.source.census.forget()
+            unrolled, self._too_large = None, math.inf
         if unrolled is None:
             return None
         count, edges = unrolled.progress["nodes"].item(), unrolled.edges[: unrolled.progress["edges"].item()]

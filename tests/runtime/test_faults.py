@@ -120,6 +120,19 @@ def test_a_state_that_grows_without_bound_is_named(text, words):
         program(text, corridor).train(5000)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "(defun root () (let ((laps 0)) (loop (action 0) (incf laps))))",
+        "(defvar *path* nil) (defun root () (push 1 *path*) (action 0))",
+        "(defun root () (action 0) (root))",
+    ],
+)
+def test_a_state_that_the_episode_limit_bounds_can_be_trained(text):
+    training = program(text, corridor, episode_limit=30).train(300)
+    assert (training.value, training.exact) == (-30, False)
+
+
 def test_an_include_cycle_is_shown(tmp_path):
     (tmp_path / "a.alisp").write_text('(include "b")')
     (tmp_path / "b.alisp").write_text('(include "a")')
