@@ -3,7 +3,7 @@
 A circle of actions with no reward keeps the highest value that noise ever gave it, so the greedy policy
 goes round it for ever, hoping for a prize. A discount cures that, but would also bias an honest "try
 again until it works". So the learner first tests, by staying greedy for a while, whether it is really
-stuck. Only then does it discount, only the steps that close a circle, and ever less.
+stuck. Only then does it discount, only the steps with no reward, and ever less.
 """
 
 from __future__ import annotations
@@ -13,8 +13,8 @@ from alisp_py.learning.compiling import compiled
 from alisp_py.learning.layout import Core, Record
 from alisp_py.learning.picking import uniform
 
-TEST_CHANCE, TEST_STEPS = 0.02, 1000
-TAX, MAX_TAX = 3.0, 0.1  # over the cube root of the steps: 3% after a million
+TEST_CHANCE, TEST_STEPS = 0.05, 500
+TAX, MAX_TAX = 1.0, 0.05  # over the cube root of the steps: 1% after a million
 
 
 @compiled
@@ -28,10 +28,10 @@ def watch_for_circles(core: Core, level: Record, progressed: bool) -> None:
     if cursor.testing:
         cursor.testing -= 1
         cursor.was_stuck = not cursor.testing
-    entry, visit = main_entry(core, level.slots), (cursor.streak << 32) ^ (cursor.frame << 23) ^ cursor.state
-    if entry.visit == visit and core.menus[level.menu].total > 0:
+    elif core.menus[level.menu].total > 0:
+        entry, visit = main_entry(core, level.slots), (cursor.streak << 32) ^ (cursor.frame << 23) ^ cursor.state
         if cursor.was_stuck:
             level.discount *= 1 - min(MAX_TAX, TAX * cursor.steps ** (-1 / 3))
-        elif not cursor.testing and uniform(cursor) < TEST_CHANCE:
+        elif entry.visit == visit and uniform(cursor) < TEST_CHANCE:
             cursor.testing = TEST_STEPS
-    entry.visit = visit
+        entry.visit = visit
