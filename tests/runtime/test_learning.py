@@ -137,9 +137,9 @@ def test_playing_between_two_spells_of_learning_does_not_mislead_the_learner():
 
 def test_a_callback_can_stop_and_an_interrupt_keeps_the_tables():
     loaded = alisp_py.load("taxi")
-    assert 1000 <= loaded.train(10**12, callback=lambda progress: progress.steps < 1000).steps < 10**7
+    assert 1000 <= loaded.train(10**8, callback=lambda progress: progress.steps < 1000).steps < 10**7
     training = loaded.train(
-        10**12, callback=lambda progress: os.kill(os.getpid(), signal.SIGINT) if progress.steps > 1000 else None
+        10**8, callback=lambda progress: os.kill(os.getpid(), signal.SIGINT) if progress.steps > 1000 else None
     )
     assert training.interrupted
     assert training.parameters > 100
