@@ -1,6 +1,6 @@
 """How much faster `alisp compare` is with two jobs than with one. It needs two idle cores.
 
-    python benchmarks/parallel.py [STEPS]
+    python benchmarks/parallel.py [STEPS [ROUNDS]]
 
 Whole commands are timed by the clock, start-up included. Their results must be the same.
 """
@@ -14,9 +14,9 @@ import time
 from statistics import median
 from typing import Any
 
-ROUNDS = 3
+ROUNDS = "3"
 SEEDS = 4
-STEPS = "1e8"
+STEPS = "2e8"
 
 
 def timed(jobs: int, steps: str) -> tuple[float, Any]:
@@ -26,10 +26,10 @@ def timed(jobs: int, steps: str) -> tuple[float, Any]:
     return time.perf_counter() - began, json.loads(output)["runs"]
 
 
-def main(steps: str = STEPS) -> None:
+def main(steps: str = STEPS, rounds: str = ROUNDS) -> None:
     timed(1, "1000")  # fills numba's cache
     ratios = []
-    for _ in range(ROUNDS):
+    for _ in range(int(rounds)):
         (one, alone), (two, together) = timed(1, steps), timed(2, steps)
         if alone != together:
             sys.exit("the results depend on the number of jobs")
@@ -39,4 +39,4 @@ def main(steps: str = STEPS) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:2])
+    main(*sys.argv[1:3])
