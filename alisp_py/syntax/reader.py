@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import gc
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -56,6 +58,19 @@ def read_source(path: Path) -> Source:
         raise ALispError(f"cannot read {path}: it is not UTF-8 text") from error
 
 
+@contextmanager
+def _without_collector() -> Iterator[None]:
+    """Reading makes many objects that all live on. Searching them again and again costs more than linear time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_collector()
 def parse(source: Source) -> tuple[list[Placed], list[Token]]:
     """The top-level forms, and the tokens that spell them. Spaces and line comments lie between the tokens."""
     if len(source.text) > MAX_CHARACTERS:
