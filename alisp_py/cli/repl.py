@@ -61,12 +61,13 @@ def command(
 
 def _is_unfinished(text: str) -> bool:
     """Whether more text could mend it."""
+    from alisp_py.syntax.nesting import UnfinishedError
     from alisp_py.syntax.reader import read
 
     try:
         read(Source("<input>", text))
     except ALispError as error:
-        return any(words in error.diagnostics[0].message for words in ("never closed", "a form must follow"))
+        return isinstance(error, UnfinishedError)
     return False
 
 

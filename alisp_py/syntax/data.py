@@ -16,6 +16,7 @@ from alisp_py.diagnostics import ALispError, Span
 Value: TypeAlias = Any
 
 MAX_TEXT = 4_000_000  # characters in a string, or in a printed value
+_PREFIXES = {"quote": "'", "function": "#'", "quasiquote": "`", "unquote": ",", "unquote-splicing": ",@"}
 
 
 class Symbol:
@@ -161,13 +162,21 @@ def _show_float(value: float) -> str:
     return f"{mantissa if '.' in mantissa else mantissa + '.0'}e{int(exponent)}"
 
 
-def _printed(value: Value, atom: Callable[[Value], str], limit: int) -> str:
+def _prefix(form: Cons) -> str | None:
+    """The mark that the reader would make this list from, if there is one."""
+    is_pair = isinstance(form.cdr, Cons) and form.cdr.cdr is None
+    return _PREFIXES.get(form.car.name) if is_pair and isinstance(form.car, Symbol) else None
+
+
+def _printed(value: Value, atom: Callable[[Value], str], limit: int, *, prefixes: bool = False) -> str:
     """The value's text, abandoned once it is longer than `limit`. A loop, as data can nest without bound."""
     pieces: list[str] = []
     tails: list[Value] = []
     length = 0
     while length <= limit:
-        if isinstance(value, Cons):
+        if prefixes and isinstance(value, Cons) and (piece := _prefix(value)):
+            value = value.cdr.car
+        elif isinstance(value, Cons):
             piece = "("
             tails.append(value.cdr)
             value = value.car
@@ -194,6 +203,6 @@ def show(value: Value, atom: Callable[[Value], str] = show_atom) -> str:
 
 
 def brief(value: Value, width: int = 60) -> str:
-    """The value as shown, cut to fit in a message."""
-    text = _printed(value, show_atom, width)
+    """The value as a person would write it, cut to fit in a message."""
+    text = _printed(value, show_atom, width, prefixes=True)
     return text if len(text) <= width else text[: width - 3] + "..."

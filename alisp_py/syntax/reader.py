@@ -6,7 +6,7 @@ import gc
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from pathlib import Path
 from typing import TypeAlias
@@ -16,9 +16,9 @@ from lark import Lark, Token, Transformer, UnexpectedToken
 from alisp_py.diagnostics import ALispError, Source, Span
 from alisp_py.syntax.atoms import parse_atom, parse_string
 from alisp_py.syntax.data import Builtin, Located, Value, symbol
+from alisp_py.syntax.nesting import Nesting, UnfinishedError
 
 MAX_CHARACTERS = 2_000_000
-MAX_NESTING = 200
 
 Placed: TypeAlias = tuple[Value, Span]
 
@@ -31,7 +31,11 @@ _PREFIXES = {
     ",@": Builtin("unquote-splicing"),
     ",.": Builtin("unquote-splicing"),
 }
-_VALUE_OF: dict[str, Callable[[str], Value]] = {"ATOM": parse_atom, "STRING": parse_string, "PREFIX": _PREFIXES.get}
+_VALUE_OF: dict[str, Callable[[str], Value]] = {
+    "ATOM": lru_cache(4096)(parse_atom),
+    "STRING": parse_string,
+    "PREFIX": _PREFIXES.get,
+}
 
 
 def read(source: Source) -> list[Placed]:
@@ -77,13 +81,13 @@ def parse(source: Source) -> tuple[list[Placed], list[Token]]:
         raise ALispError(f"{source.name} is too large: the limit is {MAX_CHARACTERS:,} characters")
     parser = _parser().parse_interactive(source.text)
     tokens: list[Token] = []
-    nesting = _Nesting()
+    nesting = Nesting()
     try:
         for token in parser.iter_parse():
             span = Span(source, token.start_pos or 0, token.end_pos or 0)
             nesting.follow(token.type, span)
             try:
-                token.value = _VALUE_OF.get(token.type, str)(str(token)), span
+                token.value = _VALUE_OF.get(token.type, str)(token.value), span
             except ALispError as error:
                 raise error.at(span) from None
             tokens.append(token)
@@ -106,7 +110,7 @@ class _Builder(Transformer):
 
     def prefixed(self, children: list[Token | Placed]) -> Placed:
         (head, opening), (form, span) = _without_dot(_placed(children))
-        whole = opening._replace(end=span.end)
+        whole = Span(span.source, opening.start, span.end)
         return Located(head, Located(form, None, span, span), whole, opening), whole
 
     def list(self, children: list[Token | Placed]) -> Placed:
@@ -139,47 +143,7 @@ def _parser() -> Lark:
     return Lark(grammar, parser="lalr", transformer=_Builder())
 
 
-class _Nesting:
-    """Follows the parentheses, prefixes and comments that are open, to bound them and to place faults."""
-
-    def __init__(self) -> None:
-        self.open: list[tuple[str, Span]] = []
-        self.suspect: Span | None = None  # the innermost list that was open when a line last began with (
-
-    def follow(self, kind: str, span: Span) -> None:
-        if kind == "OPEN" and self.open and not self.suspect and span.source.text[span.start - 1] == "\n":
-            self.suspect = self.open[-1][1]
-        if kind in ("OPEN", "PREFIX", "_COMMENT_OPEN"):
-            self.open.append((kind, span))
-            if len(self.open) > MAX_NESTING:
-                raise ALispError(f"forms are nested too deeply: the limit is {MAX_NESTING}", span)
-        elif kind == "_COMMENT_CLOSE" and self.open:
-            self.open.pop()
-        elif kind != "_COMMENT_TEXT":
-            if kind == "CLOSE":
-                self._close(span)
-            while self.open and self.open[-1][0] == "PREFIX":
-                self.open.pop()
-            if not self.open:
-                self.suspect = None
-
-    def _close(self, span: Span) -> None:
-        if not self.open:
-            raise ALispError("this `)` closes nothing: there is one parenthesis too many", span)
-        if self.open[-1][0] == "PREFIX":
-            raise self.unfinished()
-        self.open.pop()
-
-    def unfinished(self) -> ALispError:
-        kind, span = self.open[-1]
-        if kind == "PREFIX":
-            return ALispError(f"a form must follow {span.text}", span)
-        if kind == "_COMMENT_OPEN":
-            return ALispError("this comment is never closed with |#", span)
-        return ALispError("this `(` is never closed: a closing parenthesis is missing", self.suspect or span)
-
-
 def _unclosed_string(tokens: list[Token], last_quote: Span) -> ALispError:
     """A missing quote turns all later strings inside out, so the culprit is the first that holds lines of code."""
     suspects = (t.value[1] for t in tokens if t.type == "STRING" and re.search(r"\n[ \t]*\(|\)[ \t\r]*\n", t))
-    return ALispError('this string is never closed: a `"` is missing', next(suspects, last_quote))
+    return UnfinishedError('this string is never closed: a `"` is missing', next(suspects, last_quote))

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from alisp_py.diagnostics import Source
 from alisp_py.syntax.data import show
 from alisp_py.syntax.formatter import WIDTH, format_source
-from alisp_py.syntax.reader import MAX_NESTING, read
+from alisp_py.syntax.nesting import MAX_NESTING
+from alisp_py.syntax.reader import read
 
 CONVENTIONAL = [
     """\
@@ -127,7 +128,7 @@ def test_the_deepest_nesting_is_formatted():
 
 WORDS = "defun let loop flet progn setq if when do else end and for collect :key x @y .5 a-name-of-quite-some-length"
 gaps = st.sampled_from([" ", " ", " ", "\n", "\n\n\n  ", " ; note\n", "\r\n;; note\n", " #| note |# ", " #| note\n|#"])
-prefixes = st.sampled_from(["", "", "", "'", "`", ", ", ",@", "#'", "' ; note\n"])
+prefixes = st.sampled_from(["", "", "", "'", "`", "`, ", "`,@", "#'", "' ; note\n"])
 forms = st.recursive(
     st.builds(str.__add__, prefixes, st.sampled_from([*WORDS.split(), '"two\nlines"', '"; ("', "w" * 70])),
     lambda inner: st.builds(

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from alisp_py.diagnostics import ALispError, Source
 from alisp_py.syntax.data import Cons, brief, equal, lisp_list, show, symbol
-from alisp_py.syntax.reader import MAX_CHARACTERS, MAX_NESTING, read, read_datum, read_source
+from alisp_py.syntax.nesting import MAX_NESTING
+from alisp_py.syntax.reader import MAX_CHARACTERS, read, read_datum, read_source
 
 atoms = st.one_of(
     st.none(),
@@ -96,6 +97,8 @@ def test_lists_and_atoms_know_their_place():
         ('(a "x" "y', "string is never closed", 1, 8),
         ("1 #| a #| b |#", "comment is never closed", 1, 3),
         ("(a ')", "must follow", 1, 4),
+        ("'(0, 1)", "comma", 1, 4),
+        ("`(a ,(b ,c))", "comma", 1, 9),
         ("(. a)", "dot", 1, 2),
         ("(a . b c)", "dot", 1, 4),
         ("(a \u201cb\u201d)", "quote", 1, 4),
@@ -116,6 +119,16 @@ def test_faults_name_their_cause_and_place(text, words, line, column):
     diagnostic = fault(text)
     assert words in diagnostic.message
     assert (diagnostic.span.line, diagnostic.span.column) == (line, column)
+
+
+def test_a_parenthesis_too_many_is_sought_where_the_indentation_goes_on():
+    assert "test:3:6" in fault("(a) (b)\n(defun f ()\n  (g))\n  (h)\n  (k))").hints[0]
+    assert not fault("(a) (b)\n(defun f ()\n  (g)))").hints
+
+
+def test_messages_spell_quotes_as_people_do():
+    text = "('a #'f `(b ,c ,@d) (quote) (quote a b) (1 quote e))"
+    assert brief(read_datum(text)) == text
 
 
 def test_limits():
