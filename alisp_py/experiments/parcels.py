@@ -17,13 +17,11 @@ import cloudpickle
 import gymnasium
 
 from alisp_py.api.program import Program
-from alisp_py.diagnostics import Source, Span
+from alisp_py.diagnostics import Source
 from alisp_py.environments.files import LIBRARIES, USER_FAULTS, python_fault
 from alisp_py.environments.making import reproducibly
 from alisp_py.joint.task import Task
-from alisp_py.language.interpreter import Interpreter, bundled_folder, find_program, folder_of
-from alisp_py.language.runtime import deep_stack
-from alisp_py.syntax.data import Value
+from alisp_py.language.interpreter import bundled_folder, folder_of
 
 
 @dataclass(frozen=True)
@@ -37,15 +35,12 @@ class Parcel:
     registration: bytes | None  # of an environment id that only the sender may know
 
     @classmethod
-    @deep_stack
     def of(cls, program: Program) -> Parcel:
-        task, listing = program.task, _Listing()
-        listing.add_python_functions(task.overrides["functions"] or {}, Span(task.source, 0, 0))
-        listing.collect(task.source)
-        python = [*listing.imports, *_environment_files(task)]
+        task = program.task
+        python = [*task.definitions.imports, *_environment_files(task)]
         modules = {name: path for file in python for name, path in _imported_beside(file).items()}
         bundled, own = _absolute(bundled_folder()), _absolute(task.source.path or "")
-        paths = [_absolute(path) for path in (*listing.includes, *python, *modules.values())]
+        paths = [_absolute(path) for path in (*task.definitions.includes, *python, *modules.values())]
         files = {path: path.read_bytes() for path in paths if not path.is_relative_to(bundled)}
         # An environment that one of the program's own files registers is registered again when that file is loaded.
         spec = None if python else gymnasium.registry.get(task.environment.name)
@@ -96,23 +91,6 @@ class Parcel:
         path = moved(_absolute(self.folder / (self.source.path or self.source.name)))
         path.parent.mkdir(parents=True, exist_ok=True)
         return replace(self.source, path=path), moved(self.folder)
-
-
-class _Listing(Interpreter):
-    """Notes the files that a program includes and imports, also where a macro wrote the form."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.includes: list[Path] = []
-        self.imports: list[Path] = []
-
-    def _definition(self, kind: str, parts: list[Value], span: Span) -> Value:
-        match kind, parts:
-            case "include", [str() as name]:
-                self.includes.append(find_program(name, folder_of(span)))
-            case "import", [str() as name]:
-                self.imports.append(folder_of(span) / name)
-        return super()._definition(kind, parts, span)
 
 
 def _environment_files(task: Task) -> list[Path]:

@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from alisp_py.diagnostics import ALispError, Source, Span, suggest
-from alisp_py.language.compilation.compiler import Compiler
+from alisp_py.language.compilation.compiler import Compiler, builtin_names
 from alisp_py.language.compilation.definitions import TOP_LEVEL_FORMS, Definition, EnvironmentForm
+from alisp_py.language.compilation.ir import Op
+from alisp_py.language.compilation.linking import instructions
 from alisp_py.language.python_functions import as_primitive, lisp_name, public_functions
 from alisp_py.language.runtime import deep_stack
 from alisp_py.language.values import Unwind
@@ -43,10 +45,11 @@ def folder_of(span: Span) -> Path:
 
 
 class Interpreter:
-    def __init__(self) -> None:
-        self.compiler = Compiler()
+    def __init__(self, compiler: Compiler | None = None) -> None:
+        """With a loaded program's compiler, it goes on from that program's definitions."""
+        self.compiler = compiler or Compiler()
         self.definitions = self.compiler.definitions
-        self._uninitialised: list[Definition] = []
+        self._uninitialised: dict[Symbol, Definition] = {}
         self._open: list[Path] = []  # the chain of includes
         self._included: set[Path] = set()
         self._setting_depths: dict[str, int] = {}
@@ -80,12 +83,23 @@ class Interpreter:
     def initialise(self) -> None:
         """Gives the globals and constants their values, in the order of their definitions."""
         while self._uninitialised:
-            definition = self._uninitialised.pop(0)
+            definition = self._uninitialised.pop(next(iter(self._uninitialised)))
             if definition.kind == "defconstant":
                 self.compiler.constant_value(definition.name)
             else:
+                self._refuse_early_reads(definition)
                 value = self.compiler.initial_value(definition)
                 self.compiler.runtime.globals[self.definitions.globals[definition.name]] = value
+
+    def _refuse_early_reads(self, definition: Definition) -> None:
+        function, slots = self.compiler.function_of(definition).lowered(), self.definitions.globals
+        waiting = {slots[name]: name for name in function.mentions if name in self._uninitialised and name in slots}
+        bound = {each.detail for each in instructions([function]) if each.op is Op.SET_GLOBAL}
+        for each in instructions([function]):
+            if each.op is Op.GET_GLOBAL and each.detail in waiting and each.detail not in bound:
+                name = waiting[each.detail]
+                hint = f"define it before `{definition.name}`"
+                raise ALispError(f"`{name}` has no value yet", each.span, hints=[hint])
 
     def add_python_functions(self, functions: Mapping[str, Callable[..., Any]], span: Span) -> None:
         for python_name, function in functions.items():
@@ -99,10 +113,10 @@ class Interpreter:
             raise ALispError(f"`{name}` cannot be defined")
         table = definitions.variables if is_variable else definitions.operators
         if name in table:
-            if definition.kind == table[name].kind == "defvar":
+            if definition.kind == table[name].kind == "defvar" and table[name].body:
                 return name  # as in Common Lisp, the first value stays
             definitions.replaced.append((table[name], definition))
-        if name in table or self.compiler.is_builtin(name.name):
+        if name in table or name.name in builtin_names():
             self.compiler.forget_code()
         table[name] = definition
         if definition.kind == "deffeature":
@@ -119,8 +133,8 @@ class Interpreter:
         elif definition.name not in self.definitions.globals:
             self.definitions.globals[definition.name] = len(slots)
             slots.append(None)
-        self._uninitialised = [each for each in self._uninitialised if each.name is not definition.name]
-        self._uninitialised.append(definition)
+        self._uninitialised.pop(definition.name, None)
+        self._uninitialised[definition.name] = definition
 
     def _evaluate(self, form: Value, span: Span) -> Value:
         self.initialise()
@@ -171,11 +185,13 @@ class Interpreter:
                     EnvironmentForm(id_, dict(zip(names, map(_argument, pairs[1::2]), strict=True)), span),
                 )
             case "include", [str() as path]:
-                self.collect(read_source(find_program(path, folder_of(span))))
+                self.definitions.includes.append(file := find_program(path, folder_of(span)))
+                self.collect(read_source(file))
             case "import", [str() as path]:
                 from alisp_py.environments.files import load_python
 
-                self.add_python_functions(public_functions(load_python(folder_of(span) / path)), span)
+                self.definitions.imports.append(file := folder_of(span) / path)
+                self.add_python_functions(public_functions(load_python(file)), span)
             case _:
                 raise ALispError(f"this `{kind}` is malformed: write {TOP_LEVEL_FORMS[kind]}")
         return None

@@ -8,7 +8,7 @@ from alisp_py.diagnostics import Diagnostic, Source, Span
 from alisp_py.language.compilation.ir import Branch, Constant, Function, Instruction, Op, Operand, Return, Variable
 from alisp_py.language.compilation.linking import Linked, instructions
 from alisp_py.language.library.primitives import PRIMITIVES
-from alisp_py.syntax.data import symbol
+from alisp_py.syntax.data import Cons, symbol
 
 _NUMERIC = "+ - * / 1+ 1- abs mod rem floor ceiling round truncate min max signum expt sqrt length bucket"
 _NEVER_NIL = {PRIMITIVES[name] for name in _NUMERIC.split()}
@@ -19,7 +19,7 @@ def warnings(linked: Linked, source: Source, width: int | None) -> list[Diagnost
     """Those of the program's own file, in source order. `width` is the number of the observation's components."""
     found = [*_unused_definitions(linked), *_redefinitions(linked)]
     for function in linked.functions:
-        found += [*_unused_variables(function), *_constant_tests(function, width)]
+        found += [*_unused_variables(function), *_constant_tests(function, width), *_lists_by_identity(function)]
     own = {str(each): each for each in found if each.span and each.span.source is source}
     return sorted(own.values(), key=lambda each: each.span.start if each.span else 0)
 
@@ -58,9 +58,23 @@ def _constant_tests(function: Function, width: int | None) -> Iterator[Diagnosti
     ]
     for test in tests:
         maker = _maker(test, makers)
-        if maker and maker.op is Op.READ and _is_never_nil(maker, width):
+        if maker and _is_never_nil(maker, width):
             message = f"{maker.span.text[:40]} is never nil, so as a test it always holds"
             yield _warning(message, maker.span, "only nil is false, and 0 is true: compare it, as in (= ... 1)")
+
+
+def _lists_by_identity(function: Function) -> Iterator[Diagnostic]:
+    makers = _makers(function)
+
+    def is_new(operand: Operand) -> bool:
+        if isinstance(operand, Constant):
+            return isinstance(operand.value, Cons | str)
+        return any(each.detail is PRIMITIVES["list"] and each.operands for each in makers.get(operand, ()))
+
+    for each in instructions([function]):
+        if each.detail is PRIMITIVES["eql"] and any(map(is_new, each.operands)):
+            message = "this asks whether two lists or strings are one object, not whether they are alike"
+            yield _warning(message, each.span, "compare them with `equal`")
 
 
 def _makers(function: Function) -> dict[Variable, list[Instruction]]:

@@ -8,10 +8,11 @@ from itertools import product
 import pytest
 
 from alisp_py.diagnostics import ALispError, Source
+from alisp_py.language.compilation.compiler import builtin_names
 from alisp_py.language.compilation.definitions import prelude
 from alisp_py.language.interpreter import Interpreter
 from alisp_py.language.library.derived import DERIVED
-from alisp_py.language.library.omitted import OMITTED
+from alisp_py.language.library.omitted import FOREIGN_FUNCTIONS, OMITTED
 from alisp_py.language.library.primitives import PRIMITIVES
 from alisp_py.language.python_functions import arity
 from alisp_py.syntax.data import Cons, Symbol, symbol
@@ -65,9 +66,8 @@ def test_the_whole_prelude_compiles():
 
 
 def test_no_name_has_two_meanings():
-    compiler = Interpreter().compiler
     assert not PRIMITIVES.keys() & (DERIVED.keys() | prelude().keys())
-    assert not [name for name in OMITTED if compiler.is_builtin(name)]
+    assert builtin_names().isdisjoint([*OMITTED, *FOREIGN_FUNCTIONS])
 
 
 @pytest.mark.parametrize(

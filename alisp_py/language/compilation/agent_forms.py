@@ -18,7 +18,7 @@ from alisp_py.language.compilation.ir import (
     Whole,
 )
 from alisp_py.language.compilation.lowering import Lowering, arguments_of
-from alisp_py.language.compilation.scope import is_annotated, is_annotation_keyword, parse_annotations
+from alisp_py.language.compilation.scope import is_annotated, parse_annotations, refuse_annotations
 from alisp_py.language.compilation.special_forms import special
 from alisp_py.language.python_functions import to_lisp
 from alisp_py.syntax.data import Cons, Symbol, Value, brief, is_keyword, symbol
@@ -58,9 +58,8 @@ def _action(lowering: Lowering, form: Cons, action: Value) -> Operand:
 @special("(call FUNCTION [ARGUMENT...])")
 def _call(lowering: Lowering, form: Cons, name: Value, *arguments: Value) -> Operand:
     if not isinstance(name, Symbol):
-        raise ALispError(
-            f"`call` takes a function's name, unquoted, not {brief(name)}", hints=["`funcall` calls a value"]
-        )
+        hint = "write (call f 1 2); `funcall` calls a value"
+        raise ALispError(f"`call` takes a function's name, unquoted, not {brief(name)}", hints=[hint])
     value, function = lowering.compiler.function_value(lowering, name)
     return lowering.call(form, [value, *lowering.values(arguments)], function)
 
@@ -77,8 +76,7 @@ def _end_at_choice(lowering: Lowering, form: Cons, operands: list[Operand], targ
 
 @special("(choice LABEL FORM...)")
 def _choice(lowering: Lowering, form: Cons, _: Value, *options: Value) -> Operand:
-    if any(map(is_annotation_keyword, options)):
-        raise ALispError("annotations go around the form: ((choice ...) :depends-on '(x))")
+    refuse_annotations(options)
     targets, result, after = [lowering.new_block() for _ in options], lowering.temporary(), lowering.new_block()
     _end_at_choice(lowering, form, [], targets)
     for option, following in zip(options, [*targets[1:], after], strict=True):

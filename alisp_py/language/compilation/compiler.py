@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
-from alisp_py.diagnostics import ALispError, Span, suggest
+from alisp_py.diagnostics import ALispError, Span
 from alisp_py.language.compilation import codegen
 from alisp_py.language.compilation.agent_forms import lower_annotated
-from alisp_py.language.compilation.definitions import TOP_LEVEL_FORMS, Definition, Definitions, prelude
+from alisp_py.language.compilation.definitions import Definition, Definitions, prelude
 from alisp_py.language.compilation.ir import Constant, Function, Op, Operand, Whole
 from alisp_py.language.compilation.lowering import Lowering, arguments_of
 from alisp_py.language.compilation.scope import Annotation, is_annotation_keyword
 from alisp_py.language.compilation.special_forms import SPECIAL_FORMS
+from alisp_py.language.compilation.unknown_names import no_function, no_variable
 from alisp_py.language.library.derived import DERIVED
-from alisp_py.language.library.omitted import OMITTED
 from alisp_py.language.library.parameters import Parameters, parse_parameters
 from alisp_py.language.library.primitives import CONSTANTS, PRIMITIVES
 from alisp_py.language.python_functions import arity
@@ -29,6 +29,12 @@ _FORMS_AS_FUNCTIONS = {
     "apply": "((f &rest arguments) (apply f (apply #'list* arguments)))",
     "obs": "(() (obs))",
 }
+
+
+@cache
+def builtin_names() -> set[str]:
+    """The operators that a program may use without defining them."""
+    return {name for name in (*SPECIAL_FORMS, *DERIVED, *PRIMITIVES, *prelude()) if not name.startswith("%")}
 
 
 class Compiler:
@@ -129,9 +135,10 @@ class Compiler:
             is_lambda = head.car is symbol("lambda") and not (form.cdr and is_annotation_keyword(form.cdr.car))
             return lowering.value(Cons(Builtin("funcall"), form)) if is_lambda else lower_annotated(lowering, form)
         if not isinstance(head, Symbol):
-            raise ALispError(f"{brief(head)} is not a function", hints=["to write a list as data, quote it: '(...)"])
+            hint = "a call is (f 1 2), with the function inside; a list of data is quoted: '(1 2)"
+            raise ALispError(f"{brief(head)} is not a function", hints=[hint])
         own = self._own_operator(lowering, head)
-        if own and own.kind == "deffeature" and form.cdr and self.is_builtin(head.name):
+        if own and own.kind == "deffeature" and form.cdr and head.name in builtin_names():
             own = None  # a feature named `position` leaves the function of that name in reach
         if head in scope.functions:
             own = None
@@ -157,9 +164,6 @@ class Compiler:
             lowering.function.mentions.add(name)
         return own
 
-    def is_builtin(self, name: str) -> bool:
-        return name in SPECIAL_FORMS or name in DERIVED or name in PRIMITIVES or name in prelude()
-
     def read_feature(self, lowering: Lowering, name: Symbol) -> Operand:
         lowering.function.mentions.add(name)
         return lowering.emit(Op.READ, Constant(self.function_of(self.definitions.features[name])))
@@ -181,26 +185,17 @@ class Compiler:
         if name in lowering.scope.functions:
             variable, function = lowering.scope.functions[name]
             return lowering.emit(Op.BIND, lowering.reach(variable)), function
+        meant = name if self._own_operator(lowering, name) else Builtin(name.name)
         try:
-            function = self.function_named(name if self._own_operator(lowering, name) else Builtin(name.name))
+            function = self.function_named(meant, lowering.scope.variables)
         except ALispError as error:
             raise error.at(lowering.span_of(name)) from None
         return Constant(function.closure), function
 
-    def function_named(self, name: Symbol) -> Function:
-        definition = self.function_definition(name)
-        if definition:
+    def function_named(self, name: Symbol, locals_: Iterable[Symbol] = ()) -> Function:
+        if definition := self.function_definition(name):
             return self.function_of(definition)
-        if name in self.definitions.operators or self.is_builtin(name.name):
-            raise ALispError(f"`{name}` is a macro or a special form, not a function")
-        if name.name in TOP_LEVEL_FORMS:
-            raise ALispError(f"`{name}` belongs at the top level", hints=["is a closing parenthesis missing above?"])
-        if name.name in OMITTED:
-            raise ALispError(f"Common Lisp's `{name}` is left out of ALisp", hints=[OMITTED[name.name]])
-        own = [known.name for known in self.definitions.operators]
-        builtin = [known for known in (*SPECIAL_FORMS, *DERIVED, *PRIMITIVES, *prelude()) if known[0] != "%"]
-        hints = suggest(name.name, own) or suggest(name.name, builtin)
-        raise ALispError(f"there is no function named `{name}`", hints=hints)
+        raise no_function(name.name, self.definitions, builtin_names(), locals_)
 
     def function_definition(self, name: Symbol) -> Definition | None:
         own, interned = self.definitions.operators.get(name), symbol(name.name)
@@ -221,12 +216,8 @@ class Compiler:
             return self.constant_value(name)
         if name is T or name.name in CONSTANTS:
             return CONSTANTS.get(name.name, T)
-        hints = suggest(name.name, [known.name for known in (*lowering.scope.variables, *self.definitions.variables)])
-        if self.definitions.actions and name in self.definitions.actions[0]:
-            hints = [f"an action's name is quoted: '{name}"]
-        elif name in self.definitions.operators:
-            hints = [f"to call or read it, write ({name})"]
-        raise ALispError(f"there is no variable named `{name}`", lowering.span_of(name), hints=hints)
+        error = no_variable(name.name, self.definitions, builtin_names(), lowering.scope.variables)
+        raise error.at(lowering.span_of(name))
 
     def constant_value(self, name: Symbol) -> Value:
         if name not in self.constants:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
+from pathlib import Path
 from typing import NamedTuple
 
 from alisp_py.diagnostics import Source, Span
@@ -20,8 +21,8 @@ TOP_LEVEL_FORMS = {
     "defparameter": "(defparameter NAME VALUE)",
     "defconstant": "(defconstant NAME VALUE)",
     "deffeature": "(deffeature NAME FORM)",
-    "defstate": "(defstate FEATURE...)",
-    "defactions": "(defactions NAME...), with each name once",
+    "defstate": "(defstate FEATURE...), with each name once, bare",
+    "defactions": "(defactions NAME...), with each name once, bare",
     "environment": '(environment "ID" :key VALUE...)',
     "discount": "(discount NUMBER), from 0 to 1",
     "include": '(include "PATH")',
@@ -59,6 +60,8 @@ class Definitions:
     variables: dict[Symbol, Definition] = field(default_factory=dict)  # globals and constants
     globals: dict[Symbol, int] = field(default_factory=dict)
     replaced: list[tuple[Definition, Definition]] = field(default_factory=list)
+    includes: list[Path] = field(default_factory=list)
+    imports: list[Path] = field(default_factory=list)
     environment: EnvironmentForm | None = None
     discount: float | None = None
     actions: tuple[list[Symbol], Span] | None = None

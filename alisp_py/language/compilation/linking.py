@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -67,9 +68,7 @@ class Linked:
     def calls_without_choices(self) -> set[Call]:
         """The calls of subroutines that make no choice, however deep they go."""
         calls = [site for function in self.functions for site in function.sites if isinstance(site, Call)]
-        choosing = {function for function in self.functions if choices_in(function)}
-        while more := {call.function for call in calls if not choosing.isdisjoint(self.callees(call))} - choosing:
-            choosing |= more
+        choosing = self._with_callers(filter(choices_in, self.functions))
         return {call for call in calls if choosing.isdisjoint(self.callees(call))}
 
     def probes(self, functions: Iterable[Function]) -> Iterator[tuple[Probe | None, Span]]:
@@ -98,19 +97,27 @@ class Linked:
         named = map(self.compiler.function_definition, sorted(function.quoted, key=str))
         return [*function.escaping, *(self.compiler.function_of(each) for each in named if each)]
 
-    def _find_subroutines(self) -> None:
-        def is_site(site: Site) -> bool:
-            return not isinstance(site, Call) or bool(self.callees(site))
+    def _with_callers(self, functions: Iterable[Function]) -> set[Function]:
+        """These functions, and all that may call one of them, however indirectly."""
+        callers: defaultdict[Function | None, list[Function]] = defaultdict(list)  # None is any function value
+        for site in (site for function in self.functions for site in function.calls_and_actions):
+            if isinstance(site, Call):
+                callers[site.callee].append(site.function)
+        escaping, pending, found = set(self.escaping), list(functions), set()
+        for function in pending:
+            found.add(function)
+            pending += callers.pop(function, []) + (callers.pop(None, []) if function in escaping else [])
+        return found
 
-        while acting := [
-            function
-            for function in self.functions
-            if not function.acts and (any(map(is_site, function.calls_and_actions)) or choices_in(function))
-        ]:
-            for function in acting:
-                function.acts = True
+    def _find_subroutines(self) -> None:
+        def stops(function: Function) -> bool:
+            return function.acts or any(isinstance(block.end, Action | Choice) for block in function.blocks)
+
+        for function in self._with_callers(filter(stops, self.functions)):
+            function.acts = True
         for function in self.functions:
-            for index, site in enumerate(filter(is_site, function.calls_and_actions)):
+            sites = (site for site in function.calls_and_actions if not isinstance(site, Call) or self.callees(site))
+            for index, site in enumerate(sites):
                 site.index = index
 
     def _lower_items(self, site: Site) -> None:

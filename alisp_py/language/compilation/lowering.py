@@ -24,9 +24,10 @@ from alisp_py.language.compilation.ir import (
     Site,
     Variable,
 )
-from alisp_py.language.compilation.scope import Scope
+from alisp_py.language.compilation.scope import Scope, refuse_annotations
+from alisp_py.language.library.expansion import variable
 from alisp_py.language.library.parameters import Parameters
-from alisp_py.syntax.data import Builtin, Cons, Located, Symbol, Value, brief, elements, is_keyword, lisp_list
+from alisp_py.syntax.data import Builtin, Cons, Located, Symbol, Value, elements, is_keyword, lisp_list
 
 if TYPE_CHECKING:
     from alisp_py.language.compilation.compiler import Compiler
@@ -123,6 +124,7 @@ class Lowering:
         return [self.value(form) for form in forms]
 
     def sequence(self, forms: Sequence[Value]) -> Operand:
+        refuse_annotations(forms[:-1])
         return self.values(forms)[-1] if forms else NIL
 
     def variable(self, name: Symbol) -> Operand:
@@ -155,9 +157,8 @@ class Lowering:
         """Lowers a body with names bound to values: locals, or dynamically where the name is a global."""
         variables: dict[Symbol, Variable] = {}
         shadowed: list[tuple[int, Variable]] = []
-        for name, value in bindings:
-            if not isinstance(name, Symbol) or is_keyword(name):
-                raise ALispError(f"{brief(name)} cannot be the name of a variable", self.span)
+        for target, value in bindings:
+            name = variable(target, self.span)
             if name in variables:
                 raise ALispError(f"the variable `{name}` is bound twice", self.span)
             index = self.global_index(name)
@@ -183,6 +184,7 @@ class Lowering:
     def call(self, form: Cons, operands: list[Operand], callee: Function | None, *, spreads: bool = False) -> Operand:
         """Calls the function value `operands[0]`, which is known to be `callee` if that is given."""
         if callee and (fault := callee.arity_fault(len(operands) - 1)):
+            refuse_annotations(form)
             raise ALispError(fault)
         result, unwind = self.temporary(), self.new_block()
         unwind.instructions.append(Instruction(Op.BIND, self.scope.unwinding, (result,), None, self.span))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from alisp_py.diagnostics import ALispError, Span, suggest
@@ -50,6 +50,13 @@ def is_annotation_keyword(value: Value) -> bool:
     return is_keyword(value) and "depend" in value.name
 
 
+def refuse_annotations(forms: Iterable[Value]) -> None:
+    """Among these forms, an annotation's keyword can only be one that has slipped out of its place."""
+    for keyword in filter(is_annotation_keyword, forms):
+        hint = f"annotations go around the form, in one more pair of parentheses: ((choice ...) {keyword} '(x))"
+        raise ALispError(f"`{keyword}` annotates nothing here", hints=[hint])
+
+
 def is_annotated(form: Value) -> bool:
     holds_form = isinstance(form, Cons) and isinstance(form.car, Cons)
     return holds_form and isinstance(form.cdr, Cons) and is_annotation_keyword(form.cdr.car)
@@ -63,7 +70,9 @@ def parse_annotations(pairs: list[Value], span: Span) -> dict[str, Annotation]:
         if not is_keyword(keyword):
             raise ALispError(
                 f"a list that starts with a list is an annotated form, so {brief(keyword)} should be a keyword",
-                hints=["look for a doubled opening parenthesis; to run forms in order, use `progn`"],
+                hints=[
+                    "an operator comes first, as in (= a b), after just one parenthesis; `progn` runs forms in order"
+                ],
             )
         if keyword.name not in KEYWORDS:
             hints = suggest(keyword.name, KEYWORDS) or [f"the annotations are {', '.join(KEYWORDS)}"]

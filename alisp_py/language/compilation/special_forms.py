@@ -8,7 +8,7 @@ from typing import NamedTuple
 from alisp_py.diagnostics import ALispError
 from alisp_py.language.compilation.ir import NIL, Branch, Constant, Function, Jump, Op, Operand, Repeat, Variable
 from alisp_py.language.compilation.lowering import Lowering, arguments_of, symbols_in
-from alisp_py.language.compilation.scope import Label, is_annotation_keyword
+from alisp_py.language.compilation.scope import Label, refuse_annotations
 from alisp_py.language.library.parameters import parse_parameters
 from alisp_py.language.values import Cell, Unwind
 from alisp_py.syntax.data import Builtin, Cons, Symbol, T, Value, brief, elements, is_keyword, lisp_list, symbol
@@ -25,11 +25,8 @@ class SpecialForm(NamedTuple):
     def lower(self, lowering: Lowering, form: Cons) -> Operand:
         arguments = arguments_of(form)
         if len(arguments) < self.minimum or (self.maximum is not None and len(arguments) > self.maximum):
-            hints = ["annotations go around the form: ((FORM) :depends-on '(x))"]
-            misplaced = any(map(is_annotation_keyword, arguments))
-            raise ALispError(
-                f"`{form.car}` has the wrong number of arguments: write {self.shape}", hints=hints * misplaced
-            )
+            refuse_annotations(arguments)
+            raise ALispError(f"`{form.car}` has the wrong number of arguments: write {self.shape}")
         return self.handler(lowering, form, *arguments)
 
 
@@ -93,8 +90,9 @@ def _forever(lowering: Lowering, _: Cons, *forms: Value) -> Operand:
 def _let(lowering: Lowering, _: Cons, bindings: Value, *body: Value) -> Operand:
     pairs = [elements(binding) if isinstance(binding, Cons) else [binding] for binding in elements(bindings)]
     for pair in pairs:
-        if len(pair) > 2:
-            raise ALispError(f"a binding is NAME or (NAME VALUE), not {brief(lisp_list(pair))}")
+        if len(pair) > 2 or not isinstance(pair[0], Symbol):
+            hint = "bindings stand in a list of their own: (let ((x 1) (y 2)) ...)"
+            raise ALispError(f"{brief(bindings)} is not a list of bindings", hints=[hint])
     return lowering.bind([(name, lowering.sequence(value)) for name, *value in pairs], body)
 
 

@@ -169,7 +169,7 @@ def _quasiquote(_: str, template: Cons) -> Value:
 
 @_derived("unquote unquote-splicing", "FORM")
 def _unquote(_: str, form: Cons) -> Value:
-    raise ALispError("a comma can only stand inside a backquote", hints=["separate elements with spaces alone"])
+    raise ALispError("a macro has taken this comma out of its backquote")
 
 
 @_derived("member assoc find position count remove adjoin", "ITEM LIST OPTION...")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from alisp_py.diagnostics import ALispError, suggest
 from alisp_py.language.library.expansion import cells, expression, place_of, variable
@@ -34,11 +34,13 @@ class Words:
         self.position += 1
         return word
 
-    def expect(self, words: Iterable[str], wanted: str) -> str:
+    def expect(self, words: Collection[str], wanted: str) -> str:
         if word := self.accept(*words):
             return word
         found = self._take(wanted).car
-        raise self.error(f"`loop` expected {wanted}, but found {brief(found)}", suggest(word_of(found) or "", words))
+        lacks_do = isinstance(found, Cons) and "do" in words
+        hints = ["put `do` before the forms to repeat"] if lacks_do else suggest(word_of(found) or "", words)
+        raise self.error(f"`loop` expected {wanted}, but found {brief(found)}", hints)
 
     def form(self) -> Value:
         return expression(self._take("a form"))

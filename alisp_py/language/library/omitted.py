@@ -1,4 +1,4 @@
-"""The Common Lisp operators that ALisp leaves out, each with what to do instead."""
+"""What to write instead of the Common Lisp that ALisp leaves out, and of the words of other languages."""
 
 _GROUPS = {
     "programs are deterministic: leave the decision to `choice` or `choose`, and chance to the environment": (
@@ -6,7 +6,7 @@ _GROUPS = {
     ),
     "programs have no input or output: see values with `alisp eval`, or stop with (error ...)": (
         "print princ prin1 pprint terpri fresh-line write write-line write-string write-char read read-line read-char"
-        " read-from-string open close with-open-file with-output-to-string with-input-from-string warn break trace"
+        " read-from-string open close with-open-file with-output-to-string with-input-from-string warn trace"
         " time describe"
     ),
     "data is immutable: build a new list, with cons, append or substitute, and assign that to a variable": (
@@ -30,7 +30,7 @@ _GROUPS = {
         "char schar char= char< char-code code-char char-upcase char-downcase characterp digit-char-p alpha-char-p"
         " make-string"
     ),
-    "leave a form with block and return-from, and repeat one with loop": "catch throw tagbody go prog prog*",
+    "leave a loop with (return), and any form with block and return-from": "break catch throw tagbody go prog prog*",
     "an error always ends the program: test for the case beforehand": (
         "handler-case handler-bind ignore-errors unwind-protect restart-case define-condition signal cerror"
     ),
@@ -48,7 +48,28 @@ _GROUPS = {
     "declarations change nothing in ALisp: remove it": "declaim proclaim locally",
     "test a value's type with typep, or a predicate such as integerp": "type-of subtypep",
     "use ecase or etypecase": "ccase ctypecase",
-    "write it with loop, or with equal and subseq": "search mismatch tree-equal sublis ldiff tailp mapl",
+    "write it with loop, or with equal and subseq": "search mismatch tree-equal sublis subst-if ldiff tailp mapl",
 }
 
 OMITTED: dict[str, str] = {name: hint for hint, names in _GROUPS.items() for name in names.split()}
+
+FOREIGN_FUNCTIONS = {
+    "while": "(loop while TEST do FORM...)",
+    "until": "(loop until TEST do FORM...)",
+    "repeat": "(loop repeat COUNT do FORM...)",
+    "for": "(loop for X in LIST do FORM...)",
+    "range": "(loop for I below COUNT collect I)",
+    "==": "= for numbers, and equal for anything else",
+    "!=": "/= for numbers, and (not (equal ...)) for anything else",
+    "%": "mod",
+    "//": "floor",
+    "**": "expt",
+    "&&": "and",
+    "!": "not",
+    "len": "length",
+    "filter": "remove-if-not",
+    "begin": "progn",
+    "set!": "setq",
+    "else": "(if TEST THEN ELSE), or t as the last test of a cond",
+}
+FOREIGN_VARIABLES = {"true": "t", "false": "nil", "none": "nil", "else": FOREIGN_FUNCTIONS["else"]}

@@ -149,6 +149,9 @@ class _Parser:
         return self.macro and (target is None or isinstance(target, Cons))
 
     def declare(self, target: Value, near: Span | None) -> Symbol:
+        if not isinstance(target, Symbol):
+            hint = "the parameters come before the body, even if there are none: (defun root () ...)"
+            raise ALispError(f"{brief(target)} cannot name a parameter", near, hints=[hint])
         name = variable(target, near)
         if name in self.names:
             raise ALispError(f"the parameter `{name}` appears twice", near)

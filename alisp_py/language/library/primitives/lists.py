@@ -136,7 +136,7 @@ def butlast(items: Value, count: Value = 1) -> Value:
     return lisp_list(found[: max(0, len(found) - natural("butlast", count))])
 
 
-@primitive("copy-list")
+@primitive("copy-list", "copy-alist")
 def copy_list(items: Value) -> Value:
     return lisp_list(*_split("copy-list", items))
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from alisp_py.diagnostics import ALispError
 from alisp_py.language.library.primitives.predicates import eql
-from alisp_py.language.library.primitives.registry import any_list, items_of, needs, options, primitive
+from alisp_py.language.library.primitives.registry import NUMBERS, any_list, items_of, needs, options, primitive
 from alisp_py.syntax.data import Cons, T, Value, brief, lisp_list, symbol
 
 _TESTS = (symbol(":test"), symbol(":test-not"))
@@ -50,6 +50,24 @@ def remove(item: Value, items: Value) -> Value:
 @primitive("%adjoin")
 def adjoin(item: Value, items: Value) -> Value:
     return items if _tail_from("adjoin", item, items) else Cons(item, items)
+
+
+def _identity(item: Value) -> object:
+    """The same for two items just if they are `eql`."""
+    return (type(item), item) if type(item) in NUMBERS else id(item)
+
+
+@primitive("%sift")
+def sift(name: str, items: Value, others: Value, among: Value) -> Value:
+    """The items that are among the others, or else those that are not, last first."""
+    known = set(map(_identity, items_of(name, others)))
+    return lisp_list(item for item in items_of(name, items)[::-1] if (_identity(item) in known) == bool(among))
+
+
+@primitive("%distinct")
+def distinct(items: Value) -> Value:
+    """The first of each item, last first."""
+    return lisp_list(reversed({_identity(item): item for item in items or ()}.values()))
 
 
 @primitive("%assoc")
