@@ -144,7 +144,7 @@ class Program:
         self,
         name: str | None = None,
         *,
-        seed: int = 0,
+        seed: int | None = None,
         resume: Policy | PathLike | None = None,
         transfer: Iterable[tuple[Policy | PathLike, str]] = (),
         freeze: bool = False,
@@ -152,6 +152,7 @@ class Program:
     ) -> Learner:
         """Tables to train with `learn`, as often as wanted.
 
+        seed: by default 0, or that of the policy to `resume`, which then goes on as if it had never stopped.
         transfer: pairs of a policy and a subroutine to take from it. With `freeze`, these never change.
         settings: learning_rate, decay, epsilon, temperature and simulate.
         """

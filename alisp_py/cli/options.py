@@ -80,7 +80,7 @@ def loads_program(command: Callable[..., Report]) -> Callable[..., Report]:
     def loading(program: ProgramName, **options: Any) -> Report:
         given = loading_options(**{name: options.pop(name) for name in shared})
         loaded = alisp_py.load(program, **given)
-        seed_globals(options.get("seed", 0))
+        seed_globals(options.get("seed") or 0)
         with closing(loaded.environment):
             return command(loaded, **options)
 

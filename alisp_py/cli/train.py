@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import alisp_py
-from alisp_py.cli.options import PolicyOutput, Seed, as_usage, count_option, loads_program, require_outputs
+from alisp_py.cli.options import PolicyOutput, as_usage, count_option, loads_program, require_outputs
 from alisp_py.cli.progress import progress_bar
 from alisp_py.cli.report import INTERRUPTED, Report, written
 from alisp_py.diagnostics import ALispError, Diagnostic
@@ -30,7 +30,9 @@ def command(
     program: "Program",
     steps: Annotated[int, count_option(help="Environment steps to learn from, such as 1e6.")] = DEFAULT_STEPS,
     output: PolicyOutput = None,
-    seed: Seed = 0,
+    seed: Annotated[
+        int | None, count_option(help="The same seed gives the same result. By default 0, or as resumed.")
+    ] = None,
     resume: Annotated[Path | None, typer.Option(metavar="POLICY", help="Go on from this policy.")] = None,
     transfer: Annotated[
         list[str] | None,

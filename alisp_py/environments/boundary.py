@@ -12,6 +12,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
+import numpy as np
 from gymnasium import spaces, wrappers
 
 from alisp_py.diagnostics import ALispError
@@ -20,6 +21,8 @@ from alisp_py.environments.making import Env, Recipe, recipe_for
 from alisp_py.environments.model import Model, ModelError
 from alisp_py.environments.observations import Observation, integers_of, layout_of
 from alisp_py.environments.trust import layers, trusted_model
+
+Chance = Mapping[str, Any] | int | None  # what an episode's draws follow from: a generator's state, or a seed
 
 
 def open_environment(
@@ -56,7 +59,7 @@ class Environment:
         limits = [layer._max_episode_steps for layer in layers(gym) if isinstance(layer, wrappers.TimeLimit)]
         self.time_limit: int | None = min(limits, default=None)
         self.resets = 0  # by which a user of a shared environment sees that its episode has been ended
-        self._step, self._convert = gym.step, layout.convert
+        self._inner, self._step, self._convert = gym.unwrapped, gym.step, layout.convert
 
     def observe(self, raw: Any) -> Observation:
         """A plain copy of one of Gymnasium's observations."""
@@ -98,6 +101,17 @@ class Environment:
         except Exception:
             pass  # finding out what is wrong is kept off the hot path
         raise self._malformed(result, action)
+
+    @property
+    def chance(self) -> Chance:
+        """The state of its generator, if that is of the kind that Gymnasium makes."""
+        bits = getattr(self._inner.np_random, "bit_generator", None)
+        return dict(bits.state) if type(bits) is np.random.PCG64 else None
+
+    @chance.setter
+    def chance(self, state: Any) -> None:
+        if self.chance:
+            self._inner.np_random.bit_generator.state = state
 
     def twin(self, **extra_arguments: Any) -> Environment:
         """An independent environment with the same dynamics."""

@@ -7,7 +7,7 @@ it any policy that idles.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -103,11 +103,6 @@ class Menus:
             return found
         with self.reading(state, frame):
             return self._remembered(frame, opening)
-
-    @property
-    def steps(self) -> Iterable[Step]:
-        """All that have been on offer so far."""
-        return self._steps.values()
 
     def after_choice(self, choosing: Choosing, index: int, state: int) -> Menu:
         """What one option of a choice leads to without coming back to that choice."""

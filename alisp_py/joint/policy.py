@@ -129,12 +129,14 @@ def _parse(document: dict[str, Any]) -> Policy:
             for name, recorded in _typed(program["definitions"], dict).items()
         },
     )
+    if not 0 <= _typed(document["steps"], int) < MAX_COUNT:
+        raise ValueError("its number of steps is out of range")
     return Policy(
         fingerprint,
         Scheme(**{name: _typed(document["scheme"][name], bool) for name in _SCHEME_FIELDS}),
         _typed(document["origin"], str),
         dict(map(_parse_table, _list_of(document["tables"], dict))),
-        _typed(document["steps"], int),
+        document["steps"],
         _typed(document["memory"], dict),
         dict(map(_parse_table, _list_of(document["pooled"], dict))) if "pooled" in document else None,
     )

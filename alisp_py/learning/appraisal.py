@@ -40,7 +40,7 @@ def entry_of(core: Core, table: int, row: int) -> int:
     link = place_of(core.links, key)
     if not link.key:
         link.key, link.value = key, sizes.entries
-        core.entries[link.value].table, core.entries[link.value].row = table, row
+        core.names[link.value].table, core.names[link.value].row = table, row
         sizes.entries += 1
         sizes.links += 1
     return link.value
@@ -64,9 +64,8 @@ def bind(core: Core, number: int, row: int) -> bool:
     put(core.links, key, menu.binding, 0)
     sizes.links += 1
     for at in range(need):
-        option = core.options[menu.first + at // 3]
-        table, own_row = option.tables[at % 3], option.rows[at % 3]
-        slot = NOWHERE if table == NONE else entry_of(core, table, row if own_row == STATE_ROW else own_row)
+        name = core.addresses[3 * menu.first + at]
+        slot = NOWHERE if name.table == NONE else entry_of(core, name.table, row if name.row == STATE_ROW else name.row)
         core.bindings[menu.binding + at] = slot
     sizes.bindings += need
     return True

@@ -8,12 +8,11 @@ stuck. Only then does it discount, only the steps with no reward, and ever less.
 
 from __future__ import annotations
 
-from alisp_py.learning.appraisal import main_entry
 from alisp_py.learning.compiling import compiled
 from alisp_py.learning.layout import Core, Record
 from alisp_py.learning.picking import uniform
 
-TEST_CHANCE, TEST_STEPS = 0.05, 500
+TEST_CHANCE, TEST_STEPS = 0.1, 500
 TAX, MAX_TAX = 1.0, 0.05  # over the cube root of the steps: 1% after a million
 
 
@@ -22,16 +21,18 @@ def watch_for_circles(core: Core, level: Record, progressed: bool) -> None:
     """Call this after each action. Progress is a reward or the end."""
     cursor = core.cursor[0]
     if progressed:
-        cursor.streak += 1
-        cursor.testing = 0
+        cursor.streak = cursor.testing = 0
         return
     if cursor.testing:
         cursor.testing -= 1
         cursor.was_stuck = not cursor.testing
     elif core.menus[level.menu].total > 0:
-        entry, visit = main_entry(core, level.slots), (cursor.streak << 32) ^ (cursor.frame << 23) ^ cursor.state
+        is_back = cursor.streak > 1 and cursor.marked_frame == cursor.frame and cursor.marked_state == cursor.state
         if cursor.was_stuck:
             level.discount *= 1 - min(MAX_TAX, TAX * cursor.steps ** (-1 / 3))
-        elif entry.visit == visit and uniform(cursor) < TEST_CHANCE:
+        elif is_back and uniform(cursor) < TEST_CHANCE:
             cursor.testing = TEST_STEPS
-        entry.visit = visit
+    cursor.streak += 1
+    if cursor.streak > 1 and not cursor.streak & (cursor.streak - 1):  # Brent's way to find a circle of any length
+        cursor.marked_frame, cursor.marked_state = cursor.frame, cursor.state
+        cursor.marked_at = cursor.episode_steps - 1

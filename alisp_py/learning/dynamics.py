@@ -20,7 +20,7 @@ class Dynamics(Growing):
         self.model = model
         self.states = task.states
         self.actions = task.environment.actions
-        self.moves, self.outcomes = np.zeros((1, len(self.actions)), layout.MOVE), np.zeros(1, layout.OUTCOME)
+        self.moves, self.outcomes = np.zeros(len(self.actions), layout.MOVE), np.zeros(1, layout.OUTCOME)
         self._size = self.starts = 0
         if model and model.start_count <= listed_starts:
             self.starts = self._add((chance, start, 0.0, False) for chance, start in model.starts())
@@ -28,11 +28,10 @@ class Dynamics(Growing):
 
     def fetch(self, state: int, action: int) -> None:
         assert self.model
-        self.moves, first = self.grown(self.moves, state + 1), self._size
-        self.moves[state, action] = (
-            first,
-            self._add(self.model.outcomes(self.states.observations[state], self.actions[action])),
-        )
+        first, width = self._size, len(self.actions)
+        count = self._add(self.model.outcomes(self.states.observations[state], self.actions[action]))
+        self.moves = self.grown(self.moves, (state + 1) * width)
+        self.moves[state * width + action] = first, count
 
     def _add(self, outcomes: Iterable[Outcome]) -> int:
         number, first, records, total = self.states.number, self._size, [], 0.0

@@ -11,25 +11,30 @@ import numba
 
 from alisp_py.learning import appraisal, kernel, links, unrolling
 from alisp_py.learning.compiling import OPTIONS
+from alisp_py.learning.handles import core_at, keep_core
 from alisp_py.learning.layout import Core, Records, Unrolled
 
 
 def _functions(version: int) -> dict[str, Callable[..., Any]]:
     """numba's cache notices a change only in a function's own file or closure, so these close over `version`."""
 
-    def run(core: Core, state: int, reward: float, ending: int) -> int:
-        return kernel.run(core, state, reward, ending) + 0 * version
+    def keep(core: Core, handle: int) -> int:
+        keep_core(core, handle)
+        return version
 
-    def unroll(core: Core, chain: Unrolled) -> int:
-        return unrolling.unroll(core, chain) + 0 * version
+    def run(handle: int, state: int, reward: float, ending: int) -> int:
+        return kernel.run(core_at(handle), state, reward, ending) + 0 * version
 
-    def survey(core: Core) -> int:
-        return appraisal.survey(core, True) + 0 * version
+    def unroll(handle: int, chain: Unrolled) -> int:
+        return unrolling.unroll(core_at(handle), chain) + 0 * version
 
-    def load(core: Core, entries: Records) -> int:
+    def survey(handle: int) -> int:
+        return appraisal.survey(core_at(handle), True) + 0 * version
+
+    def load(handle: int, names: Records, entries: Records) -> int:
+        core = core_at(handle)
         for at in range(len(entries)):
-            entry = core.entries[appraisal.entry_of(core, entries[at].table, entries[at].row)]
-            entry.value, entry.count, entry.tries = entries[at].value, entries[at].count, entries[at].tries
+            core.entries[appraisal.entry_of(core, names[at].table, names[at].row)] = entries[at]
         return version
 
     def put(table: Records, kind: int, a: int, b: int, value: int, extra: int) -> int:
@@ -40,7 +45,7 @@ def _functions(version: int) -> dict[str, Callable[..., Any]]:
         links.move_links(old, new)
         return version
 
-    return {function.__name__: function for function in (run, unroll, survey, load, put, move_links)}
+    return {function.__name__: function for function in (keep, run, unroll, survey, load, put, move_links)}
 
 
 _FUNCTIONS = _functions(zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))))

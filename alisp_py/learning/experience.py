@@ -30,19 +30,25 @@ class Experience:
         self.states = task.states
         self.starts: Counter[Observation] = Counter()
         self.tallies: defaultdict[tuple[Observation, int], Tally] = defaultdict(Tally)
-        self._here: Observation = 0
+        self.here: Observation = 0
 
     def reset(self, seed: int | None = None) -> Observation:
-        self._here = self._standing_for(self.environment.reset(seed))
-        self.starts[self._here] += 1
-        return self._here
+        self.here = self._standing_for(self.environment.reset(seed))
+        self.starts[self.here] += 1
+        return self.here
 
     def step(self, action: int) -> tuple[Observation, float, bool, bool]:
         observation, reward, terminated, truncated = self.environment.step(action)
         after = observation if terminated else self._standing_for(observation)
-        self.tallies[self._here, action].add(None if terminated else after, 1, reward)
-        self._here = after
+        self.tallies[self.here, action].add(None if terminated else after, 1, reward)
+        self.here = after
         return after, reward, terminated, truncated
+
+    @property
+    def typical_reward(self) -> float:
+        """The mean size of a step's reward."""
+        sums = [each for tally in self.tallies.values() for each in tally.values()]
+        return sum(abs(rewards) for _, rewards in sums) / sum(count for count, _ in sums)
 
     def to_json(self) -> dict[str, Any]:
         steps = [[*pair, after, *sums] for pair, tally in self.tallies.items() for after, sums in tally.items()]

@@ -17,7 +17,7 @@ from alisp_py.language.machine import Acting, Frame, Pending, Returning
 from alisp_py.learning import layout
 from alisp_py.learning.entry_points import entry_point
 from alisp_py.learning.growing import Growing
-from alisp_py.learning.layout import ACTION, EXIT, KNOWN, NONE, NOWHERE, STATE_ROW, Records
+from alisp_py.learning.layout import ACTION, EXIT, KNOWN, NONE, NOWHERE, STATE_ROW, Core, Records
 
 MAX_ENTRIES = 50_000_000
 
@@ -57,15 +57,16 @@ class Graph(Growing):
         self.sizes = np.zeros(1, layout.SIZES)
         self.links, self.entries = np.zeros(1 << 12, layout.LINK), np.zeros(1 << 10, layout.ENTRY)
         self.menus, self.options = np.zeros(1 << 8, layout.MENU), np.zeros(1 << 10, layout.OPTION)
-        self.bindings, self.work = np.zeros(1 << 10, np.uint32), np.zeros(len(self.options) + 1, np.uint32)
+        self.names, self.addresses = np.zeros(len(self.entries), layout.NAME), np.zeros(1 << 12, layout.NAME)
+        self.bindings, self.work = np.zeros(1 << 10, layout.INDEX), np.zeros(len(self.options) + 1, layout.INDEX)
         self.ahead = np.zeros(1 << 6, layout.AHEAD)
         self.sizes["entries"], self.entries["tries"][NOWHERE] = NOWHERE + 1, KNOWN
         self._link_count = self.sizes["links"]
         self._put = entry_point("put", self.links, 0, 0, 0, 0, 0)
 
     @property
-    def arrays(self) -> tuple[Records, ...]:
-        return self.sizes, self.links, self.menus, self.options, self.bindings, self.entries, self.work, self.ahead
+    def arrays(self) -> dict[str, Records]:
+        return {name: array for name, array in vars(self).items() if name in Core._fields}
 
     def add_link(self, kind: int, a: int, b: int) -> None:
         """Finds what the kernel has missed."""
@@ -92,6 +93,7 @@ class Graph(Growing):
         if sizes["entries"] + need > MAX_ENTRIES:
             raise ALispError(f"the tables have passed {MAX_ENTRIES:,} entries", hints=["annotations make them smaller"])
         self.entries = self.grown(self.entries, sizes["entries"] + need)
+        self.names = self.grown(self.names, len(self.entries))
         self.bindings = self.grown(self.bindings, sizes["bindings"] + need)
         if 2 * (sizes["links"] + need) > len(self.links):
             old, self.links = self.links, np.zeros(1 << int(2 * (sizes["links"] + need)).bit_length(), layout.LINK)
@@ -100,26 +102,28 @@ class Graph(Growing):
         if version == self.version and not entries:
             self.ahead = self.grown(self.ahead, len(self.ahead) + 1)
 
-    def packed(self, tables: dict[TableName, Table]) -> Records:
-        """The tables as entries for the kernel to load, with room made for them."""
-        entries = np.zeros(sum(len(table.rows) for table in tables.values()), layout.ENTRY)
-        entries["table"] = np.repeat([*map(self.tables, tables)], [len(table.rows) for table in tables.values()])
-        entries["row"] = [self.rows(row) for table in tables.values() for row in table.rows]
+    def packed(self, tables: dict[TableName, Table]) -> tuple[Records, Records]:
+        """The tables as names and entries for the kernel to load, with room made for them."""
+        lengths = [len(table.rows) for table in tables.values()]
+        names, entries = np.zeros(sum(lengths), layout.NAME), np.zeros(sum(lengths), layout.ENTRY)
+        names["table"] = np.repeat([*map(self.tables, tables)], lengths)
+        names["row"] = [self.rows(row) for table in tables.values() for row in table.rows]
         entries["value"] = np.concatenate([table.values for table in tables.values()])
         entries["count"] = counts = np.concatenate([table.counts for table in tables.values()])
         entries["tries"] = np.where(counts < 0, KNOWN, counts)
         self.make_room(len(entries))
-        return entries
+        return names, entries
 
-    def learnt(self) -> Records:
-        """The entries that have been updated or loaded, in the order of `export`."""
-        entries = self.entries[self.entries["count"] != 0]
-        return entries[np.argsort(entries["table"], kind="stable")]
+    def learnt(self) -> tuple[Records, Records]:
+        """The names and the entries that have been updated or loaded, in the order of `export`."""
+        slots = np.flatnonzero(self.entries["count"][: self.sizes["entries"].item()])
+        slots = slots[np.argsort(self.names["table"][slots], kind="stable")]
+        return self.names[slots], self.entries[slots]
 
     def export(self) -> dict[TableName, Table]:
-        entries = self.learnt()
-        numbers, firsts = np.unique(entries["table"], return_index=True)
-        rows = [self.rows.items[row] for row in entries["row"].tolist()]
+        names, entries = self.learnt()
+        numbers, firsts = np.unique(names["table"], return_index=True)
+        rows = [self.rows.items[row] for row in names["row"].tolist()]
         values, counts = entries["value"].copy(), entries["count"].copy()
         return {
             self.tables.items[number]: Table(rows[first:last], values[first:last], counts[first:last])
@@ -135,35 +139,42 @@ class Graph(Growing):
         callees = [self._number_menu(each.callee) for each in menu.options if type(each) is Step and each.callee]
         gates = set(menu.gates)
         records = [self._option(each, menu.gates[at], at in gates) for at, each in enumerate(menu.options)]
-        stateful = any(STATE_ROW in record[-1] for record in records)
+        addresses = [number for each in menu.options for number in self._addresses(each)]
+        stateful = STATE_ROW in addresses[1::2]
         number, first = len(self.menu_list), self._option_count
         self.menu_list.append(menu)
         self._option_count += len(records)
         self._widest = max(self._widest, len(records))
         self.menus, self.options = self.grown(self.menus, number + 1), self.grown(self.options, self._option_count)
         self.work = self.grown(self.work, self._option_count + 1)
+        self.addresses = self.grown(self.addresses, 3 * self._option_count)
         self.options[first : self._option_count] = records
+        self.addresses.view(np.int32)[6 * first : 6 * self._option_count] = addresses
         flags = bool(callees), bool(menu.exits), len(gates) > 1, stateful
         self.menus[number] = (first, len(records), *flags, False, 0, NONE, 0, 0, 0, 0, 0.0, 0.0)
         known = self._menu_numbers[menu] = number, stateful or any(needs_row for _, needs_row in callees)
         return known
 
     def _option(self, option: Step | Exit, gate: int, is_gate: bool) -> tuple[Any, ...]:
-        tables, rows, action = [NONE] * 3, [0] * 3, 0
+        action, dropped, has_no_choice = 0, False, False
         if isinstance(option, Exit):
-            callee, onward = EXIT, self.returnings(option.returning)
+            callee, onward, dropped = EXIT, self.returnings(option.returning), option.dropped
+        elif isinstance(option.stop, Acting):
+            assert option.action is not None
+            callee, onward = ACTION, self.frames((option.stop.after, False))
+            action = option.action - self.task.environment.actions.start
         else:
-            for part, address in enumerate(self.keys.addresses(option)):
-                if address:
-                    tables[part] = self.tables(address.table)
-                    rows[part] = STATE_ROW if address.row is None else self.rows(address.row)
-            if isinstance(option.stop, Acting):
-                assert option.action is not None
-                callee, onward = ACTION, self.frames((option.stop.after, False))
-                action = option.action - self.task.environment.actions.start
+            assert option.callee
+            callee, onward = self._menu_numbers[option.callee][0], self.pending(option.stop.pending)
+            has_no_choice = option.site in self._plain_calls
+        return callee, action, onward, gate, is_gate, dropped, has_no_choice, False, False, 0.0, 0.0, 0.0
+
+    def _addresses(self, option: Step | Exit) -> list[int]:
+        """The numbers of the table and the row, for each of the three parts."""
+        numbers: list[int] = []
+        for address in (None,) * 3 if isinstance(option, Exit) else self.keys.addresses(option):
+            if address:
+                numbers += self.tables(address.table), STATE_ROW if address.row is None else self.rows(address.row)
             else:
-                assert option.callee
-                callee, onward = self._menu_numbers[option.callee][0], self.pending(option.stop.pending)
-        dropped = isinstance(option, Exit) and option.dropped
-        has_no_choice = isinstance(option, Step) and option.site in self._plain_calls
-        return callee, action, onward, gate, is_gate, dropped, has_no_choice, False, False, 0.0, 0.0, 0.0, tables, rows
+                numbers += NONE, 0
+        return numbers

@@ -16,7 +16,7 @@ class Growing:
     def grown(self, array: Records, size: int) -> Records:
         if size <= len(array):
             return array
-        larger = np.zeros((max(size, 2 * len(array)), *array.shape[1:]), array.dtype)
+        larger = np.zeros(max(size, 2 * len(array)), array.dtype)
         larger[: len(array)] = array
         self.version += 1
         return larger

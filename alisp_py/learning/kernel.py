@@ -17,6 +17,7 @@ from alisp_py.learning.layout import (
     NEED_START,
     NEED_STEP,
     NO_WAY,
+    NONE,
     NOWHERE,
     STARTED,
     STARTING,
@@ -29,6 +30,7 @@ from alisp_py.learning.layout import (
 )
 from alisp_py.learning.picking import pick, uniform
 from alisp_py.learning.rules import back_up
+from alisp_py.learning.trail import noted, retraced
 
 FIRST_FRAME = 0
 PATIENCE = 2  # attempts for each option, on average, before a plan gives up on a state
@@ -42,13 +44,12 @@ def run(core: Core, state: int, reward: float, ending: int) -> int:
         if cursor.phase == STARTING:
             if cursor.steps >= cursor.stop_at:
                 return DONE
-            cursor.phase = STARTED
+            cursor.phase, cursor.noted = STARTED, 0
             if not (cursor.simulates and cursor.starts):
                 return NEED_START
             state = draw(core, 0, cursor.starts).state
         if cursor.phase == STARTED:
-            cursor.episode_steps, cursor.truncated = 0, False
-            cursor.streak += 1
+            cursor.episode_steps, cursor.streak, cursor.truncated = 0, 0, False
             start_at_root(core, state)
         if cursor.phase == DECIDING:
             request = decide(core)
@@ -64,7 +65,7 @@ def run(core: Core, state: int, reward: float, ending: int) -> int:
                 return NEED_STEP + action
             if not is_fetched(core, action):
                 return NEED_OUTCOMES
-            move = core.moves[cursor.state, action]
+            move = move_of(core, action)
             if not move.count:
                 _pass_over(core)
                 continue
@@ -75,10 +76,16 @@ def run(core: Core, state: int, reward: float, ending: int) -> int:
 
 
 @compiled
+def move_of(core: Core, action: int) -> Record:
+    cursor = core.cursor[0]
+    return core.moves[cursor.state * cursor.actions + np.uint32(action)]
+
+
+@compiled
 def is_fetched(core: Core, action: int) -> bool:
     """Whether the model's outcomes for an action in the cursor's state are in the arrays."""
     cursor = core.cursor[0]
-    if cursor.state < len(core.moves) and core.moves[cursor.state, action].first:
+    if cursor.state * cursor.actions < len(core.moves) and move_of(core, action).first:
         return True
     cursor.wanted_a, cursor.wanted_b = cursor.state, action
     return False
@@ -101,13 +108,16 @@ def _pass_over(core: Core) -> None:
 
 @compiled
 def draw(core: Core, first: int, count: int) -> Record:
-    if count > 1:
-        chance = uniform(core.cursor[0])
+    if count == 1:
+        return core.outcomes[first]
+    index = retraced(core, count)
+    if index == NONE:
+        index, chance = 0, uniform(core.cursor[0])
         while count > 1:
             half = count // 2
-            first += half * (core.outcomes[first + half - 1].threshold <= chance)
+            index += half * (core.outcomes[first + index + half - 1].threshold <= chance)
             count -= half
-    return core.outcomes[first]
+    return core.outcomes[first + noted(core, index)]
 
 
 @compiled
@@ -181,7 +191,7 @@ def _descend(core: Core, number: int, index: int) -> int:
         option = core.options[menu.first + index]
         level.option, level.menu, level.slots = menu.first + index, number, menu.binding + 3 * index
         level.under_way, level.since, level.teaches = True, cursor.steps, cursor.learns
-        cursor.streak += option.total < menu.total
+        cursor.streak *= option.total >= menu.total
         if option.callee == ACTION:
             level.discount = cursor.discount
             return DONE

@@ -37,11 +37,14 @@ NEED_STEP = 11  # plus the index of the action
 STARTING, STARTED, DECIDING, ACTING, STEPPED = range(5)
 
 TERMINATED, TRUNCATED = 1, 2
+MAX_TRAIL = 1 << 18
 
 # Indexes are unsigned where they can be, which spares numba its test for negative ones.
+INDEX = np.dtype("u4")
 LINK = _record(key="i8", value="u4", extra="u4")
 # An entry's count is of its updates, and is negative if it is frozen. Its tries leave out the planned ones.
-ENTRY = _record(value="f8", rate="f8", count="i8", tries="i8", visit="i8", table="i4", row="u4")
+ENTRY = _record(value="f8", rate="f8", count="i8", tries="i8")
+NAME = _record(table="i4", row="i4")  # of an entry; it stands apart, so that more entries fit in the cache
 MOVE = _record(first="u4", count="i4")  # the outcomes of an action in a state; first is 0 until they are fetched
 OUTCOME = _record(threshold="f8", reward="f8", state="u4", ending="i4")  # thresholds are cumulative chances
 MENU = _record(
@@ -75,8 +78,6 @@ OPTION = _record(
     inside="f8",
     total="f8",
     rank="f8",
-    tables=("i4", 3),
-    rows=("i4", 3),
 )
 # A level of the stack holds the option under way there.
 LEVEL = _record(
@@ -95,12 +96,14 @@ CURSOR = _record(
     boltzmann="?",
     exploration="f8",
     curiosity="f8",
+    optimism="f8",
     greedy_calls="f8",
     rate="f8",
     rate_decays="?",
     discount="f8",
     minds_circles="?",
     episode_limit="i8",
+    actions="u4",
     stop_at="i8",
     # Progress.
     phase="i4",
@@ -111,31 +114,41 @@ CURSOR = _record(
     truncated="?",
     steps="i8",
     episode_steps="i8",
-    streak="i8",  # numbers the runs of greedy steps with no reward
+    streak="i8",  # greedy steps in a row with no reward
+    marked_frame="u4",  # a place in that streak, to notice a return to it
+    marked_state="u4",
+    marked_at="i8",  # the episode's steps then
     testing="i8",  # the steps left of a test for a free circle
     was_stuck="?",
     random="u8",
+    noted="u8",  # the length of the episode's trail
+    retraces="u8",  # how much of the trail is given, and is to be followed
     wanted_a="i8",
     wanted_b="i8",
 )
 
 
 class Core(NamedTuple):
-    """The graph met so far with its tables, then one run's model, cursor and stack."""
+    """The graph met so far with its tables, then one run's model, cursor, stack and trail."""
 
     sizes: Records
     links: Records
     menus: Records
     options: Records
+    addresses: Records  # three names for each option
     bindings: Records
     entries: Records
+    names: Records
     work: Records
     ahead: Records
-    moves: Records
+    moves: Records  # for each state, one for each action
     outcomes: Records
     cursor: Records
     stack: Records
+    trail: Records
 
+
+DTYPES = (SIZES, LINK, MENU, OPTION, NAME, INDEX, ENTRY, NAME, INDEX, AHEAD, MOVE, OUTCOME, CURSOR, LEVEL, INDEX)
 
 NODE = _record(kind="i4", parent="i4", number="i4", depth="u4", reward="f8")
 EDGE = _record(source="i4", target="i4", chance="f8")

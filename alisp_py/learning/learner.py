@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -17,11 +17,12 @@ from alisp_py.joint.policy import Policy, Table
 from alisp_py.joint.task import Task
 from alisp_py.joint.transfer import transferred
 from alisp_py.language.runtime import deep_stack
+from alisp_py.learning.bookmarks import bookmark, go_back
 from alisp_py.learning.dynamics import Dynamics
 from alisp_py.learning.evaluation import Evaluation, Evaluator
 from alisp_py.learning.graph import Graph
 from alisp_py.learning.interrupts import deferred_interrupt
-from alisp_py.learning.layout import STARTING
+from alisp_py.learning.layout import KNOWN, STARTING
 from alisp_py.learning.planning import Planner
 from alisp_py.learning.runs import Run
 from alisp_py.learning.settings import Settings
@@ -89,7 +90,7 @@ class Learner:
         task: Task,
         settings: Settings,
         *,
-        seed: int = 0,
+        seed: int | None = None,
         resume: Policy | None = None,
         transfer: Sequence[tuple[Policy, str]] = (),
         freeze: bool = False,
@@ -100,7 +101,6 @@ class Learner:
         self.graph = Graph(task, self.scheme)
         self.fingerprint = Fingerprint.of(task, self.scheme)
         self.curve: list[tuple[int, float]] = []
-        self._resets = 0
         tables: dict[TableName, Table] = {}
         if resume:
             resume.fingerprint.require_fit(self.fingerprint, to_learn=True)
@@ -108,25 +108,36 @@ class Learner:
         for source, function in transfer:
             tables |= transferred(source, function, self.fingerprint, self.scheme, frozen=freeze)
         task.states.require_discrete()
-        first = self._first = resume.steps if resume else 0
-        # A resumed run must not repeat the chance of the one before it.
-        seeds = [whole_number("the seed", seed, 0), abs(first)]
+        memory, first = (resume.memory, resume.steps) if resume else ({}, 0)
+        with _reading_memory():
+            self._seed = whole_number("the seed", int(memory.get("seed", 0)) if seed is None else seed, 0)
+        seeds = [self._seed, first]  # without its bookmark, a resumed run must not repeat the chance of the one before
         dynamics = Dynamics(task, task.environment.model)
-        self.planner = Planner(self.graph, [*seeds, 2], settings, resume) if settings.learner == "model-based" else None
-        simulates = bool(dynamics.model and settings.simulate and not self.planner)
-        self.run = Run(self.graph, seeds, dynamics, learns=True, simulates=simulates, **settings.cursor())
-        self.run.load(tables, self.planner.resumed_tries if self.planner and not transfer else None)
+        plans = settings.learner == "model-based"
+        simulates = bool(dynamics.model and settings.simulate and not plans)
+        self.run = Run(self.graph, seeds, dynamics, learns=True, simulates=simulates, steps=first, **settings.cursor())
+        self.planner = Planner(self.run, [*seeds, 2], settings) if plans else None
         self.evaluator = Evaluator(self.graph, [*seeds, 1], dynamics)
+        with _reading_memory():
+            tries = memory.get("tries", []) if plans and not transfer else []
+            self.run.load(tables, [min(max(int(count), 0), KNOWN) for count in tries])
+            if exactly := "bookmark" in memory and memory["seed"] == self._seed:
+                go_back(self.run, memory["bookmark"])
+                self.run.set(steps=first)
+            if self.planner and "experience" in memory:
+                self.planner.remember(memory, exactly=exactly)
+        self._resets = task.environment.resets
 
     @property
     def steps(self) -> int:
         """All that the tables have learnt from, those before a resume included."""
-        return self._first + self.run.get("steps")
+        return self.run.get("steps")
 
     @property
     def policy(self) -> Policy:
         """A copy of the tables as they are now."""
-        memory = {"settings": self.settings.to_json(), **(self.planner.memory() if self.planner else {})}
+        memory = {"settings": self.settings.to_json(), "seed": self._seed, "bookmark": bookmark(self.run)}
+        memory |= self.planner.memory() if self.planner else {}
         return Policy(self.fingerprint, self.scheme, self.settings.learner, self.graph.export(), self.steps, memory)
 
     @deep_stack
@@ -151,8 +162,6 @@ class Learner:
                 value = self.curve[-1][1] if self.curve else None
                 if callback and callback(Progress(self.steps - first, steps, value)) is False:
                     break
-        if self.planner:
-            self.planner.plan(self.steps)
         return self.report(first, began)
 
     @deep_stack
@@ -175,13 +184,13 @@ class Learner:
         if self._resets != self.task.environment.resets and not self.run.get("simulates"):
             self.run.set(phase=STARTING)  # something else has played in the environment meanwhile
         try:
-            self.run.advance(planner.experience if planner else self.task.environment, self.run.get("steps") + count)
+            self.run.advance(planner.experience if planner else self.task.environment, self.steps + count)
         except BaseException:
             self.run.set(phase=STARTING)
             raise
         self._resets, seconds = self.task.environment.resets, time.perf_counter() - began
         if planner and self.steps >= planner.due:
-            planner.plan(self.steps)
+            planner.plan()
         if seconds > 2 * SECONDS_BETWEEN_CALLBACKS:
             return max(stride // 2, 1)
         return stride * 2 if count == stride and seconds < SECONDS_BETWEEN_CALLBACKS / 2 else stride
@@ -201,3 +210,11 @@ class Learner:
         with suppress(ALispError):
             return self.task.environment.twin()
         return self.task.environment
+
+
+@contextmanager
+def _reading_memory() -> Iterator[None]:
+    try:
+        yield
+    except (LookupError, TypeError, ValueError, OverflowError) as error:
+        raise ALispError(f"the policy's memory is damaged: {type(error).__name__}: {error}") from error

@@ -7,6 +7,7 @@ import numpy as np
 from alisp_py.learning.appraisal import main_entry
 from alisp_py.learning.compiling import compiled
 from alisp_py.learning.layout import EXIT, KNOWN, NONE, Core, Record
+from alisp_py.learning.trail import noted, retraced
 
 
 @compiled
@@ -26,21 +27,29 @@ def _is_open(option: Record, may_exit: bool) -> bool:
 @compiled
 def pick(core: Core, menu: Record, may_exit: bool, explores: bool) -> int:
     """The index of an option. A menu that a call has just entered must not be left by an exit."""
-    cursor = core.cursor[0]
-    may_exit = may_exit and menu.exits
     if menu.count == 1:
         return 0
-    explores = explores and cursor.exploration > 0 and not cursor.testing
+    may_exit = may_exit and menu.exits
+    index = retraced(core, menu.count)
+    if index == NONE or not _is_open(core.options[menu.first + index], may_exit):
+        index = _pick_anew(core, menu, may_exit, explores)
+    return noted(core, index)
+
+
+@compiled
+def _pick_anew(core: Core, menu: Record, may_exit: bool, explores: bool) -> int:
+    cursor = core.cursor[0]
+    explores = explores and cursor.exploration + cursor.curiosity > 0 and not cursor.testing
     if explores and cursor.boltzmann:
         return _pick_softly(core, menu, may_exit)
-    at_random = False
+    at_random, hopes = False, explores and cursor.optimism > 0
     if explores and (menu.least_tries != KNOWN or menu.calls or may_exit):
         # The least tried option gets a chance that fades as it is tried; any option gets epsilon.
         draw = uniform(cursor)
         if (1 - draw) * (cursor.curiosity + menu.least_tries) < cursor.curiosity:
             return menu.least_tried
         at_random = draw < cursor.exploration
-    if not at_random and not may_exit and (menu.ties == 1 or not cursor.learns):
+    if not (at_random or may_exit or hopes) and (menu.ties == 1 or not cursor.learns):
         return menu.best
     if at_random and not menu.exits:
         return int(uniform(cursor) * menu.count)
@@ -49,12 +58,23 @@ def pick(core: Core, menu: Record, may_exit: bool, explores: bool) -> int:
         option = core.options[menu.first + index]
         if _is_open(option, may_exit):
             rank = 0.0 if at_random else option.rank
+            if hopes:
+                rank += cursor.optimism * _doubt(main_entry(core, menu.binding + 3 * index).tries)
             if rank > top:
                 picked, top, ties = index, rank, 1
             elif rank == top and (cursor.learns or at_random):
                 ties += 1
                 picked = index if uniform(cursor) * ties < 1 else picked
     return picked
+
+
+@compiled
+def _doubt(tries: int) -> float:
+    """About 1 / √tries. It falls only when they have doubled, so a near rival is followed for a long stretch.
+
+    A state that hides something can make a poor policy confirm itself; single steps aside do not show that.
+    """
+    return 2.0 ** (-0.5 * np.floor(np.log2(tries + 1)))
 
 
 @compiled

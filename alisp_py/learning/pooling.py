@@ -12,9 +12,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
+
 from alisp_py.environments.model import Outcome
 from alisp_py.environments.observations import Observation
-from alisp_py.language.compilation.ir import Function, Site
+from alisp_py.language.compilation.ir import Action, Function, Site
 from alisp_py.language.compilation.lowering import symbols_in
 from alisp_py.learning.experience import Experience, Tally
 from alisp_py.learning.graph import Graph
@@ -84,12 +86,15 @@ def _likely_starts(experience: Experience) -> dict[Observation, float]:
 
 
 def _relevant_features(graph: Graph) -> dict[int, list[Function]]:
-    """For each action whose completion is annotated wherever it has been offered, the features that count there."""
-    sites: defaultdict[int, set[Site]] = defaultdict(set)
-    for step in graph.source.steps:
-        if step.action is not None:
-            sites[step.action].add(step.site)
-    features = graph.task.linked.features
+    """For each action whose completion is annotated wherever it has been taken, the features that count there."""
+    task, sites = graph.task, defaultdict[int, set[Site]](set)
+    actions = {task.action_text(action): action for action in task.environment.actions}
+    written = {(each.name, site.index): site for each in task.linked.functions for site in each.sites}
+    for number in np.unique(graph.learnt()[0]["table"]):
+        table = graph.tables.items[number]
+        if isinstance(site := written.get((table.function, table.site)), Action) and table.arguments in actions:
+            sites[actions[table.arguments]].add(site)
+    features = task.linked.features
     return {
         action: [feature for name, feature in features.items() if name in _named(graph, places)]
         for action, places in sites.items()

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, Protocol
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn, Protocol
 
 import numpy as np
 
 from alisp_py.diagnostics import ALispError
+from alisp_py.environments.boundary import Chance
 from alisp_py.environments.observations import Observation
 from alisp_py.joint.keys import TableName
 from alisp_py.joint.menus import Menu, Step
@@ -19,6 +20,7 @@ from alisp_py.learning import layout
 from alisp_py.learning.dynamics import Dynamics
 from alisp_py.learning.entry_points import entry_point
 from alisp_py.learning.graph import Graph
+from alisp_py.learning.handles import WORDS_PER_ARRAY
 from alisp_py.learning.layout import (
     DONE,
     NEED_OUTCOMES,
@@ -48,33 +50,43 @@ class Run:
         self.graph = graph
         self.task = graph.task
         self.cursor, self.stack = np.zeros(1, layout.CURSOR), np.zeros(MAX_SUBROUTINE_DEPTH + 1, layout.LEVEL)
-        stream, self._reset_seed = np.random.SeedSequence(seed).generate_state(2, np.uint64).tolist()
+        self.trail = np.zeros(layout.MAX_TRAIL, layout.INDEX)
+        stream, reset_seed = np.random.SeedSequence(seed).generate_state(2, np.uint64).tolist()
+        self.reset_seed: int | None = reset_seed >> 1  # for the next reset alone
+        self.origin: Chance = None  # of the episode under way
         self.set(random=stream, discount=min(self.task.discount, MAX_DISCOUNT), episode_limit=self.task.episode_limit)
-        self.set(**{"stop_at": np.iinfo(np.int64).max, **settings})
+        self.set(actions=len(self.task.environment.actions), **{"stop_at": np.iinfo(np.int64).max, **settings})
         self.set(minds_circles=self.get("learns") and self.task.discount == 1)
         self._wanted = self.cursor["wanted_a"], self.cursor["wanted_b"]
+        self._kept = np.zeros(len(Core._fields) * WORDS_PER_ARRAY, np.intp)
+        self._handle: int = self._kept.ctypes.data
         self.use(dynamics)
         self.kernel = entry_point("run", self.core, 0, 0.0, 0)
+
+    def __reduce__(self) -> NoReturn:
+        """A copy would go on writing to the first one's arrays."""
+        raise ALispError("a learner or an agent cannot be copied or pickled", hints=["its policy can be"])
 
     def use(self, dynamics: Dynamics) -> None:
         self.dynamics, self._version = dynamics, -1
         self.set(starts=dynamics.starts)
 
     @property
-    def core(self) -> Core:
+    def core(self) -> int:
+        """The handle that the kernel's entry points take. Ask again whenever an array may have grown."""
         if self._version != (version := self.graph.version + self.dynamics.version):
-            self._core = Core._make(
-                (*self.graph.arrays, self.dynamics.moves, self.dynamics.outcomes, self.cursor, self.stack)
-            )
+            model = {"moves": self.dynamics.moves, "outcomes": self.dynamics.outcomes}
+            self._arrays = Core(**self.graph.arrays, **model, cursor=self.cursor, stack=self.stack, trail=self.trail)
+            entry_point("keep", self._arrays, 0)(self._arrays, self._handle)
             self._version = version
-        return self._core
+        return self._handle
 
-    def load(self, tables: dict[TableName, Table], tries: list[int] | None = None) -> None:
+    def load(self, tables: dict[TableName, Table], tries: Sequence[int] = ()) -> None:
         """Fills the graph's tables. `tries` may replace those of the first entries."""
         if tables:
-            entries = self.graph.packed(tables)
-            entries["tries"][: len(tries or ())] = tries or ()
-            entry_point("load", self.core, entries)(self.core, entries)
+            names, entries = self.graph.packed(tables)
+            entries["tries"][: len(tries)] = tries
+            entry_point("load", self.core, names, entries)(self.core, names, entries)
 
     def set(self, **fields: Any) -> None:
         for name, value in fields.items():
@@ -85,8 +97,13 @@ class Run:
 
     def reset(self, environment: Steppable) -> int:
         """The number of a new episode's first state. The first reset seeds the environment."""
-        seed, self._reset_seed = self._reset_seed, None
-        return self.task.states.number(environment.reset(seed and seed >> 1))
+        self.origin = self.next_origin
+        seed, self.reset_seed = self.reset_seed, None
+        return self.task.states.number(environment.reset(seed))
+
+    @property
+    def next_origin(self) -> Chance:
+        return self.task.environment.chance if self.reset_seed is None else self.reset_seed
 
     def advance(self, environment: Steppable, stop_at: int) -> None:
         """Runs episodes until the cursor has counted `stop_at` steps."""

@@ -80,11 +80,14 @@ class Settings:
         return resume.scheme if resume else own
 
     def cursor(self) -> dict[str, Any]:
+        epsilon = self.epsilon
+        if epsilon is None:
+            epsilon = 0 if self.learner == "model-based" else EPSILON  # that one explores by optimism
         return {
             "rate": self.learning_rate,
             "rate_decays": bool(self.decay),
             "boltzmann": self.temperature is not None,
-            "exploration": self.temperature or (EPSILON if self.epsilon is None else self.epsilon),
+            "exploration": self.temperature or epsilon,
             "curiosity": CURIOSITY if self.epsilon is None else 0,
             "greedy_calls": GREEDY_CALLS,
         }

@@ -8,7 +8,7 @@ from a place and a state.
 from __future__ import annotations
 
 from alisp_py.learning.compiling import compiled
-from alisp_py.learning.kernel import FIRST_FRAME, decide, is_fetched
+from alisp_py.learning.kernel import FIRST_FRAME, decide, is_fetched, move_of
 from alisp_py.learning.layout import CHAIN_FULL, DONE, NEED_OUTCOMES, NONE, Core, Unrolled
 from alisp_py.learning.links import key_of, place_of
 
@@ -66,7 +66,7 @@ def _add_edges(core: Core, chain: Unrolled, joint: int) -> int:
     option = core.options[core.stack[cursor.depth].option]
     if not is_fetched(core, option.action):
         return NEED_OUTCOMES
-    move = core.moves[cursor.state, option.action]
+    move = move_of(core, option.action)
     if progress.nodes + cursor.depth + move.count + 1 > len(chain.nodes) or progress.edges + move.count > len(
         chain.edges
     ):

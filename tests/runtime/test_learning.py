@@ -3,9 +3,8 @@
 import os
 import signal
 
-import numpy as np
 import pytest
-from runtime.tiny import Deterministic, corridor, program, till, toll
+from runtime.tiny import Deterministic, corridor, program, till, toll, values_of
 
 import alisp_py
 from alisp_py import ALispError, Policy
@@ -17,10 +16,6 @@ WALK = "(defun root () (loop (choice way (action 0) (action 1))))"
 @pytest.fixture(scope="module")
 def taxi_policy():
     return alisp_py.load("taxi").train(500_000).policy
-
-
-def values_of(policy):
-    return {(name, row): value for name, table in policy.tables.items() for row, value in zip(*table[:2], strict=True)}
 
 
 def test_the_three_parts_settle_on_their_equations():
@@ -119,14 +114,6 @@ def test_the_seed_alone_decides_what_is_learnt(learner, simulate):
     assert learnt(1) == learnt(1, evaluate_every=70) != learnt(2)
 
 
-def test_learning_in_parts_is_learning_in_one_go():
-    whole, parts = (alisp_py.load("taxi").learner(seed=3) for _ in range(2))
-    whole.learn(5000)
-    parts.learn(1234)
-    parts.learn(3766)
-    assert values_of(whole.policy) == values_of(parts.policy)
-
-
 def test_playing_between_two_spells_of_learning_does_not_mislead_the_learner():
     loaded = program("(defun root () (action 1))", lambda: corridor(publish=False))
     learner = loaded.learner("model-based")
@@ -157,22 +144,6 @@ def test_the_model_based_learner_needs_few_steps_and_remembers_them(tmp_path):
 def test_the_model_based_learner_drops_a_pooling_that_the_counts_contradict():
     text = "(defun root () (loop ((choice way (action 0) (action 1)) :completion-depends-on '((obs)))))"
     assert program(text, lambda: corridor(12, publish=False)).train(2000, learner="model-based").value == -12
-
-
-def test_resuming_keeps_values_rates_and_settings(taxi_policy):
-    loaded = alisp_py.load("taxi")
-    resumed = loaded.train(0, resume=taxi_policy).policy
-    assert values_of(resumed) == values_of(taxi_policy)
-    assert all(np.array_equal(table.counts, resumed.tables[name].counts) for name, table in taxi_policy.tables.items())
-    assert loaded.train(100, resume=taxi_policy).policy.steps == 500_100
-    assert loaded.learner(resume=loaded.train(10, learner="maxq", epsilon=0.5).policy).settings.epsilon == 0.5
-    with pytest.raises(ALispError, match="choose the learner alispq"):
-        loaded.train(10, resume=taxi_policy, learner="maxq")
-
-
-def test_a_solved_policy_can_be_trained_on():
-    loaded = alisp_py.load("taxi-better")
-    assert loaded.train(100, resume=loaded.solve().policy).value > TAXI_OPTIMUM - 0.1
 
 
 @pytest.mark.parametrize("freeze", [True, False])

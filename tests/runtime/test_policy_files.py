@@ -77,11 +77,21 @@ JSON = st.recursive(
 )
 
 
-@settings(max_examples=300, derandomize=True, deadline=None, database=None)
-@given(st.lists(st.integers(0, 50), min_size=1, max_size=6), JSON)
-def test_no_edit_of_a_file_raises_anything_but_a_diagnostic(tmp_path_factory, route, replacement):
-    document = holder = json.loads((DATA / "format-1-model-based.policy").read_text())
-    for turn in route:
+@pytest.fixture(scope="module", params=["format 1", "with a bookmark"])
+def sound_file(request):
+    path = DATA / "format-1-model-based.policy"
+    if request.param == "format 1":
+        return path.read_text(), []
+    loaded = program((DATA / "format-1.alisp").read_text(), lambda: till(publish=False))
+    return json.dumps(json.loads(path.read_text()) | {"memory": loaded.train(6, resume=path).policy.memory}), [-1]
+
+
+@settings(max_examples=200, derandomize=True, deadline=None, database=None)
+@given(route=st.lists(st.integers(0, 50), min_size=1, max_size=6), replacement=JSON)
+def test_no_edit_of_a_file_raises_anything_but_a_diagnostic(tmp_path_factory, sound_file, route, replacement):
+    text, first_turns = sound_file
+    document = holder = json.loads(text)
+    for turn in [*first_turns, *route]:
         keys = list(holder) if isinstance(holder, dict) else range(len(holder))
         parent, key = holder, keys[turn % len(keys)]
         holder = parent[key]

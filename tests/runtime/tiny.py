@@ -52,5 +52,9 @@ def corridor(length=6, prize=0, cost=1, **options):
     return Deterministic(length, 2, rule, **options)
 
 
+def values_of(policy):
+    return {(name, row): value for name, table in policy.tables.items() for row, value in zip(*table[:2], strict=True)}
+
+
 def program(text, env=till, **options):
     return alisp_py.loads(text, env=env, **options)

@@ -1,0 +1,111 @@
+"""Going on from a policy."""
+
+import copy
+import random
+
+import numpy as np
+import pytest
+from runtime.tiny import Deterministic, program, values_of
+
+import alisp_py
+from alisp_py import ALispError
+
+TAXI_OPTIMUM = 5.148522
+LAKE = "(defun root () (action (choose c '(0 1 2 3))))"
+CLOSURES = """(defvar *turns* 0)
+              (defun go (way) (dotimes (i 2) (funcall way (choose c '(0 1 2 3)))))
+              (defun root ()
+                (let ((last 0))
+                  (choice how (go (lambda (a) (action (setq last a)))) nil)
+                  (setq *turns* (mod (1+ *turns*) 3))
+                  (action last)))"""
+PROGRAMS = {
+    "taxi": lambda: alisp_py.load("taxi"),
+    "extended taxi": lambda: alisp_py.load("taxi-extended"),
+    "cartpole": lambda: alisp_py.load("cartpole"),
+    "blackjack": lambda: alisp_py.load("blackjack"),
+    "free circles": lambda: program(LAKE, "FrozenLake-v1"),
+    "closures": lambda: program(CLOSURES, "CliffWalkingSlippery-v1", episode_limit=300),
+}
+
+
+def in_stages(name, stages, path, **options):
+    """Each stage is in a program of its own, and knows only the last one's file."""
+    for steps in stages:
+        policy = PROGRAMS[name]().train(steps, **options).policy
+        policy.save(path)
+        options = {"resume": path}
+    return policy
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        *((name, {"simulate": False}) for name in PROGRAMS),
+        *(("taxi", {"learner": learner}) for learner in ("alispq", "maxq", "smdp-q", "flat-q", "model-based")),
+        ("closures", {"temperature": 2.0}),
+        ("cartpole", {"learner": "model-based"}),
+    ],
+)
+def test_a_resumed_policy_goes_on_as_if_it_had_never_stopped(name, options, tmp_path):
+    whole = in_stages(name, [1500], tmp_path / "p", seed=3, **options)
+    parts = in_stages(name, [7, 0, 1, 903, 589], tmp_path / "p", seed=3, **options)
+    assert values_of(parts) == values_of(whole)
+    assert parts.memory["bookmark"] == whole.memory["bookmark"]
+
+
+def test_the_watch_for_free_circles_goes_on_too(tmp_path):
+    whole = in_stages("free circles", [20_000], tmp_path / "p")
+    assert values_of(in_stages("free circles", [1000] * 20, tmp_path / "p")) == values_of(whole)
+
+
+@pytest.mark.parametrize("learner", ["alispq", "model-based"])
+def test_learning_in_parts_is_learning_in_one_go(learner):
+    whole, parts = (alisp_py.load("taxi").learner(learner, seed=3) for _ in range(2))
+    whole.learn(500)
+    parts.learn(123)
+    parts.learn(377)
+    assert values_of(whole.policy) == values_of(parts.policy)
+
+
+def test_another_seed_goes_another_way():
+    loaded = alisp_py.load("taxi")
+    policy = loaded.train(100, seed=1).policy
+    same, own, other = (values_of(loaded.train(100, resume=policy, seed=seed).policy) for seed in (None, 1, 2))
+    assert same == own != other
+
+
+def test_an_environment_with_chance_of_its_own_goes_on_from_elsewhere():
+    draws = random.Random(0)
+
+    def rule(state, action):
+        return None if draws.random() < 0.1 else draws.randrange(4), action
+
+    loaded = program(LAKE, lambda: Deterministic(4, 4, rule, publish=False), gamma=0.5)
+    policy = None
+    for _ in range(20):
+        policy = loaded.train(200, resume=policy).policy
+    played = loaded.run(policy, episodes=20)
+    assert (policy.steps, played.returns) == (4000, [3 * length for length in played.lengths])
+
+
+def test_a_learner_refuses_to_be_copied():
+    with pytest.raises(ALispError, match="cannot be copied"):
+        copy.copy(alisp_py.load("taxi").learner().run)
+
+
+def test_resuming_keeps_values_rates_and_settings():
+    loaded = alisp_py.load("taxi")
+    taxi_policy = loaded.train(500_000).policy
+    resumed = loaded.train(0, resume=taxi_policy).policy
+    assert values_of(resumed) == values_of(taxi_policy)
+    assert all(np.array_equal(table.counts, resumed.tables[name].counts) for name, table in taxi_policy.tables.items())
+    assert loaded.train(100, resume=taxi_policy).policy.steps == 500_100
+    assert loaded.learner(resume=loaded.train(10, learner="maxq", epsilon=0.5).policy).settings.epsilon == 0.5
+    with pytest.raises(ALispError, match="choose the learner alispq"):
+        loaded.train(10, resume=taxi_policy, learner="maxq")
+
+
+def test_a_solved_policy_can_be_trained_on():
+    loaded = alisp_py.load("taxi-better")
+    assert loaded.train(100, resume=loaded.solve().policy).value > TAXI_OPTIMUM - 0.1
