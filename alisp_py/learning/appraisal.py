@@ -92,32 +92,35 @@ def _pass_gates(core: Core, menu: Record, option: Record) -> None:
 @compiled
 def _score(core: Core, menu: Record) -> None:
     """Scores the actions and calls. A call's reward is the inside of its callee's best option (equation 1)."""
+    # Fields are read once, as the compiler must assume that any write may change any of them.
+    first, binding, gated, learns = menu.first, menu.binding, menu.gated, core.cursor[0].learns
     best, ties, top, first_exit = NONE, 0, -np.inf, NONE
     least_tried, least_tries = NONE, KNOWN
     for index in range(menu.count):
-        option, at = core.options[menu.first + index], menu.binding + 3 * index
-        if menu.gated:
+        option, at = core.options[first + index], binding + 3 * index
+        if gated:
             _pass_gates(core, menu, option)
-        if option.callee == EXIT:
-            if first_exit == NONE and not option.barred:
+        callee, barred = option.callee, gated and option.barred
+        if callee == EXIT:
+            if first_exit == NONE and not barred:
                 first_exit = index
             continue
-        reward, external = value_at(core, at), value_at(core, at + 2)
-        if option.callee >= 0:
-            reward = core.menus[option.callee].inside
+        reward, completion, external = value_at(core, at), value_at(core, at + 1), value_at(core, at + 2)
+        if callee >= 0:
+            reward = core.menus[callee].inside
             if core.bindings[at + 1] == NOWHERE:
-                external = core.menus[option.callee].total
-        option.inside = reward + value_at(core, at + 1)
-        option.total = option.inside + external
+                external = core.menus[callee].total
+        inside, entry = reward + completion, main_entry(core, at)
+        rank = total = inside + external
         # Hope makes a learner try what it has no value for, but a policy that is being followed should not.
-        entry = main_entry(core, at)
-        is_unknown = not core.cursor[0].learns and entry.tries != KNOWN and not entry.count
-        option.rank = rank = option.total - BARRED * (option.barred + is_unknown)
+        tries, is_unknown = entry.tries, not learns and entry.tries != KNOWN and not entry.count
+        if barred or is_unknown:
+            rank -= BARRED * (barred + is_unknown)
+        option.inside, option.total, option.rank = inside, total, rank
         ties = 1 if rank > top else ties + (rank == top)
         best = index if rank > top else best
-        top, tries = max(top, rank), entry.tries
         least_tried = index if tries < least_tries else least_tried
-        least_tries = min(least_tries, tries)
+        top, least_tries = max(top, rank), min(least_tries, tries)
     menu.best, menu.ties, menu.least_tried, menu.least_tries = best, ties, least_tried, least_tries
     menu.idles = first_exit != NONE and (top < 0 or (top == 0 and first_exit < best))
     if best == NONE:

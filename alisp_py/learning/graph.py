@@ -55,7 +55,7 @@ class Graph(Growing):
 
         super().__init__()
         self.sizes = np.zeros(1, layout.SIZES)
-        self.links, self.entries = np.zeros(1 << 12, layout.LINK), np.zeros(1 << 10, layout.ENTRY)
+        self.links, self.entries = np.zeros(1 << 14, layout.LINK), np.zeros(1 << 10, layout.ENTRY)
         self.menus, self.options = np.zeros(1 << 8, layout.MENU), np.zeros(1 << 10, layout.OPTION)
         self.names, self.addresses = np.zeros(len(self.entries), layout.NAME), np.zeros(1 << 12, layout.NAME)
         self.bindings, self.work = np.zeros(1 << 10, layout.INDEX), np.zeros(len(self.options) + 1, layout.INDEX)

@@ -9,12 +9,13 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.extending import intrinsic
+from numba import extending
 
 from alisp_py.learning.layout import DTYPES, Core
 
 WORDS_PER_ARRAY = 16  # numba's form takes 7
 
+intrinsic: Any = extending.intrinsic  # callers leave out the first parameter, the typing context
 _CORE = numba.typeof(Core._make(np.zeros(1, dtype) for dtype in DTYPES))
 
 

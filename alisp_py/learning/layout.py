@@ -83,8 +83,8 @@ OPTION = _record(
 LEVEL = _record(
     option="u4", menu="u4", slots="u4", pending="i4", under_way="?", greedy="?", teaches="?", discount="f8", since="i8"
 )
-# A menu that is reached by returning.
-AHEAD = _record(menu="u4", row="u4", depth="u4", frame="u4", children="u4", inside="f8", total="f8")
+# A menu that is reached by returning. Side by side, its two values would be copied in one move, which stalls.
+AHEAD = _record(inside="f8", menu="u4", row="u4", depth="u4", frame="u4", children="u4", total="f8")
 SIZES = _record(links="i8", entries="i8", bindings="i8", now="i8")
 CURSOR = _record(
     # Settings.
