@@ -7,6 +7,6 @@
 """
 
 from hexq_compiler.discovery import Discovery, discover, policy_path
-from hexq_compiler.report import LevelReport, VariableReport
+from hexq_compiler.output.report import LevelReport, VariableReport
 
 __all__ = ["Discovery", "LevelReport", "VariableReport", "discover", "policy_path"]

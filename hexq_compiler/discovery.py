@@ -11,17 +11,17 @@ from pathlib import Path
 from typing import Any
 
 from alisp_py import ALispError, Policy, Program, load, whole_number, write_whole
-from hexq_compiler.directed import DirectedSearch
-from hexq_compiler.drawing import draw_levels
-from hexq_compiler.experience import Experience
-from hexq_compiler.judge import Hierarchy
-from hexq_compiler.paper import PaperSearch
-from hexq_compiler.report import LevelReport, VariableReport, report_level, why_flat
-from hexq_compiler.subroutines import Subroutine
-from hexq_compiler.variables import Changes, fastest_first
-from hexq_compiler.vocabulary import Vocabulary
-from hexq_compiler.world import World
-from hexq_compiler.writer import write_definitions
+from hexq_compiler.hierarchy.judge import Hierarchy
+from hexq_compiler.modelling.experience import Experience
+from hexq_compiler.modelling.variables import Changes, fastest_first
+from hexq_compiler.modelling.world import World
+from hexq_compiler.output.drawing import draw_levels
+from hexq_compiler.output.report import LevelReport, VariableReport, report_level, why_flat
+from hexq_compiler.output.subroutines import Subroutine
+from hexq_compiler.output.vocabulary import Vocabulary
+from hexq_compiler.output.writer import write_definitions
+from hexq_compiler.search.directed import DirectedSearch
+from hexq_compiler.search.paper import PaperSearch
 
 DEFAULT_STEPS = {"directed": 1_000_000, "paper": 200_000}
 LEVEL_STEPS = 20_000

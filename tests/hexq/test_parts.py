@@ -7,8 +7,8 @@ from hexq.factored_worlds import Factored
 
 import alisp_py
 from hexq_compiler import discover
-from hexq_compiler.regions import find_regions
-from hexq_compiler.stationarity import Sample, examine, proof_threshold
+from hexq_compiler.hierarchy.regions import find_regions
+from hexq_compiler.modelling.stationarity import Sample, examine, proof_threshold
 
 
 def test_states_that_only_lead_into_a_region_join_it():

@@ -11,9 +11,9 @@ import networkx as nx
 import numpy as np
 from scipy import sparse
 
-from hexq_compiler.experience import State
-from hexq_compiler.levels import Exit, Level, Place
-from hexq_compiler.planning import Table
+from hexq_compiler.hierarchy.levels import Exit, Level, Place
+from hexq_compiler.hierarchy.planning import Table
+from hexq_compiler.modelling.experience import State
 
 ENDING_COST = 30  # in steps
 MODEL_WEIGHT = 3  # tries in a state that count for as much as the model's prediction

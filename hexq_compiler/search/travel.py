@@ -6,10 +6,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from math import inf
 
-from hexq_compiler.experience import Demand, State
-from hexq_compiler.levels import Level
-from hexq_compiler.model import Model
-from hexq_compiler.terrain import Path, Terrain
+from hexq_compiler.hierarchy.levels import Level
+from hexq_compiler.modelling.experience import Demand, State
+from hexq_compiler.modelling.model import Model
+from hexq_compiler.search.terrain import Path, Terrain
 
 NEARBY = 200  # states searched one by one in a large world, before the hierarchy is asked the way
 STRUGGLE = 100  # steps beyond the length of a path, after which it is replaced by a cautious one

@@ -8,9 +8,9 @@ from functools import cached_property
 from typing import Any
 
 from alisp_py import Entry
-from hexq_compiler.experience import State
-from hexq_compiler.levels import WHOLE_TASK, Exit, Level, Place, Value
-from hexq_compiler.vocabulary import Vocabulary, literal, sort_key
+from hexq_compiler.hierarchy.levels import WHOLE_TASK, Exit, Level, Place, Value
+from hexq_compiler.modelling.experience import State
+from hexq_compiler.output.vocabulary import Vocabulary, literal, sort_key
 
 
 class Subroutine:

@@ -14,7 +14,7 @@ from math import ceil, inf, lgamma, log
 from operator import eq, sub
 from typing import NamedTuple
 
-from hexq_compiler.experience import Demand, State
+from hexq_compiler.modelling.experience import Demand, State
 
 ERROR_RATE = 0.05
 SUSPICION = 1.5  # log evidence from which a dependence is assumed, and tried until proved or cleared

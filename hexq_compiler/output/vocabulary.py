@@ -9,9 +9,9 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 from alisp_py import Program, show
-from hexq_compiler.experience import State
-from hexq_compiler.levels import Level, Place
-from hexq_compiler.model import Model
+from hexq_compiler.hierarchy.levels import Level, Place
+from hexq_compiler.modelling.experience import State
+from hexq_compiler.modelling.model import Model
 
 
 class Term(NamedTuple):

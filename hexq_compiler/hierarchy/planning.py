@@ -12,8 +12,8 @@ from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 from scipy.sparse.linalg import SuperLU, splu
 
-from hexq_compiler.experience import State
-from hexq_compiler.levels import ARRIVED, WHOLE_TASK, Exit, Level, Place, Value
+from hexq_compiler.hierarchy.levels import ARRIVED, WHOLE_TASK, Exit, Level, Place, Value
+from hexq_compiler.modelling.experience import State
 
 # The whole task is discounted at least this much. Its values then exist even if it never ends, and
 # of two ways to the same reward the shorter wins.

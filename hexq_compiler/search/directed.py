@@ -11,13 +11,13 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, product
 from math import ceil, prod
 
-from hexq_compiler.confidence import shaky_rules
-from hexq_compiler.experience import BudgetSpent, Demand, Experience, State
-from hexq_compiler.judge import SMALL_WORLD, FlatSolution, Hierarchy, best_hierarchy, small_world
-from hexq_compiler.levels import Level, decompose
-from hexq_compiler.model import Model, Rule
-from hexq_compiler.travel import Traveller
-from hexq_compiler.variables import essential_model, tracking_model
+from hexq_compiler.hierarchy.judge import SMALL_WORLD, FlatSolution, Hierarchy, best_hierarchy, small_world
+from hexq_compiler.hierarchy.levels import Level, decompose
+from hexq_compiler.modelling.experience import BudgetSpent, Demand, Experience, State
+from hexq_compiler.modelling.model import Model, Rule
+from hexq_compiler.modelling.variables import essential_model, tracking_model
+from hexq_compiler.search.confidence import shaky_rules
+from hexq_compiler.search.travel import Traveller
 
 STARTS = 1000  # resets that show where episodes begin
 ROUND = 300  # the least steps between two analyses; later, a quarter of all steps so far

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 import networkx as nx
 
 from alisp_py import show
-from hexq_compiler.judge import Hierarchy
-from hexq_compiler.levels import Exit, Level, Place
-from hexq_compiler.vocabulary import Vocabulary, in_words, sort_key
+from hexq_compiler.hierarchy.judge import Hierarchy
+from hexq_compiler.hierarchy.levels import Exit, Level, Place
+from hexq_compiler.output.vocabulary import Vocabulary, in_words, sort_key
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
-from hexq_compiler.experience import Demand, Experience, State, projection
-from hexq_compiler.stationarity import Sample, Verdict, examine, proof_threshold
+from hexq_compiler.modelling.experience import Demand, Experience, State, projection
+from hexq_compiler.modelling.stationarity import Sample, Verdict, examine, proof_threshold
 
 DISTINCT_REWARDS = 8  # more than these are taken for a continuous distribution, and compared in bins
 REWARD_BINS = 3

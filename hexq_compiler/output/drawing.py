@@ -9,7 +9,7 @@ from typing import Any
 import networkx as nx
 
 from alisp_py import import_extra, show
-from hexq_compiler.report import LevelReport
+from hexq_compiler.output.report import LevelReport
 
 MOST_STATES = 1000
 LABELLED_STATES = 120

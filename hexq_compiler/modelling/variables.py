@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 
-from hexq_compiler.experience import Demand, Experience
-from hexq_compiler.model import Model
-from hexq_compiler.stationarity import log_evidence, pooled, proof_threshold
+from hexq_compiler.modelling.experience import Demand, Experience
+from hexq_compiler.modelling.model import Model
+from hexq_compiler.modelling.stationarity import log_evidence, pooled, proof_threshold
 
 RESTLESS = 10  # changes under every action, before a variable may be taken to change by itself
 

@@ -13,12 +13,12 @@ from math import inf
 
 from scipy.stats import binom, ks_2samp
 
-from hexq_compiler.experience import BudgetSpent, Experience, Outcome, State, projection
-from hexq_compiler.judge import Hierarchy
-from hexq_compiler.levels import ARRIVED, Exit, Level, Value, decompose, is_complete
-from hexq_compiler.model import Model
-from hexq_compiler.stationarity import Sample, Verdict
-from hexq_compiler.variables import Changes, fastest_first
+from hexq_compiler.hierarchy.judge import Hierarchy
+from hexq_compiler.hierarchy.levels import ARRIVED, Exit, Level, Value, decompose, is_complete
+from hexq_compiler.modelling.experience import BudgetSpent, Experience, Outcome, State, projection
+from hexq_compiler.modelling.model import Model
+from hexq_compiler.modelling.stationarity import Sample, Verdict
+from hexq_compiler.modelling.variables import Changes, fastest_first
 
 ORDERING_STEPS = 2000
 LEARNING_RATE = 0.25

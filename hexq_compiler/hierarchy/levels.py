@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Collection
 from typing import NamedTuple
 
-from hexq_compiler.experience import State
-from hexq_compiler.model import Model, Rule
-from hexq_compiler.regions import find_regions
+from hexq_compiler.hierarchy.regions import find_regions
+from hexq_compiler.modelling.experience import State
+from hexq_compiler.modelling.model import Model, Rule
 
 SHATTERED = 0.75  # regions per state above which a level saves nothing
 

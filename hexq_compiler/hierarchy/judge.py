@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hexq_compiler.experience import State
-from hexq_compiler.levels import ARRIVED, WHOLE_TASK, Level, decompose, is_complete
-from hexq_compiler.model import Model
-from hexq_compiler.planning import SubMDP, solve
+from hexq_compiler.hierarchy.levels import ARRIVED, WHOLE_TASK, Level, decompose, is_complete
+from hexq_compiler.hierarchy.planning import SubMDP, solve
+from hexq_compiler.modelling.experience import State
+from hexq_compiler.modelling.model import Model
 
 SMALL_WORLD = 40_000  # states times actions, up to which a world is swept in full and solved flat
 TOLERANCE = 0.02  # the share of the value that a noisy world's hierarchy may lose

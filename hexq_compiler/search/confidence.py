@@ -7,9 +7,9 @@ from collections import defaultdict
 import numpy as np
 from scipy import sparse
 
-from hexq_compiler.judge import FlatSolution
-from hexq_compiler.model import Rule
-from hexq_compiler.planning import Table
+from hexq_compiler.hierarchy.judge import FlatSolution
+from hexq_compiler.hierarchy.planning import Table
+from hexq_compiler.modelling.model import Rule
 
 DRAWS = 30
 QUANTILE = 0.9  # of the draws, in which the policy must lose no more than...

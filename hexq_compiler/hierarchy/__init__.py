@@ -1,0 +1,1 @@
+"""From a model to a hierarchy: regions and exits, levels, their solved sub-MDPs, and whether they lose value."""
