@@ -13,7 +13,7 @@ from typing import Any
 from alisp_py import ALispError, Policy, Program, load, whole_number, write_whole
 from hexq_compiler.hierarchy.judge import Hierarchy
 from hexq_compiler.modelling.experience import Experience
-from hexq_compiler.modelling.variables import Changes, fastest_first
+from hexq_compiler.modelling.variables import count_changes, fastest_first
 from hexq_compiler.modelling.world import World
 from hexq_compiler.output.drawing import draw_levels
 from hexq_compiler.output.report import LevelReport, VariableReport, report_level, why_flat
@@ -121,7 +121,7 @@ def discover(
         if level_steps is not None or trials is not None:
             raise ALispError("only the paper's method takes a time for each level, or a number of trials")
         hierarchy, cut_short = DirectedSearch(experience, world.discount).run()
-        changes = Changes(experience)
+        changes = count_changes(experience, evenly=True)
         return _compile(world, hierarchy, cut_short, changes.counts, changes.rates)
     if world.discount < 1:
         raise ALispError("the paper's method is for tasks with no discount", hints=["the default method takes any"])
@@ -133,7 +133,7 @@ def discover(
     )
     hierarchy, cut_short = search.run()
     counts = search.changes.counts
-    return _compile(world, hierarchy, cut_short, counts, [count / search.changes.steps for count in counts])
+    return _compile(world, hierarchy, cut_short, counts, search.changes.rates)
 
 
 def _compile(

@@ -6,9 +6,13 @@ from collections import defaultdict
 from collections.abc import Collection
 from typing import NamedTuple
 
+import numpy as np
+
 from hexq_compiler.hierarchy.regions import find_regions
-from hexq_compiler.modelling.experience import State
-from hexq_compiler.modelling.model import Model, Rule
+from hexq_compiler.modelling.experience import State, as_states
+from hexq_compiler.modelling.groups import Groups, Integers
+from hexq_compiler.modelling.model import Model
+from hexq_compiler.modelling.pools import Rule
 
 SHATTERED = 0.75  # regions per state above which a level saves nothing
 
@@ -48,8 +52,12 @@ class Level:
         self.start: int = below.width if below else 0
         self.is_top = width == len(model.order)
         self.goal = model.goal[:width] if model.goal and not (self.is_top and below is None) else None
-        self.rules = self._gather_rules()
+        met = np.vstack([below.met_regions if below else np.zeros_like(model.met[0]), model.met[self.start : width]])
+        by_place = Groups(*met)
+        self.rules = self._gather_rules(as_states(met[:, by_place.firsts]))
         self.regions, leaving = self._partition()
+        # The region of each state that was met. Their places are the first that `regions` lists.
+        self.met_regions: Integers = np.array([*self.regions.values()])[by_place.numbers]
         self.region_count = len(set(self.regions.values()))
         self.exits: dict[int, list[Exit]] = defaultdict(list)
         inner: dict[Place, dict[Exit, Rule]] = {place: {} for place in self.rules}
@@ -79,16 +87,15 @@ class Level:
         rule = self.rules[place][option]
         return rule.successors(option.state + place[1:]) if rule else []
 
-    def _gather_rules(self) -> dict[Place, dict[Exit, Rule | None]]:
+    def _gather_rules(self, met: list[Place]) -> dict[Place, dict[Exit, Rule | None]]:
         """What each option does at each place that was met, or that the options lead to."""
         model = self.model
-        prefixes = dict.fromkeys(state[: self.width] for state in [*model.states, *filter(None, [self.goal])])
-        places = list(dict.fromkeys(map(self.place, prefixes)))
+        places = list(dict.fromkeys([*met, self.place(self.goal)] if self.goal else met))
         rules: dict[Place, dict[Exit, Rule | None]] = {place: {} for place in places}
         for place in places:
             for option in self.options(place):
                 point = option.state + place[1:]
-                rules[place][option] = rule = model.rule(point, option.action)
+                rules[place][option] = rule = model.rules_at(point)[option.action]
                 for _, after in rule.successors(point) if rule else ():
                     if after != model.goal and (found := self.place(after)) not in rules:
                         rules[found] = {}
@@ -106,12 +113,12 @@ class Level:
         if self.is_top and goal:
             moves[goal] = {}
         # A move that costs nothing is left to the top level: a sub-MDP might repeat it for ever.
-        unpredictable = [
+        unpredictable = {
             (place, option)
             for place in moves
             for option in moves[place]
             if (rule := self.rules[place][option]) is None or rule.reward >= 0
-        ]
+        }
         return find_regions(moves, unpredictable, goal)
 
     def _without_idle_options(self, inner: dict[Place, dict[Exit, Rule]]) -> dict[Place, dict[Exit, Rule]]:

@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import dijkstra
 from scipy.sparse.linalg import SuperLU, splu
 
 from hexq_compiler.hierarchy.levels import ARRIVED, WHOLE_TASK, Exit, Level, Place, Value
-from hexq_compiler.modelling.experience import State
+from hexq_compiler.modelling.experience import State, as_states
 
 # The whole task is discounted at least this much. Its values then exist even if it never ends, and
 # of two ways to the same reward the shorter wins.
@@ -77,7 +77,7 @@ class SubMDP:
             if option
         }
         entries = (state for arrivals in self.arrivals.values() for _, state in arrivals)
-        states = [*starts, *entries] or [target or next(iter(level.model.states))]  # a table cannot be empty
+        states = [*starts, *entries] or [target or as_states(level.model.met[:, :1])[0]]  # a table cannot be empty
         self.nodes = {state: node for node, state in enumerate(dict.fromkeys(states))}
         self.rows: list[tuple[Place, Exit | None]] = []
         self._tabulate()

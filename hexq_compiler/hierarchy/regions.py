@@ -2,10 +2,17 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Collection, Hashable, Mapping
+from graphlib import TopologicalSorter
+from itertools import compress
 from typing import TypeVar
 
-import networkx as nx
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from hexq_compiler.modelling.groups import Flags, Groups, Integers
 
 Node = TypeVar("Node", bound=Hashable)
 Move = TypeVar("Move", bound=Hashable)
@@ -21,31 +28,37 @@ def find_regions(
     `moves` gives the nodes that each move may lead to. From every node of a region, the moves that
     are not exits reach each of its exits, and the goal if it is there, with probability 1.
     """
-    exits = set(exits)
+    numbers = {node: number for number, node in enumerate(moves)}
+    listed = [(node, move) for node in moves for move in moves[node]]
+    owners = np.array([numbers[node] for node, _ in listed], int)
+    is_exit = np.array([each in exits for each in listed], bool)
+    edges = [(index, numbers[after]) for index, (node, move) in enumerate(listed) for after in moves[node][move]]
+    by, heads = np.array(edges, int).reshape(-1, 2).T
     while True:
-        graph = nx.DiGraph()
-        graph.add_nodes_from(moves)
-        inner = {node: [move for move in moves[node] if (node, move) not in exits] for node in moves}
-        graph.add_edges_from((node, after) for node in moves for move in inner[node] for after in moves[node][move])
-        components = nx.condensation(graph)
-        component_of = components.graph["mapping"]
-        with_exits = {component_of[node] for node, _ in exits}
-        cores: dict[int, int] = {}  # each component's region, named by the component that holds its exits
-        added = set()
-        for component in reversed(list(nx.topological_sort(components))):
-            downstream = {cores[other] for other in components.successors(component)}
-            if len(downstream) == 1 and component not in with_exits and component != component_of.get(goal):
-                cores[component] = downstream.pop()
-                continue
-            cores[component] = component
-            is_trap = not downstream and component not in with_exits  # a program must be able to act there too
-            added |= {
-                (node, move)
-                for node in components.nodes[component]["members"]
-                for move in inner[node]
-                if is_trap or any(component_of[after] != component for after in moves[node][move])
-            }
-        if not added:
-            numbers: dict[int, int] = {}
-            return {node: numbers.setdefault(cores[component_of[node]], len(numbers)) for node in moves}, exits
-        exits |= added
+        by, heads = by[~is_exit[by]], heads[~is_exit[by]]
+        graph = sparse.csr_matrix((np.ones(len(by)), (owners[by], heads)), shape=(len(moves), len(moves)))
+        count, components = connected_components(graph, connection="strong")
+        homes = components[owners]  # of each move
+        crossing = homes[by] != components[heads]
+        has_exit = np.isin(np.arange(count), homes[is_exit])
+        has_goal = np.arange(count) == (-1 if goal is None else components[numbers[goal]])
+        cores = _cores(homes[by[crossing]], components[heads[crossing]], has_exit | has_goal)
+        leaves_core = np.isin(np.arange(len(listed)), by[crossing]) & (cores[homes] == homes)
+        is_trapped = ~has_exit[homes] & ~np.isin(homes, homes[by[crossing]])  # a program must be able to act there too
+        if not (leaves_core | is_trapped).any():
+            regions = Groups(cores[components]).numbers.tolist()
+            return dict(zip(moves, regions, strict=True)), set(compress(listed, is_exit))
+        is_exit |= leaves_core | is_trapped
+
+
+def _cores(tails: Integers, heads: Integers, is_core: Flags) -> Integers:
+    """The component that names each one's region: the only core that its edges lead to, or else itself."""
+    downstream = defaultdict(set)
+    for tail, head in zip(tails.tolist(), heads.tolist(), strict=True):
+        downstream[tail].add(head)
+    cores = list(range(len(is_core)))
+    for component in TopologicalSorter(downstream).static_order():
+        reached = {cores[other] for other in downstream[component]}
+        if len(reached) == 1 and not is_core[component]:
+            cores[component] = reached.pop()
+    return np.array(cores)

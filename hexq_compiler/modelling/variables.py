@@ -2,43 +2,40 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
 
 from hexq_compiler.modelling.experience import Demand, Experience
+from hexq_compiler.modelling.groups import Groups
 from hexq_compiler.modelling.model import Model
-from hexq_compiler.modelling.stationarity import log_evidence, pooled, proof_threshold
+from hexq_compiler.modelling.stationarity import log_evidence, proof_threshold
 
 RESTLESS = 10  # changes under every action, before a variable may be taken to change by itself
 
 
-class Changes:
-    """How often each variable changed.
+class Changes(NamedTuple):
+    """How often each variable changed: in all, and per step."""
 
-    `counts` are plain counts. `rates` are per step, with every state and action that was tried
-    weighted alike, so that they do not follow where directed exploration chose to linger.
-    """
-
-    def __init__(self, experience: Experience) -> None:
-        self.steps = experience.steps
-        self.by_action = [[0 for _ in experience.actions] for _ in experience.variables]
-        weights, pairs = [0.0 for _ in experience.variables], 0
-        for state, tried in experience.tried.items():
-            for action, outcomes in tried.items():
-                pairs += 1
-                tries = outcomes.total()
-                for (after, _, ended), count in outcomes.items():
-                    if ended or after is state:
-                        continue
-                    for variable, value in enumerate(after):
-                        if value != state[variable]:
-                            self.by_action[variable][action] += count
-                            weights[variable] += count / tries
-        self.counts = [sum(counts) for counts in self.by_action]
-        self.rates = [weight / max(pairs, 1) for weight in weights]
+    counts: list[int]
+    rates: list[float]
 
 
-def fastest_first(frequencies: list[int] | list[float]) -> list[int]:
-    return sorted(range(len(frequencies)), key=lambda variable: -frequencies[variable])
+def count_changes(experience: Experience, *, evenly: bool) -> Changes:
+    """With `evenly`, each state and action weighs alike in the rates, wherever exploration chose to linger."""
+    tries = experience.tally()
+    pairs, changed = tries.pairs(), tries.changed.T & ~tries.ended
+    weights = tries.times / pairs.sum(tries.times)[pairs.numbers] if evenly else tries.times
+    total = len(pairs) if evenly else experience.steps
+    return Changes(
+        [int(tries.times[rows].sum()) for rows in changed], [float(weights[rows].sum() / total) for rows in changed]
+    )
+
+
+def fastest_first(rates: Sequence[float]) -> list[int]:
+    return sorted(range(len(rates)), key=lambda variable: -rates[variable])
 
 
 def tracking_model(experience: Experience) -> Model:
@@ -46,13 +43,8 @@ def tracking_model(experience: Experience) -> Model:
 
     A suspect is let in once no further try could clear it.
     """
-    changes = Changes(experience)
-    order = fastest_first(changes.rates)
-    ignored = {
-        variable
-        for variable in order
-        if min(changes.by_action[variable]) >= RESTLESS and not _is_steered(experience, variable)
-    }
+    order = fastest_first(count_changes(experience, evenly=True).rates)
+    ignored = {variable for variable in order if _changes_by_itself(experience, variable)}
     if len(ignored) == len(order):
         ignored.remove(order[-1])
     while True:
@@ -63,21 +55,17 @@ def tracking_model(experience: Experience) -> Model:
         ignored.remove(Counter(causes).most_common(1)[0][0])
 
 
-def _is_steered(experience: Experience, variable: int) -> bool:
-    """Whether the action is proved to bear on the variable's next value."""
-    nexts: dict[int, dict[int, Counter[int]]] = defaultdict(lambda: defaultdict(Counter))
-    for state, tried in experience.tried.items():
-        for action, outcomes in tried.items():
-            for (after, _, ended), count in outcomes.items():
-                if not ended:
-                    nexts[state[variable]][action][after[variable]] += count
-    threshold = proof_threshold(len(nexts) * len(experience.actions))
-    for by_action in nexts.values():
-        values = {value for counts in by_action.values() for value in counts}
-        parts = [tuple(counts[value] for value in values) for counts in by_action.values()]
-        if any(log_evidence(part, pooled(parts)) > threshold for part in parts):
-            return True
-    return False
+def _changes_by_itself(experience: Experience, variable: int) -> bool:
+    """Whether it changes under every action, and the action is not proved to bear on its next value."""
+    tries = experience.tally()
+    changed = tries.changed[:, variable] & ~tries.ended
+    if np.bincount(tries.action[changed], tries.times[changed], len(experience.actions)).min() < RESTLESS:
+        return False
+    tries = tries.take(~tries.ended)
+    old, new = tries.values[variable][tries.before], tries.values[variable][tries.after]
+    pools = Groups(old)
+    evidence = log_evidence(pools, Groups(old, tries.action), Groups(old, new), tries.times)
+    return evidence.max() <= proof_threshold(len(pools) * len(experience.actions))
 
 
 def essential_model(model: Model, needed: set[int]) -> tuple[Model, list[Demand]]:

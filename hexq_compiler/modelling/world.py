@@ -23,7 +23,7 @@ class World:
                 f"discovery needs a state of 1 to {MOST_VARIABLES} variables, and this one has {count}",
                 hints=["name what matters with `deffeature`, and list those features in a `defstate`"],
             )
-        self.action_count = len(self.environment.actions)
+        self.action_count, self.variable_count = len(self.environment.actions), count
         self._steps = self._all_steps = 0
         self._fractions: list[set[float]] = [set() for _ in range(count)]
         self._values = self._read if self.environment.continuous else lru_cache(REMEMBERED)(self._read)

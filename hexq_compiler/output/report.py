@@ -69,7 +69,7 @@ def report_level(words: Vocabulary, level: Level, parameters: int) -> LevelRepor
 def _is_exit(level: Level, place: Place, option: Exit) -> bool:
     if level.is_top:
         rule = level.rules[place][option]
-        return rule is not None and any(branch.state is None for branch in rule.branches)
+        return rule is not None and any(branch.head is None for branch in rule.branches)
     return Exit(option.state + place[1:], option.action) in level.exits[level.regions[place]]
 
 

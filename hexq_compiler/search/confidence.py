@@ -9,7 +9,7 @@ from scipy import sparse
 
 from hexq_compiler.hierarchy.judge import FlatSolution
 from hexq_compiler.hierarchy.planning import Table
-from hexq_compiler.modelling.model import Rule
+from hexq_compiler.modelling.pools import Rule
 
 DRAWS = 30
 QUANTILE = 0.9  # of the draws, in which the policy must lose no more than...

@@ -6,17 +6,18 @@ repairs the hierarchy, and then serves the most urgent kind of demand that can b
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, product
 from math import ceil, prod
 
 from hexq_compiler.hierarchy.judge import SMALL_WORLD, FlatSolution, Hierarchy, best_hierarchy, small_world
 from hexq_compiler.hierarchy.levels import Level, decompose
-from hexq_compiler.modelling.experience import BudgetSpent, Demand, Experience, State
-from hexq_compiler.modelling.model import Model, Rule
+from hexq_compiler.modelling.experience import EVERY_ACTION, BudgetSpent, Demand, Experience, State
+from hexq_compiler.modelling.model import Model
+from hexq_compiler.modelling.pools import Rule
 from hexq_compiler.modelling.variables import essential_model, tracking_model
 from hexq_compiler.search.confidence import shaky_rules
+from hexq_compiler.search.logbook import Logbook
 from hexq_compiler.search.travel import Traveller
 
 STARTS = 1000  # resets that show where episodes begin
@@ -36,7 +37,7 @@ class DirectedSearch:
         self.experience, self.discount = experience, discount
         self.thoroughness = 1
         self.needed: set[int] = set()  # variables that are proved to matter
-        self.effort: dict[State, Counter[State]] = {}
+        self.logbook = Logbook(experience)
 
     def run(self) -> tuple[Hierarchy, bool]:
         """The hierarchy, and whether the budget ran out first."""
@@ -48,15 +49,15 @@ class DirectedSearch:
                 pass
             return best_hierarchy(model, self.discount), False
         except BudgetSpent:
-            explored = Counter({state: n for state, n in experience.starts.items() if state in experience.tried})
-            experience.starts = explored or Counter(list(experience.tried)[:1])
+            experience.forget_untried_starts()
             return best_hierarchy(tracking_model(experience), self.discount), True
 
     def _round(self) -> Model | None:
         """Analyses and explores. Returns the final model if nothing was left to try."""
         experience, tracking = self.experience, tracking_model(self.experience)
         levels, states = decompose(tracking), small_world(tracking)
-        traveller = Traveller(levels, states is not None, self.effort)
+        self.logbook.turn_to(tracking)
+        traveller = Traveller(levels, states is not None, self.logbook)
         start, allowance = experience.steps, max(ROUND, experience.steps // 4)
         for demands in self._exploring(levels, states):
             traveller.pursue(demands, allowance)
@@ -91,7 +92,7 @@ class DirectedSearch:
         yield _rehearsal(flat)
         if flat.is_noisy and self._persists:
             shaky = shaky_rules(flat, is_flat=len(levels) == 1)
-            yield (demand for action, rule in shaky for demand in _spread(rule, action, 2 * rule.count))
+            yield (demand for action, rule in shaky for demand in _spread(model, rule, action, 2 * rule.count))
 
     @property
     def _persists(self) -> bool:
@@ -109,7 +110,7 @@ class DirectedSearch:
             # Variables that are not tracked cannot be steered, so more tries must meet more of their values.
             untracked = min(4, prod(len(codes[v]) for v in self.experience.variables if v not in model.order))
             tries = min(max(SWEEP // (len(states) * len(model.actions)), 1), PLACE_TRIES[True])
-            yield product(states, model.actions, [tries * untracked * self.thoroughness])
+            yield product(states, [EVERY_ACTION], [tries * untracked * self.thoroughness])
         yield _cells(levels, states, PLACE_TRIES[bool(model.noisy_actions)] * self.thoroughness)
         yield _noisy_rules(model, SAMPLES)
 
@@ -127,23 +128,24 @@ def _cells(levels: list[Level], states: list[State] | None, tries: int) -> Itera
             cells = [point + rest for rest in product(*values)]
             cells = [cell for cell in cells if cell != model.goal and (not known or cell in known)]
             if cells:
-                yield from product(cells, model.actions, [ceil(tries / len(cells))])
+                yield from product(cells, [EVERY_ACTION], [ceil(tries / len(cells))])
 
 
 def _noisy_rules(model: Model, samples: int) -> Iterator[Demand]:
     """More tries of whatever an action does, if it was ever seen to be noisy: a few may have agreed by chance."""
     for (prefix, action), rule in model.rules.items():
         if rule and (rule.is_noisy or (action in model.noisy_actions and rule.leaves(prefix))):
-            yield from _spread(rule, action, samples)
+            yield from _spread(model, rule, action, samples)
 
 
 def _rehearsal(flat: FlatSolution) -> Iterator[Demand]:
     """More tries of what the best policy relies on, which might hide a rare mishap."""
     for row, visits in zip(flat.mdp.plan.rows, flat.visits, strict=True):
         action, rule = flat.choices[row]
-        yield from _spread(rule, action, min(SAMPLES, int(REHEARSALS * visits)))
+        yield from _spread(flat.model, rule, action, min(SAMPLES, int(REHEARSALS * visits)))
 
 
-def _spread(rule: Rule, action: int, samples: int) -> Iterator[Demand]:
+def _spread(model: Model, rule: Rule, action: int, samples: int) -> Iterator[Demand]:
     if 0 < rule.count < samples:
-        yield from product(rule.contexts, [action], [ceil(samples / len(rule.contexts))])
+        contexts = model.contexts(rule)
+        yield from product(contexts, [action], [ceil(samples / len(contexts))])

@@ -17,8 +17,9 @@ from hexq_compiler.hierarchy.judge import Hierarchy
 from hexq_compiler.hierarchy.levels import ARRIVED, Exit, Level, Value, decompose, is_complete
 from hexq_compiler.modelling.experience import BudgetSpent, Experience, Outcome, State, projection
 from hexq_compiler.modelling.model import Model
-from hexq_compiler.modelling.stationarity import Sample, Verdict
-from hexq_compiler.modelling.variables import Changes, fastest_first
+from hexq_compiler.modelling.pools import Pools
+from hexq_compiler.modelling.stationarity import Verdict
+from hexq_compiler.modelling.variables import count_changes, fastest_first
 
 ORDERING_STEPS = 2000
 LEARNING_RATE = 0.25
@@ -36,7 +37,7 @@ class PaperSearch:
 
     def __init__(self, experience: Experience, level_steps: Sequence[int], trials: float = inf) -> None:
         self.experience, self.level_steps, self.trials = experience, level_steps, trials
-        self.history: dict[tuple[State, int], list[tuple[int, Outcome]]] = defaultdict(list)
+        self.history: dict[tuple[int, int], list[tuple[int, Outcome]]] = defaultdict(list)
         self.levels: list[Level] = []
 
     def run(self) -> tuple[Hierarchy, bool]:
@@ -45,7 +46,7 @@ class PaperSearch:
             try:
                 self._explore(0, ORDERING_STEPS)
             finally:
-                self.changes = Changes(self.experience)
+                self.changes = count_changes(self.experience, evenly=False)
             self._construct()
         except BudgetSpent:
             self._rebuild(final=True)
@@ -76,9 +77,14 @@ class PaperSearch:
         for level in self.levels:
             level.completions = learnt.get((level.start, level.width), {})
 
-    def _test(self, samples: Sequence[Sample], action: int, seen: Sequence[int]) -> Verdict:
-        view = projection(seen)
-        tries = sorted(tried for sample in samples for tried in self.history[sample.state, action])
+    def _test(self, pools: Pools) -> list[Verdict]:
+        return [self._test_one(pools, span) for span in pools.spans]
+
+    def _test_one(self, pools: Pools, span: slice) -> Verdict:
+        view, action = projection(pools.seen), int(pools.tries.action[span.start])
+        tries = sorted(
+            tried for state in set(pools.tries.before[span].tolist()) for tried in self.history[state, action]
+        )
         nexts, rewards = [view(state) for _, (state, _, _) in tries], [reward for _, (_, reward, _) in tries]
         windows = [slice(start, start + WINDOW) for start in range(0, len(tries) - WINDOW + 1, WINDOW)]
         most: Counter[State] = Counter()
@@ -93,7 +99,7 @@ class PaperSearch:
         experience = self.experience
         if len(experience.episode_lengths) >= self.trials:
             raise BudgetSpent
-        history = self.history[experience.state, action]
+        history = self.history[experience.number, action]
         outcome, is_over = experience.step(action)
         if len(history) < REMEMBERED:
             history.append((experience.steps, outcome))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
 from collections.abc import Callable
 from heapq import heappop, heappush
 from typing import NamedTuple
@@ -14,10 +13,12 @@ from scipy import sparse
 from hexq_compiler.hierarchy.levels import Exit, Level, Place
 from hexq_compiler.hierarchy.planning import Table
 from hexq_compiler.modelling.experience import State
+from hexq_compiler.search.logbook import Logbook
 
 ENDING_COST = 30  # in steps
 MODEL_WEIGHT = 3  # tries in a state that count for as much as the model's prediction
 OWN_TRIES = 20  # after which a state's own outcomes are all that is believed
+EXPECTED = 0.7  # the chance below which an outcome has its state looked at afresh
 HASTE = 0.99  # the discount of cautious travel
 
 Path = dict[State, int]  # the action to take in each state
@@ -35,57 +36,52 @@ class Junction(NamedTuple):
 class Terrain:
     """The model's predictions, corrected by what has happened in each state."""
 
-    def __init__(self, levels: list[Level]) -> None:
-        self.levels, self.model = levels, levels[0].model
-        self._originals: dict[State, dict[State, None]] = defaultdict(dict)
-        for state in self.model.experience.tried:
-            self._originals[self.model.view(state)][state] = None
+    def __init__(self, levels: list[Level], logbook: Logbook) -> None:
+        self.levels, self.model, self.logbook = levels, levels[0].model, logbook
         self._junctions: dict[State, Junction] = {}
         self._routes: dict[tuple[int, Place], dict[Place, Exit | None]] = {}
 
     def step(self, action: int) -> None:
-        model, original = self.model, self.model.experience.state
-        here = model.view(original)
-        (state, _, _), _ = model.experience.step(action)
-        self._originals[here][original] = None
+        model = self.model
+        here = model.view(model.experience.state)
+        (state, _, ended), _ = model.experience.step(action)
+        after = model.view(state)
+        self.logbook.note(here, action, None if ended else after)
         junction = self._junctions.get(here)
-        if junction and (action in junction.untried or junction.chances[action].get(model.view(state), 0) < 0.7):
+        if junction and (action in junction.untried or junction.chances[action].get(after, 0) < EXPECTED):
             del self._junctions[here]
 
     def junction(self, state: State) -> Junction:
-        if state not in self._junctions:
-            model = self.model
-            own: dict[int, Counter[State | None]] = defaultdict(Counter)
-            for original in self._originals.get(state, ()):
-                for action, outcomes in model.experience.tried[original].items():
-                    for (after, _, ended), count in outcomes.items():
-                        own[action][None if ended else model.view(after)] += count
-            rules = [model.full_rule(state, action) for action in model.actions]
-            chances = [
-                self._blend(rule.successors(state) if rule.count else None, own.get(action))
-                for action, rule in enumerate(rules)
-            ]
-            costs = [1 + ENDING_COST * (1 - sum(row.values())) for row in chances]
-            links: dict[State, tuple[float, int]] = {}
-            for action, row in enumerate(chances):
-                for after, chance in row.items():
-                    if after not in links or costs[action] / chance < links[after][0]:
-                        links[after] = costs[action] / chance, action
-            gentlest = sorted(model.actions, key=lambda action: costs[action] - chances[action].get(state, 0))
-            untried = [action for action, rule in enumerate(rules) if not rule.count and action not in own]
-            self._junctions[state] = Junction(chances, links, gentlest, untried)
-        return self._junctions[state]
+        if (junction := self._junctions.get(state)) is None:
+            junction = self._junctions[state] = self._survey(state)
+        return junction
 
-    def _blend(
-        self, predicted: list[tuple[float, State]] | None, own: Counter[State | None] | None
-    ) -> dict[State, float]:
-        tries = own.total() if own else 0
-        weight = MODEL_WEIGHT if predicted is not None and tries < OWN_TRIES else 0
-        chances = {s: p * weight / (weight + tries) for p, s in predicted or () if weight and s != self.model.goal}
-        for state, count in own.items() if own else ():
-            if state:
-                chances[state] = chances.get(state, 0) + count / (weight + tries)
-        return chances
+    def _survey(self, state: State) -> Junction:
+        own, goal = self.logbook.outcomes.get(state, {}), self.model.goal
+        chances, risks, untried = [], [], []
+        links: dict[State, tuple[float, int]] = {}
+        for action, rule in enumerate(self.model.rules_in(state)):
+            outcomes = own.get(action)
+            tries = sum(outcomes.values()) if outcomes else 0
+            weight = MODEL_WEIGHT if rule.count and tries < OWN_TRIES else 0
+            total, row = weight + tries, {}
+            if weight:
+                for chance, head, _ in rule.branches:
+                    if head is not None and (after := head + state[len(head) :]) != goal:
+                        row[after] = chance * weight / total
+            if outcomes:
+                for seen, times in outcomes.items():
+                    if seen:
+                        row[seen] = row.get(seen, 0) + times / total
+            elif not weight:
+                untried.append(action)
+            cost = 1 + ENDING_COST * (1 - sum(row.values()))
+            for after, chance in row.items():
+                if (link := links.get(after)) is None or cost / chance < link[0]:
+                    links[after] = cost / chance, action
+            chances.append(row)
+            risks.append(cost - row.get(state, 0))
+        return Junction(chances, links, sorted(self.model.actions, key=risks.__getitem__), untried)
 
     def nearest(
         self, start: State, is_wanted: Callable[[State], bool], barren: set[State], limit: float

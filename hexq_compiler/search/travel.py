@@ -2,54 +2,26 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
 from collections.abc import Iterable
 from math import inf
 
 from hexq_compiler.hierarchy.levels import Level
 from hexq_compiler.modelling.experience import Demand, State
-from hexq_compiler.modelling.model import Model
+from hexq_compiler.search.logbook import Logbook
 from hexq_compiler.search.terrain import Path, Terrain
+from hexq_compiler.search.wants import Wants
 
 NEARBY = 200  # states searched one by one in a large world, before the hierarchy is asked the way
 STRUGGLE = 100  # steps beyond the length of a path, after which it is replaced by a cautious one
 PATIENCE = 1000  # steps spent on the way to a state before it is given up
 
 
-class Wants:
-    """The tries that are still to be made, by prefix and action."""
-
-    def __init__(self, model: Model, demands: Iterable[Demand]) -> None:
-        self.left: dict[State, dict[int, int]] = defaultdict(dict)
-        for prefix, action, tries in demands:
-            self.left[prefix][action] = max(tries, self.left[prefix].get(action, 0))
-        self.lengths = sorted({len(prefix) for prefix in self.left})
-        for state, tried in model.experience.tried.items():
-            for prefix in self.covering(model.view(state)):
-                for action, outcomes in tried.items():
-                    self._reduce(prefix, action, outcomes.total())
-
-    def covering(self, state: State) -> list[State]:
-        return [prefix for length in self.lengths if (prefix := state[:length]) in self.left]
-
-    def count(self, state: State, action: int) -> None:
-        for prefix in self.covering(state):
-            self._reduce(prefix, action, 1)
-
-    def _reduce(self, prefix: State, action: int, tries: int) -> None:
-        actions = self.left.get(prefix, {})
-        if actions.get(action, 0) > tries:
-            actions[action] -= tries
-        elif actions.pop(action, None) and not actions:
-            del self.left[prefix]
-
-
 class Traveller:
-    """Travels by one model and its levels. `effort` outlives it: the steps spent in vain on each destination."""
+    """Travels by one model and its levels."""
 
-    def __init__(self, levels: list[Level], is_small: bool, effort: dict[State, Counter[State]]) -> None:
-        self.terrain, self.model = Terrain(levels), levels[0].model
-        self.effort = effort.setdefault(self.model.order, Counter())
+    def __init__(self, levels: list[Level], is_small: bool, logbook: Logbook) -> None:
+        self.terrain, self.model = Terrain(levels, logbook), levels[0].model
+        self.effort = logbook.effort
         self.searches_all = is_small or len(levels) == 1
         self.patience = PATIENCE if self.searches_all else max(PATIENCE, self.model.experience.steps // 10)
         self.most_resets = 200 + 5 * len(self.model.starts) if self.searches_all else 30
@@ -58,7 +30,7 @@ class Traveller:
     def pursue(self, demands: Iterable[Demand], steps: int) -> bool:
         """Makes wanted tries for at most so many steps, and says whether there was anything to go for."""
         experience = self.model.experience
-        self.wants = Wants(self.model, (demand for demand in demands if self.effort[demand[0]] <= self.patience))
+        self.wants = Wants(self.model, (demand for demand in demands if self.effort.get(demand[0], 0) <= self.patience))
         if not self.wants.left:
             return False
         self._barren: set[State] = set()
@@ -68,7 +40,7 @@ class Traveller:
             here = self.model.view(experience.state)
             if (action := self._wanted_action(here)) is not None:
                 for prefix in self.wants.covering(here):
-                    del self.effort[prefix]
+                    self.effort.pop(prefix, None)
                 futile_resets = 0
                 self._forget_journey()
             elif (action := self._travel(here)) is None:
@@ -78,7 +50,8 @@ class Traveller:
                 experience.reset()
                 continue
             self.terrain.step(action)
-            self.wants.count(here, action)
+            for prefix in self.wants.covering(here):
+                self.wants.count(prefix, action)
         return experience.steps > start
 
     def _forget_journey(self) -> None:

@@ -2,13 +2,17 @@
 
 from random import Random
 
+import numpy as np
 import pytest
 from hexq.factored_worlds import Factored
 
 import alisp_py
 from hexq_compiler import discover
 from hexq_compiler.hierarchy.regions import find_regions
-from hexq_compiler.modelling.stationarity import Sample, examine, proof_threshold
+from hexq_compiler.modelling.groups import Groups
+from hexq_compiler.modelling.pools import Pools
+from hexq_compiler.modelling.stationarity import Examination, proof_threshold
+from hexq_compiler.modelling.tally import Tally
 
 
 def test_states_that_only_lead_into_a_region_join_it():
@@ -27,12 +31,27 @@ def test_a_trap_keeps_its_moves_as_exits():
     assert find_regions({1: {"idle": [1]}}, []) == ({1: 0}, {(1, "idle")})
 
 
+@pytest.mark.parametrize("spread", [3, 1000, 2**40])
+def test_groups_are_numbered_in_order_of_appearance_however_large_the_values(spread):
+    columns = np.random.default_rng(0).integers(3, size=(5, 400)) * (spread // 3)
+    rows, numbers, groups = list(map(tuple, columns.T)), {}, Groups(*columns)
+    assert groups.numbers.tolist() == [numbers.setdefault(row, len(numbers)) for row in rows]
+    assert groups.firsts.tolist() == [rows.index(row) for row in numbers]
+
+
+def examine(counts, tests):
+    """The verdict on an action whose rewards were counted in each context, which is the second variable."""
+    cells = np.argwhere(counts)
+    states = np.array([(0, context) for context in range(len(counts))])
+    steps = np.array([(context, 0, context, reward, False) for context, reward in cells], float)
+    pools = Pools(Tally.of(states, steps, np.array(counts)[*cells.T]), [0], states[:, 0])
+    [only] = Examination(pools, [1], proof_threshold(tests)).verdicts()
+    return only
+
+
 def verdict(chances, tries, random):
-    samples = []
-    for context, weights in enumerate(chances):
-        draws = random.choices(range(3), weights, k=tries)
-        samples.append(Sample((context,), (context,), tuple(map(draws.count, range(3)))))
-    return examine(samples, 0, [0], proof_threshold(300 * len(chances)))
+    draws = [random.choices(range(3), weights, k=tries) for weights in chances]
+    return examine([[each.count(reward) for reward in range(3)] for each in draws], 300 * len(chances))
 
 
 def test_mere_noise_is_never_proved_a_dependence():
@@ -44,12 +63,12 @@ def test_a_wall_in_one_context_of_twenty_is_doubted_and_then_proved():
     chances = [(8, 1, 1)] * 19 + [(0, 1, 9)]
     early, late = verdict(chances, 6, Random(0)), verdict(chances, 24, Random(0))
     assert early.depends and not early.proved and early.retries == [((19,), 0, 12)]
-    assert late.proved and late.variable == 0
+    assert late.proved and late.variable == 1
 
 
 def test_a_suspicion_that_the_most_tries_do_not_bear_out_is_dropped():
     def judged(unlucky):
-        return examine([Sample((0,), (0,), (800, 200)), Sample((1,), (1,), unlucky)], 0, [0], proof_threshold(10_000))
+        return examine([(800, 200), unlucky], 10_000)
 
     assert judged((8, 12)).depends
     assert not judged((45, 35)).depends
