@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+from operator import attrgetter
 from typing import Any
 
 import gymnasium
@@ -9,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from alisp_py.api.numbering import JointNumbering
-from alisp_py.api.walking import Walk
+from alisp_py.api.walking import REMEMBERED, Walk
 from alisp_py.diagnostics import ALispError, whole_number
 
 
@@ -25,6 +27,9 @@ class ChoiceEnv(gymnasium.Env[Any, Any]):
     option: the index of the option that was taken, or None.
     choice, options: the label of the choice that is now to be made, and the text of its options.
 
+    An episode that is truncated ends at its next choice. If another action comes first, `choice` is None, and the
+    observation has only the state: no step starts from there, so its value is unknown and the step is best skipped.
+
     If the program acts before its first choice, the first step has one option, which takes those actions.
     """
 
@@ -32,6 +37,7 @@ class ChoiceEnv(gymnasium.Env[Any, Any]):
         self._numbering, self._walker, own = numbering, numbering.walker, numbering.task.environment
         self._environment = own.twin(render_mode=render_mode) if render_mode else own.twin()
         self._walk: Walk | None = None
+        self._options = lru_cache(REMEMBERED)(attrgetter("options"))
         self.metadata, self.render_mode = dict(own.gym.metadata), render_mode
         self._width = max(numbering.width, 1 if width is None else whole_number("the width", width, 1))
         self.action_space = gymnasium.spaces.Discrete(self._width)
@@ -91,5 +97,5 @@ class ChoiceEnv(gymnasium.Env[Any, Any]):
             "discount": walk.task.discount**elapsed,
             "option": option,
             "choice": walk.place.label,
-            "options": walk.place.options,
+            "options": list(self._options(walk.place)),
         }

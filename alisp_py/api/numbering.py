@@ -5,11 +5,12 @@ from __future__ import annotations
 import random
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import closing
+from functools import lru_cache
 from itertools import islice
 
 from gymnasium import spaces
 
-from alisp_py.api.walking import Place, Stack, Walk, Walker
+from alisp_py.api.walking import REMEMBERED, Place, Stack, Walk, Walker
 from alisp_py.diagnostics import ALispError, whole_number
 from alisp_py.environments.making import reproducibly
 from alisp_py.environments.model import Model
@@ -53,6 +54,7 @@ class JointNumbering:
     def __init__(self, task: Task, *, tabular: bool, room: int | None) -> None:
         self.task, self.tabular = task, tabular
         self.walker = walker = Walker(Menus(task, Scheme()))
+        self._remembered = lru_cache(REMEMBERED)(self._numbers)
         room = None if room is None else whole_number("the room", room, 0)
         task.states.require_discrete()
         listed = _listed(walker, task.environment.model)
@@ -80,12 +82,20 @@ class JointNumbering:
     def sizes(self) -> list[int]:
         return [each.size for each in self._parts]
 
-    @deep_stack
     def numbers(self, walk: Walk) -> list[int]:
-        if not walk.place.frames or walk.terminated:
-            return [OVER if walk.over else STARTING, *[0] * (len(self.sizes) - 1)]
-        values = self.task.states.values(walk.state)
-        items = [(walk.place, values)] if self.tabular else [walk.place.stop, *self._callers(walk.place.stack), *values]
+        if walk.terminated:
+            return [OVER] + [0] * (len(self._parts) - 1)
+        return self._remembered(walk.place if walk.place.frames else OVER if walk.over else STARTING, walk.state)
+
+    @deep_stack
+    def _numbers(self, place: Place | int, state: int) -> list[int]:
+        """Away from a choice the machine has no number of its own, but the state is still told."""
+        values = self.task.states.values(state)
+        items: list[Hashable]
+        if isinstance(place, int):
+            items = [place] if self.tabular else [place, *self._callers(()), *values]
+        else:
+            items = [(place, values)] if self.tabular else [place.stop, *self._callers(place.stack), *values]
         return [numbers(item) for numbers, item in zip(self._parts, items, strict=True)]
 
     def _callers(self, stack: Stack) -> list[Stack]:
@@ -135,10 +145,8 @@ def _sampled(walker: Walker) -> list[Joint]:
 
 def _declared_values(task: Task) -> list[range | None]:
     """The values of each variable of the state, where the environment's own space gives them."""
-    space, parts = task.environment.gym.observation_space, []
-    if task.states.declared:
-        pass
-    elif isinstance(space, spaces.Dict):
+    space, parts = None if task.states.declared else task.environment.gym.observation_space, []
+    if isinstance(space, spaces.Dict):
         parts = [space[key] for key in sorted(space)]
     elif isinstance(space, spaces.Tuple | spaces.MultiDiscrete):
         parts = [space[index] for index in range(len(task.states.variables))]

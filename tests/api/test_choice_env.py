@@ -115,6 +115,14 @@ def test_the_episode_limit_truncates_at_the_next_choice():
     assert (terminated, truncated, observation.tolist()) == (False, True, [*first[:-1], 1])
 
 
+def test_a_truncation_between_two_actions_still_tells_the_state():
+    text = "(defun root () (action (choose a '(0 1))) (action 0) (action 0))"
+    env = alisp_py.loads(text, env=Counter, episode_limit=2).as_env()
+    env.reset()
+    observation, _, _, truncated, info = env.step(0)
+    assert (truncated, info["choice"], observation.tolist()) == (True, None, [0, 0, 2])
+
+
 def test_the_observation_tells_callers_apart():
     env = counting("(defun f () (action (choose a '(0 1)))) (defun root () (f) (f))")
     places = [observation[:-1].tolist() for observation, *_ in (env.reset(), env.step(0), env.step(0))]
@@ -151,14 +159,11 @@ def test_what_sampling_missed_is_refused_with_the_remedy(text, option):
     assert len(masks(counting(text, 300, **{option: 300}), *[0] * 299)) == 300
 
 
-@pytest.mark.parametrize(
-    ("text", "words"),
-    [
-        ("(defun root () (choice a nil nil))", "no action can be reached"),
-        ("(defun root () (when (obs) (root)) (action 0))", "too deep"),
-        ("(defun root () (action (choose a '(9))))", "not an action"),
-    ],
-)
-def test_a_faulty_program_is_refused(text, words):
-    with pytest.raises(ALispError, match=words):
-        counting(text)
+def test_a_faulty_program_is_refused():
+    for words, body in {
+        "no action can be reached": "(choice a nil nil)",
+        "too deep": "(when (obs) (root)) (action 0)",
+        "not an action": "(action (choose a '(9)))",
+    }.items():
+        with pytest.raises(ALispError, match=words):
+            counting(f"(defun root () {body})")
