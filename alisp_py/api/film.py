@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import io
 import os
-from typing import TYPE_CHECKING, Any
+import textwrap
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -19,9 +20,11 @@ if TYPE_CHECKING:
     from alisp_py.learning.following import Moment
 
 DEFAULT_FPS = 4
+OPTIONS = {"ansi": "--render", "rgb_array": "--gif"}  # of `alisp run`, by their render modes
 MAX_FRAMES = 1000
 LARGEST_SIDE, SMALLEST_SIDE = 640, 240  # pixels
-PANEL_WIDTH, MARGIN, LINE_HEIGHT, INDENT = 270, 14, 22, 12
+PANEL_WIDTH, MARGIN, LINE_HEIGHT = 290, 14, 22
+PANEL_COLUMNS, STATE_LINES, DEEPEST_INDENT = 32, 3, 12
 LAST_FRAME_MILLISECONDS = 1000
 
 
@@ -33,7 +36,8 @@ class Camera:
         if mode not in (modes := metadata.get("render_modes") or ()):
             raise ALispError(
                 f"`{original.name}` does not render {'text' if mode == 'ansi' else 'images'}: "
-                f"that needs the render mode {mode}, and it has {', '.join(map(str, modes)) or 'none'}"
+                f"that needs the render mode {mode}, and it has {', '.join(map(str, modes)) or 'none'}",
+                hints=[f"try {option}" for other, option in OPTIONS.items() if other in modes],
             )
         self.environment = original.twin(render_mode=mode)
         self.fps: float = fps or metadata.get("render_fps") or DEFAULT_FPS
@@ -58,11 +62,22 @@ class Camera:
             raise python_fault(f"`{self.environment.name}` failed in render", error) from error
 
 
-def caption(moment: Moment) -> list[tuple[int, str]]:
-    """Lines that say where an episode stands, each with its depth in the call stack."""
-    heading = f"episode {moment.episode + 1}, step {moment.step}, return {moment.total:g}"
-    stack = [(0, "(root)"), *((depth, each.form) for depth, each in enumerate(moment.stack, 1))]
-    return [(0, heading), (0, moment.state), (0, ""), *stack] if moment.stack else [(0, heading), (0, "the end")]
+class Caption(NamedTuple):
+    """Where an episode stands, in lines of text."""
+
+    heading: list[str]  # the time, the return and the state
+    stack: list[str]  # indented by depth
+
+    @classmethod
+    def of(cls, moment: Moment, width: int, height: int | None = None) -> Caption:
+        heading = [f"episode {moment.episode + 1}, step {moment.step}, return {moment.total:g}"]
+        if not moment.stack:
+            return cls([*heading, "the end"], [])
+        heading += textwrap.wrap(moment.state, width, break_on_hyphens=False, max_lines=STATE_LINES, placeholder=" ...")
+        forms = ["(root)", *(each.form for each in moment.stack)]
+        if height and len(forms) > (room := height - len(heading) - 1):
+            forms = ["...", *forms[1 - room :]]  # the innermost calls say the most
+        return cls([*heading, ""], ["  " * min(depth, DEEPEST_INDENT) + form for depth, form in enumerate(forms)])
 
 
 class Film:
@@ -79,7 +94,8 @@ class Film:
     def watch(self, moment: Moment) -> None:
         self.is_cut = len(self.frames) == MAX_FRAMES
         if not self.is_cut:
-            self.frames.append(self._framed(self._pillow.fromarray(self.camera.pixels()), moment).quantize())
+            frame = self._framed(self._pillow.fromarray(self.camera.pixels()), moment)
+            self.frames.append(frame.quantize(method=self._pillow.Quantize.FASTOCTREE))
             # Browsers slow a frame of under 20 ms down to 100.
             self._milliseconds.append(max(1000 / self.camera.fps, 20 if moment.stack else LAST_FRAME_MILLISECONDS))
 
@@ -96,12 +112,9 @@ class Film:
         scene.thumbnail((LARGEST_SIDE, LARGEST_SIDE))
         frame = self._pillow.new("RGB", (scene.width + PANEL_WIDTH, max(scene.height, SMALLEST_SIDE)), "white")
         frame.paste(scene, (0, (frame.height - scene.height) // 2))
-        lines, fitting = caption(moment), (frame.height - 2 * MARGIN) // LINE_HEIGHT
-        if len(lines) > fitting:  # the innermost calls say the most
-            lines = [*lines[:3], (0, "..."), *((at + 1, text) for at, (_, text) in enumerate(lines[4 - fitting :]))]
-        pen = self._drawing.Draw(frame)
-        for row, (depth, text) in enumerate(lines):
-            corner = scene.width + MARGIN + INDENT * depth, MARGIN + LINE_HEIGHT * row
-            colour = "#666666" if row < 2 else "#0072b2" if row == len(lines) - 1 else "#222222"
-            pen.text(corner, text, fill=colour, font=self._font)
+        caption = Caption.of(moment, PANEL_COLUMNS, (frame.height - 2 * MARGIN) // LINE_HEIGHT)
+        lines, pen = [*caption.heading, *caption.stack], self._drawing.Draw(frame)
+        for row, text in enumerate(lines):
+            colour = "#666666" if row < len(caption.heading) else "#0072b2" if row == len(lines) - 1 else "#222222"
+            pen.text((scene.width + MARGIN, MARGIN + LINE_HEIGHT * row), text, fill=colour, font=self._font)
         return frame

@@ -1,5 +1,6 @@
 """`alisp compare`."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,7 +12,7 @@ from alisp_py.cli.options import Env, EnvArgs, EpisodeLimit, Gamma, as_usage, co
 from alisp_py.cli.progress import progress_bar
 from alisp_py.cli.report import INTERRUPTED, Report
 from alisp_py.cli.train import DEFAULT_STEPS
-from alisp_py.diagnostics import Diagnostic
+from alisp_py.diagnostics import ALispError, Diagnostic, suggest
 
 Jobs = Annotated[int, typer.Option("--jobs", "-j", metavar="N", help="Processes to use; -1 is one for each core.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Make the runs on this Dask cluster.")]
@@ -19,6 +20,14 @@ Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Make the
 
 def _setting(meaning: str) -> Any:
     return typer.Option(help=f"{meaning}, as in `train`.", rich_help_panel="Learners", show_default=False)
+
+
+def _is_program(name: str) -> bool:
+    from alisp_py.language.interpreter import find_program
+
+    with suppress(ALispError):
+        return bool(find_program(name, Path()))
+    return False
 
 
 def command(
@@ -47,15 +56,18 @@ def command(
 ) -> Report:
     """Train programs with several learners and seeds, and plot the curves. With -o, it resumes where it stopped."""
     from alisp_py.experiments.jobs import require_job_count
+    from alisp_py.experiments.plots import FORMATS
     from alisp_py.learning.settings import LEARNERS, Settings
 
     # An option takes one word, so the further names of `--learner a b` arrive among the programs.
-    strays = [name for name in programs if learner and name in LEARNERS and not Path(name).is_file()]
+    strays = [name for name in programs if learner and suggest(name, LEARNERS) and not _is_program(name)]
     learners = [name.strip() for text in learner or [Settings.learner] for name in text.split(",")] + strays
     names = ("learning_rate", "decay", "epsilon", "temperature", "simulate")
     settings: dict[str, Any] = dict(zip(names, (learning_rate, decay, epsilon, temperature, simulate), strict=True))
     if len(strays) == len(programs):
         raise typer.BadParameter("these are all learners", param_hint="PROGRAM...")
+    if output and output.suffix.lower() in (".csv", *FORMATS) and not output.is_dir():
+        raise typer.BadParameter("it names a folder, which gets the tables and the plot", param_hint="--output")
     with as_usage():
         require_job_count(jobs)
         for name in learners:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from alisp_py.cli.report import Report
-from alisp_py.diagnostics import Source
+from alisp_py.diagnostics import ALispError, Diagnostic, Source
 
 CONTEXT_SETTINGS = {"ignore_unknown_options": True}  # -5 is a form
 
@@ -19,17 +19,23 @@ def command(
     ] = None,
 ) -> Report:
     """Evaluate Lisp forms, and print the value of each."""
-    from alisp_py.language.interpreter import Interpreter
+    from alisp_py.language.interpreter import Interpreter, find_program
     from alisp_py.syntax.data import show
     from alisp_py.syntax.reader import read_source
 
     for form in forms or ():
         if re.match(r"--[a-z]", form):
             raise typer.BadParameter(f"there is no option {form}")
+        if form.endswith(".alisp") and Path(form).is_file():
+            raise typer.BadParameter(f"{form} is a file: write --file {form}")
     if not (forms or file):
         raise typer.BadParameter("give a form, or --file")
-    sources = [read_source(file)] if file else []
+    sources = [read_source(find_program(file, Path()))] if file else []
     sources += [Source(f"<form {number}>", form) for number, form in enumerate(forms or (), 1)]
-    interpreter = Interpreter()
-    results = [show(value) for source in sources for value in interpreter.evaluate(source)]
-    return Report("\n".join(results), {"results": [result.lower() for result in results]})
+    interpreter, results, faults = Interpreter(), list[str](), list[Diagnostic]()
+    try:
+        for source in sources:
+            results += map(show, interpreter.evaluate(source))
+    except ALispError as error:  # the values of the earlier arguments are still shown
+        faults = error.diagnostics
+    return Report("\n".join(results), {"results": [result.lower() for result in results]}, faults)

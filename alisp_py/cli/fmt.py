@@ -18,7 +18,7 @@ def command(
     """Indent programs in place, as Lisp is indented. Comments and line breaks stay."""
     paths = [path for given in files for path in (sorted(given.rglob("*.alisp")) if given.is_dir() else [given])]
     changed: list[str] = []
-    diagnostics: list[Diagnostic] = []
+    diagnostics = [] if paths else [Diagnostic("there is no .alisp file to format", severity="warning")]
     for path in dict.fromkeys(paths):
         try:
             changed += [str(path)] * _format(path, check=check)

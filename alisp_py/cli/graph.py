@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from alisp_py import Program
 
 DOT_SUFFIXES = (".dot", ".gv")
+SUFFIXES = (".png", ".svg", ".pdf", *DOT_SUFFIXES)
 
 
 @loads_program
@@ -24,6 +25,8 @@ def command(
     ] = None,
 ) -> Report:
     """Show which subroutine calls which, down to the actions."""
+    if output and output.suffix.lower() not in SUFFIXES:
+        raise typer.BadParameter(f"the file's name must end in {', '.join(SUFFIXES)}", param_hint="--output")
     require_outputs(program, output)
     hierarchy = program.hierarchy()
     if output and output.suffix.lower() in DOT_SUFFIXES:

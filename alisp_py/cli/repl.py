@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import alisp_py
-from alisp_py.cli.options import Env, EnvArgs, Seed, loading_options
+from alisp_py.cli.options import Env, EnvArgs, EpisodeLimit, Gamma, Seed, loading_options
 from alisp_py.cli.report import Report, write_diagnostics
 from alisp_py.diagnostics import ALispError, Diagnostic, Source
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 HISTORY = ".alisp_history"  # in the home folder
 SHORT_FORM = 1000  # characters
+LEAVING = ("(quit)", "(exit)")
 GREETING = "Enter evaluates a finished form. Tab completes, Ctrl-C abandons, Ctrl-D leaves."
 
 
@@ -29,6 +30,8 @@ def command(
     seed: Seed = 0,
     env: Env = None,
     env_arg: EnvArgs = None,
+    gamma: Gamma = None,
+    episode_limit: EpisodeLimit = None,
 ) -> Report:
     """Evaluate Lisp as you type it, with history and forms of many lines."""
     from alisp_py.language.interpreter import Interpreter
@@ -37,13 +40,15 @@ def command(
 
     interpreter = Interpreter()
     if program:
-        task = alisp_py.load(program, **loading_options(env, env_arg)).task
-        interpreter.compiler, interpreter.definitions = task.compiler, task.definitions
-        interpreter.compiler.runtime.observation = task.environment.reset(seed)
+        task = alisp_py.load(program, **loading_options(env, env_arg, gamma, episode_limit)).task
+        interpreter = Interpreter(task.compiler)
+        task.compiler.runtime.observation = task.environment.reset(seed)
     at_terminal = sys.stdin.isatty() and sys.stdout.isatty()
     results: list[str] = []
     faults: list[Diagnostic] = []
     for text in _typed(interpreter) if at_terminal else _piped(sys.stdin):
+        if text.strip().lower() in LEAVING:
+            break
         try:
             for _, span in read(Source("<input>", text)):  # one by one, so that a fault hides no earlier value
                 results += map(show, interpreter.evaluate(Source("<input>", span.text)))
@@ -91,8 +96,8 @@ def _typed(interpreter: "Interpreter") -> Iterator[str]:
     from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
     from prompt_toolkit.layout.processors import HighlightMatchingBracketProcessor
 
-    from alisp_py.language.library.derived import DERIVED
-    from alisp_py.language.library.primitives import PRIMITIVES
+    from alisp_py.language.compilation.compiler import builtin_names
+    from alisp_py.language.compilation.definitions import TOP_LEVEL_FORMS
 
     keys = KeyBindings()
 
@@ -107,7 +112,7 @@ def _typed(interpreter: "Interpreter") -> Iterator[str]:
 
     def names() -> list[str]:
         own = (*interpreter.definitions.operators, *interpreter.definitions.variables)
-        return sorted({*map(str, own), *(name for name in (*PRIMITIVES, *DERIVED) if not name.startswith("%"))})
+        return sorted({*map(str, own), *builtin_names(), *TOP_LEVEL_FORMS})
 
     history: History = InMemoryHistory()
     with suppress(OSError, RuntimeError):  # there may be no home to write in

@@ -1,5 +1,6 @@
 """`alisp run`."""
 
+import os
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -47,7 +48,11 @@ def command(
         )
     if render and gif:
         raise typer.BadParameter("an environment renders text or images, not both", param_hint="--render with --gif")
+    if gif and gif.suffix.lower() != ".gif":
+        raise typer.BadParameter("the file's name must end in .gif", param_hint="--gif")
     require_outputs(program, gif)
+    if gif:
+        os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # or pygame looks for a screen, and complains without one
     agent = program.agent(policy, seed=seed, hierarchical_greedy=hierarchical_greedy)
     camera = Camera(program.environment, "ansi" if render else "rgb_array", fps) if render or gif else None
     film, tracer = Film(camera) if camera and gif else None, Trace() if trace else None

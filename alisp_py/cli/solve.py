@@ -16,10 +16,12 @@ def command(
     program: "Program",
     output: PolicyOutput = None,
     method: Annotated[
-        Literal["value-iteration", "policy-iteration"], typer.Option(help="Both give the same value.")
+        Literal["value-iteration", "policy-iteration"],
+        typer.Option(case_sensitive=False, help="Both give the same value."),
     ] = "value-iteration",
     optimality: Annotated[
-        Literal["hierarchical", "recursive"], typer.Option(help="With recursive, subroutines ignore what follows them.")
+        Literal["hierarchical", "recursive"],
+        typer.Option(case_sensitive=False, help="With recursive, subroutines ignore what follows them."),
     ] = "hierarchical",
     abstracted: Annotated[
         bool, typer.Option("--abstracted", help="Keep only the tables that the annotations allow.")

@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
+from alisp_py.api.film import Caption
+from alisp_py.learning.following import Decision, Moment
+
 STEADY = "taxi --env-arg slip=0"
 
 
@@ -83,3 +86,21 @@ def test_advice_looks_through_a_return_to_the_caller(alisp):
     best = [(worse.split()[-4], better.split()[1:3]) for worse, better in pairwise(lines) if better.endswith("best")]
     assert [better for _, better in best] == [["nil", "-3.00"], ["nil", "-2.00"], ["nil", "-1.00"]]
     assert best[0][0] == "-4.00"
+
+
+def test_a_gif_cannot_replace_a_file_of_another_kind(alisp):
+    Path("p").write_text("a policy")
+    assert (alisp("run taxi --gif p").status, Path("p").read_text()) == (2, "a policy")
+
+
+def test_a_wide_frame_is_not_cut_off(alisp):
+    row = "S" + "F" * 98 + "G"
+    done = alisp("run corridor --env FrozenLake-v1 --render --episode-limit 1 --env-arg", f'desc=["{row}"]')
+    assert f"{row}   episode 1, step 0" in done.out
+
+
+def test_a_caption_wraps_the_state_and_keeps_the_innermost_calls():
+    stack = [Decision("f", f"(f {depth})", None, True, 0, 0, 0) for depth in range(20)]
+    heading, calls = Caption.of(Moment(0, 0, "door-x=1 door-y=2 key=3", stack, 0), 12, 8)
+    assert heading[1:] == ["door-x=1", "door-y=2", "key=3", ""]
+    assert calls == ["...", "  (f 18)", "    (f 19)"]

@@ -14,6 +14,7 @@ def test_eval_places_a_fault(alisp):
     done = alisp("eval --json 1", "(+ 1\n (cra 2))")
     (fault,) = done.json["diagnostics"]
     assert (done.status, fault["file"], fault["line"]) == (1, "<form 2>", 2)
+    assert done.json["results"] == ["1"]
 
 
 def test_fmt_checks_then_formats_and_goes_on_past_a_broken_file(alisp):
@@ -31,6 +32,23 @@ def test_the_repl_reads_forms_of_many_lines_and_survives_faults(alisp):
     done = alisp("repl", typed='(defun f (x)\n\n  (* x 2)) ; (\n(car 1)\n)\n(f 4)\n(length "(\n")\n#\\\n(f')
     assert done.out.split() == ["f", "8", "2"]
     assert (done.status, done.err.count("error:")) == (1, 4)
+
+
+def test_the_repl_can_be_left_by_a_form(alisp):
+    assert alisp("repl", typed="1\n(quit)\n2\n") == (0, "1\n", "")
+
+
+def test_a_likely_slip_is_named(alisp):
+    Path("empty").mkdir()
+    for line, words in {
+        "eval corridor.alisp": "write --file",
+        "fmt --check empty": "no .alisp file",
+        "graph corridor -o g.jpg": ".dot",
+        "compare corridor --learner alispq flatq": "did you mean `flat-q`",
+        "compare corridor -o curves.png": "names a folder",
+        "run cartpole --render": "try --gif",
+    }.items():
+        assert words in alisp(line).err
 
 
 def test_the_repl_reads_the_features_of_a_program(alisp):
