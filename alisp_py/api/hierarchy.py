@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 from alisp_py.joint.task import Task
 from alisp_py.language.compilation.ir import Call, Constant, Function, Site
-from alisp_py.language.compilation.linking import choices_in
+from alisp_py.language.compilation.linking import Linked, choices_in
+from alisp_py.language.runtime import visible
 from alisp_py.language.wording import as_written
 from alisp_py.syntax.data import brief, elements, symbol
 
@@ -32,7 +33,7 @@ class Hierarchy:
         functions, found = [linked.root], {}
         for function in functions:
             if function and function.name not in found:
-                callees = [each for site in function.sites if isinstance(site, Call) for each in linked.callees(site)]
+                callees = _callees(linked, function)
                 found[function.name] = _describe(task, function, callees)
                 functions += callees
         return cls(found)
@@ -75,6 +76,17 @@ class Hierarchy:
                 children: list[str | list[str]] = [*each.calls, *[each.actions] * bool(each.actions)]
                 todo += [(indent + "└─ ", indent + "   ", last) for last in children[-1:]]
                 todo += [(indent + "├─ ", indent + "│  ", child) for child in reversed(children[:-1])]
+
+
+def _callees(linked: Linked, function: Function) -> list[Function]:
+    """It looks through built-in functions such as `mapcar`, to the program's own that they may be given."""
+    callers, found = [function], dict[Function, None]()
+    for caller in callers:
+        for callee in (each for site in caller.sites if isinstance(site, Call) for each in linked.callees(site)):
+            if callee not in found and not visible(callee.span):
+                callers.append(callee)
+            found[callee] = None
+    return [callee for callee in found if visible(callee.span)]
 
 
 def _describe(task: Task, function: Function, callees: list[Function]) -> Subroutine:

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+from math import comb
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 import networkx as nx
+import numpy as np
 
 from alisp_py.api.hierarchy import Hierarchy
+from alisp_py.diagnostics import import_extra
 from alisp_py.experiments.plots import picture
 
-CHARACTER_WIDTH, GAP, LAYER_HEIGHT = 0.085, 0.45, 0.85  # inches
+CHARACTER_WIDTH, LINE_HEIGHT, GAP, LAYER_HEIGHT, HEAD = 0.085, 0.13, 0.45, 0.85, 0.07  # inches
 LARGEST_SIDE = 60
+EDGE = "#666666"
 SUBROUTINE = {"boxstyle": "round,pad=0.45", "facecolor": "#dcecf7", "edgecolor": "#0072b2"}
 ACTION = {"boxstyle": "square,pad=0.35", "facecolor": "#fbeedd", "edgecolor": "#d55e00"}
 
@@ -30,16 +34,26 @@ def save_picture(hierarchy: Hierarchy, path: Path) -> None:
         axes = figure.add_axes((0, 0, 1, 1), xlim=(-reach, reach), ylim=(bottom, LAYER_HEIGHT / 2))
         axes.set_axis_off()
         font: dict[str, Any] = {"family": "monospace", "size": 10 * scale, "ha": "center", "va": "center"}
-        boxes = {
-            node: axes.text(*place, node[0], bbox=ACTION if node[1] else SUBROUTINE, **font).get_bbox_patch()
-            for node, place in places.items()
-        }
-        for caller, callee in graph.edges:
-            is_next = round((places[caller][1] - places[callee][1]) / LAYER_HEIGHT) == 1
-            bend = 0 if is_next else 0.3 if places[callee][0] <= places[caller][0] else -0.3  # round what lies between
-            arrow = {"arrowstyle": "-|>", "color": "#555555", "connectionstyle": f"arc3,rad={bend}"}
-            ends = {"patchA": boxes[caller], "patchB": boxes[callee]}
-            axes.annotate("", places[callee], places[caller], arrowprops=arrow | ends)
+        for node, place in places.items():
+            axes.text(*place, node[0], bbox=ACTION if node[1] else SUBROUTINE, **font)
+        # One collection, as an arrow that fits itself to its boxes takes ten milliseconds.
+        curves = [_curve(caller, callee, places) for caller, callee in graph.edges]
+        lines = import_extra("matplotlib.collections", "plot").LineCollection(curves, color=EDGE, linewidth=0.8 * scale)
+        axes.add_collection(lines, autolim=False)
+        for x, y in {tuple(curve[-1]) for curve in curves}:
+            axes.fill([x - HEAD / 2, x + HEAD / 2, x], [y, y, y - HEAD], color=EDGE, linewidth=0)
+
+
+def _curve(caller: Node, callee: Node, places: dict[Node, tuple[float, float]]) -> np.ndarray:
+    """A Bezier curve from the foot of one box to the head of the other's arrow."""
+    start = np.subtract(places[caller], (0, _height(caller) / 2))
+    end = np.add(places[callee], (0, _height(callee) / 2 + HEAD))
+    drop = start[1] - end[1]
+    is_in_line = abs(start[0] - end[0]) < _width(caller) / 2 and not 0 < drop < LAYER_HEIGHT
+    aside, pull = _width(caller) * is_in_line, max(drop / 2, 0.3)  # round what lies between
+    along = np.linspace(0, 1, 40)[:, None]
+    controls = start, np.add(start, (aside, -pull)), np.add(end, (aside, pull)), end
+    return np.sum([comb(3, k) * along**k * (1 - along) ** (3 - k) * point for k, point in enumerate(controls)], axis=0)
 
 
 def _graph(hierarchy: Hierarchy) -> nx.DiGraph:
@@ -69,3 +83,7 @@ def _layout(graph: nx.DiGraph) -> dict[Node, tuple[float, float]]:
 
 def _width(node: Node) -> float:
     return CHARACTER_WIDTH * max(map(len, node[0].split("\n"))) + GAP
+
+
+def _height(node: Node) -> float:
+    return LINE_HEIGHT * (node[0].count("\n") + 2)

@@ -71,6 +71,11 @@ def test_graph_unfolds_each_subroutine_once(alisp):
     ]
 
 
+def test_graph_looks_through_built_in_functions(alisp):
+    Path("each.alisp").write_text("(include \"corridor\") (defun go (a) (action a)) (defun root () (some #'go '(0 1)))")
+    assert alisp("graph each").out.splitlines() == ["(root)", "└─ (go a)", "   └─ action a"]
+
+
 @pytest.mark.parametrize(("name", "content"), [("g.dot", b'"(get)" -> "(navigate target)"'), ("g.svg", b"<svg")])
 def test_graph_draws(alisp, name, content):
     assert alisp(f"graph taxi -o {name}").status == 0
