@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import BrokenExecutor, CancelledError
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from queue import Empty, SimpleQueue
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import joblib
@@ -118,12 +119,15 @@ def _on_cluster(address: str, jobs: list[Job[K, R]], finish: Callable[[K, R | Fa
         raise ALispError(f"cannot reach a Dask scheduler at {address}: {error}") from error
     with client:
         running = {client.submit(_in_own_process, job, pure=False): job for job in jobs}
+        finished: SimpleQueue[Any] = SimpleQueue()
+        for future in running:
+            future.add_done_callback(finished.put)
         try:
             while running:
-                for future in _next_finished(distributed, client, list(running)):
-                    raised, key = future.exception(), running.pop(future).key
-                    fault = raised and Failure(python_fault("a worker could not make the run", raised).diagnostics)
-                    finish(key, fault or future.result()[1])
+                future = _next_finished(client, finished)
+                raised, key = future.exception(), running.pop(future).key
+                fault = raised and Failure(python_fault("a worker could not make the run", raised).diagnostics)
+                finish(key, fault or future.result()[1])
         except (OSError, CancelledError) as error:
             raise ALispError(f"lost the Dask scheduler at {address}: {error}") from error
 
@@ -143,10 +147,10 @@ def _in_own_process(job: Job[K, R]) -> tuple[K, R | Failure]:
         return job.key, DIED
 
 
-def _next_finished(distributed: Any, client: Any, futures: list[Any]) -> set[Any]:
+def _next_finished(client: Any, finished: SimpleQueue[Any]) -> Any:
     while True:
-        with suppress(TimeoutError):
-            return distributed.wait(futures, WORKER_SECONDS, "FIRST_COMPLETED").done
+        with suppress(Empty):
+            return finished.get(timeout=WORKER_SECONDS)
         if not client.nthreads():
             raise ALispError(
                 f"the Dask scheduler at {client.scheduler.address} has no workers",
