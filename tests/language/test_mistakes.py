@@ -59,3 +59,16 @@ def test_ordinary_tests_get_none():
     body = """(go (case (mod (obs) 2) ((0 1) 0) (t (or (position 1 '(1)) (abs 1)))))
               (go (loop for n in '(0 1) when (eq n 0) maximize (+ n 1)))"""
     assert not lake(body).warnings()
+
+
+@pytest.mark.parametrize("form", ["(first '(go bump))", "(find 'go '(go) :test #'equal)"])
+def test_a_feature_may_quote_the_name_of_an_impure_function(form):
+    more = f"(defvar n 0) (defun bump () (incf n)) (deffeature way {form}) (defstate way)"
+    assert str(lake("((go 1) :depends-on '(way))", more).state_of(0)) == "(go,)"
+
+
+@pytest.mark.parametrize(("name", "words"), [("go", "work only in an episode"), ("bump", "must be pure")])
+def test_a_feature_cannot_call_one_by_its_name(name, words):
+    more = f"(defvar n 0) (defun bump (by) (incf n by)) (deffeature way (funcall '{name} 1)) (defstate way)"
+    with pytest.raises(alisp_py.ALispError, match=words):
+        lake("(go 1)", more).state_of(0)

@@ -33,7 +33,8 @@ class Linked:
         self.functions = self.reach([*own, *self.features.values(), *self._initialisers, *filter(None, [root])])
         self._stop_at_faults()
 
-        self.escaping = list(dict.fromkeys(each for function in self.functions for each in self._as_values(function)))
+        values = (each for function in self.functions for each in (*function.escaping, *self._named_in(function)))
+        self.escaping = list(dict.fromkeys(values))  # what `funcall` may be given
         self._find_subroutines()
         self._assigned = {each.detail for each in instructions(self.functions) if each.op is Op.SET_GLOBAL}
         for site in [site for function in self.functions for site in function.sites if site.annotations]:
@@ -44,15 +45,19 @@ class Linked:
         self._check_purity_and_annotations()
         self._stop_at_faults()
 
-    def reach(self, starts: Iterable[Function]) -> list[Function]:
-        """The functions that these may call or make, themselves included. Features are not followed."""
+    def reach(self, starts: Iterable[Function], named: Callable[[Function], bool] = lambda _: True) -> list[Function]:
+        """The functions that these may call or make, themselves included. Features are not followed.
+
+        Of those that are only named by a quoted symbol, it follows the ones that `named` accepts.
+        """
         found = dict.fromkeys(starts)
         pending = list(found)
         for function in pending:
             with self._collecting():
                 function.lowered()
                 callees = [call.callee for call in function.calls_and_actions if isinstance(call, Call) and call.callee]
-                new = [each for each in (*callees, *function.inner, *self._as_values(function)) if each not in found]
+                values = *function.escaping, *filter(named, self._named_in(function))
+                new = [each for each in (*callees, *function.inner, *values) if each not in found]
                 pending += dict.fromkeys(new)
                 found |= dict.fromkeys(new)
         return pending
@@ -92,10 +97,17 @@ class Linked:
         if self.faults:
             raise ALispError.of({str(fault): fault for fault in self.faults}.values())
 
-    def _as_values(self, function: Function) -> list[Function]:
-        """The functions that it may hand to `funcall`: with #' or lambda, or by a quoted name."""
+    def _named_in(self, function: Function) -> list[Function]:
         named = map(self.compiler.function_definition, sorted(function.quoted, key=str))
-        return [*function.escaping, *(self.compiler.function_of(each) for each in named if each)]
+        return [self.compiler.function_of(each) for each in named if each]
+
+    def _run_by_pure_code(self, starts: list[Function]) -> list[Function]:
+        """A quoted name is mostly data. It counts only beside a `funcall`, and if it acts, running it is the error."""
+        called = self.reach(starts, lambda _: False)
+        sites = (site for function in called for site in function.calls_and_actions)
+        if any(isinstance(site, Call) and not site.callee for site in sites):
+            return self.reach(starts, lambda function: not function.acts)
+        return called
 
     def _with_callers(self, functions: Iterable[Function]) -> set[Function]:
         """These functions, and all that may call one of them, however indirectly."""
@@ -129,7 +141,7 @@ class Linked:
         blocks = [Block(function, block.instructions[first_instruction:]), *function.blocks[first_block:]]
         blocks[0].end = block.end
         callees = [block.end.callee for block in blocks if isinstance(block.end, Call) and block.end is not site]
-        for called in self.reach([*filter(None, callees), *function.inner[first_inner:]]):
+        for called in self._run_by_pure_code([*filter(None, callees), *function.inner[first_inner:]]):
             blocks += called.blocks
         outer = set(site.scope.variables.values())
         self._require_pure(
@@ -163,7 +175,7 @@ class Linked:
             with self._collecting():
                 self._require_pure(
                     f"the feature `{name}`",
-                    [block for function in self.reach([feature]) for block in function.blocks],
+                    [block for function in self._run_by_pure_code([feature]) for block in function.blocks],
                     None,
                     lambda each: each.op is Op.GET_GLOBAL and each.detail in self._assigned,
                 )
