@@ -1,6 +1,9 @@
 from pathlib import Path
 
+import networkx as nx
 import pytest
+
+from alisp_py.cli.graph_picture import Box, Lane, _layout
 
 
 def test_eval_takes_negative_numbers_and_keeps_definitions(alisp):
@@ -80,3 +83,10 @@ def test_graph_looks_through_built_in_functions(alisp):
 def test_graph_draws(alisp, name, content):
     assert alisp(f"graph taxi -o {name}").status == 0
     assert content in Path(name).read_bytes()
+
+
+def test_an_arrow_passes_a_layer_in_a_lane_of_its_own():
+    a, b, c = map(Box, "abc")
+    routes, places = _layout(nx.DiGraph([(a, b), (b, c), (a, c), (c, a)]))
+    assert routes == [[a, b], [a, Lane(c, 1), c], [b, c], [c, Lane(a, 1), a]]
+    assert len({x for x, y in places.values() if y == places[b][1]}) == 3
