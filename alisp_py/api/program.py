@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from alisp_py.api.numbering import JointNumbering
     from alisp_py.environments.boundary import Environment
     from alisp_py.exact.derivation.deriving import Derivation
-    from alisp_py.exact.explaining import Explanation
+    from alisp_py.exact.explanation.explaining import Explanation
     from alisp_py.exact.proofs.safety import Safety
     from alisp_py.exact.solver.solving import Solution
     from alisp_py.learning.evaluation import Evaluation
@@ -219,7 +219,7 @@ class Program:
 
         where: values of features, live locals and globals. A string is read as Lisp.
         """
-        from alisp_py.exact.explaining import explain
+        from alisp_py.exact.explanation.explaining import explain
 
         return explain(self.task, label, where or {}, None if policy is None else as_policy(policy))
 

@@ -3,7 +3,7 @@ from exact.examples import FLAT, BlackBox, chain, corridor, corridor_world, taxi
 
 import alisp_py
 from alisp_py import ALispError
-from alisp_py.exact.solver import exploring
+from alisp_py.exact.solver import limits
 
 both_methods = pytest.mark.parametrize("method", ["value-iteration", "policy-iteration"])
 TRAP = [[(1, 1, -1)]] * 2
@@ -84,7 +84,7 @@ def test_a_state_that_hides_what_matters_is_refused():
 def test_a_refusal_names_what_multiplies_the_states(monkeypatch):
     with pytest.raises(ALispError, match=r"too large.*environment's states \(640,000"):
         taxi(env_args={"size": 200}).solve()
-    monkeypatch.setattr(exploring, "MAX_JOINT_STATES", 500)
+    monkeypatch.setattr(limits, "MAX_JOINT_STATES", 500)
     text = "(defun root () (dotimes (lap 900) (action 0)))"
     with pytest.raises(ALispError, match=r"too large.*`lap`"):
         alisp_py.loads(text, env=corridor_world()).solve()

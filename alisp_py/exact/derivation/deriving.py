@@ -1,9 +1,14 @@
-"""`abstract`: the smallest safe annotations that can be found, written into the program's text."""
+"""`abstract`: the smallest safe annotations that can be found, written into the program's text.
+
+Rewards and completions may be pooled exactly where they are equal, so `planning` reads their items off the solution.
+Whether an external value may be dropped depends on all the others, so that is found by trial, boldest first.
+"""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -11,10 +16,10 @@ from typing import Any
 from alisp_py.diagnostics import ALispError, Diagnostic, Source
 from alisp_py.exact.derivation.planning import Extent, Planner
 from alisp_py.exact.derivation.rewriting import relocated, with_settings, without_annotations
-from alisp_py.exact.proofs.reporting import Reporter
-from alisp_py.exact.proofs.safety import Judgement
+from alisp_py.exact.jobs import large_job
+from alisp_py.exact.proofs.judging import Judgement
 from alisp_py.joint.task import Task
-from alisp_py.language.runtime import deep_stack, visible
+from alisp_py.language.runtime import visible
 from alisp_py.writing import write_whole
 
 
@@ -43,7 +48,7 @@ class Derivation:
         return f"{self.parameters:,} parameters, from {self.parameters_before:,}; the annotations are safe"
 
 
-@deep_stack
+@large_job
 def derive(task: Task, settings: Mapping[str, str | None]) -> Derivation:
     """The annotations hold only for what was given from outside, so the text gets the `settings` that say it."""
     task.require_root()
@@ -61,26 +66,31 @@ def _smallest(task: Task) -> tuple[int, int, Source]:
     original = Judgement(task)
     stripped = without_annotations(task.source)
     bare = original if stripped == task.source.text else _judged(task, stripped)
-    planner, trials = Planner(bare.proof), _Trials(task, bare)
-    functions = planner.functions
-    if not trials.accept(planner.text(dict.fromkeys(functions, Extent.DROPPED))):
-        extents = dict.fromkeys(functions, Extent.POOLED)
-        if not trials.accept(planner.text(extents)):
-            extents = dict.fromkeys(functions, Extent.NONE)
-            trials.accept(stripped)
-        for function in functions:
-            for extent in list(Extent)[: list(Extent).index(extents[function])]:
-                if trials.accept(planner.text(extents | {function: extent})):
-                    extents[function] = extent
-                    break
+    trials = _Trials(task, bare)
+    _search(Planner(bare.proof), trials, stripped)
     before = original.solved.entries.parameters
     if stripped != task.source.text and original.is_safe and (not trials.best or before <= trials.best[0]):
         return before, before, task.source
     if not trials.best:
-        reporter = Reporter(bare.solved)
-        faults = reporter.diagnostics(bare.findings()) or [Diagnostic(bare.doubt(reporter))]
+        faults = bare.counterexamples() or [Diagnostic(bare.doubt())]
         raise ALispError.of([Diagnostic(f"no annotations in {task.source.name} can make the program safe"), *faults])
     return trials.best[0], before, trials.best[1]
+
+
+def _search(planner: Planner, trials: _Trials, stripped: str) -> None:
+    """Tries to drop every external value. Failing that, it emboldens a safe plan one subroutine at a time."""
+    functions = planner.functions
+    if trials.accept(planner.text(dict.fromkeys(functions, Extent.DROPPED))):
+        return
+    extents = dict.fromkeys(functions, Extent.POOLED)
+    if not trials.accept(planner.text(extents)):
+        extents = dict.fromkeys(functions, Extent.NONE)
+        trials.accept(stripped)
+    for function in functions:
+        for extent in list(Extent)[: list(Extent).index(extents[function])]:
+            if trials.accept(planner.text(extents | {function: extent})):
+                extents[function] = extent
+                break
 
 
 class _Trials:
@@ -93,12 +103,10 @@ class _Trials:
 
     def accept(self, text: str) -> bool:
         if text not in self._verdicts:
-            try:
+            self._verdicts[text] = False
+            # A macro may not take an annotated form, or an item may fail where a call returns at once.
+            with suppress(ALispError):
                 self._verdicts[text] = self._try(text)
-            except (
-                ALispError
-            ):  # a macro may not take an annotated form, or an item may fail where a call returns at once
-                self._verdicts[text] = False
         return self._verdicts[text]
 
     def _try(self, text: str) -> bool:

@@ -11,10 +11,10 @@ import numpy as np
 
 from alisp_py.diagnostics import Span
 from alisp_py.exact.derivation.rewriting import with_annotations
-from alisp_py.exact.proofs.candidates import Candidates
+from alisp_py.exact.items.candidates import Candidates
+from alisp_py.exact.items.separating import labels_of, separate
 from alisp_py.exact.proofs.proving import Proof
-from alisp_py.exact.proofs.separating import labels_of, separate
-from alisp_py.exact.solver.mdp import Ints
+from alisp_py.exact.solver.arrays import Ints
 from alisp_py.joint.keys import Keys
 from alisp_py.joint.menus import Step
 from alisp_py.joint.schemes import COMPLETION, EXTERNAL, REWARD

@@ -4,6 +4,8 @@ While the learner's choices are optimal, its errors obey linear equations. An en
 of what follows it. A dropped value is off by minus the true one. A pooled entry holds what some mixture of its
 members backs up, and each option that reads it is off by that minus its own true value. Choosing the mixtures,
 and among tied options, is a decision process: its best and worst values bound the errors.
+
+`Errors` is that process, `Bounds` has its best and worst values, and a `Mixture` is one of its policies.
 """
 
 from __future__ import annotations
@@ -14,14 +16,16 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import linalg
 
+from alisp_py.exact.solver.arrays import NONE, Bools, Floats, Ints, factored, selection, without_rows
 from alisp_py.exact.solver.lifting import lift
-from alisp_py.exact.solver.mdp import NONE, Bools, Floats, Ints, Mdp, selection, without_rows
+from alisp_py.exact.solver.mdp import Mdp
 from alisp_py.exact.solver.optimising import extremes
-from alisp_py.exact.solver.solving import Solved
+from alisp_py.exact.solver.solved import Solved
 from alisp_py.joint.schemes import EXTERNAL
 
 MAX_ROUNDS = 20
 MAX_WORK = 300_000_000  # pairs of options times vertices
+BLOCK = 4_000_000  # as many of those as are held at once
 
 
 class Errors:
@@ -37,6 +41,7 @@ class Errors:
         self.entry = np.searchsorted(entries, pool.entry)  # of each pooled option
 
         self.vertices, rows = len(lifted.node), len(lifted.option)
+        # A row is cut where an option reads a pooled entry, or zero, and not what really follows it.
         self.cut = lifted.is_own & (self.pooled | self.dropped)[lifted.option]
         readers = selection(lifted.own_row[self.pooled], self.entry[self.pooled], (rows, len(entries)))
         blocks = [
@@ -63,6 +68,7 @@ class Errors:
         return np.concatenate([np.where(self.cut, -read[self.lifted.option], 0.0), backed_up[self.members]])
 
     def of_options(self, constants: Floats, errors: Floats) -> Floats:
+        """The error of each option, given those of the vertices."""
         return (constants + self.mdp.transitions @ errors)[self.lifted.own_row]
 
     def choice(self, policy: Ints, members: Ints) -> Ints:
@@ -107,7 +113,7 @@ class Bounds:
             reach[varying] = np.inf
         else:
             radii = np.where(pinned, highest - lowest, 0.0) / 2
-            for block in np.array_split(varying, len(varying) * mdp.size // 4_000_000 + 1):
+            for block in np.array_split(varying, len(varying) * mdp.size // BLOCK + 1):
                 reach[block] = radii @ np.abs(solver.solve(forms[block].toarray().T, trans="T"))
         own = self.constants[0][own_row[these]] - self.constants[1][own_row[those]]
         return np.maximum(found, own + samples[:, 0] - reach)
@@ -134,5 +140,48 @@ class Bounds:
         return None
 
 
-def factored(transitions: sparse.csr_array) -> linalg.SuperLU:
-    return linalg.splu(sparse.eye_array(transitions.shape[0], format="csc") - transitions.tocsc())
+class Mixture:
+    """The errors when the learner follows a policy and each pooled entry settles on one member."""
+
+    def __init__(self, errors: Errors, policy: Ints, externals: Floats, members: Ints) -> None:
+        self.errors = errors
+        self.externals, self.choice = externals, errors.choice(policy, members)
+        self.members = self.choice[errors.vertices :]
+        self.constants = errors.constants(externals, externals)
+        self.solver = factored(errors.mdp.chain(self.choice))
+        self.at_vertices = self.solver.solve(np.where(self.choice == NONE, 0.0, self.constants[self.choice]))
+        self.at_options = errors.of_options(self.constants, self.at_vertices)
+
+    def influences(self, right: int, wrong: int) -> Floats:
+        """How much each vertex's error adds to the wrong option's lead."""
+        rows, own_row = self.errors.mdp.transitions, self.errors.lifted.own_row
+        form = -rows[[own_row[right]]].toarray()[0]
+        if wrong != NONE:
+            form += rows[[own_row[wrong]]].toarray()[0]
+        return self.solver.solve(form, trans="T")
+
+    def worse_members(self, right: int, wrong: int, slack: float) -> Ints:
+        """For each entry, the member that adds most to the wrong option's lead."""
+        mdp = self.errors.mdp
+        influences = self.influences(right, wrong)
+        signs = np.sign(np.where(np.abs(influences) > 1e-12, influences, 0.0))
+        harms = signs[mdp.owner] * (self.constants + mdp.transitions @ self.at_vertices)
+        worst = mdp.greedy(harms, mdp.usable)[self.errors.vertices :]
+        return np.where(harms[worst] > harms[self.members] + slack, worst, self.members)
+
+    def partners(self) -> Ints:
+        """For each pooled option, the member on which its entry has settled."""
+        errors, found = self.errors, np.full(len(self.externals), NONE)
+        found[errors.pooled] = errors.members[self.members[errors.entry[errors.pooled]] - len(errors.cut)]
+        return found
+
+    def harms(self, right: int, wrong: int) -> Floats:
+        """What each option's own pooling or dropping adds to the wrong option's lead."""
+        errors, rows = self.errors, self.choice[: self.errors.vertices]
+        cut = (rows != NONE) & errors.cut[rows]
+        weights = np.zeros(len(self.externals))
+        weights[errors.lifted.option[rows[cut]]] = self.influences(right, wrong)[: errors.vertices][cut]
+        weights[right] -= 1
+        weights[wrong] += wrong != NONE
+        held = np.where(errors.pooled, self.externals[self.partners()], 0.0)
+        return np.where(errors.pooled | errors.dropped, weights * (held - self.externals), 0.0)

@@ -9,13 +9,12 @@ from __future__ import annotations
 import numpy as np
 from scipy import sparse
 
+from alisp_py.exact.solver.arrays import Floats, Ints, factored, selection, without_rows
 from alisp_py.exact.solver.decomposing import Parts
 from alisp_py.exact.solver.entries import Entries
 from alisp_py.exact.solver.lifting import lift
-from alisp_py.exact.solver.mdp import Floats, Ints, selection, without_rows
-from alisp_py.exact.solver.optimising import METHODS
+from alisp_py.exact.solver.optimising import VALUE_ITERATION
 from alisp_py.exact.solver.ranking import rank
-from alisp_py.joint.chains import solve_linear
 
 MAX_ROUNDS = 60
 SWEEPS = 50  # of value iteration, between two choices of the policy
@@ -30,14 +29,15 @@ def solve_abstracted(entries: Entries, exact: Parts, policy: Ints, method: str) 
     unknowns, seen = equations.start(), set()
     for round_ in range(MAX_ROUNDS):
         matrix, constants = equations.under(policy)
-        sweeping = method == METHODS[0] and 0 < round_ < MAX_ROUNDS // 2 and hash(policy.tobytes()) not in seen
+        sweeping = method == VALUE_ITERATION and 0 < round_ < MAX_ROUNDS // 2 and hash(policy.tobytes()) not in seen
         seen.add(hash(policy.tobytes()))
         if sweeping:
             for _ in range(SWEEPS):
                 unknowns = constants + matrix @ unknowns
         else:
+            solver = factored(DAMPING * matrix)
             for _ in range(2):  # the second pass takes out what the damping left
-                unknowns = unknowns + solve_linear(DAMPING * matrix, constants + matrix @ unknowns - unknowns)
+                unknowns = unknowns + solver.solve(constants + matrix @ unknowns - unknowns)
         values = equations.values(unknowns)
         ranking = rank(process, entries.read(values), bias * mdp.marked(policy))
         tied = ranking.eligible & (ranking.totals >= ranking.totals[ranking.policy][mdp.owner] - bias)
@@ -48,7 +48,15 @@ def solve_abstracted(entries: Entries, exact: Parts, policy: Ints, method: str) 
 
 
 class _Equations:
-    """The unknowns: the inside at each vertex, the completion entries, the external value at each, their entries."""
+    """Under a policy, unknowns = constants + matrix @ unknowns. The unknowns come in four blocks:
+
+    1. The inside at each vertex: a reward entry, or the callee's inside, plus a completion entry.
+    2. The completion entries: the mean over their members of the inside that follows.
+    3. The external value at each vertex: an entry, or for an exit both values of the caller's next vertex.
+    4. The external entries: the mean over their members of the external value that follows.
+
+    A vertex that is a caller's copy of a deeper node only passes on what follows it.
+    """
 
     def __init__(self, entries: Entries, exact: Parts) -> None:
         self.entries, self.exact, self.process = entries, exact, entries.process
@@ -62,7 +70,7 @@ class _Equations:
         openings = selection(lifted.own_row[calls], lifted.own_vertex[process.target[calls]], (rows, vertices))
         passing = without_rows(lifted.transitions, is_own)
         returning = without_rows(lifted.transitions, ~(is_own & (process.is_exit & ~process.drops)[lifted.option]))
-        self.by_row = sparse.block_array(
+        self.by_row = sparse.block_array(  # blocks 1 and 3, for every row that a policy could take
             [
                 [passing + openings, spread @ completion.reading, None, None],
                 [returning, None, passing + returning, spread @ external.reading],

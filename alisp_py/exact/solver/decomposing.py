@@ -1,18 +1,19 @@
 """The three parts of each option's value: equations 1 to 3 of the ALisp paper, for a given policy.
 
-An option's *inside* is reward + completion, which is all that it earns until its subroutine returns.
+An option's *inside* is reward + completion, which is all that it earns until its subroutine returns. For each level,
+one linear system gives the insides. A call's reward is the inside of its callee's opening, and the external value is
+what the inside leaves of Q.
 """
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from alisp_py.exact.solver.mdp import NONE, Bools, Floats, Ints
+from alisp_py.exact.solver.arrays import Bools, Floats, Ints
 from alisp_py.exact.solver.optimising import extremes
-from alisp_py.exact.solver.process import Process, relative
+from alisp_py.exact.solver.process import Process
 
 
 class Parts(NamedTuple):
@@ -32,7 +33,7 @@ def decompose(process: Process, policy: Ints, q: Floats | None) -> Parts:
     inside, node_inside = np.zeros(len(process.slot)), np.zeros(process.mdp.size)
     for level in process.levels:
         mdp = process.until_return(level, process.mdp.usable)
-        values = mdp.evaluate(relative(policy, level))
+        values = mdp.evaluate(level.relative(policy))
         node_inside[level.nodes_below], inside[level.options_below] = values, mdp.backup(values)
     reward = np.where(process.is_call, node_inside[process.target], process.mdp.rewards)
     return Parts(reward, inside - reward, np.zeros_like(inside) if q is None else q - inside)
@@ -43,28 +44,21 @@ def part_ranges(process: Process, among: Bools, may_stop: Bools, start: Ints, q:
 
     Tied options are worth the same in all, but they may divide it differently.
     """
-    options, nodes = len(q), process.mdp.size
-    inside, completion, node_inside = np.zeros((2, options)), np.zeros((2, options)), np.zeros((2, nodes))
-    reward = np.tile(process.mdp.rewards, (2, 1))
+    inside, completion = np.zeros((2, 2, len(q)))  # here and below, the least and the most
+    reward, node_inside = np.tile(process.mdp.rewards, (2, 1)), np.zeros((2, process.mdp.size))
     for level in process.levels:
         mdp, below = process.until_return(level, among), level.nodes_below
-        bounds = may_stop[below], relative(start, level)
+        may_rest, policy = may_stop[below], level.relative(start)
+        values = np.array(extremes(mdp, [mdp.rewards] * 2, may_rest, policy))
         if level.depth:
-            # What the callers earn after this level returns: their completion.
-            exits = np.where(process.is_exit & among, node_inside[:, process.target], 0.0)[:, level.options_below]
-            exits[:, level.options.stop - level.options.start :] = 0.0
-            carried = extremes(replace(mdp, rewards=exits[0]), exits, *bounds)
-        values = extremes(mdp, [mdp.rewards] * 2, *bounds)
-        node_inside[:, below] = values
-        inside[:, level.options_below] = [mdp.backup(each) for each in values]
-        if level.depth:
+            # A call's completion is the caller's inside after the return, paid here as a reward for the exit.
+            exits = level.own((process.is_exit & among)[level.options_below])
+            paid = np.where(exits, node_inside[:, process.target[level.options_below]], 0.0)
             callers = process.levels[level.depth - 1].options
             calls = callers.start + np.flatnonzero(process.is_call[callers])
-            completion[:, calls] = np.array(carried)[:, process.target[calls] - below.start]
-            reward[:, calls] = node_inside[:, process.target[calls]]
+            openings = process.target[calls] - below.start
+            completion[:, calls] = np.array(extremes(mdp, paid, may_rest, policy))[:, openings]
+            reward[:, calls] = values[:, openings]
+        node_inside[:, below], inside[:, level.options_below] = values, [mdp.backup(each) for each in values]
     completion = np.where(process.is_call, completion, inside - reward)
     return Parts(reward[0], completion[0], q - inside[1]), Parts(reward[1], completion[1], q - inside[0])
-
-
-def stopping(policy: Ints, stops: Bools) -> Ints:
-    return np.where(stops, NONE, policy)

@@ -1,4 +1,8 @@
-"""Which table entry holds each part of each option, and so which options are pooled."""
+"""Which table entry holds each part of each option, and so which options are pooled.
+
+An entry is a row of a table. `joint.keys` names both by text, as the learners do; here they are numbered, so that
+whole arrays of options can be grouped at once.
+"""
 
 from __future__ import annotations
 
@@ -9,8 +13,8 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from alisp_py.exact.solver.arrays import NONE, Bools, Floats, Ints, selection, starts_of
 from alisp_py.exact.solver.decomposing import Parts
-from alisp_py.exact.solver.mdp import NONE, Bools, Floats, Ints, selection
 from alisp_py.exact.solver.process import Process
 from alisp_py.joint.keys import Keys, TableName, text_of
 from alisp_py.joint.menus import Step
@@ -20,6 +24,8 @@ from alisp_py.language.compilation.ir import PARTS
 from alisp_py.language.machine import Acting
 
 SOLVED_COUNT = 100  # the updates that a solved entry passes for, should learning go on from it
+CALL_REWARD = len(PARTS)  # treated as a fourth part
+_OF_AN_EXIT = [NONE] * (1 + 2 * (CALL_REWARD + 1))
 
 
 @dataclass(eq=False)
@@ -42,7 +48,7 @@ class Pool:
     @cached_property
     def first(self) -> Ints:
         """Where each entry's members start."""
-        return np.cumsum(self.counts) - self.counts
+        return starts_of(self.counts)[:-1]
 
     @cached_property
     def pooled(self) -> Bools:
@@ -61,10 +67,15 @@ class Pool:
         options = np.flatnonzero(self.entry != NONE)
         return selection(options, self.entry[options], (len(self.entry), self.size))
 
+    def members_of(self, entry: int) -> Ints:
+        return self.members[self.first[entry] : self.first[entry] + self.counts[entry]]
+
     def read(self, values: Floats) -> Floats:
+        """The value of each option's entry, or 0 if it has none."""
         return np.append(values, 0.0)[self.entry]
 
     def lowest(self, values: Floats) -> Floats:
+        """The lowest among each entry's members."""
         return np.minimum.reduceat(values[self.members], self.first) if self.size else np.zeros(0)
 
     def highest(self, values: Floats) -> Floats:
@@ -72,28 +83,30 @@ class Pool:
 
 
 class Entries:
+    """`stored` has a pool for each part. The scheme is that of the process, unless one is given."""
+
     def __init__(self, process: Process, scheme: Scheme | None = None) -> None:
         self.process = process
         self._keys = Keys(process.menus, scheme)
         self._tables: dict[TableName, int] = {}
         self._rows: dict[str, int] = {}
-        self._situations: dict[Hashable, int] = {}
+        self._machines: dict[Hashable, int] = {}
         steps = {each: self._describe(each) for each in dict.fromkeys(process.slots) if isinstance(each, Step)}
-        described = np.array([steps[each] if isinstance(each, Step) else [NONE] * 9 for each in process.slots])
-        self._by_slot = described.T
+        described = np.array([steps[each] if isinstance(each, Step) else _OF_AN_EXIT for each in process.slots])
+        self._table_of, self._row_of = described[:, 1::2].T, described[:, 2::2].T  # by part and slot
 
         states, texts = np.unique(process.state), process.task.states.text
         state_rows = np.zeros(states[-1] + 1, np.int64)
         state_rows[states] = [self._row(texts(state)) for state in states.tolist()]
         state = process.state[process.mdp.owner]
         self._state_row = state_rows[state]
-        self._situation = described[process.slot, 0] * len(state_rows) + state
+        self._member = described[process.slot, 0] * len(state_rows) + state  # a step may be on several menus
         self.stored = [self._pool(part) for part in range(len(PARTS))]
 
     @cached_property
     def call_rewards(self) -> Pool:
         """What the reward annotations of calls claim. Nothing is stored: the callee's tables give the value."""
-        return self._pool(len(PARTS))
+        return self._pool(CALL_REWARD)
 
     @property
     def parameters(self) -> int:
@@ -127,14 +140,14 @@ class Entries:
         return [np.array([known.get(key, np.nan) for key in pool.keys.tolist()]) for pool in self.stored]
 
     def _describe(self, step: Step) -> list[int]:
-        """The number of its machine state, then a table and a row for each part and for a call's reward."""
+        """The number of its machine state, then a table and a row for each part. A row of NONE is the state's own."""
         stop, arguments = step.stop, self._keys.arguments(step)
         machine = stop.after if isinstance(stop, Acting) else (stop.pending, stop.callee)
-        found = [self._situations.setdefault((step.site, arguments, machine), len(self._situations))]
+        found = [self._machines.setdefault((step.site, arguments, machine), len(self._machines))]
         addresses: list[tuple[TableName, str | None] | None] = [*self._keys.addresses(step), None]
         if step.callee and (items := stop.items[REWARD]) is not None:
             name = TableName(PARTS[REWARD], step.site.function.name, step.site.index, arguments, None)
-            addresses[-1] = name, text_of(items)
+            addresses[CALL_REWARD] = name, text_of(items)
         for address in addresses:
             table, row = address or (None, None)
             found.append(self._tables.setdefault(table, len(self._tables)) if table else NONE)
@@ -145,13 +158,13 @@ class Entries:
         return self._rows.setdefault(text, len(self._rows))
 
     def _pool(self, part: int) -> Pool:
-        table, row = self._by_slot[1 + 2 * part : 3 + 2 * part, self.process.slot]
+        table, row = self._table_of[part][self.process.slot], self._row_of[part][self.process.slot]
         options = np.flatnonzero(table != NONE)
         keys = (table * len(self._rows) + np.where(row == NONE, self._state_row, row))[options]
-        order = np.lexsort((self._situation[options], keys))
+        order = np.lexsort((self._member[options], keys))
         options, keys = options[order], keys[order]
         new_entry = np.diff(keys, prepend=NONE) != 0
-        new_member = new_entry | (np.diff(self._situation[options], prepend=NONE) != 0)
+        new_member = new_entry | (np.diff(self._member[options], prepend=NONE) != 0)
         entry = np.full(len(table), NONE, np.int32)
         entry[options] = np.cumsum(new_entry) - 1
         return Pool(entry, options[new_member], keys[new_entry], table[options[new_entry]])

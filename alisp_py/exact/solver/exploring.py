@@ -1,198 +1,111 @@
-"""Finding every joint state that some policy can reach, and joining them into a process."""
+"""Finding every joint state that some policy can reach, and joining them into a process.
+
+The search alternates between two things. An *arrival* is a frame that an action or a return leads to. In a given
+state it offers a menu, and so stands at a node. Each option of that node leads to a callee's node, or to an arrival.
+"""
 
 from __future__ import annotations
 
 from array import array
 from dataclasses import dataclass, field
-from itertools import islice
 
 import numpy as np
 from scipy import sparse
 
-from alisp_py.diagnostics import ALispError
 from alisp_py.environments.model import Model
-from alisp_py.exact.solver.mdp import NONE, Ints, Mdp, spans, starts_of
+from alisp_py.exact.solver.arrays import NONE, Ints, spans, starts_of
+from alisp_py.exact.solver.limits import require_room, require_room_for_starts
+from alisp_py.exact.solver.mdp import Mdp
+from alisp_py.exact.solver.moves import BLOCKED, INSTANT, Moves
 from alisp_py.exact.solver.process import Place, Process
-from alisp_py.joint.growth import Census, Factor
 from alisp_py.joint.menus import Exit, Menu, Menus, Step
-from alisp_py.joint.schemes import Scheme
-from alisp_py.joint.task import Task
-from alisp_py.language.machine import Acting, Calling, Frame, Pending
-from alisp_py.language.runtime import deep_stack
-
-MAX_JOINT_STATES = 1_250_000
-MAX_TRANSITIONS = 30_000_000
-MAX_MACHINE_STATES = 60_000
-SAMPLED_STARTS = 1009
-INSTANT, BLOCKED = 0, 1  # the moves of a call or an exit, and of an exit that cannot be taken
+from alisp_py.language.machine import Calling, Frame, Pending
 
 
-class TooLargeError(ALispError):
-    """The program may be faultless, but it is past the limits of exact solving."""
+def explore(menus: Menus, model: Model) -> Process:
+    """`menus` must be `whole_menus`."""
+    require_room_for_starts(menus, model)
+    return _Explorer(menus, model).run()
 
 
 @dataclass(eq=False, slots=True)
 class _Arrival:
-    """A frame, with its node in each state: NONE where no action can be reached from it."""
-
     frame: Frame
-    opening: bool
-    nodes: dict[int, int] = field(default_factory=dict)
+    opening: bool  # it is a start of root
+    after_action: bool = False
+    nodes: dict[int, int] = field(default_factory=dict)  # by state; NONE where no action can be reached
 
 
-class _Moves:
-    """The rows of the model that have been needed, each read once."""
-
-    def __init__(self, task: Task, model: Model) -> None:
-        self.states, self.model = task.states, model
-        self.known: dict[int, array[int]] = {}  # by action, then by state; 0 until it is read
-        self.first, self.following, self.chances = array("q", [0, 1, 1]), array("i", [0]), array("d", [1.0])
-        self.rewards, self.ends = array("d", [0.0, 0.0]), array("b", [False, True])
-
-    def of(self, action: int) -> array[int]:
-        return self.known.setdefault(action, array("i"))
-
-    def read(self, state: int, action: int) -> int:
-        total, size, ends, number = 0.0, 0.0, False, self.states.number
-        for chance, observation, reward, terminated in self.model.outcomes(self.states.observations[state], action):
-            total += chance * reward
-            size += abs(chance * reward)
-            if terminated:
-                ends = True
-            else:
-                self.following.append(number(observation))
-                self.chances.append(chance)
-        self.first.append(len(self.following))
-        self.rewards.append(total if abs(total) > 1e-14 * size else 0.0)  # a fair gamble must be exactly fair
-        self.ends.append(ends)
-        known = self.known[action]
-        if state >= len(known):
-            known.frombytes(bytes(known.itemsize * (state + 1)))
-        known[state] = move = len(self.ends) - 1
-        return move
-
-
-class _WholeCensus(Census):
-    """With whole stacks, one menu of a deep program can take very many frames. That is size, and no fault."""
-
-    def __init__(self, task: Task) -> None:
-        super().__init__(task.definitions)
-        self.task = task
-
-    def count(self, frame: Frame) -> None:
-        super().count(frame)
-        self.task.compiler.runtime.deadline = 0.0
-        if len(self.frames) > MAX_MACHINE_STATES:
-            raise _too_large(f"{MAX_MACHINE_STATES:,} machine states", self, len(self.task.states.observations))
-
-
-def _too_large(limit: str, census: Census, states: int) -> TooLargeError:
-    factors = [Factor(states, "the environment's states", None), *census.factors(census.frames)]
-    factors = sorted((each for each in factors if each.values > 1), key=lambda each: -each.values)[:3]
-    return TooLargeError(
-        f"this is too large to solve exactly: it has more than {limit}, from {', '.join(map(str, factors))}",
-        next((factor.span for factor in factors if factor.span), None),
-        hints=["a smaller instance of the environment may do", "`alisp train` needs only the states that it visits"],
-    )
-
-
-def whole_menus(task: Task, scheme: Scheme) -> Menus:
-    menus = Menus(task, scheme, whole_stacks=True)
-    menus.census = _WholeCensus(task)
-    return menus
-
-
-@deep_stack
-def explore(menus: Menus, model: Model) -> Process:
-    return _Explorer(menus, model).run()
+# An option's action, if it has one, and its arrival, or a callee's place, or NONE for an exit that cannot be taken.
+_Lead = tuple[int | None, _Arrival | int]
 
 
 class _Explorer:
     def __init__(self, menus: Menus, model: Model) -> None:
-        self.menus, self.task, self.model = menus, menus.task, model
-        self.moves = _Moves(menus.task, model)
+        self.menus, self.model, self.moves = menus, model, Moves(menus.task, model)
         self.arrivals: dict[tuple[Frame, bool], _Arrival] = {}
         self.place_numbers: dict[tuple[Menu, Pending | None, bool], int] = {}
         self.places: list[Place] = []
-        self.leads: dict[int, list[_Arrival | int]] = {}  # for each place, where each option goes
-        self.slot_count = 0
-        self.place, self.state = array("i"), array("i")
+        self.nodes_at: list[dict[int, int]] = []  # of each place, by state
+        self.leads: dict[int, list[_Lead]] = {}  # of each place
+        self.place, self.state = array("i"), array("i")  # of each node
         # Nodes at new places go first, so that a variable without bound shows before its states multiply.
         self.urgent: list[int] = []
         self.waiting: list[int] = []
+        # The nodes as they are expanded, their options' moves, and the nodes that those lead to.
         self.expanded, self.option_moves, self.columns = array("i"), array("i"), array("i")
 
     def run(self) -> Process:
-        if self.model.start_count > MAX_JOINT_STATES or self._opening_nodes() > MAX_JOINT_STATES:
-            raise self._too_large(f"{MAX_JOINT_STATES:,} joint states")
-        first, number = self._arrival(self.menus.machine.first, True), self.task.states.number
+        first, number = self._arrival(self.menus.machine.first, True), self.menus.states.number
         starts = [(self._acting_node(first, number(start)), chance) for chance, start in self.model.starts()]
         while self.urgent or self.waiting:
             self._expand((self.urgent or self.waiting).pop())
-            if len(self.place) > MAX_JOINT_STATES:
-                raise self._too_large(f"{MAX_JOINT_STATES:,} joint states")
-            if len(self.columns) > MAX_TRANSITIONS:
-                raise self._too_large(f"{MAX_TRANSITIONS:,} transitions")
+            require_room(self.menus, self.model, len(self.place), len(self.columns))
         return self._assemble(starts)
 
-    def _opening_nodes(self) -> float:
-        """About how many joint states there are before the first action, so that a refusal need not list them."""
-        stride = self.model.start_count // SAMPLED_STARTS
-        if stride < 10:
-            return 0
-        counts = []
-        for _, start in islice(self.model.starts(), 0, None, stride):
-            menus = {self.menus.menu(self.menus.machine.first, self.task.states.number(start), opening=True): None}
-            for menu in (todo := list(menus)):
-                callees = [each.callee for each in menu.options if isinstance(each, Step) and each.callee]
-                todo += [each for each in dict.fromkeys(callees) if each not in menus]
-                menus |= dict.fromkeys(callees)
-            counts.append(len(menus))
-        return float(np.mean(counts)) * self.model.start_count
-
     def _expand(self, node: int) -> None:
-        number, state, moves, columns = self.place[node], self.state[node], self.moves, self.columns
-        place = self.places[number]
+        place, state, moves, columns = self.place[node], self.state[node], self.moves, self.columns
         self.expanded.append(node)
-        for option, lead in zip(place.menu.options, self.leads.get(number) or self._leads(number), strict=True):
+        for action, lead in self.leads.get(place) or self._find_leads(place):
             if isinstance(lead, int):
-                target = NONE if lead == NONE else self._node(lead, state)
-            elif isinstance(option, Exit):
-                target = self._arrive(lead, state)
+                move = self._instant(NONE if lead == NONE else self._node(lead, state))
+            elif action is None:
+                move = self._instant(self._arrive(lead, state))
             else:
-                assert option.action is not None
-                known, nodes = moves.known[option.action], lead.nodes
-                move = (state < len(known) and known[state]) or moves.read(state, option.action)
+                known, nodes = moves.known[action], lead.nodes
+                move = (state < len(known) and known[state]) or moves.read(state, action)
                 for following in moves.following[moves.first[move] : moves.first[move + 1]]:
                     target = nodes.get(following, NONE)
                     columns.append(self._acting_node(lead, following) if target == NONE else target)
-                self.option_moves.append(move)
-                continue
-            self.option_moves.append(BLOCKED if target == NONE else INSTANT)
-            if target != NONE:
-                columns.append(target)
+            self.option_moves.append(move)
 
-    def _leads(self, number: int) -> list[_Arrival | int]:
+    def _instant(self, target: int) -> int:
+        if target == NONE:
+            return BLOCKED
+        self.columns.append(target)
+        return INSTANT
+
+    def _find_leads(self, number: int) -> list[_Lead]:
         place = self.places[number]
-        leads: list[_Arrival | int] = []
-        for option in place.menu.options:
-            if isinstance(option, Exit):
-                leads.append(NONE if place.must_act else self._after_return(place.caller, option))
-            elif isinstance(option.stop, Calling):
-                assert option.callee
-                leads.append(self._place(option.callee, option.stop.pending, bool(option.callee.exits)))
-            else:
-                assert option.action is not None
-                self.moves.of(option.action)
-                leads.append(self._arrival(option.stop.after, False))
-        self.leads[number] = leads
+        self.leads[number] = leads = [self._lead(place, option) for option in place.menu.options]
         return leads
+
+    def _lead(self, place: Place, option: Step | Exit) -> _Lead:
+        if isinstance(option, Exit):
+            return None, NONE if place.must_act else self._after_return(place.caller, option)
+        if isinstance(option.stop, Calling):
+            assert option.callee
+            return None, self._place(option.callee, option.stop.pending, bool(option.callee.exits))
+        arrival = self._arrival(option.stop.after, False)
+        arrival.after_action = True
+        return option.action, arrival
 
     def _after_return(self, caller: Pending | None, exit_: Exit) -> _Arrival:
         return self._arrival(self.menus.machine.resume(caller, exit_.returning), caller is None)
 
     def _arrival(self, frame: Frame, opening: bool) -> _Arrival:
-        return self.arrivals.setdefault((frame, opening), _Arrival(frame, opening))
+        key = frame, opening
+        return self.arrivals.get(key) or self.arrivals.setdefault(key, _Arrival(frame, opening))
 
     def _arrive(self, arrival: _Arrival, state: int) -> int:
         node = arrival.nodes.get(state)
@@ -206,6 +119,7 @@ class _Explorer:
         return node
 
     def _acting_node(self, arrival: _Arrival, state: int) -> int:
+        """The node of an arrival that the environment can force on the program, which must then be able to act."""
         node = self._arrive(arrival, state)
         if node != NONE:
             return node
@@ -216,12 +130,13 @@ class _Explorer:
     def _place(self, menu: Menu, caller: Pending | None, must_act: bool) -> int:
         number = self.place_numbers.setdefault((menu, caller, must_act), len(self.places))
         if number == len(self.places):
-            self.places.append(Place(menu, caller, must_act, self.slot_count))
-            self.slot_count += len(menu.options)
+            first_slot = self.places[-1].first_slot + len(self.places[-1].menu.options) if number else 0
+            self.places.append(Place(menu, caller, must_act, first_slot))
+            self.nodes_at.append({})
         return number
 
     def _node(self, place: int, state: int) -> int:
-        nodes = self.places[place].nodes
+        nodes = self.nodes_at[place]
         node = nodes.setdefault(state, len(self.place))
         if node == len(self.place):
             self.place.append(place)
@@ -229,38 +144,34 @@ class _Explorer:
             (self.urgent if len(nodes) == 1 else self.waiting).append(node)
         return node
 
-    def _too_large(self, limit: str) -> TooLargeError:
-        return _too_large(limit, self.menus.census, max(len(self.task.states.observations), self.model.start_count))
-
     def _assemble(self, starts: list[tuple[int, float]]) -> Process:
-        after_actions = {each.stop.after for each in self._steps() if isinstance(each.stop, Acting)}
+        """Sorts the nodes by depth, place and state, and makes the matrix."""
         arrivals: list[tuple[Frame, Ints]] = [
             (each.frame, np.fromiter((state for state, node in each.nodes.items() if node != NONE), np.int32))
             for each in self.arrivals.values()
-            if each.opening or each.frame in after_actions
+            if each.opening or each.after_action
         ]
-        for nodes_by_state in [each.nodes for each in self.arrivals.values()] + [each.nodes for each in self.places]:
-            nodes_by_state.clear()
-        place, expanded, moves = np.asarray(self.place), np.asarray(self.expanded), np.asarray(self.option_moves)
-        order = np.lexsort((np.asarray(self.state), place, np.array([each.depth for each in self.places])[place]))
+        for nodes in (*(each.nodes for each in self.arrivals.values()), *self.nodes_at):
+            nodes.clear()  # their memory is needed for the matrix
+        place, state = np.asarray(self.place), np.asarray(self.state)
+        order = np.lexsort((state, place, np.array([each.depth for each in self.places])[place]))
         renumbered = np.argsort(order).astype(np.int32)
-        widths = np.array([len(each.menu.options) for each in self.places])[place]
-        rows = spans(starts_of(widths[expanded]), np.argsort(expanded)[order])
+        first_nodes, shares = zip(*starts, strict=True)
+        chances = np.bincount(renumbered[list(first_nodes)], shares, len(place)).astype(float)
+        return Process(
+            self.menus, self._mdp(order, renumbered), chances, self.places, place[order], state[order], arrivals
+        )
 
-        firsts, discount = np.asarray(self.moves.first), self.task.discount
-        chances = np.asarray(self.moves.chances) * discount
-        chances[INSTANT] = 1.0
-        row_starts = starts_of(np.diff(firsts)[moves]).astype(np.int32)
-        entries = chances[spans(firsts, moves)], renumbered[np.asarray(self.columns)], row_starts
-        transitions = sparse.csr_array(entries, shape=(len(moves), len(place)))[rows]
+    def _mdp(self, order: Ints, renumbered: Ints) -> Mdp:
+        expanded, moves = np.asarray(self.expanded), np.asarray(self.option_moves)
+        widths = np.array([len(each.menu.options) for each in self.places])[np.asarray(self.place)]
+        rows = spans(starts_of(widths[expanded]), np.argsort(expanded)[order])
+        chances, row_starts = self.moves.chances(moves)
+        as_found = sparse.csr_array(
+            (chances, renumbered[np.asarray(self.columns)], row_starts), (len(moves), len(order))
+        )
+        transitions, moves = as_found[rows], moves[rows]
         transitions.sum_duplicates()
         transitions.eliminate_zeros()
-        moves = moves[rows]
-        ends = np.asarray(self.moves.ends, bool)[moves] | ((moves != INSTANT) & (discount < 1))
-        mdp = Mdp(starts_of(widths[order]), transitions, np.asarray(self.moves.rewards)[moves], ends, moves != BLOCKED)
-        nodes, shares = zip(*starts, strict=True)
-        first_nodes = np.bincount(renumbered[list(nodes)], shares, len(place)).astype(float)
-        return Process(self.menus, mdp, first_nodes, self.places, place[order], np.asarray(self.state)[order], arrivals)
-
-    def _steps(self) -> list[Step]:
-        return [option for place in self.places for option in place.menu.options if isinstance(option, Step)]
+        first = starts_of(widths[order])
+        return Mdp(first, transitions, self.moves.rewards(moves), self.moves.ends(moves), moves != BLOCKED)

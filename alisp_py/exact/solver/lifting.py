@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from alisp_py.exact.solver.exploring import MAX_TRANSITIONS, TooLargeError
-from alisp_py.exact.solver.mdp import Bools, Ints, starts_of
+from alisp_py.exact.solver.arrays import Bools, Ints, starts_of
+from alisp_py.exact.solver.limits import MAX_TRANSITIONS, TooLargeError
 from alisp_py.exact.solver.process import Process
 
 
@@ -49,12 +49,11 @@ def lift(process: Process) -> Lifted:
     depth = np.repeat(np.arange(len(levels)), [level.nodes.stop - level.nodes.start for level in levels])
     node, option = np.concatenate(nodes), np.concatenate(options)
 
+    # A row leads to its own level's copy of a node, unless it returns to a caller of that level.
     rows = mdp.transitions[option]
     seen_from = np.repeat(np.repeat(np.arange(len(levels)), [*map(len, options)]), np.diff(rows.indptr))
     columns = rows.indices + vertex_shift[np.minimum(seen_from, depth[rows.indices])]
     transitions = sparse.csr_array((rows.data, columns, rows.indptr), shape=(len(option), len(node)))
-    own_vertex, own_row = (
-        np.arange(mdp.size) + vertex_shift[depth],
-        np.arange(len(mdp.rewards)) + row_shift[depth[mdp.owner]],
-    )
+    own_vertex = np.arange(mdp.size) + vertex_shift[depth]
+    own_row = np.arange(len(mdp.rewards)) + row_shift[depth[mdp.owner]]
     return Lifted(node, option, starts_of(np.diff(mdp.first)[node]), own_vertex, own_row, transitions)

@@ -8,24 +8,21 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from alisp_py.joint.chains import solve_linear
-
-Floats: TypeAlias = NDArray[np.float64]
-Ints: TypeAlias = NDArray[np.integer[Any]]
-Bools: TypeAlias = NDArray[np.bool_]
-NONE = -1
+from alisp_py.exact.solver.arrays import NONE, Bools, Floats, Ints, factored, reachable, spans, without_rows
 
 
 @dataclass(eq=False)
 class Mdp:
-    """Node n offers the options `first[n]` up to `first[n + 1]`. A *policy* holds an option for each node."""
+    """Node n offers the options `first[n]` up to `first[n + 1]`.
+
+    A *policy* holds an option for each node, or NONE where it stops and earns nothing more. Sets of nodes, and the
+    sets of options that methods take as `among`, are masks.
+    """
 
     first: Ints
     transitions: sparse.csr_array  # options by nodes
@@ -39,16 +36,23 @@ class Mdp:
 
     @cached_property
     def owner(self) -> Ints:
+        """The node of each option."""
         return np.repeat(np.arange(self.size, dtype=np.int32), np.diff(self.first))
 
     def backup(self, values: Floats) -> Floats:
         return self.rewards + self.transitions @ values
 
     def highest(self, scores: Floats, among: Bools) -> Floats:
+        """Each node's best score among these options."""
         return np.maximum.reduceat(np.where(among, scores, -np.inf), self.first[:-1])
 
     def offers(self, among: Bools) -> Bools:
+        """The nodes that have one of these options."""
         return np.logical_or.reduceat(among, self.first[:-1])
+
+    def or_else(self, preferred: Bools, fallback: Bools) -> Bools:
+        """The preferred options, and at nodes that have none, the fallback."""
+        return np.where(self.offers(preferred)[self.owner], preferred, fallback)
 
     def earliest(self, among: Bools) -> Ints:
         """Each node's first option among these, or NONE."""
@@ -61,6 +65,7 @@ class Mdp:
         return self.earliest(among & (scores >= self.highest(scores, among)[self.owner]))
 
     def marked(self, policy: Ints) -> Bools:
+        """The options that a policy takes."""
         chosen = np.zeros(len(self.rewards), bool)
         chosen[policy[policy != NONE]] = True
         return chosen
@@ -70,12 +75,12 @@ class Mdp:
         return self.transitions @ nodes.astype(float) > 0
 
     def chain(self, policy: Ints) -> sparse.csr_array:
-        """The transitions under a policy. A node whose option is NONE stops there."""
+        """The transitions under a policy."""
         return without_rows(self.transitions[policy], policy == NONE)
 
     def evaluate(self, policy: Ints) -> Floats:
         """The values of a policy that ends from everywhere."""
-        return solve_linear(self.chain(policy), np.where(policy == NONE, 0.0, self.rewards[policy]))
+        return factored(self.chain(policy)).solve(np.where(policy == NONE, 0.0, self.rewards[policy]))
 
     def graph(self, among: Bools) -> sparse.csr_array:
         """Nodes by nodes: where these options may lead."""
@@ -84,32 +89,25 @@ class Mdp:
         starts = rows.indptr[np.searchsorted(options, self.first)]
         return sparse.csr_array((rows.data, rows.indices, starts), shape=(self.size, self.size))
 
-    def distances(self, among: Bools, goals: Bools) -> Floats:
-        """The fewest of these options by which each node may end, or come to a goal."""
+    def cut_off(self, among: Bools, goals: Bools) -> Bools:
+        """The nodes from which these options can neither end nor come to a goal."""
         sources = goals | self.offers(among & self.ends)
-        if sources.all() or not sources.any():
-            return np.where(sources, 0.0, np.inf)
-        backwards = self.graph(among).T.tocsr()
-        return csgraph.dijkstra(backwards, indices=np.flatnonzero(sources), unweighted=True, min_only=True)
+        return ~sources if sources.all() else ~reachable(self.graph(among).T.tocsr(), sources)
 
-    def advancing(self, among: Bools, distances: Floats) -> Bools:
-        """Those of the options that may end, or lead nearer."""
-        starts, nearest = self.transitions.indptr, np.full(len(among), np.inf)
-        filled = np.diff(starts) > 0
-        if filled.any():
-            nearest[filled] = np.minimum.reduceat(distances[self.transitions.indices], starts[:-1][filled])
-        return among & (self.ends | (nearest < distances[self.owner]))
+    def stuck(self, policy: Ints) -> Bools:
+        """The nodes from which a policy neither ends nor stops."""
+        return self.cut_off(self.marked(policy), policy == NONE)
 
     def unstuck(self, policy: Ints, among: Bools, *, briskly: bool = False) -> Ints:
         """The policy, changed where it would never end to an option among these that makes progress, if there is one.
 
         That is the first such option, or with `briskly` the one that is expected to get furthest.
         """
-        stuck = np.isinf(self.distances(self.marked(policy), policy == NONE))
+        stuck = self.stuck(policy)
         if not stuck.any():
             return policy
-        distances = self.distances(among, ~stuck)
-        advancing = self.advancing(among, distances)
+        distances = self._distances(among, ~stuck)
+        advancing = self._advancing(among, distances)
         scores = -(self.transitions @ (distances + 1)) if briskly else np.zeros(len(among))
         mended = self.greedy(scores, advancing)
         return np.where(stuck & (mended != NONE), mended, policy)
@@ -134,12 +132,12 @@ class Mdp:
     def finishing(self, havens: Bools) -> Bools:
         """The usable options after which it is possible, with certainty, to end or to come to a haven."""
         among = self.usable
-        while (cut_off := among & np.isinf(self.distances(among, havens))[self.owner]).any():
-            among = self.lasting(among & ~cut_off, havens)
+        while (hopeless := among & self.cut_off(among, havens)[self.owner]).any():
+            among = self.lasting(among & ~hopeless, havens)
         return among & ~self.risks(~(havens | self.offers(among)))
 
     def circling(self, among: Bools) -> Bools:
-        """Those of the options that can be taken again and again for ever."""
+        """Those of the options that can be taken again and again for ever: the end components."""
         among = self.lasting(among & ~self.ends)
         while among.any():
             component = csgraph.connected_components(self.graph(among).tocoo(), connection="strong")[1]
@@ -151,21 +149,18 @@ class Mdp:
             among = self.lasting(among & ~leaving)
         return among
 
+    def _distances(self, among: Bools, goals: Bools) -> Floats:
+        """The fewest of these options by which each node may end, or come to a goal."""
+        sources = goals | self.offers(among & self.ends)
+        if sources.all() or not sources.any():
+            return np.where(sources, 0.0, np.inf)
+        backwards = self.graph(among).T.tocsr()
+        return csgraph.dijkstra(backwards, indices=np.flatnonzero(sources), unweighted=True, min_only=True)
 
-def spans(starts: Ints, which: Ints) -> Ints:
-    """The positions `starts[i]` up to `starts[i + 1]`, for each i in `which`."""
-    lengths = starts[which + 1] - starts[which]
-    return np.repeat(starts[which] - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
-
-
-def starts_of(lengths: Ints) -> Ints:
-    return np.concatenate([[0], np.cumsum(lengths)])
-
-
-def without_rows(matrix: sparse.csr_array, rows: Bools) -> sparse.csr_array:
-    """The matrix with these rows emptied."""
-    return sparse.csr_array(sparse.diags_array((~rows).astype(float)) @ matrix) if rows.any() else matrix
-
-
-def selection(rows: Ints, columns: Ints, shape: tuple[int, int], weights: Floats | None = None) -> sparse.csr_array:
-    return sparse.csr_array((np.ones(len(rows)) if weights is None else weights, (rows, columns)), shape=shape)
+    def _advancing(self, among: Bools, distances: Floats) -> Bools:
+        """Those of the options that may end, or lead nearer."""
+        starts, nearest = self.transitions.indptr, np.full(len(among), np.inf)
+        filled = np.diff(starts) > 0
+        if filled.any():
+            nearest[filled] = np.minimum.reduceat(distances[self.transitions.indices], starts[:-1][filled])
+        return among & (self.ends | (nearest < distances[self.owner]))

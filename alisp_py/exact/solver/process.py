@@ -1,20 +1,24 @@
 """The joint process of a program and a model, as a decision process whose nodes are the joint states.
 
-A node is a menu in a state, under one call stack. An action leads to nodes of the same subroutine. In no time,
-a call leads to its callee's opening, and an exit to the caller's next menu. Nodes are sorted by the depth of
-their stack, so a subroutine's problem, with all that it calls, is a tail of the arrays.
+A *place* is a menu under one call stack, and a *node* is a place in a state. Its *options* are the menu's actions,
+calls and exits. An action leads to nodes of the same subroutine. In no time, a call leads to its callee's opening,
+and an exit to the caller's next menu.
+
+A *level* is all that has one depth of stack. Nodes are sorted by level, so a subroutine's problem, with all that it
+calls, is a tail of the arrays.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from alisp_py.exact.solver.mdp import NONE, Bools, Floats, Ints, Mdp
+from alisp_py.exact.solver.arrays import NONE, Bools, Floats, Ints, reachable, without_rows
+from alisp_py.exact.solver.mdp import Mdp
 from alisp_py.joint.chains import Chain
 from alisp_py.joint.menus import Exit, Menu, Menus, Step
 from alisp_py.joint.task import Task
@@ -29,7 +33,6 @@ class Place:
     caller: Pending | None
     must_act: bool  # it is a callee's opening, so its exits cannot be taken
     first_slot: int
-    nodes: dict[int, int] = field(default_factory=dict)  # by state, while exploring
 
     @property
     def depth(self) -> int:
@@ -52,6 +55,15 @@ class Level(NamedTuple):
     def options_below(self) -> slice:
         return slice(self.options.start, None)
 
+    def own(self, options_below: Bools) -> Bools:
+        """Of some options from this level down, those that are at this level."""
+        return options_below & (np.arange(len(options_below)) < self.options.stop - self.options.start)
+
+    def relative(self, policy: Ints) -> Ints:
+        """A policy of the whole process, as one of the process from this level down."""
+        below = policy[self.nodes_below]
+        return np.where(below == NONE, NONE, below - self.options.start)
+
 
 @dataclass(eq=False)
 class Process:
@@ -69,6 +81,7 @@ class Process:
 
     @cached_property
     def slots(self) -> list[Step | Exit]:
+        """The options of all the places."""
         return [option for place in self.places for option in place.menu.options]
 
     @cached_property
@@ -93,9 +106,8 @@ class Process:
     def drops(self) -> Bools:
         """The options whose external value counts as zero."""
         drops = self.menus.scheme.drops
-        return np.array([each.dropped if isinstance(each, Exit) else drops(each.site) for each in self.slots])[
-            self.slot
-        ]
+        by_slot = [each.dropped if isinstance(each, Exit) else drops(each.site) for each in self.slots]
+        return np.array(by_slot)[self.slot]
 
     @cached_property
     def gate(self) -> Ints:
@@ -118,8 +130,12 @@ class Process:
         options = self.mdp.first[nodes].tolist()
         return [Level(at, slice(*nodes[at : at + 2]), slice(*options[at : at + 2])) for at in range(len(nodes) - 1)]
 
+    def offer(self, option: int) -> Step | Exit:
+        """An option, as its menu has it."""
+        return self.slots[self.slot[option]]
+
     def step(self, option: int) -> Step:
-        found = self.slots[self.slot[option]]
+        found = self.offer(option)
         assert isinstance(found, Step)
         return found
 
@@ -138,11 +154,8 @@ class Process:
     def until_return(self, level: Level, usable: Bools) -> Mdp:
         """The process from a level down, which ends when the subroutine at that level returns."""
         mdp, options = self.mdp, level.options_below
-        returns = self.is_exit[options].copy()
-        returns[level.options.stop - options.start :] = False
-        transitions = mdp.transitions[options, level.nodes_below]
-        transitions.data[np.repeat(returns, np.diff(transitions.indptr))] = 0.0  # root's would start it again
-        transitions.eliminate_zeros()
+        returns = level.own(self.is_exit[options])
+        transitions = without_rows(mdp.transitions[options, level.nodes_below], returns)  # root's would start it again
         first = mdp.first[level.nodes_below] - options.start
         return Mdp(first, transitions, mdp.rewards[options], mdp.ends[options] | returns, usable[options])
 
@@ -151,21 +164,14 @@ class Process:
 
     def value(self, policy: Ints) -> tuple[float, bool]:
         """A policy's expected return, and whether the episode limit had to bound it."""
+        # From each node, calls and exits are followed to the node that acts.
         acting = np.where(self.is_action[policy], np.arange(len(policy)), self.target[policy])
         while not self.is_action[policy[acting]].all():
             acting = acting[acting]
         transitions = self.mdp.transitions[policy[acting]]
-        reached = self.starts > 0
-        onward = Mdp(np.arange(len(policy) + 1), transitions.T.tocsr(), self.starts, reached, reached)
-        reached = np.isfinite(onward.distances(np.ones_like(reached), reached))
+        reached = reachable(transitions, self.starts > 0)
         chain = Chain(transitions[reached][:, reached], self.mdp.rewards[policy[acting]][reached])
         values = chain.values(1.0)  # the discount is in the transitions
         if values is None:
             return float(self.starts[reached] @ chain.values_within(self.task.episode_limit)[0]), True
         return float(self.starts[reached] @ values), False
-
-
-def relative(policy: Ints, level: Level) -> Ints:
-    """A policy of the whole process, as one of `until_return(level)`."""
-    below = policy[level.nodes_below]
-    return np.where(below == NONE, NONE, below - level.options.start)

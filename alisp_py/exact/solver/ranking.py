@@ -1,4 +1,12 @@
-"""The runtime's rule for choosing from tables, applied to every joint state at once."""
+"""The runtime's rule for choosing from tables, applied to every joint state at once.
+
+An action's total is the sum of its three entries. A call has no reward entry: it takes the reward and completion of its
+callee's best option, so totals are found from the deepest level up. An exit's total is that of the caller's next
+choice, or zero if its external value is dropped, so the choices are then made from the top down.
+
+A callee that drops its external value decides alone whether to act or to *idle*, which is to return at once. Its call
+is a *gate*: if it idles, the call cannot be taken and the options behind it can; if it acts, the reverse.
+"""
 
 from __future__ import annotations
 
@@ -6,9 +14,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from alisp_py.exact.solver.arrays import NONE, Bools, Floats, Ints
 from alisp_py.exact.solver.decomposing import Parts
 from alisp_py.exact.solver.entries import Entries
-from alisp_py.exact.solver.mdp import NONE, Bools, Floats, Ints, Mdp
+from alisp_py.exact.solver.mdp import Mdp
 from alisp_py.exact.solver.process import Level, Process
 from alisp_py.joint.schemes import COMPLETION
 
@@ -46,11 +55,6 @@ def pass_gates(process: Process, level: Level, idles: Bools) -> Gates:
     return Gates(reached, reached & yielding)
 
 
-def or_else(mdp: Mdp, preferred: Bools, fallback: Bools) -> Bools:
-    """The preferred options, and at nodes that have none, the fallback."""
-    return np.where(mdp.offers(preferred)[mdp.owner], preferred, fallback)
-
-
 def would_idle(mdp: Mdp, exits: Bools, best: Ints, totals: Floats) -> Bools:
     """The nodes at which an exit that is worth zero beats the best action or call."""
     first = mdp.earliest(exits)
@@ -70,17 +74,16 @@ def rank(process: Process, stored: Parts, bias: Floats | None = None) -> Ranking
         rewards[options] = np.where(process.is_call[options], inside[process.target[options]], stored.reward[options])
         insides = rewards[options] + stored.completion[options]
         totals[options] = scores = insides + stored.external[options]
-        eligible[options] = or_else(mdp, unbarred & mdp.usable, mdp.usable)
-        best = mdp.greedy(scores + bias[options], or_else(mdp, unbarred & ~exits, ~exits))
+        eligible[options] = mdp.or_else(unbarred & mdp.usable, mdp.usable)
+        best = mdp.greedy(scores + bias[options], mdp.or_else(unbarred & ~exits, ~exits))
         inside[nodes], total[nodes] = insides[best], scores[best]
         idles[nodes] = would_idle(mdp, exits & unbarred, best, np.where(unbarred[best], scores[best], -np.inf))
     for level in process.levels:
         options = level.options
         returns = np.where(process.drops[options], 0.0, total[process.target[options]])
         totals[options] = np.where(process.is_exit[options], returns, totals[options])
-        policy[level.nodes] = options.start + mdps[level.depth].greedy(
-            totals[options] + bias[options], eligible[options]
-        )
+        best = mdps[level.depth].greedy(totals[options] + bias[options], eligible[options])
+        policy[level.nodes] = options.start + best
         total[level.nodes] = totals[policy[level.nodes]]
     return Ranking(rewards, totals, eligible, policy)
 
@@ -92,12 +95,11 @@ def nudged(entries: Entries, values: list[Floats], policy: Ints) -> list[Floats]
     """
     process, owner = entries.process, entries.process.mdp.owner
     values = [each.copy() for each in values]
-    # An exit is lowered by lowering what the caller does next.
+    # An option's lever is the entry that lowers it. An exit is lowered by lowering what the caller does next.
     lever = entries.stored[COMPLETION].entry.copy()
+    kept_exits = process.is_exit & process.mdp.usable & ~process.drops
     for level in process.levels:
-        exits = level.options.start + np.flatnonzero(
-            (process.is_exit & process.mdp.usable & ~process.drops)[level.options]
-        )
+        exits = level.options.start + np.flatnonzero(kept_exits[level.options])
         lever[exits] = lever[policy[process.target[exits]]]
     rivals = (lever != lever[policy][owner]) & (lever != NONE)
     for _ in range(MAX_NUDGES):

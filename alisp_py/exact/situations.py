@@ -10,7 +10,7 @@ from alisp_py.exact.solver.process import Process
 from alisp_py.joint.menus import Exit, Step
 from alisp_py.joint.task import Task
 from alisp_py.language.compilation.flow import Flow
-from alisp_py.language.compilation.ir import Site, Variable
+from alisp_py.language.compilation.ir import Choice, Function, Site, Variable
 from alisp_py.language.machine import Acting, Memory, Pending
 from alisp_py.language.runtime import visible
 from alisp_py.syntax.data import Symbol, Value, brief, symbol
@@ -67,22 +67,26 @@ def callers(pending: Pending | None) -> list[str]:
     return [f"{site.function} (line {site.span.line})" if visible(site.span) else str(site.function) for site in sites]
 
 
+def called_from(stack: list[str]) -> str:
+    return f", called from {' from '.join(stack)}" if stack else ""
+
+
 def listing(values: dict[str, Value]) -> str:
     return " ".join(f"{name}={brief(value)}" for name, value in values.items())
 
 
 def situation(process: Process, option: int) -> str:
     """The joint state in which an option is offered."""
-    task, state, found = process.task, process.state_of(option), process.slots[process.slot[option]]
+    task, state, found = process.task, process.state_of(option), process.offer(option)
     values = features_in(task, state)
     if isinstance(found, Step):
         values |= globals_in(task, memory_at(found)) | locals_at(process, found)
     stack = callers(process.place_of(option).caller)
-    return listing(values) + f", called from {' from '.join(stack[:3])}" * bool(stack)
+    return listing(values) + called_from(stack[:3])
 
 
 def option_text(process: Process, option: int) -> str:
-    found = process.slots[process.slot[option]]
+    found = process.offer(option)
     if isinstance(found, Exit):
         return "returning"
     if isinstance(found.stop, Acting):
@@ -91,3 +95,18 @@ def option_text(process: Process, option: int) -> str:
         return f"(action {name})" if name == str(found.action) else f"(action '{name})"
     callee = found.stop.callee.point.routine.function
     return f"(call {' '.join([callee.name, *map(brief, found.stop.arguments)])})"
+
+
+def choice_before(process: Process, option: int) -> Choice | None:
+    place = process.place_of(option)
+    return place.menu.choices[process.slot[option] - place.first_slot]
+
+
+def function_of(process: Process, option: int) -> Function:
+    """The subroutine that offers an option."""
+    found, caller = process.offer(option), process.place_of(option).caller
+    if isinstance(found, Step):
+        return found.site.function
+    if choice := choice_before(process, option):
+        return choice.targets[0].function
+    return (caller and caller.site.callee) or process.menus.machine.root

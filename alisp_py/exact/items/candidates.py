@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from alisp_py.diagnostics import ALispError, Span
-from alisp_py.exact.solver.mdp import Ints
+from alisp_py.exact.situations import live_names, locals_at, memory_at
+from alisp_py.exact.solver.arrays import Ints
 from alisp_py.exact.solver.process import Process
-from alisp_py.exact.solver.situations import live_names, locals_at, memory_at
 from alisp_py.joint.menus import Step
 from alisp_py.language.compilation.definitions import Definition
 from alisp_py.language.compilation.flow import Flow

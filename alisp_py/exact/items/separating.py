@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from alisp_py.exact.proofs.candidates import Column
-from alisp_py.exact.solver.mdp import Floats, Ints
+from alisp_py.exact.items.candidates import Column
+from alisp_py.exact.solver.arrays import Floats, Ints
 
 WORK = 1_000_000  # members times sets of items, in the search for the very best
 Subset = tuple[int, ...]

@@ -1,0 +1,1 @@
+"""`explain`: the three parts of each option of a choice, in the states that the user asks for."""

@@ -1,0 +1,1 @@
+"""What an annotation could list, and the fewest such items that keep unequal values apart."""

@@ -1,0 +1,58 @@
+"""Ragged arrays and sparse matrices: the few operations that NumPy and SciPy have no name for."""
+
+from __future__ import annotations
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.sparse import csgraph, linalg
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Bools: TypeAlias = NDArray[np.bool_]
+NONE = -1  # in an array of indices
+
+
+def starts_of(lengths: Ints) -> Ints:
+    """Where each of some consecutive runs starts, and then where the last one ends."""
+    return np.concatenate([[0], np.cumsum(lengths)])
+
+
+def spans(starts: Ints, which: Ints) -> Ints:
+    """The positions `starts[i]` up to `starts[i + 1]`, for each i in `which`."""
+    lengths = starts[which + 1] - starts[which]
+    return np.repeat(starts[which] - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
+
+
+def selection(rows: Ints, columns: Ints, shape: tuple[int, int], weights: Floats | None = None) -> sparse.csr_array:
+    """The matrix with these weights, or else ones, at these places."""
+    return sparse.csr_array((np.ones(len(rows)) if weights is None else weights, (rows, columns)), shape=shape)
+
+
+def without_rows(matrix: sparse.csr_array, rows: Bools) -> sparse.csr_array:
+    """The matrix with these rows emptied."""
+    if rows.any():
+        matrix = matrix.copy()
+        matrix.data[np.repeat(rows, np.diff(matrix.indptr))] = 0.0
+        matrix.eliminate_zeros()
+    return matrix
+
+
+def reachable(graph: sparse.csr_array, sources: Bools) -> Bools:
+    """The sources, and all that the graph's edges lead to from them."""
+    size = len(sources)
+    # SciPy searches from one vertex, so a last one is added that leads to every source.
+    heads = np.concatenate([graph.indices, np.flatnonzero(sources)], dtype=np.int32)
+    rooted = sparse.csr_array((np.ones(len(heads)), heads, np.append(graph.indptr, len(heads))), (size + 1, size + 1))
+    found = np.zeros(size + 1, bool)
+    found[csgraph.breadth_first_order(rooted, size, return_predecessors=False)] = True
+    return found[:size]
+
+
+def factored(transitions: sparse.csr_array) -> linalg.SuperLU:
+    """Its `solve(rewards)` gives the x with x = rewards + transitions @ x."""
+    system = sparse.eye_array(transitions.shape[0], format="csc") - transitions.tocsc()
+    # Such a system is stable without pivoting, and too sparse to gain from dense blocks. This halves the time.
+    return linalg.splu(system, diag_pivot_thresh=0, relax=1, panel_size=1)

@@ -1,0 +1,88 @@
+"""How large a problem may be, and refusals that come early and name what multiplies the states."""
+
+from __future__ import annotations
+
+import random
+from itertools import islice
+from statistics import fmean
+
+from alisp_py.diagnostics import ALispError
+from alisp_py.environments.model import Model
+from alisp_py.joint.growth import Census, Factor
+from alisp_py.joint.menus import Menus, Step
+from alisp_py.joint.schemes import Scheme
+from alisp_py.joint.task import Task
+from alisp_py.language.machine import Frame
+
+MAX_JOINT_STATES = 1_250_000
+MAX_TRANSITIONS = 30_000_000
+MAX_MACHINE_STATES = 60_000
+SAMPLED_STARTS = 1009
+FEW_STARTS = 5
+
+
+class TooLargeError(ALispError):
+    """The program may be faultless, but it is past the limits of exact solving."""
+
+
+def whole_menus(task: Task, scheme: Scheme) -> Menus:
+    """Menus whose frames know all their callers, as joint states do."""
+    menus = Menus(task, scheme, whole_stacks=True)
+    menus.census = _WholeCensus(task)
+    return menus
+
+
+def require_room(menus: Menus, model: Model, joint_states: float, transitions: int = 0) -> None:
+    if joint_states > MAX_JOINT_STATES or transitions > MAX_TRANSITIONS:
+        many = transitions > MAX_TRANSITIONS
+        limit = f"{MAX_TRANSITIONS:,} transitions" if many else f"{MAX_JOINT_STATES:,} joint states"
+        raise _too_large(limit, menus.census, max(len(menus.states.observations), model.start_count))
+
+
+def require_room_for_starts(menus: Menus, model: Model) -> None:
+    """Judges by a sample how many joint states come before the first action, so that a refusal need not list them."""
+    require_room(menus, model, model.start_count)
+    stride = model.start_count // SAMPLED_STARTS
+    starts = islice(model.starts(), 0, None, stride if stride >= 10 else 1)
+    states = [menus.states.number(start) for _, start in starts]
+    counts = []
+    for state in random.Random(0).sample(states, min(len(states), SAMPLED_STARTS)):
+        counts.append(_opening_size(menus, state))
+        if len(counts) == FEW_STARTS:  # where each start is slow to list, a wide margin stands in for a large sample
+            require_room(menus, model, min(counts) * model.start_count / 2)
+    require_room(menus, model, fmean(counts) * model.start_count)
+
+
+def _opening_size(menus: Menus, state: int) -> int:
+    """Root's first menu, and those of all that it can call at once."""
+    todo = [menus.menu(menus.machine.first, state, opening=True)]
+    seen = set(todo)
+    for menu in todo:
+        callees = {option.callee for option in menu.options if isinstance(option, Step) and option.callee} - seen
+        seen |= callees
+        todo += callees
+    return len(seen)
+
+
+class _WholeCensus(Census):
+    """With whole stacks, one menu of a deep program can take very many frames. That is size, and no fault."""
+
+    def __init__(self, task: Task) -> None:
+        super().__init__(task.definitions)
+        self.task = task
+
+    def count(self, frame: Frame) -> None:
+        super().count(frame)
+        self.task.compiler.runtime.deadline = 0.0
+        if len(self.frames) > MAX_MACHINE_STATES:
+            raise _too_large(f"{MAX_MACHINE_STATES:,} machine states", self, len(self.task.states.observations))
+
+
+def _too_large(limit: str, census: Census, states: int) -> TooLargeError:
+    factors = [Factor(states, "the environment's states", None), *census.factors(census.frames)]
+    factors = sorted((each for each in factors if each.values > 1), key=lambda each: -each.values)[:3]
+    return TooLargeError(
+        f"this is too large to solve exactly: it has more than {limit}, from {', '.join(map(str, factors))}",
+        next((factor.span for factor in factors if factor.span), None),
+        hints=["a smaller instance of the environment may do", "`alisp train` needs only the states that it visits"],
+    )
