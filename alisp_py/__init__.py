@@ -16,13 +16,9 @@ if TYPE_CHECKING:
     from alisp_py.api.program import loads as loads
     from alisp_py.diagnostics import ALispError as ALispError
     from alisp_py.diagnostics import Diagnostic as Diagnostic
-    from alisp_py.diagnostics import import_extra as import_extra
-    from alisp_py.diagnostics import whole_number as whole_number
     from alisp_py.experiments.comparing import compare as compare
     from alisp_py.experiments.comparison import Comparison as Comparison
     from alisp_py.joint.policy import Policy as Policy
-    from alisp_py.syntax.data import show as show
-    from alisp_py.writing import write_whole as write_whole
 
 # Imported on first use, so that `alisp --help` and `alisp fmt` need not wait for Gymnasium.
 _HOMES = {
@@ -35,10 +31,6 @@ _HOMES = {
     "compare": "experiments.comparing",
     "load": "api.program",
     "loads": "api.program",
-    "import_extra": "diagnostics",
-    "whole_number": "diagnostics",
-    "show": "syntax.data",
-    "write_whole": "writing",
 }
 __all__ = list(_HOMES)
 

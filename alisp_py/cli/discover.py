@@ -1,5 +1,6 @@
 """`alisp discover`."""
 
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,11 +9,12 @@ import typer
 
 from alisp_py.cli.options import Seed, count_option, loads_program, require_outputs
 from alisp_py.cli.progress import progress_bar
-from alisp_py.cli.report import Report, written
+from alisp_py.cli.report import INTERRUPTED, Report, written
 from alisp_py.diagnostics import Diagnostic
 
 if TYPE_CHECKING:
     from alisp_py import Program
+    from hexq_compiler import Discovery
 
 OUTPUT_HELP = "Write the program here, and NAME.policy beside it."
 
@@ -42,21 +44,41 @@ def command(
 
     if level_steps and method is not Method.PAPER:
         raise typer.BadParameter("it needs --method paper", param_hint="--level-steps")
-    policy = output and hexq_compiler.policy_path(output)
-    require_outputs(world, output, policy, plot, suffixes=(".py",))
+    require_outputs(world, output, output and hexq_compiler.policy_path(output), plot, suffixes=(".py",))
     world.extended_text("", output)  # refuses to replace a file that the world includes
     if plot:
         plots.require_plottable(plot)
     with progress_bar("exploring", steps) as show:
         found = hexq_compiler.discover(
-            world, seed=seed, steps=steps, method=method, level_steps=level_steps, callback=lambda done: show(done, "")
+            world,
+            seed=seed,
+            steps=steps,
+            method=method,
+            level_steps=level_steps,
+            callback=lambda done: show(done, ""),
+            keep_on_interrupt=True,
         )
-    if output:
-        found.save(output)
+    if found.interrupted:
+        plot = None
+        if output and (output.exists() or hexq_compiler.policy_path(output).exists()):  # those may be finished
+            output = output.with_suffix(f".partial{output.suffix or '.alisp'}")
+    policy = output and found.save(output)
     if plot:
         with plots.picture(plot) as figure:
             found.figure(figure)
     lines = written(program=output, policy=policy, plot=plot) + ([] if output else ["", found.text.rstrip()])
-    message = f"cut short after {found.steps:,} steps, so exits may be missing and the policy may be poor"
-    warnings = [Diagnostic(message, severity="warning", hints=("allow more with --steps",))] * found.cut_short
-    return Report.of(found, *lines, diagnostics=warnings, policy=policy and str(policy), text=found.text)
+    paths = {"program": output and str(output), "policy": policy and str(policy)}
+    report = Report.of(found, *lines, diagnostics=_warnings(found, output), text=found.text, **paths)
+    return replace(report, status=INTERRUPTED) if found.interrupted else report
+
+
+def _warnings(found: "Discovery", output: Path | None) -> list[Diagnostic]:
+    risk = "exits may be missing and the policy may be poor"
+    if found.interrupted:
+        kept = f"what was found is saved in {output}" if output else "what was found is printed, as there is no -o"
+        message, hints = f"stopped after {found.steps:,} steps: {kept}", (risk,) * found.cut_short
+    elif found.cut_short:
+        message, hints = f"cut short after {found.steps:,} steps, so {risk}", ("allow more with --steps",)
+    else:
+        return []
+    return [Diagnostic(message, severity="warning", hints=hints)]

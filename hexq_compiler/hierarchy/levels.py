@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from itertools import groupby
+from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +28,13 @@ class Exit(NamedTuple):
     state: State
     action: int
 
+    def at(self, place: Place) -> State:
+        """The prefix where the action is taken, when this is an option at a place of the next level."""
+        return self.state + place[1:]
+
+
+Leads = dict[Place, dict[Exit, list[Place]]]  # where each option may lead
+
 
 class Value(NamedTuple):
     """The reward on the way to a target, and the discount that has accrued on arrival."""
@@ -38,6 +47,7 @@ class Value(NamedTuple):
 
 
 ARRIVED = Value(0.0, 1.0)
+Score = tuple[float, float, Exit | None]  # a choice after its value, in a plain tuple as very many are made
 
 
 class Level:
@@ -52,10 +62,11 @@ class Level:
         self.start: int = below.width if below else 0
         self.is_top = width == len(model.order)
         self.goal = model.goal[:width] if model.goal and not (self.is_top and below is None) else None
+        self._actions = [Exit((), action) for action in model.actions]
         met = np.vstack([below.met_regions if below else np.zeros_like(model.met[0]), model.met[self.start : width]])
         by_place = Groups(*met)
-        self.rules = self._gather_rules(as_states(met[:, by_place.firsts]))
-        self.regions, leaving = self._partition()
+        self.rules: dict[Place, dict[Exit, Rule | None]] = {}
+        self.regions, self.leaving = self._partition(self._gather_rules(as_states(met[:, by_place.firsts])))
         # The region of each state that was met. Their places are the first that `regions` lists.
         self.met_regions: Integers = np.array([*self.regions.values()])[by_place.numbers]
         self.region_count = len(set(self.regions.values()))
@@ -63,16 +74,16 @@ class Level:
         inner: dict[Place, dict[Exit, Rule]] = {place: {} for place in self.rules}
         for place, rules in self.rules.items():
             for option, rule in rules.items():
-                if rule is None or (place, option) in leaving:
-                    self.exits[self.regions[place]].append(Exit(option.state + place[1:], option.action))
+                if rule is None or (place, option) in self.leaving:
+                    self.exits[self.regions[place]].append(Exit(option.at(place), option.action))
                 else:
                     inner[place][option] = rule
         self.moves = inner if self.is_top and self.goal is None else self._without_idle_options(inner)
         self.targets = self._targets()
         self.target_places = {t: self.place(t) for targets in self.targets.values() for t in targets if t}
         self.detours = detours and below is not None and any(map(self.moves.get, self.target_places.values()))
-        # Equation 2: by target, place and option, the value from the option's own action onwards.
-        self.completions: dict[tuple[State, Place, Exit], Value] = {}
+        # Equation 2: by target and place, and then by option, the value from the option's own action onwards.
+        self.completions: dict[tuple[State, Place], dict[Exit, Value]] = defaultdict(dict)
 
     def place(self, state: State) -> Place:
         return (self.below.region(state) if self.below else 0, *state[self.start : self.width])
@@ -80,53 +91,57 @@ class Level:
     def region(self, state: State) -> int:
         return self.regions.get(self.place(state), 0) if self.region_count > 1 else 0
 
+    def prefixes_of(self, states: Iterable[State]) -> Iterable[State]:
+        """The different ones, as far as this level sees."""
+        return dict.fromkeys(state[: self.width] for state in states)
+
     def options(self, place: Place) -> list[Exit]:
-        return self.below.exits[place[0]] if self.below else [Exit((), action) for action in self.model.actions]
+        return self.below.exits[place[0]] if self.below else self._actions
 
     def successors(self, place: Place, option: Exit) -> list[tuple[float, State]]:
         rule = self.rules[place][option]
-        return rule.successors(option.state + place[1:]) if rule else []
+        return rule.successors(option.at(place)) if rule else []
 
-    def _gather_rules(self, met: list[Place]) -> dict[Place, dict[Exit, Rule | None]]:
-        """What each option does at each place that was met, or that the options lead to."""
-        model = self.model
+    def _gather_rules(self, met: list[Place]) -> Leads:
+        """Fills in `rules` for the places that were met, and for those that the options lead to."""
         places = list(dict.fromkeys([*met, self.place(self.goal)] if self.goal else met))
-        rules: dict[Place, dict[Exit, Rule | None]] = {place: {} for place in places}
+        leads: Leads = {place: {} for place in places}
         for place in places:
-            for option in self.options(place):
-                point = option.state + place[1:]
-                rules[place][option] = rule = model.rules_at(point)[option.action]
-                for _, after in rule.successors(point) if rule else ():
-                    if after != model.goal and (found := self.place(after)) not in rules:
-                        rules[found] = {}
-                        places.append(found)
-        return rules
+            rules = self.rules[place] = {}
+            for state, options in groupby(self.options(place), attrgetter("state")):
+                by_action = self.model.rules_at(point := state + place[1:])
+                for option in options:
+                    rules[option] = rule = by_action[option.action]
+                    leads[place][option] = afters = []
+                    for _, after in rule.successors(point) if rule else ():
+                        afters.append(found := self.place(after))
+                        if found not in leads and after != self.model.goal:
+                            leads[found] = {}
+                            places.append(found)
+        return leads
 
-    def _partition(self) -> tuple[dict[Place, int], set[tuple[Place, Exit]]]:
+    def _partition(self, leads: Leads) -> tuple[dict[Place, int], set[tuple[Place, Exit]]]:
+        """Each place's region, and the options that are exits there."""
         if self.is_top and self.goal is None:
             return dict.fromkeys(self.rules, 0), set()
-        goal = self.goal and self.place(self.goal)
-        moves = {
-            place: {option: [self.place(after) for _, after in self.successors(place, option)] for option in rules}
-            for place, rules in self.rules.items()
-        }
+        goal = self.place(self.goal) if self.goal else None
         if self.is_top and goal:
-            moves[goal] = {}
+            leads[goal] = {}
         # A move that costs nothing is left to the top level: a sub-MDP might repeat it for ever.
         unpredictable = {
             (place, option)
-            for place in moves
-            for option in moves[place]
+            for place in leads
+            for option in leads[place]
             if (rule := self.rules[place][option]) is None or rule.reward >= 0
         }
-        return find_regions(moves, unpredictable, goal)
+        return find_regions(leads, unpredictable, goal)
 
     def _without_idle_options(self, inner: dict[Place, dict[Exit, Rule]]) -> dict[Place, dict[Exit, Rule]]:
         useful = {
             option
             for place, rules in inner.items()
             for option, rule in rules.items()
-            if rule is self.model.untried or rule.leaves(option.state + place[1:])
+            if rule is self.model.untried or rule.leaves(option.at(place))
         }
         return {place: {o: rule for o, rule in rules.items() if o in useful} for place, rules in inner.items()}
 
@@ -155,20 +170,21 @@ class Level:
             return [*moves]
         return [None, *moves] if self.detours else [None]
 
-    def scores(self, place: Place, target: State, below: dict[State, Value]) -> list[tuple[Value, Exit | None]]:
+    def scores(self, place: Place, target: State, below: dict[State, Value]) -> list[Score]:
         """The value of each choice, given the value of reaching each target of the level below."""
-        scores = []
+        completions, scores = self.completions.get((target, place), {}), list[Score]()
         for option in self.choices(place, target):
-            value = way = below.get(option.state if option else target[: self.start], ARRIVED)
             if option:
-                rest = self.completions.get((target, place, option), ARRIVED)
-                value = Value(way.followed_by(rest.reward), way.discount * rest.discount)
-            scores.append((value, option))
+                reward, discount = below.get(option.state, ARRIVED)
+                rest, rest_discount = completions.get(option, ARRIVED)
+                scores.append((reward + discount * rest, discount * rest_discount, option))
+            else:
+                scores.append((*below.get(target[: self.start], ARRIVED), None))
         return scores
 
-    def best(self, place: Place, target: State, below: dict[State, Value]) -> tuple[Value, Exit | None]:
+    def best(self, place: Place, target: State, below: dict[State, Value]) -> Score:
         """Equation 3."""
-        return max(self.scores(place, target, below), key=lambda score: score[0].reward, default=(ARRIVED, None))
+        return max(self.scores(place, target, below) or [(*ARRIVED, None)], key=itemgetter(0))
 
     def values_below(self, state: State) -> dict[State, Value]:
         return self.below.values(state) if self.below else {}
@@ -176,7 +192,7 @@ class Level:
     def values(self, state: State) -> dict[State, Value]:
         """The value of reaching each target. Each level is evaluated once, so the cost is linear in depth."""
         place, below = self.place(state), self.values_below(state)
-        return {target: self.best(place, target, below)[0] for target in self.targets[self.region(state)]}
+        return {target: Value(*self.best(place, target, below)[:2]) for target in self.targets[self.region(state)]}
 
 
 def decompose(model: Model, *, joined: Collection[int] = (), detours: bool = False) -> list[Level]:

@@ -31,7 +31,7 @@ class Experience:
 
     def __init__(self, world: World, seed: int, budget: int) -> None:
         self.world, self.budget = world, budget
-        self.actions, self.variables = range(world.action_count), range(world.variable_count)
+        self.actions, self.variables = range(world.action_count), range(len(world.variables))
         self.random = random.Random(seed)
         self.steps = self.resets = self._episode_start = 0
         self.episode_lengths: list[int] = []

@@ -11,6 +11,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from math import inf
 from typing import cast
 
 import numpy as np
@@ -20,6 +21,8 @@ from hexq_compiler.modelling.groups import Flags, Groups
 from hexq_compiler.modelling.pools import Branch, Pools, Rule
 from hexq_compiler.modelling.stationarity import Examination, Verdict, proof_threshold
 from hexq_compiler.modelling.tally import Tally
+
+SMALL_WORLD = 40_000  # states times actions, up to which a world is swept in full and solved flat
 
 
 class Model:
@@ -135,18 +138,27 @@ class Model:
         """The same for a whole state, where every action has a rule."""
         return cast(list[Rule], self.rules_at(state))
 
-    def reachable(self, limit: float) -> list[State] | None:
-        """Every state that was met or that the rules lead to, or None if there are more than `limit`."""
+    @cached_property
+    def all_states(self) -> list[State]:
+        """Those that were met, and those that the rules lead to."""
+        return self.states_if_small or self._reachable(inf)
+
+    @cached_property
+    def states_if_small(self) -> list[State]:
+        """The same, or none if the world is large."""
+        return self._reachable(SMALL_WORLD / len(self.actions))
+
+    def _reachable(self, limit: float) -> list[State]:
         if self.met.shape[1] > limit:
-            return None
+            return []
         states = as_states(self.met)
         known = {*states, self.goal}
         for state in states:
             if len(states) > limit:
-                return None
+                return []
             for rule in self.rules_in(state):
-                for _, after in rule.successors(state):
-                    if after not in known:
+                for _, head, _ in rule.branches:
+                    if head and (after := head + state[len(head) :]) not in known:
                         known.add(after)
                         states.append(after)
         return states

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Hashable
 from functools import lru_cache
 from typing import Any
@@ -11,24 +12,47 @@ from alisp_py import ALispError, Program
 MOST_VARIABLES = 64
 MOST_FRACTIONS = 200  # values of one variable that are not whole; more means that it is continuous
 REPORT_EVERY = 1000  # steps
-REMEMBERED = 500_000  # observations
+REMEMBERED = 100_000  # observations
+
+Values = tuple[Hashable, ...]
 
 
 class World:
+    """Its actions count from 0. `callback` is told the steps so far, now and then."""
+
     def __init__(self, program: Program, callback: Callable[[int], object] | None) -> None:
         self.program, self.environment, self.callback = program, program.environment, callback
-        program.task.states.require_discrete()
+        states, self._episode_limit = program.task.states, program.task.episode_limit
+        states.require_discrete()
+        self.action_count = len(self.environment.actions)
         if not 0 < (count := len(program.state_names)) <= MOST_VARIABLES:
             raise ALispError(
                 f"discovery needs a state of 1 to {MOST_VARIABLES} variables, and this one has {count}",
                 hints=["name what matters with `deffeature`, and list those features in a `defstate`"],
             )
-        self.action_count, self.variable_count = len(self.environment.actions), count
-        self._steps = self._all_steps = 0
-        self._fractions: list[set[float]] = [set() for _ in range(count)]
+        # Each one's name, and the Lisp that reads it. A Dict's key may be any text, and is then read by position.
+        self.variables = [
+            (name, form) if states.declared or _is_plain(name) else (f"obs-{index}", f"(nth {index} (obs))")
+            for index, (name, form) in enumerate(zip(program.state_names, program.state_forms, strict=True))
+        ]
+        self._episode_steps = self._steps = 0
+        self._fractions: list[set[float]] = [set() for _ in self.variables]
         self._values = self._read if self.environment.continuous else lru_cache(REMEMBERED)(self._read)
 
-    def _read(self, observation: Any) -> tuple[Hashable, ...]:
+    def reset(self, seed: int | None) -> Values:
+        self._episode_steps = 0
+        return self._values(self.environment.reset(seed))
+
+    def step(self, action: int) -> tuple[Values, float, bool, bool]:
+        """The next state, the reward, and whether the episode is terminated or truncated."""
+        observation, reward, ended, truncated = self.environment.step(self.environment.actions[action])
+        self._episode_steps += 1
+        self._steps += 1
+        if self.callback and not self._steps % REPORT_EVERY:
+            self.callback(self._steps)
+        return self._values(observation), reward, ended, truncated or self._episode_steps >= self._episode_limit
+
+    def _read(self, observation: Any) -> Values:
         if not self.environment.continuous:
             self.environment.check(observation)
         values = self.program.state_of(observation)
@@ -42,14 +66,6 @@ class World:
                     )
         return values
 
-    def reset(self, seed: int | None) -> tuple[Hashable, ...]:
-        self._steps = 0
-        return self._values(self.environment.reset(seed))
 
-    def step(self, action: int) -> tuple[tuple[Hashable, ...], float, bool, bool]:
-        observation, reward, ended, truncated = self.environment.step(self.environment.actions[action])
-        self._steps += 1
-        self._all_steps += 1
-        if self.callback and not self._all_steps % REPORT_EVERY:
-            self.callback(self._all_steps)
-        return self._values(observation), reward, ended, truncated or self._steps >= self.program.task.episode_limit
+def _is_plain(name: str) -> bool:
+    return bool(re.fullmatch(r"[a-z][a-z0-9_-]*", name))

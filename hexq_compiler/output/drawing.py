@@ -8,7 +8,8 @@ from typing import Any
 
 import networkx as nx
 
-from alisp_py import import_extra, show
+from alisp_py.diagnostics import import_extra
+from alisp_py.syntax.data import show
 from hexq_compiler.output.report import LevelReport
 
 MOST_STATES = 1000

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 
 import networkx as nx
 
-from alisp_py import show
+from alisp_py.syntax.data import show
 from hexq_compiler.hierarchy.judge import Hierarchy
 from hexq_compiler.hierarchy.levels import Exit, Level, Place
+from hexq_compiler.modelling.variables import Changes, fastest_first
 from hexq_compiler.output.vocabulary import Vocabulary, in_words, sort_key
 
 
@@ -52,6 +53,13 @@ def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
+def report_variables(words: Vocabulary, changes: Changes) -> list[VariableReport]:
+    return [
+        VariableReport(words.variables[index].name, changes.counts[index], changes.rates[index], index in words.order)
+        for index in fastest_first(changes.rates)
+    ]
+
+
 def report_level(words: Vocabulary, level: Level, parameters: int) -> LevelReport:
     graph = nx.DiGraph()
     nodes = {place: words.place_values(level, place) for place in level.regions}
@@ -70,7 +78,7 @@ def _is_exit(level: Level, place: Place, option: Exit) -> bool:
     if level.is_top:
         rule = level.rules[place][option]
         return rule is not None and any(branch.head is None for branch in rule.branches)
-    return Exit(option.state + place[1:], option.action) in level.exits[level.regions[place]]
+    return (place, option) in level.leaving
 
 
 def _describe(words: Vocabulary, option: Exit) -> str:
@@ -88,7 +96,7 @@ def why_flat(words: Vocabulary, hierarchy: Hierarchy, cut_short: bool) -> str | 
     if len(names) == 1 and len(words.variables) == 1:
         return "the state is one variable; if it packs several, name them with `deffeature` and `defstate`"
     if cut_short:
-        return "the steps ran out before any hierarchy held up"
+        return "the search was cut short before any hierarchy held up"
     if len(names) == 1:
         return f"only {names[0]} matters"
     if hierarchy.lost_value:

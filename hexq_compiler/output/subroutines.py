@@ -1,14 +1,11 @@
-"""One level as one subroutine: its parameters, its options, its annotations and the entries of its tables."""
+"""One level as one subroutine: its parameters, its options, and what its tables depend on."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Sequence
 from typing import Any
 
-from alisp_py import Entry
-from hexq_compiler.hierarchy.levels import WHOLE_TASK, Exit, Level, Place, Value
+from hexq_compiler.hierarchy.levels import WHOLE_TASK, Exit, Level
 from hexq_compiler.modelling.experience import State
 from hexq_compiler.output.vocabulary import Vocabulary, literal, sort_key
 
@@ -38,6 +35,7 @@ class Subroutine:
             self.below = Subroutine(words, level.below, list(dict.fromkeys(called)), states, cut_short)
         self.terms = words.place_terms(level)
         self.completion_terms = words.terms(0, level.width) if states else self.terms
+        self._indices = {target: index for index, target in enumerate(targets)}
         self.parameters: dict[str, list[Any]] = {}  # each one's value for each target
         self.handed_down: list[str] = []
         if not self.is_root:
@@ -58,59 +56,11 @@ class Subroutine:
                 self.handed_down.append(same[0] if same else literal(column[0]))
 
     def arguments(self, target: State) -> tuple[Any, ...]:
-        index = self.targets.index(target)
-        return tuple(values[index] for values in self.parameters.values())
+        return tuple(values[self._indices[target]] for values in self.parameters.values())
 
     def reward_varies(self, option: Exit) -> bool:
         moves = self.level.moves
         return len({moves[place][option].reward for place in self.places if option in moves[place]}) > 1
-
-    def entries(self) -> Iterator[tuple[Entry, float]]:
-        """The level's completions, split as ALisp's three-part Q function has them."""
-        level, words = self.level, self.words
-        for index, option in enumerate(self.options):
-            site = 2 * index + 1 if self.below else index
-            action, varies = (words.action_number(option.action),), self.reward_varies(option)
-            for target in self.targets:
-                arguments = self.arguments(target)
-                for place in self.places:
-                    completion = level.completions.get((target, place, option))
-                    if completion is None or option not in level.choices(place, target):
-                        continue
-                    here, reward = words.place_values(level, place), level.moves[place][option].reward
-                    at_exit = words.values(option.state + place[1:]) if self.states else here
-                    yield Entry("reward", self.name, site, action, here if varies else ()), reward
-                    yield Entry("completion", self.name, site, action, arguments + at_exit), completion.reward - reward
-                    yield from self._call_entries(site - 1, option.state, arguments, place, completion.reward)
-        last_site = 2 * len(self.options) + self.has_last_resort
-        for target in filter(None, self.targets):
-            lower = target[: level.start]
-            yield from self._call_entries(last_site, lower, self.arguments(target), level.place(target), 0.0)
-
-    def _call_entries(
-        self, site: int, lower: State, arguments: tuple[Any, ...], place: Place, value: float
-    ) -> Iterator[tuple[Entry, float]]:
-        """The completions of a call for the `lower` target, after which `value` is left."""
-        if self.below:
-            if self.states:
-                rows = [(self.words.values(prefix), ways[lower].discount) for prefix, ways in self._ways[place]]
-            else:
-                rows = [(self.words.place_values(self.level, place), 1.0)]
-            passed = self.below.arguments(lower)
-            for here, discount in rows:
-                yield Entry("completion", self.name, site, passed, arguments + here), discount * value
-
-    @cached_property
-    def _ways(self) -> dict[Place, list[tuple[State, dict[State, Value]]]]:
-        """Each place's prefixes, with the value of reaching each lower target from there."""
-        ways = defaultdict(list)
-        for prefix in dict.fromkeys(state[: self.level.width] for state in self.states):
-            ways[self.level.place(prefix)].append((prefix, self.level.values_below(prefix)))
-        return ways
-
-    def root_entries(self) -> dict[Entry, float]:
-        """Those of the `root` that calls a top level for its goal."""
-        return {} if self.is_root else {Entry("completion", "root", 0, self.arguments(self.targets[0]), ()): 0.0}
 
     def with_lower_ones(self) -> list[Subroutine]:
         return [self, *(self.below.with_lower_ones() if self.below else [])]

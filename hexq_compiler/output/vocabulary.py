@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Sequence
 from itertools import count
 from numbers import Real
 from typing import Any, NamedTuple
 
-from alisp_py import Program, show
+from alisp_py import Program
+from alisp_py.syntax.data import show
 from hexq_compiler.hierarchy.levels import Level, Place
 from hexq_compiler.modelling.experience import State
 from hexq_compiler.modelling.model import Model
@@ -63,13 +63,8 @@ class Vocabulary:
     def __init__(self, world: Program, model: Model) -> None:
         self.world, self.order = world, model.order
         self._taken = set(world.defined_names)
-        self.variables: list[Term] = []
-        for index, (name, form) in enumerate(zip(world.state_names, world.state_forms, strict=True)):
-            if not (
-                world.task.states.declared or re.fullmatch(r"[a-z][a-z0-9_-]*", name)
-            ):  # a Dict's key may be any text
-                name, form = f"obs-{index}", f"(nth {index} (obs))"
-            self.variables.append(Term(name, form, list(model.experience.codes[index])))
+        named = zip(model.experience.world.variables, model.experience.codes, strict=True)
+        self.variables = [Term(name, form, list(codes)) for (name, form), codes in named]
 
     def fresh(self, name: str) -> str:
         """The name, numbered if the world has a use for it already."""

@@ -7,8 +7,8 @@ from collections import defaultdict
 import numpy as np
 from scipy import sparse
 
-from hexq_compiler.hierarchy.judge import FlatSolution
-from hexq_compiler.hierarchy.planning import Table
+from hexq_compiler.hierarchy.flat import FlatSolution
+from hexq_compiler.hierarchy.policy_iteration import Table
 from hexq_compiler.modelling.pools import Rule
 
 DRAWS = 30
@@ -25,17 +25,17 @@ class Posterior:
     def __init__(self, flat: FlatSolution) -> None:
         self.mdp, self.random = flat.mdp, np.random.default_rng(flat.model.experience.steps)
         states, owners = list(self.mdp.nodes), self.mdp.table.owners
-        numbers: dict[int, int] = {}
-        self.rule_numbers = np.array([numbers.setdefault(id(rule), len(numbers)) for _, rule in flat.choices])
+        numbers: dict[Rule, int] = {}
+        self.rule_numbers = np.array([numbers.setdefault(rule, len(numbers)) for _, rule in flat.choices])
         self.errors = np.array([(rule.reward_variance / max(rule.count, 1)) ** 0.5 for _, rule in flat.choices])
-        slots: dict[tuple[int, int], tuple[int, float]] = {}  # by rule and branch: a number, and the tries
+        slots: dict[tuple[Rule, int], tuple[int, float]] = {}  # by rule and branch: a number, and the tries
         cells, seen = [], []
         nearby: dict[int, dict[int, float]] = defaultdict(dict)  # by node: where noisy actions led, and for what
         for row, (action, rule) in enumerate(flat.choices):
             rewards = {}
             for index, (chance, head, reward) in enumerate(rule.branches):
                 node = -1 if head is None else self.mdp.nodes.get(head + states[owners[row]][len(head) :], -1)
-                slot, _ = slots.setdefault((id(rule), index), (len(slots), chance * max(rule.count, 1)))
+                slot, _ = slots.setdefault((rule, index), (len(slots), chance * max(rule.count, 1)))
                 cells.append((row, node, slot, reward))
                 rewards[node] = reward
             seen.append(rewards)

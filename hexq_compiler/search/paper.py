@@ -6,58 +6,56 @@ It explores each level at random for a set time, tests for stationarity over win
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from math import inf
-
-from scipy.stats import binom, ks_2samp
 
 from hexq_compiler.hierarchy.judge import Hierarchy
 from hexq_compiler.hierarchy.levels import ARRIVED, Exit, Level, Value, decompose, is_complete
-from hexq_compiler.modelling.experience import BudgetSpent, Experience, Outcome, State, projection
+from hexq_compiler.modelling.experience import BudgetSpent, Experience, Outcome, State
 from hexq_compiler.modelling.model import Model
-from hexq_compiler.modelling.pools import Pools
-from hexq_compiler.modelling.stationarity import Verdict
-from hexq_compiler.modelling.variables import count_changes, fastest_first
+from hexq_compiler.modelling.variables import Changes, count_changes, fastest_first
+from hexq_compiler.search.finding import Finding
+from hexq_compiler.search.windows import History
 
 ORDERING_STEPS = 2000
 LEARNING_RATE = 0.25
-WINDOW = 20  # successive tries that are compared with the long-term average
-CONFIDENCE = 1e-6  # the paper gives none; at 0.01, most moves of the noisy taxi become exits
-REMEMBERED = 200  # tries of each state and action whose order in time is kept
 
 
-class _Interrupted(Exception):
+class _Abandoned(Exception):
     """The episode is over, or a subroutine has left its region by an exit that was missed."""
 
 
 class PaperSearch:
     """`level_steps` is the time to explore each level; the last entry serves all further ones."""
 
-    def __init__(self, experience: Experience, level_steps: Sequence[int], trials: float = inf) -> None:
+    def __init__(self, experience: Experience, level_steps: Sequence[int], trials: float) -> None:
         self.experience, self.level_steps, self.trials = experience, level_steps, trials
-        self.history: dict[tuple[int, int], list[tuple[int, Outcome]]] = defaultdict(list)
+        self.history = History()
         self.levels: list[Level] = []
+        self.changes: Changes | None = None
+        self.is_built = False
 
-    def run(self) -> tuple[Hierarchy, bool]:
-        """The hierarchy when the steps or the trials run out, and whether it was still being built."""
-        try:
-            try:
-                self._explore(0, ORDERING_STEPS)
-            finally:
-                self.changes = count_changes(self.experience, evenly=False)
-            self._construct()
-        except BudgetSpent:
-            self._rebuild(final=True)
-            return Hierarchy(self.levels), True
-        self._rebuild(final=True)
-        top = self.levels[-1]
+    def run(self) -> Finding:
+        """Goes on until the steps or the trials run out."""
         with suppress(BudgetSpent):
+            self._explore(0, ORDERING_STEPS)
+            self._construct()
+            self._rebuild(final=True)
+            self.is_built, top = True, self.levels[-1]
             while True:
-                with suppress(_Interrupted):
+                with suppress(_Abandoned):
                     self._reach(top, top.targets[0][0])
-        return Hierarchy(self.levels), False
+        return self.best_so_far()
+
+    def best_so_far(self) -> Finding:
+        if not self.is_built:
+            self._rebuild(final=True)
+        return Finding(Hierarchy(self.levels), self._changes(), cut_short=not self.is_built)
+
+    def _changes(self) -> Changes:
+        """Counted once, when the order is first needed. The lowest level's walk is random too, so it helps."""
+        self.changes = self.changes or count_changes(self.experience, evenly=False)
+        return self.changes
 
     def _construct(self) -> None:
         for depth in self.experience.variables:
@@ -69,40 +67,23 @@ class PaperSearch:
                 return
 
     def _rebuild(self, *, final: bool) -> None:
+        """Finds the levels anew. Those that span the same variables as before keep what they have learnt."""
         learnt = {(level.start, level.width): level.completions for level in self.levels}
-        order = fastest_first(self.changes.counts)
-        self.levels = decompose(Model(self.experience, order, test=self._test))
-        if final and not is_complete(self.levels):
-            self.levels = decompose(Model(self.experience, order, seek_goal=False, test=self._test))
-        for level in self.levels:
-            level.completions = learnt.get((level.start, level.width), {})
-
-    def _test(self, pools: Pools) -> list[Verdict]:
-        return [self._test_one(pools, span) for span in pools.spans]
-
-    def _test_one(self, pools: Pools, span: slice) -> Verdict:
-        view, action = projection(pools.seen), int(pools.tries.action[span.start])
-        tries = sorted(
-            tried for state in set(pools.tries.before[span].tolist()) for tried in self.history[state, action]
-        )
-        nexts, rewards = [view(state) for _, (state, _, _) in tries], [reward for _, (_, reward, _) in tries]
-        windows = [slice(start, start + WINDOW) for start in range(0, len(tries) - WINDOW + 1, WINDOW)]
-        most: Counter[State] = Counter()
-        for window in windows:
-            most |= Counter(nexts[window])
-        chances = [binom.sf(most[state] - 1, WINDOW, count / len(nexts)) for state, count in Counter(nexts).items()]
-        if len(set(rewards)) > 1:
-            chances += [ks_2samp(rewards[window], rewards, method="asymp").pvalue for window in windows]
-        return Verdict(depends=min(chances) < CONFIDENCE)
+        order = fastest_first(self._changes().rates)
+        levels = decompose(Model(self.experience, order, test=self.history.verdicts))
+        if final and not is_complete(levels):
+            levels = decompose(Model(self.experience, order, seek_goal=False, test=self.history.verdicts))
+        for level in levels:
+            level.completions = learnt.get((level.start, level.width), level.completions)
+        self.levels = levels
 
     def _step(self, action: int) -> tuple[Outcome, bool]:
         experience = self.experience
         if len(experience.episode_lengths) >= self.trials:
             raise BudgetSpent
-        history = self.history[experience.number, action]
+        before = experience.number
         outcome, is_over = experience.step(action)
-        if len(history) < REMEMBERED:
-            history.append((experience.steps, outcome))
+        self.history.note(experience.steps, before, action, outcome)
         return outcome, is_over
 
     def _explore(self, depth: int, steps: int) -> None:
@@ -111,11 +92,13 @@ class PaperSearch:
         end = experience.steps + steps
         while experience.steps < end:
             action = experience.random.choice(experience.actions)
-            with suppress(_Interrupted):
-                if depth:
-                    below = self.levels[depth - 1]
-                    state, action = experience.random.choice(below.exits[below.region(self._here())])
-                    self._reach(below, state)
+            if not depth:
+                self._step(action)
+                continue
+            below = self.levels[depth - 1]
+            state, action = experience.random.choice(below.exits[below.region(self._here())])
+            with suppress(_Abandoned):
+                self._reach(below, state)
                 self._step(action)
 
     def _here(self) -> State:
@@ -127,8 +110,8 @@ class PaperSearch:
             place = level.place(state)
             if place not in level.regions or target not in level.targets[level.regions[place]]:
                 self._step(self.experience.random.choice(self.experience.actions))
-                raise _Interrupted
-            _, option = level.best(place, target, level.values_below(state))
+                raise _Abandoned
+            option = level.best(place, target, level.values_below(state))[-1]
             if level.below:
                 self._reach(level.below, option.state if option else target[: level.start])
             if option is None:
@@ -141,11 +124,12 @@ class PaperSearch:
         (state, reward, ended), is_over = self._step(option.action)
         after, place = level.model.view(state), level.place(before)
         if after[level.width :] != before[level.width :] or level.region(after) != level.region(before):
-            raise _Interrupted
+            raise _Abandoned
         for target, value in level.values(after).items():
             if option in level.choices(place, target):
-                old = level.completions.get((target, place, option), ARRIVED).reward
+                completions = level.completions[target, place]
+                old = completions.get(option, ARRIVED).reward
                 new = reward + (0 if ended and level.is_top else value.reward)
-                level.completions[target, place, option] = Value(old + LEARNING_RATE * (new - old), 1.0)
+                completions[option] = Value(old + LEARNING_RATE * (new - old), 1.0)
         if is_over:
-            raise _Interrupted
+            raise _Abandoned

@@ -3,7 +3,7 @@
 import math
 from copy import copy
 from functools import cache
-from itertools import product
+from itertools import count, product
 
 import gymnasium as gym
 import numpy as np
@@ -181,6 +181,20 @@ def pits(slip=0.1):
         return [(p, (to, gem), -50 if to in (7, 12) else -1, to in (7, 12)) for p, to in walk(cell, action, slip)]
 
     return Factored([25, 2], 5, [(0, 0), (4, 0)], outcomes)
+
+
+def interrupted(step):
+    """The vault, with Ctrl-C pressed during one of its steps."""
+    world, steps = vault(), count(1)
+    outcomes = world.outcomes
+
+    def watched(state, action):
+        if next(steps) == step:
+            raise KeyboardInterrupt
+        return outcomes(state, action)
+
+    world.outcomes = watched
+    return world
 
 
 def planted(sizes, actions, random, slip=0.0):

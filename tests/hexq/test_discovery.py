@@ -134,6 +134,14 @@ def test_the_method_of_the_paper_finds_the_taxi_s_hierarchy_and_goes_on_learning
     assert [variable.name for variable in found.variables[2:]] == ["pickup", "dest"]
 
 
+def test_the_method_of_the_paper_orders_the_variables_by_all_its_random_walk():
+    def order(steps):
+        return [each.name for each in discover("worlds/hanoi", method="paper", seed=4, steps=steps).variables]
+
+    disks = [f"obs-{disk}" for disk in range(4)]
+    assert order(2000)[:4] != disks == order(12_000)[:4]
+
+
 def test_the_picture_names_each_level_and_exit():
     panels = bundled("taxi").figure().axes
     assert panels[0].get_title() == "Level 1: x, y\n1 region, 8 exits"

@@ -64,6 +64,32 @@ def test_a_cut_is_a_warning(alisp):
 
 
 @pytest.mark.parametrize(
+    ("options", "step", "cut_short"),
+    [
+        ([], 900, True),
+        (["--method", "paper"], 900, True),
+        (["--method", "paper", "--level-steps", 2000], 12_000, False),
+    ],
+)
+def test_ctrl_c_saves_what_was_found(alisp, options, step, cut_short):
+    Path("world.alisp").write_text(f'(environment "factored_worlds.py:interrupted" :step {step})')
+    status, found = alisp("discover", "world.alisp", "-o", "found.alisp", *options)
+    assert (status, found["interrupted"], found["cut_short"], found["steps"]) == (130, True, cut_short, step - 1)
+    assert "saved in found.alisp" in found["diagnostics"][0]["message"]
+    assert len(alisp_py.load("found.alisp", env_args={"step": 0}, episode_limit=30).run("found.policy").returns) == 1
+
+
+def test_an_unfinished_discovery_replaces_nothing(alisp):
+    Path("world.alisp").write_text('(environment "factored_worlds.py:interrupted" :step 50)')
+    Path("found.alisp").write_text("finished")
+    _, found = alisp("discover", "world.alisp", "-o", "found.alisp")
+    assert (found["program"], found["policy"]) == ("found.partial.alisp", "found.partial.policy")
+    assert Path("found.alisp").read_text() == "finished" and alisp_py.Policy.load(found["policy"]).steps == 49
+    with pytest.raises(KeyboardInterrupt):  # from Python it is kept only on request, so that a loop of runs stops
+        discover("world.alisp")
+
+
+@pytest.mark.parametrize(
     ("text", "options", "words"),
     [
         ('(environment "CartPole-v1")', [], "defstate"),

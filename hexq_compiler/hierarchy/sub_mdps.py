@@ -1,66 +1,22 @@
-"""Solves each sub-MDP on the learnt model, by policy iteration."""
+"""Solves each level's sub-MDPs on the learnt model."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
-from scipy.sparse.linalg import SuperLU, splu
 
 from hexq_compiler.hierarchy.levels import ARRIVED, WHOLE_TASK, Exit, Level, Place, Value
+from hexq_compiler.hierarchy.policy_iteration import Table
 from hexq_compiler.modelling.experience import State, as_states
+from hexq_compiler.modelling.groups import Integers
 
 # The whole task is discounted at least this much. Its values then exist even if it never ends, and
 # of two ways to the same reward the shorter wins.
 NEARLY_ONE = 1 - 1e-6
-MOST_SWEEPS = 1000
-
-Vector = NDArray[np.float64]
-Indices = NDArray[np.int_]
-
-
-class Plan(NamedTuple):
-    """A policy, as the row that each node takes, with its values and the factors of its linear system."""
-
-    rows: Indices
-    values: Vector
-    system: SuperLU
-
-    def visits(self, start: Vector) -> Vector:
-        """The discounted number of times that each node is met."""
-        return self.system.solve(start, trans="T")
-
-
-class Table(NamedTuple):
-    """A row for each choice: the node that owns it, its reward, and its discounted chances of each next node."""
-
-    owners: Indices
-    rewards: Vector
-    transitions: sparse.csr_array
-
-    def scores(self, values: Vector) -> Vector:
-        return self.rewards + self.transitions @ values
-
-    def evaluate(self, rows: Indices) -> Plan:
-        system = splu(sparse.csc_matrix(sparse.eye_array(len(rows)) - self.transitions[rows]))
-        return Plan(rows, system.solve(self.rewards[rows]), system)
-
-    def improve(self, plan: Plan) -> Plan:
-        firsts = np.searchsorted(self.owners, np.arange(len(plan.rows)))
-        for _ in range(MOST_SWEEPS):
-            scores = self.scores(plan.values)
-            best = np.lexsort((-scores, self.owners))[firsts]
-            rounding = 1e-11 * np.abs(plan.values) + 1e-13 * np.abs(self.rewards).max()
-            better = scores[best] > scores[plan.rows] + rounding
-            if not better.any():
-                break
-            plan = self.evaluate(np.where(better, best, plan.rows))
-        return plan
 
 
 class SubMDP:
@@ -91,14 +47,14 @@ class SubMDP:
             place, below = level.place(state), values_below(state[: level.start])
             for option in level.choices(place, self.target):
                 way = below.get(option.state if option else self.target[: level.start], ARRIVED)
-                arrivals = self.arrivals[place, option] if option else []
-                cells += [
-                    (len(owners), self.nodes[after], p * way.discount * self.discount, p) for p, after in arrivals
-                ]
+                goes_on = 0.0
+                for chance, after in self.arrivals[place, option] if option else ():
+                    cells.append((len(owners), self.nodes[after], chance * way.discount * self.discount, chance))
+                    goes_on += chance
                 owners.append(node)
-                rewards.append(way.reward + (way.discount * level.moves[place][option].reward if option else 0))
+                rewards.append(way.followed_by(level.moves[place][option].reward if option else 0))
                 finishes.append(0 if option else way.discount)
-                ends.append(1 - sum(p for p, _ in arrivals))
+                ends.append(1 - goes_on)
                 self.rows.append((place, option))
         self._finishes, self._ends = np.array(finishes, dtype=float), np.array(ends, dtype=float)
         row, column, weight, self._chances = np.array(cells).reshape(-1, 4).T
@@ -106,8 +62,9 @@ class SubMDP:
         transitions = sparse.csr_array((weight, self._cells), shape=(len(owners), len(self.nodes)))
         self.table = Table(np.array(owners), np.array(rewards, dtype=float), transitions)
 
-    def _quickest_policy(self) -> Indices:
+    def _quickest_policy(self) -> Integers:
         """A policy that ends wherever one can, since without a discount no other has a value to improve on."""
+        # The shortest paths back from the end, through a vertex for each node and each row. Unlikely edges are long.
         nodes, rows = len(self.nodes), np.arange(len(self.rows))
         end, ending = nodes + len(rows), np.flatnonzero(self._ends > 1e-9)
         sources = np.concatenate([np.full(len(ending), end), self._cells[1], nodes + rows])
@@ -118,17 +75,16 @@ class SubMDP:
         self.can_end = previous >= 0
         return np.where(self.can_end, previous - nodes, np.searchsorted(self.table.owners, np.arange(nodes)))
 
-    def completions(self) -> dict[tuple[State, Place, Exit], Value]:
+    def write_completions(self) -> None:
+        """Gives the level the value of each move on the way to this target."""
         values = self.plan.values.tolist()
         discounts = self.plan.system.solve(self._finishes[self.plan.rows]).tolist()
-        return {
-            (self.target, place, option): Value(
+        for (place, option), arrivals in self.arrivals.items():
+            self.level.completions[self.target, place][option] = Value(
                 self.level.moves[place][option].reward
-                + self.discount * sum(p * values[self.nodes[state]] for p, state in arrivals),
-                self.discount * sum(p * discounts[self.nodes[state]] for p, state in arrivals),
+                + self.discount * sum(chance * values[self.nodes[state]] for chance, state in arrivals),
+                self.discount * sum(chance * discounts[self.nodes[state]] for chance, state in arrivals),
             )
-            for (place, option), arrivals in self.arrivals.items()
-        }
 
 
 def solve(levels: list[Level], discount: float) -> None:
@@ -136,4 +92,4 @@ def solve(levels: list[Level], discount: float) -> None:
     for level in levels:
         for targets in level.targets.values():
             for target in targets:
-                level.completions |= SubMDP(level, target, discount).completions()
+                SubMDP(level, target, discount).write_completions()
