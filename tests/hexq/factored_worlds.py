@@ -184,8 +184,8 @@ def pits(slip=0.1):
 
 
 def interrupted(step):
-    """The vault, with Ctrl-C pressed during one of its steps."""
-    world, steps = vault(), count(1)
+    """The errands, with Ctrl-C pressed during one of its steps."""
+    world, steps = errands(size=3), count(1)
     outcomes = world.outcomes
 
     def watched(state, action):

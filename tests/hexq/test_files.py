@@ -68,7 +68,7 @@ def test_a_cut_is_a_warning(alisp):
     [
         ([], 900, True),
         (["--method", "paper"], 900, True),
-        (["--method", "paper", "--level-steps", 2000], 12_000, False),
+        (["--method", "paper", "--level-steps", 500], 6000, False),
     ],
 )
 def test_ctrl_c_saves_what_was_found(alisp, options, step, cut_short):
