@@ -13,6 +13,7 @@ from alisp_py.language.compilation.compiler import Compiler, builtin_names
 from alisp_py.language.compilation.definitions import TOP_LEVEL_FORMS, Definition, EnvironmentForm
 from alisp_py.language.compilation.ir import Op
 from alisp_py.language.compilation.linking import instructions
+from alisp_py.language.compilation.lowering import TOO_DEEP
 from alisp_py.language.python_functions import as_primitive, lisp_name, public_functions
 from alisp_py.language.runtime import deep_stack
 from alisp_py.language.values import Unwind
@@ -158,7 +159,7 @@ class Interpreter:
                 return self._definition(head.name, elements(form.cdr), span)
             return otherwise(form, span)
         except RecursionError:
-            raise ALispError("forms nest too deep here: does a macro expand without end?", span) from None
+            raise ALispError(TOO_DEEP, span) from None
         except ALispError as error:
             raise error.at(span) from None
 

@@ -43,7 +43,7 @@ def _is_site(end: End) -> bool:
     return isinstance(end, Site) and end.index >= 0
 
 
-def _may_be_done(linked: Linked, site: Site, asked: set[Function]) -> bool:
+def _may_be_done(linked: Linked, site: End, asked: set[Function]) -> bool:
     """Whether it calls subroutines that can return without acting, as one does that finds its goal reached."""
 
     def can_return_at_once(function: Function) -> bool:
@@ -55,7 +55,7 @@ def _may_be_done(linked: Linked, site: Site, asked: set[Function]) -> bool:
             end = block.end
             if block not in seen and not isinstance(end, Choice):
                 seen.add(block)
-                if not (isinstance(end, Site) and end.index >= 0) or _may_be_done(linked, end, asked):
+                if not _is_site(end) or _may_be_done(linked, end, asked):
                     blocks += end.targets[:1] if isinstance(end, Call) else end.targets
         return any(isinstance(block.end, Return) for block in blocks)
 

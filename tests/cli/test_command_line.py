@@ -44,8 +44,7 @@ def test_version(alisp):
     ],
 )
 def test_a_wrong_command_line_exits_2_in_json_too(alisp, line, words):
-    done = alisp(f"{line} --json")
-    (fault,) = done.json["diagnostics"]
+    (fault,) = (done := alisp(f"{line} --json")).json["diagnostics"]
     assert done.status == 2
     assert words in fault["message"]
 

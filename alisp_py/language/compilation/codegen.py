@@ -152,12 +152,10 @@ class _Writer:
                 return f"{target} = Cell({operands})" if instruction.target.boxed else f"{target} = {operands}"
             case Op.ASSIGN:
                 return f"{self.operand(instruction.target)} = {operands}"
-            case Op.COMPUTE:
-                return f"{target} = {self.constant(detail)}({operands})"
+            case Op.COMPUTE | Op.READ:
+                return f"{target} = {'rt.read' if op is Op.READ else self.constant(detail)}({operands})"
             case Op.CLOSE:
                 return f"{target} = Closure({self.constant(detail)}, {_names(detail.free)})"
-            case Op.READ:
-                return f"{target} = rt.read({operands})"
             case Op.GET_GLOBAL:
                 return f"{target} = rt.globals[{detail}]"
             case Op.SET_GLOBAL:

@@ -11,7 +11,7 @@ from alisp_py.language.compilation import codegen
 from alisp_py.language.compilation.agent_forms import lower_annotated
 from alisp_py.language.compilation.definitions import Definition, Definitions, prelude
 from alisp_py.language.compilation.ir import Constant, Function, Op, Operand, Whole
-from alisp_py.language.compilation.lowering import Lowering, arguments_of
+from alisp_py.language.compilation.lowering import TOO_DEEP, Lowering, arguments_of
 from alisp_py.language.compilation.scope import Annotation, is_annotation_keyword
 from alisp_py.language.compilation.special_forms import SPECIAL_FORMS
 from alisp_py.language.compilation.unknown_names import no_function, no_variable
@@ -92,7 +92,7 @@ class Compiler:
                 lowering.finish_function(parameters, lisp_list([Builtin("block"), definition.name, *definition.body]))
             retry = None
         except RecursionError:
-            raise ALispError("forms nest too deep here: does a macro expand without end?", lowering.span) from None
+            raise ALispError(TOO_DEEP, lowering.span) from None
         finally:
             function.lower = retry
 

@@ -7,18 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from alisp_py.language.compilation.ir import (
-    Block,
-    End,
-    Function,
-    Instruction,
-    Jump,
-    Op,
-    Operand,
-    Repeat,
-    Site,
-    Variable,
-)
+from alisp_py.language.compilation.ir import Block, End, Function, Instruction, Jump, Op, Repeat, Site, Variable
 
 _HARMLESS = (Op.BIND, Op.ASSIGN, Op.CLOSE, Op.GET_GLOBAL)  # these can be left out if their result is unused
 
@@ -72,7 +61,7 @@ class Flow:
         return changed
 
 
-def _variables(operands: Iterable[Operand]) -> set[Variable]:
+def _variables(operands: Iterable[object]) -> set[Variable]:
     return {operand for operand in operands if isinstance(operand, Variable)}
 
 

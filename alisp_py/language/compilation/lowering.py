@@ -25,7 +25,7 @@ from alisp_py.language.compilation.ir import (
     Variable,
 )
 from alisp_py.language.compilation.scope import Scope, refuse_annotations
-from alisp_py.language.library.expansion import variable
+from alisp_py.language.library.expansion import symbols_in, variable
 from alisp_py.language.library.parameters import Parameters
 from alisp_py.syntax.data import Builtin, Cons, Located, Symbol, Value, elements, is_keyword, lisp_list
 
@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from alisp_py.language.compilation.compiler import Compiler
 
 MAX_FORMS = 200_000
+TOO_DEEP = "forms nest too deep here: does a macro expand without end, or has one form thousands of clauses?"
 
 
 class Lowering:
@@ -210,14 +211,6 @@ class Lowering:
         """The first place where the form at hand spells a name. Macros pass names on without their place."""
         found = re.search(rf"(?<![^\s(',@]){re.escape(name.name)}(?![^\s()])", self.span.text, re.IGNORECASE)
         return Span(self.span.source, *(self.span.start + end for end in found.span())) if found else self.span
-
-
-def symbols_in(form: Value) -> Iterator[Symbol]:
-    while isinstance(form, Cons):
-        yield from symbols_in(form.car)
-        form = form.cdr
-    if isinstance(form, Symbol):
-        yield form
 
 
 def arguments_of(form: Cons) -> list[Value]:

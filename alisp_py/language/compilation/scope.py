@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from alisp_py.diagnostics import ALispError, Span, suggest
 from alisp_py.language.compilation.ir import PARTS, Block, Function, Site, Variable
+from alisp_py.language.library.expansion import span_of
 from alisp_py.syntax.data import Cons, Symbol, Value, brief, elements, is_keyword, symbol
 
 KEYWORDS = {":depends-on": PARTS} | {f":{part}-depends-on": (part,) for part in PARTS}
@@ -52,9 +54,10 @@ def is_annotation_keyword(value: Value) -> bool:
 
 def refuse_annotations(forms: Iterable[Value]) -> None:
     """Among these forms, an annotation's keyword can only be one that has slipped out of its place."""
-    for keyword in filter(is_annotation_keyword, forms):
-        hint = f"annotations go around the form, in one more pair of parentheses: ((choice ...) {keyword} '(x))"
-        raise ALispError(f"`{keyword}` annotates nothing here", hints=[hint])
+    for form, keyword in pairwise([None, *forms]):
+        if is_annotation_keyword(keyword):
+            hint = f"annotations go around the form, in one more pair of parentheses: ((choice ...) {keyword} '(x))"
+            raise ALispError(f"`{keyword}` annotates nothing here", span_of(form), hints=[hint])
 
 
 def is_annotated(form: Value) -> bool:

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from alisp_py.diagnostics import ALispError
 from alisp_py.language.compilation.ir import NIL, Branch, Constant, Function, Jump, Op, Operand, Repeat, Variable
-from alisp_py.language.compilation.lowering import Lowering, arguments_of, symbols_in
+from alisp_py.language.compilation.lowering import Lowering, arguments_of
 from alisp_py.language.compilation.scope import Label, refuse_annotations
+from alisp_py.language.library.expansion import symbols_in
 from alisp_py.language.library.parameters import parse_parameters
 from alisp_py.language.values import Cell, Unwind
 from alisp_py.syntax.data import Builtin, Cons, Symbol, T, Value, brief, elements, is_keyword, lisp_list, symbol

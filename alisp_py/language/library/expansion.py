@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from alisp_py.diagnostics import ALispError, Span
 from alisp_py.syntax.data import Builtin, Cons, Located, Symbol, T, Value, brief, is_keyword, lisp_list
 
@@ -45,6 +47,18 @@ def cells(items: Value) -> list[Cons]:
     if rest is not None:
         raise ALispError(f"expected a list, but found {brief(items)}", span_of(items))
     return found
+
+
+def symbols_in(form: Value) -> Iterator[Symbol]:
+    """From left to right. Shared lists are visited once, as a macro can share them exponentially often."""
+    pending, seen = [form], set()
+    while pending:
+        form = pending.pop()
+        if isinstance(form, Symbol):
+            yield form
+        elif isinstance(form, Cons) and id(form) not in seen:
+            seen.add(id(form))
+            pending += form.cdr, form.car
 
 
 def place_of(cell: Cons) -> Span | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import cached_property
 
-from alisp_py.language.library.expansion import TRUE, build, expressions, let, pair, temporary
+from alisp_py.language.library.expansion import TRUE, build, expressions, let, pair, symbols_in, temporary
 from alisp_py.language.library.loop_variables import FINISH, Variables, finish_if
 from alisp_py.language.library.loop_words import Words, word_of
 from alisp_py.syntax.data import Cons, Symbol, Value, lisp_list
@@ -147,16 +147,9 @@ class _Loop:
     @cached_property
     def read_while_running(self) -> set[Symbol]:
         """The symbols that the loop holds outside `finally`, other than just after `into`."""
-        pending, last_word = [], None
+        forms, last_word = [], None
         for cell in self.words.cells:
             if last_word != ("finally" if isinstance(cell.car, Cons) else "into"):
-                pending.append(cell.car)
+                forms.append(cell.car)
             last_word = word_of(cell.car) or last_word
-        symbols = set()
-        while pending:
-            item = pending.pop()
-            if isinstance(item, Cons):
-                pending += [item.car, item.cdr]
-            elif isinstance(item, Symbol):
-                symbols.add(item)
-        return symbols
+        return set(symbols_in(lisp_list(forms)))
