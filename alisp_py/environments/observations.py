@@ -61,7 +61,7 @@ def _integer(raw: Any) -> int:
 
 
 def _tuple_layout(parts: Sequence[Layout]) -> Layout:
-    converters, width = [part.convert for part in parts], len(parts)
+    converters, checks, width = [part.convert for part in parts], [part.contains for part in parts], len(parts)
 
     def convert(raw: Any) -> Observation:
         if len(raw) != width:
@@ -71,7 +71,7 @@ def _tuple_layout(parts: Sequence[Layout]) -> Layout:
     def contains(observation: Observation) -> bool:
         if not isinstance(observation, tuple) or len(observation) != width:
             return False
-        return all(part.contains(value) for part, value in zip(parts, observation, strict=True))
+        return all(map(call, checks, observation))
 
     text = f"Tuple({', '.join(part.text for part in parts)})"
     return Layout(convert, contains, text, any(part.continuous for part in parts), width)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 from alisp_py.joint.menus import Menus, Step
@@ -10,6 +11,8 @@ from alisp_py.joint.schemes import Scheme
 from alisp_py.language.compilation.ir import PARTS, Site
 from alisp_py.language.machine import Acting, Memory, Pending
 from alisp_py.syntax.data import Value, show
+
+REMEMBERED = 4096  # texts and table names; the options of a menu share most of theirs
 
 
 class TableName(NamedTuple):
@@ -32,6 +35,11 @@ class Address(NamedTuple):
 
 
 def text_of(values: Iterable[Value]) -> str:
+    return _text(*values)
+
+
+@lru_cache(REMEMBERED, typed=True)
+def _text(*values: Value) -> str:
     return " ".join(map(show, values))
 
 
@@ -40,21 +48,29 @@ class Keys:
         self.scheme = scheme or menus.scheme
         self.task = menus.task
         self._stacks: dict[Pending | None, str] = {None: ""}
+        self._tables = lru_cache(REMEMBERED)(self._tables_of)
 
     def addresses(self, step: Step) -> list[Address | None]:
         """Where each part of the step's value is stored, if anywhere."""
-        site, arguments = step.site, self.arguments(step)
-        found: list[Address | None] = []
-        machine = None
-        for part, items in enumerate(step.stop.items):
-            if not self.scheme.stores(site, part):
-                found.append(None)
-            elif items is None or not self.scheme.annotated:
-                machine = self._machine(step) if machine is None else machine
-                found.append(Address(_table(part, site, arguments, machine), None))
-            else:
-                found.append(Address(_table(part, site, arguments, None), text_of(items)))
-        return found
+        site, arguments, items = step.site, self.arguments(step), step.stop.items
+        tables, needs_machine = self._tables(site, arguments, "")
+        if needs_machine:
+            tables, _ = self._tables(site, arguments, self._machine(step))
+        return [
+            table and Address(table, _text(*listed) if table.machine is None and listed is not None else None)
+            for table, listed in zip(tables, items, strict=True)
+        ]
+
+    def _tables_of(self, site: Site, arguments: str, machine: str) -> tuple[list[TableName | None], bool]:
+        """Each part's table, and whether any of them depends on the machine state."""
+        whole = [self.scheme.needs_whole_state(site, part) for part in range(len(PARTS))]
+        tables = [
+            TableName(name, site.function.name, site.index, arguments, machine if whole[part] else None)
+            if self.scheme.stores(site, part)
+            else None
+            for part, name in enumerate(PARTS)
+        ]
+        return tables, any(whole)
 
     def arguments(self, step: Step) -> str:
         if isinstance(step.stop, Acting):
@@ -73,10 +89,6 @@ class Keys:
             site = pending.site
             self._stacks[pending] = f"{self._stack(pending.caller)}{site.function.name}.{site.index}{_locals(pending)} "
         return self._stacks[pending]
-
-
-def _table(part: int, site: Site, arguments: str, machine: str | None) -> TableName:
-    return TableName(PARTS[part], site.function.name, site.index, arguments, machine)
 
 
 def _locals(pending: Pending) -> str:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import gc
+import math
 import sys
 import time
 import traceback
@@ -18,6 +20,7 @@ from alisp_py.syntax.data import Symbol, Value, brief, elements, lisp_list
 
 MAX_SECONDS = 4  # of computing, between two actions
 MAX_CALL_DEPTH = 20_000
+YOUNG_OBJECTS = 100_000  # made between two collections
 TICKS_BETWEEN_CLOCK_READS = 64
 SLOW_SECONDS = 0.05  # if so many ticks take longer, the clock is read more often
 ORIGIN = "__origin__"  # in the globals of compiled code: its function, and the span of each line
@@ -29,18 +32,23 @@ Probe: TypeAlias = Function | int | Whole  # a feature, a component's index, or 
 
 
 def deep_stack(function: Callable[P, R]) -> Callable[P, R]:
-    """Lisp calls are Python calls, and recursion is how Lisp loops: this gives a function room for them."""
+    """Gives a function room to run Lisp, whose calls are Python calls and whose loops are often recursion.
+
+    It also makes the collector wait longer: the states that are met all live on, so its search is in vain.
+    """
 
     @wraps(function)
     def with_room(*arguments: P.args, **options: P.kwargs) -> R:
-        before = sys.getrecursionlimit()
-        sys.setrecursionlimit(max(before, MAX_CALL_DEPTH))
+        depth, young = sys.getrecursionlimit(), gc.get_threshold()[0]
+        sys.setrecursionlimit(max(depth, MAX_CALL_DEPTH))
+        gc.set_threshold(young and max(young, YOUNG_OBJECTS))
         try:
             return function(*arguments, **options)
         except RecursionError as error:
             raise placed(error) from None
         finally:
-            sys.setrecursionlimit(before)
+            sys.setrecursionlimit(depth)
+            gc.set_threshold(young)
 
     return with_room
 
@@ -65,7 +73,7 @@ class Runtime:
         self.observation: Any = None
         self.read: Callable[[Probe], Value] = self.sense  # replaced by whoever wants to know what is read
         self.fuel = self._ticks = TICKS_BETWEEN_CLOCK_READS
-        self._last_read = 0.0
+        self._began = self._last_read = 0.0
         self.deadline = 0.0  # set back to 0 to give a computation its full time
 
     def sense(self, probe: Probe) -> Value:
@@ -83,13 +91,17 @@ class Runtime:
         return PRIMITIVES["length"](whole) if probe is Whole.LENGTH else PRIMITIVES["nth"](probe, whole)
 
     def refuel(self) -> None:
-        now = time.thread_time()
+        now = time.monotonic()
         slow = self.deadline and now - self._last_read > SLOW_SECONDS
         self._ticks = max(self._ticks // 16, 1) if slow else min(2 * self._ticks, TICKS_BETWEEN_CLOCK_READS)
         self.fuel, self._last_read = self._ticks, now
-        self.deadline = self.deadline or now + MAX_SECONDS
-        if now > self.deadline:
-            raise ALispError(f"this has computed for {MAX_SECONDS} seconds without reaching an action or a result")
+        if not self.deadline:
+            self.deadline, self._began = math.inf, now
+        elif now - self._began > SLOW_SECONDS:  # the thread's own clock is a system call, so short work is spared it
+            used = time.thread_time()
+            self.deadline = min(self.deadline, used + MAX_SECONDS)
+            if used > self.deadline:
+                raise ALispError(f"this has computed for {MAX_SECONDS} seconds without reaching an action or a result")
 
     def refuse_to_act(self) -> NoReturn:
         raise ALispError("actions and choices work only in an episode, under `root`", hints=["try `alisp run`"])

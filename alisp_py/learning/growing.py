@@ -17,6 +17,6 @@ class Growing:
         if size <= len(array):
             return array
         larger = np.zeros(max(size, 2 * len(array)), array.dtype)
-        larger[: len(array)] = array
+        larger.view(np.uint8)[: array.nbytes] = array.view(np.uint8)  # as records, it would go field by field
         self.version += 1
         return larger
