@@ -15,9 +15,11 @@ from alisp_py.learning.runs import Run
 from alisp_py.learning.settings import Settings
 
 FIRST_PLAN = 50  # real steps
+LATE = 17_000  # real steps, after which plans are fewer and grow more slowly
 GROWTH, LATE_GROWTH = 1.1, 1.3  # of the experience, between two plans
-PRACTICE = 60  # planned steps in a plan, for each real step so far
-MIN_PRACTICE, MAX_PRACTICE = 20_000, 1_000_000
+PRACTICE, LATE_PRACTICE = 60, 4  # planned steps in a plan, for each real step so far
+MIN_PRACTICE = 20_000
+SPELL = 1_000_000  # planned steps, after which Python gets a turn to notice Ctrl-C
 MAX_FAULTS = 20
 OPTIMISM = 3  # the bonus of an untried option in the real environment, in typical rewards
 
@@ -36,7 +38,7 @@ class Planner:
     @property
     def due(self) -> int:
         """The number of real steps at which to plan next."""
-        growth = GROWTH if PRACTICE * self._planned_at < MAX_PRACTICE else LATE_GROWTH
+        growth = GROWTH if self._planned_at < LATE else LATE_GROWTH
         return max(self._planned_at + FIRST_PLAN, math.ceil(self._planned_at * growth))
 
     def plan(self) -> None:
@@ -44,15 +46,17 @@ class Planner:
         if self.acting.get("curiosity"):
             self.acting.set(optimism=OPTIMISM * self.experience.typical_reward)
         run.use(Dynamics(self.graph.task, LearntModel(self.experience, self.graph), listed_starts=math.inf))
-        stop_at = run.get("steps") + min(max(PRACTICE * self._planned_at, MIN_PRACTICE), MAX_PRACTICE)
-        for _ in range(MAX_FAULTS):
+        early, late = min(self._planned_at, LATE), max(self._planned_at - LATE, 0)
+        stop_at, faults = run.get("steps") + max(PRACTICE * early + LATE_PRACTICE * late, MIN_PRACTICE), 0
+        while run.get("steps") < stop_at and faults < MAX_FAULTS:
             try:
-                return run.advance(self.experience, stop_at)
+                run.advance(self.experience, min(stop_at, run.get("steps") + SPELL))
             except ALispError:
-                continue  # a guess has led where the program is not meant to be; if it can get there, a real step will
+                faults += (
+                    1  # a guess has led where the program is not meant to be; if it can get there, a real step will
+                )
             finally:
                 run.set(phase=STARTING)
-        return None
 
     def memory(self) -> dict[str, Any]:
         return {
