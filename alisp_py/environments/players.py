@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Sequence, Set
+from collections import Counter
+from collections.abc import Set
+from itertools import chain
 from operator import itemgetter
 from typing import Protocol
 
 import numpy as np
 
-from alisp_py.environments.model import Outcome
 from alisp_py.environments.observations import Observation
-
-Table = dict[Observation, list[Sequence[Outcome]]]  # each state's outcomes, for each action in order
+from alisp_py.environments.published import Table
 
 DISCOUNT = 0.99
 MIN_SWEEPS = 400  # a world of more states may have longer routes, and gets a sweep for each
@@ -44,10 +44,12 @@ class Explorer:
     def __init__(self, table: Table, action_count: int, tried: Set[tuple[Observation, int]], search_limit: int) -> None:
         self._table, self._action_count, self._random = table, action_count, random.Random(0)
         self.escort: Player | None = None  # leads the way instead: the shortest way may run along a cliff
-        self._untried: dict[Observation, list[int]] = {}
-        for state, row in table.items():
-            if indices := [index for index in range(action_count) if (state, index) not in tried]:
-                self._untried[state] = sorted(indices, key=[_urgency(state, outcomes) for outcomes in row].__getitem__)
+        # A state's actions are put in order only when it is visited, as most of a large world never is.
+        self._untried: dict[Observation, list[int] | None] = dict.fromkeys(table)
+        self._tried = tried
+        for state, count in Counter(state for state, _ in tried).items():
+            if count == action_count:
+                self._untried.pop(state, None)
         self._route: dict[Observation, int] = {}
         self._moves: dict[Observation, dict[Observation, int]] = {}
         self._exhausted: set[Observation] = set()  # nothing untried can be reached from these
@@ -58,8 +60,9 @@ class Explorer:
         return not self._untried
 
     def choose(self, state: Observation) -> int | None:
-        if untried := self._untried.get(state):
+        if state in self._untried:
             self._route.clear()
+            untried = self._untried[state] = self._untried[state] or self._by_urgency(state)
             if len(untried) == 1:
                 del self._untried[state]
             return untried.pop()
@@ -70,6 +73,15 @@ class Explorer:
                 return self._random.randrange(self._action_count)
             self._route |= self._search(state)  # a slip often lands on an earlier route
         return self._route.get(state)
+
+    def _by_urgency(self, state: Observation) -> list[int]:
+        """The untried actions, to be popped: first those that stay put, and last those that end the episode."""
+
+        def urgency(index: int) -> tuple[bool, bool]:
+            _, to, _, terminated = max(self._table[state][index], key=itemgetter(0))
+            return not terminated, to == state
+
+        return sorted((index for index in range(self._action_count) if (state, index) not in self._tried), key=urgency)
 
     def _search(self, origin: Observation) -> dict[Observation, int]:
         """The action for each state on a shortest way to something untried; empty if there is none."""
@@ -101,28 +113,19 @@ class Explorer:
         return self._moves[state]
 
 
-def _urgency(state: Observation, outcomes: Sequence[Outcome]) -> tuple[bool, bool]:
-    """Actions that stay put are tried first, and those that end the episode last."""
-    _, to, _, terminated = max(outcomes, key=itemgetter(0))
-    return not terminated, to == state
-
-
 def _best_actions(table: Table, action_count: int) -> list[int]:
     """Value iteration. Endings, and states beyond the table, lead to one last state that is worth nothing."""
-    size = len(table)
-    number = {state: index for index, state in enumerate(table)}
-    pairs = (outcomes for column in zip(*table.values(), strict=True) for outcomes in column)
-    entries = [
-        (pair, chance, size if terminated else number.get(state, size), reward)
-        for pair, outcomes in enumerate(pairs)
-        for chance, state, reward, terminated in outcomes
-    ]
-    columns = np.array(entries, [("pair", int), ("chance", float), ("successor", int), ("reward", float)])
-    pair, chance, successor, reward = (columns[name].copy() for name in ("pair", "chance", "successor", "reward"))
-    rewards, onward = np.bincount(pair, chance * reward), DISCOUNT * chance
-    values = np.zeros(size + 1)
-    for _ in range(min(max(MIN_SWEEPS, size), 1 + MAX_BACKUPS // len(entries))):
-        q = (rewards + np.bincount(pair, onward * values[successor])).reshape(action_count, size)
+    from scipy import sparse  # slow to import, and most commands never probe
+
+    size, number = len(table), {state: index for index, state in enumerate(table)}
+    pairs = list(chain.from_iterable(zip(*table.values(), strict=True)))  # by action, then by state
+    outcomes, firsts = list(chain.from_iterable(pairs)), np.cumsum([0, *map(len, pairs)])
+    chances, rewards = (np.fromiter(map(itemgetter(at), outcomes), float) for at in (0, 2))
+    successors = [size if terminated else number.get(state, size) for _, state, _, terminated in outcomes]
+    onward = sparse.csr_array((DISCOUNT * chances, successors, firsts), (len(pairs), size + 1))
+    expected, values = np.add.reduceat(chances * rewards, firsts[:-1]), np.zeros(size + 1)
+    for _ in range(min(max(MIN_SWEEPS, size), 1 + MAX_BACKUPS // len(outcomes))):
+        q = (expected + onward @ values).reshape(action_count, size)
         best = q.max(axis=0)
         if np.abs(best - values[:size]).max() <= 1e-6 * np.abs(best).max():
             break

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from inspect import getattr_static
-from math import isfinite
+from math import inf, isfinite
 from typing import Any
 
 import numpy as np
@@ -17,52 +18,75 @@ from alisp_py.environments.observations import Layout, Observation
 
 SUM_TOLERANCE = 1e-6  # lets float32 probabilities through
 MAX_STARTS = 2_000_000
+MAX_LAZY_PAIRS = 50_000  # how much is read beforehand of a model that is computed on demand
+
+Table = dict[Observation, list[Sequence[Outcome]]]  # each state's outcomes, for each action in order
 
 
 class PublishedModel:
-    """A `Model` that validates and tidies whatever it passes on from the environment's own."""
+    """A `Model` that validates and tidies whatever it passes on from the environment's own.
+
+    `table` has the reachable states, read once. Unless the model is `tabular`, only those nearest the starts.
+    """
 
     def __init__(
         self,
         starts: Iterable[tuple[float, Observation]],
         outcomes: Callable[[Observation, int], Iterable[Outcome]],
         layout: Layout,
+        actions: range,
         *,
         tabular: bool,
     ) -> None:
-        self.tabular = tabular  # it is all in memory already, so reading all of it is affordable
-        self._outcomes, self._layout = outcomes, layout
+        self._outcomes, self._layout, self._actions = outcomes, layout, actions
         self._plain: Callable[[Any], Observation] = layout.convert if tabular else _as_given
         listed = self._distribution((chance, start, 0.0, False) for chance, start in starts)
         self._starts = [(chance, start) for chance, start, _, _ in listed]
         self.start_count = len(self._starts)
+        self.table = self._reachable(inf if tabular else MAX_LAZY_PAIRS / len(actions))
 
     def starts(self) -> Iterable[tuple[float, Observation]]:
         return self._starts
 
     def outcomes(self, observation: Observation, action: int) -> Sequence[Outcome]:
+        row = self.table.get(observation)
+        return row[action - self._actions.start] if row else self._read(observation, action)
+
+    def _reachable(self, limit: float) -> Table:
+        table: Table = {}
+        waiting = deque(start for _, start in self._starts)
+        while waiting and len(table) < limit:
+            state = waiting.popleft()
+            if state not in table:
+                table[state] = row = [self._read(state, action) for action in self._actions]
+                waiting.extend([to for outcomes in row for _, to, _, terminated in outcomes if not terminated])
+        return table
+
+    def _read(self, observation: Observation, action: int) -> Sequence[Outcome]:
         try:
             return self._distribution(self._outcomes(observation, action))
         except USER_FAULTS as error:
             raise python_fault(f"the model is malformed for action {action} in state {observation}", error) from error
 
     def _distribution(self, given: Iterable[Outcome]) -> list[Outcome]:
-        outcomes, total = [], 0.0
+        outcomes, successors, total = [], set(), 0.0
+        plain, contains = self._plain, self._layout.contains
         for chance, raw, reward, terminated in given:
             if not chance:
                 continue
-            observation = self._plain(raw)
+            observation = plain(raw)
             if not (chance > 0 and isfinite(reward)):
                 raise ValueError(f"an outcome has probability {chance} and reward {reward}")
-            if not (terminated or self._layout.contains(observation)):
+            if not (terminated or contains(observation)):
                 raise ValueError(f"{observation} is outside {self._layout.text}")
-            outcomes.append((float(chance), observation, float(reward), bool(terminated)))
-            total += float(chance)
+            outcomes.append((chance := float(chance), observation, float(reward), bool(terminated)))
+            successors.add(observation)
+            total += chance
         if abs(total - 1) > SUM_TOLERANCE:
             raise ValueError(f"the probabilities add up to {total:.7g}, not 1")
         if total != 1:  # undiscounted values would magnify the smallest leak
             outcomes = [(chance / total, observation, reward, end) for chance, observation, reward, end in outcomes]
-        return merged(outcomes) if len(outcomes) > 1 else outcomes
+        return merged(outcomes) if len(successors) < len(outcomes) else outcomes
 
 
 def publishes_model(layer: Any) -> bool:
@@ -70,28 +94,28 @@ def publishes_model(layer: Any) -> bool:
     return any(getattr_static(layer, name, None) is not None for name in ("transition_model", "P"))
 
 
-def read_model(layer: Any, layout: Layout) -> PublishedModel:
+def read_model(layer: Any, layout: Layout, actions: range) -> PublishedModel:
     """The `transition_model` of an environment or wrapper, or else its `P` and `initial_state_distrib`."""
     try:
         if (model := getattr(layer, "transition_model", None)) is not None:
             if model.start_count > MAX_STARTS:
                 raise ModelError(f"its model has more than {MAX_STARTS:,} starts, too many to check")
-            return PublishedModel(model.starts(), model.outcomes, layout, tabular=False)
-        return _read_table(layer, layout)
+            return PublishedModel(model.starts(), model.outcomes, layout, actions, tabular=False)
+        return _read_table(layer, layout, actions)
     except (ModelError, ALispError):
         raise
     except USER_FAULTS as error:
         raise python_fault("the model's starts are malformed", error) from error
 
 
-def _read_table(layer: Any, layout: Layout) -> PublishedModel:
+def _read_table(layer: Any, layout: Layout, actions: range) -> PublishedModel:
     if not hasattr(layer, "initial_state_distrib"):
         raise ModelError("it has `P` but no `initial_state_distrib`")
     if not isinstance(layer.observation_space, Discrete):
         raise ModelError(f"`P` numbers its states, but the observations are {layout.text}")
     first, table = int(layer.observation_space.start), layer.P
     starts = ((chance, state) for state, chance in enumerate(np.asarray(layer.initial_state_distrib).tolist(), first))
-    return PublishedModel(starts, lambda state, action: table[state][action], layout, tabular=True)
+    return PublishedModel(starts, lambda state, action: table[state][action], layout, actions, tabular=True)
 
 
 def _as_given(observation: Observation) -> Observation:

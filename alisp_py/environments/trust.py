@@ -51,7 +51,7 @@ def trusted_model(environment: Environment) -> Model:
     if isinstance(publisher, World) and _behaves_as(publisher, World):
         return publisher  # its step is a draw from its model
     with reproducibly(0):
-        model = read_model(publisher, environment.layout)
+        model = read_model(publisher, environment.layout, environment.actions)
         twin = environment.twin(render_mode=None) if environment.gym.render_mode else environment.twin()
         try:
             probe(model, twin.around(list(layers(twin.gym))[depth]), environment.time_limit)

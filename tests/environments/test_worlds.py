@@ -65,7 +65,7 @@ def test_worlds_pass_gymnasiums_checker_and_have_no_time_limit(name):
 @pytest.mark.parametrize("name", WORLDS)
 def test_step_draws_from_the_model(name):
     environment = open_environment(name, {"slip": 0.3, **({"disks": 3} if "Hanoi" in name else {})})
-    model = read_model(environment.gym.unwrapped, environment.layout)
+    model = read_model(environment.gym.unwrapped, environment.layout, environment.actions)
     probe(model, environment, None)
     assert model.start_count == environment.model.start_count
 

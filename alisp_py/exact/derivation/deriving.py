@@ -14,8 +14,9 @@ from pathlib import Path
 from typing import Any
 
 from alisp_py.diagnostics import ALispError, Diagnostic, Source
+from alisp_py.exact.derivation.carrying import relocated, with_settings
 from alisp_py.exact.derivation.planning import Extent, Planner
-from alisp_py.exact.derivation.rewriting import relocated, with_settings, without_annotations
+from alisp_py.exact.derivation.rewriting import without_annotations
 from alisp_py.exact.jobs import large_job
 from alisp_py.exact.proofs.judging import Judgement
 from alisp_py.joint.task import Task

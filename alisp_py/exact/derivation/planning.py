@@ -1,17 +1,21 @@
-"""Which items each action and call needs, and on which form of the source to write them."""
+"""Which items each action and call needs, and on which form of the source to write them.
+
+Each site first gets its own lists. A list then moves out to an enclosing choice if all the sites there can share it at
+no cost in entries, which is how a person would write it.
+"""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping
 from enum import Enum
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
 from alisp_py.diagnostics import Span
 from alisp_py.exact.derivation.rewriting import with_annotations
-from alisp_py.exact.items.candidates import Candidates
+from alisp_py.exact.items.candidates import Candidates, Column
 from alisp_py.exact.items.separating import labels_of, separate
 from alisp_py.exact.proofs.proving import Proof
 from alisp_py.exact.solver.arrays import Ints
@@ -22,6 +26,8 @@ from alisp_py.language.compilation.ir import Action, Function, Site
 from alisp_py.language.compilation.linking import choices_in
 from alisp_py.syntax.data import Located, elements
 from alisp_py.syntax.reader import read
+
+Written = dict[Span, dict[int, list[str]]]  # the items of each annotated part, for each form
 
 
 class Extent(Enum):
@@ -38,7 +44,9 @@ class Planner:
 
     def __init__(self, proof: Proof) -> None:
         self.proof, self.process, self.source = proof, proof.process, proof.process.task.source
-        self.candidates, self._needs = Candidates(self.process), cache(self._find_needs)
+        self._needs = cache(self._find_needs)
+        self._columns = lru_cache(maxsize=1)(self._find_columns)  # a site's three parts are asked for in a row
+        self._candidates = Candidates(self.process)
         self.top_level = {span: form for form, span in read(self.source)}
         self.sites: defaultdict[Span, list[Site]] = defaultdict(list)  # a macro call can stand for several
         for function in self.process.task.linked.running():
@@ -60,7 +68,18 @@ class Planner:
         return list(dict.fromkeys(sites[0].function for sites in self.sites.values()))[::-1]
 
     def text(self, extents: Mapping[Function, Extent]) -> str:
-        written: dict[Span, dict[int, list[str]]] = {}
+        written, sequences = self._on_sites(extents), []
+        for function in self.functions:
+            if extents[function] is Extent.DROPPED and (found := self._body_to_drop(function)):
+                body, is_sequence = found
+                self._hoist(written, body, EXTERNAL, [])
+                sequences += [body] * is_sequence
+            for choice in self._outermost_choices(function):
+                self._share(written, choice)
+        return with_annotations(self.source, written, sequences)
+
+    def _on_sites(self, extents: Mapping[Function, Extent]) -> Written:
+        written: Written = {}
         # An annotation reaches the sites inside its form, so these must have their own first.
         for span in sorted(self.sites, key=lambda span: span.end - span.start):
             extent, inner = extents[self.sites[span][0].function], [each for each in written if span.holds(each)]
@@ -70,22 +89,19 @@ class Planner:
                 if (items := self._items(span, part, extent)) is not None
                 and all(part in written[each] or not self._owners((each,), part) for each in inner)
             }
-        sequences = []
-        for function in self.functions:
-            if extents[function] is Extent.DROPPED and (body := self._body_to_drop(function)):
-                self._hoist(written, body[0], EXTERNAL, [])
-                sequences += [body[0]] * body[1]
-            for span in self._outermost_choices(function):
-                held = tuple(each for each in self.sites if span.holds(each))
-                for part in (REWARD, COMPLETION, EXTERNAL):
-                    owning = tuple(each for each in held if self._owners((each,), part))
-                    if not owning or any(part not in written[each] for each in owning):
-                        continue
-                    if part == EXTERNAL and all(written[each][part] == [] for each in owning):
-                        self._hoist(written, span, part, [])
-                    elif len(owning) > 1 and (shared := self._shared(owning, part)) is not None:
-                        self._hoist(written, span, part, shared)
-        return with_annotations(self.source, written, sequences)
+        return written
+
+    def _share(self, written: Written, choice: Span) -> None:
+        """Moves out to a choice the lists that its sites can share."""
+        held = [each for each in self.sites if choice.holds(each)]
+        for part in (REWARD, COMPLETION, EXTERNAL):
+            owning = tuple(each for each in held if self._owners((each,), part))
+            if not owning or any(part not in written[each] for each in owning):
+                continue
+            if part == EXTERNAL and all(written[each][part] == [] for each in owning):
+                self._hoist(written, choice, part, [])
+            elif len(owning) > 1 and (shared := self._shared(owning, part)) is not None:
+                self._hoist(written, choice, part, shared)
 
     def _items(self, span: Span, part: int, extent: Extent) -> list[str] | None:
         if extent is Extent.NONE or (part == EXTERNAL and extent is Extent.INSIDE) or not self._owners((span,), part):
@@ -100,7 +116,7 @@ class Planner:
         together, apart = self._needs(spans, part), [self._needs((span,), part) for span in spans]
         return together[0] if together and together[1] <= sum(each[1] for each in apart if each) else None
 
-    def _hoist(self, written: dict[Span, dict[int, list[str]]], holder: Span, part: int, items: list[str]) -> None:
+    def _hoist(self, written: Written, holder: Span, part: int, items: list[str]) -> None:
         inner = [span for span in self.sites if holder.holds(span)]
         if items or all(written[span].get(part) == [] or not self._owners((span,), part) for span in inner):
             for span in inner:
@@ -114,10 +130,10 @@ class Planner:
     def _find_needs(self, spans: tuple[Span, ...], part: int) -> tuple[list[str], int] | None:
         """The best items for these sites, and how many entries they leave."""
         proof, sites = self.proof, self._owners(spans, part)
-        options = np.flatnonzero(np.isin(self.process.slot, [slot for site in sites for slot in self._slots[site]]))
+        options, columns = self._columns(tuple(sites))
         if not len(options):
             return [], 0
-        columns, tables = self.candidates.columns(sites, options), self._table[self.process.slot[options]]
+        tables = self._table[self.process.slot[options]]
         found = separate(tables, self._labels(options, part), columns)
         if found and not found[0] and part == EXTERNAL and np.abs(proof.low.external[options]).max() > proof.slack:
             # An empty list would drop the value. Any item keeps it.
@@ -125,12 +141,16 @@ class Planner:
             return min((([text], parts[1]) for parts, text in each if parts), key=lambda each: each[1], default=None)
         return found
 
+    def _find_columns(self, sites: tuple[Site, ...]) -> tuple[Ints, list[Column]]:
+        options = self.process.options_in([slot for site in sites for slot in self._slots[site]])
+        return options, self._candidates.columns(sites, options) if len(options) else []
+
     def _labels(self, options: Ints, part: int) -> Ints:
         """Numbers that are equal only for options that can share an entry."""
         proof = self.proof
         if part == REWARD:
-            rewards = self.process.mdp.rewards[options]
-            return np.unique(np.char.mod("%.12g", rewards + 0.0), return_inverse=True)[1]
+            rewards, inverse = np.unique(self.process.mdp.rewards[options], return_inverse=True)
+            return np.unique(np.char.mod("%.12g", rewards + 0.0), return_inverse=True)[1][inverse]
         low, high = proof.low[part][options], proof.high[part][options]
         own = len(options) + proof.solved.entries.stored[COMPLETION].entry[options]
         labels = np.where(high - low > proof.slack / 10, own, labels_of(low, proof.slack / 100))

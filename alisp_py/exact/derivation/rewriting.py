@@ -1,17 +1,14 @@
-"""Edits to a program's text that leave its comments and layout as they are."""
+"""Writing annotations into a program's text, and taking them out, with its comments and layout left as they are."""
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Container, Iterable, Iterator, Mapping
-from pathlib import Path
 
-from alisp_py.diagnostics import ALispError, Source, Span
+from alisp_py.diagnostics import Source, Span
 from alisp_py.language.compilation.ir import PARTS
 from alisp_py.language.compilation.scope import is_annotated
-from alisp_py.language.interpreter import find_program, folder_of
-from alisp_py.syntax.data import Cons, Located, Symbol, Value, show, symbol
+from alisp_py.syntax.data import Cons, Located, Value, symbol
 from alisp_py.syntax.formatter import format_source
 from alisp_py.syntax.reader import read
 
@@ -28,7 +25,7 @@ def without_annotations(source: Source) -> str:
             for start, end in ((span.start, inner.start), (inner.end, span.end)):
                 comments = re.findall(r";[^\n]*", source.text[start:end])
                 edits.append((start, end, "".join(f" {each}\n{' ' * (span.column - 1)}" for each in comments)))
-    return _edited(source.text, edits)
+    return edited(source.text, edits)
 
 
 def with_annotations(source: Source, annotations: Mapping[Span, Lists], sequences: Container[Span] = ()) -> str:
@@ -52,9 +49,9 @@ def with_annotations(source: Source, annotations: Mapping[Span, Lists], sequence
                 (span.start, span.start, opening),
                 (span.end, span.end, gap.join([closing, *clauses[span]]) + ")"),
             ]
-        text = _edited(whole.text, [(start - whole.start, end - whole.start, new) for start, end, new in edits])
+        text = edited(whole.text, [(start - whole.start, end - whole.start, new) for start, end, new in edits])
         changed.append((whole.start, whole.end, _formatted(source, text) if is_formatted else text))
-    return _edited(source.text, changed)
+    return edited(source.text, changed)
 
 
 def _clauses(lists: Lists) -> list[str]:
@@ -88,60 +85,6 @@ def _formatted(source: Source, text: str) -> str:
     return format_source(Source(source.name, text)).rstrip("\n")
 
 
-def with_settings(source: Source, settings: Mapping[str, str]) -> str:
-    """Each of these forms replaces those of its name, or else stands before the first form."""
-    forms = [form for form in _top_level(form for form, _ in read(source)) if isinstance(form, Located)]
-    edits: list[Edit] = []
-    for name, text in settings.items():
-        replacing = [(form.span.start, form.span.end, text) for form in forms if form.car is symbol(name)]
-        edits += replacing or [(forms[0].span.start, forms[0].span.start, f"{text}\n")]
-    return _edited(source.text, edits)
-
-
-def relocated(source: Source, target: Path) -> str:
-    """The text with the paths that it names made right for a file at `target`."""
-    folder, edits = target.resolve().parent, []
-    for form in _top_level(form for form, _ in read(source)):
-        match form:
-            case Located(
-                car=Symbol(name="include" | "import" | "environment" as kind), cdr=Located(car=str(name)) as rest
-            ):
-                path, colon, factory = name.rpartition(":") if kind == "environment" else (name, "", "")
-                if kind != "include" and not path.lower().endswith(".py"):
-                    continue
-                file = (
-                    find_program(path, folder_of(form.span)) if kind == "include" else folder_of(form.span) / path
-                ).resolve()
-                if file == target.resolve():
-                    raise ALispError(f"cannot write {target}: the program needs that file")
-                if not _leads_to(path, target, file, bundled=kind == "include"):
-                    moved = (
-                        Path(os.path.relpath(file, folder)).as_posix()
-                        if file.drive == folder.drive
-                        else file.as_posix()
-                    )
-                    edits.append((rest.car_span.start, rest.car_span.end, show(moved + colon + factory)))
-    return _edited(source.text, edits)
-
-
-def _leads_to(name: str, target: Path, file: Path, *, bundled: bool) -> bool:
-    folder = target.resolve().parent
-    if target.resolve() in ((folder / name).resolve(), (folder / f"{name}.alisp").resolve()):
-        return False
-    try:
-        return (find_program(name, folder) if bundled else folder / name).resolve() == file
-    except ALispError:
-        return False
-
-
-def _top_level(forms: Iterable[Value]) -> Iterator[Value]:
-    for form in forms:
-        if isinstance(form, Cons) and form.car is symbol("progn"):
-            yield from _top_level(form.cdr or ())
-        else:
-            yield form
-
-
 def _lists(forms: Iterable[Value]) -> Iterator[Located]:
     """All the lists that are code, or templates of code."""
     todo = list(forms)
@@ -155,7 +98,7 @@ def _lists(forms: Iterable[Value]) -> Iterator[Located]:
                 rest = rest.cdr
 
 
-def _edited(text: str, edits: list[Edit]) -> str:
+def edited(text: str, edits: list[Edit]) -> str:
     pieces, done = [], 0
     for start, end, replacement in sorted(edits, key=lambda edit: edit[:2]):
         pieces += [text[done:start], replacement]

@@ -6,6 +6,8 @@ A choice stores nothing, so each of its options is worth the best action, call o
 from __future__ import annotations
 
 from collections import defaultdict
+from math import isfinite
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,6 +33,18 @@ from alisp_py.language.machine import Acting, Choosing, Frame, Pending
 from alisp_py.language.wording import option_texts
 
 SAMPLES = 100_000  # steps by which states are found when there is no model
+Offered = dict[Step | Exit, int]
+
+
+class Appraisal(NamedTuple):
+    rank: float
+    reward: float = 0.0
+    completion: float = 0.0
+    external: float = 0.0
+
+    @property
+    def q(self) -> float:
+        return self.reward + self.completion + self.external
 
 
 class Appraiser:
@@ -50,42 +64,46 @@ class Appraiser:
 
     def options(self, choosing: Choosing, state: int) -> list[OptionValue]:
         offered = self._offered(state)
-        found = []
-        for index, frame in enumerate(choosing.options):
-            acts = any(type(stop) is Acting for stop in stops_from(self.menus, [frame], state, choosing))
-            menu = self.menus.after_choice(choosing, index, state)
-            found.append(self._best(menu, frame.caller, state, offered) if acts else None)
-        top = max((each[0] for each in found if each), default=0.0)
-        best = next((at for at, each in enumerate(found) if each and each[0] >= top - self.tie), None)
+        found = [self._option(choosing, index, state, offered) for index in range(len(choosing.options))]
+        top = max((each.rank for each in found if each), default=0.0)
+        best = next((at for at, each in enumerate(found) if each and each.rank >= top - self.tie), None)
         return [
-            OptionValue._make([form, sum(each[1]), *each[1], at == best])
-            if each and np.isfinite(each[1]).all()
+            OptionValue(form, each.q, each.reward, each.completion, each.external, at == best)
+            if each and isfinite(each.q)
             else OptionValue(form, best=at == best)
             for at, (form, each) in enumerate(zip(option_texts(choosing), found, strict=True))
         ]
 
-    def _offered(self, state: int) -> dict[Step | Exit, int]:
+    def _offered(self, state: int) -> Offered:
         """The option that stands for each step in a state. A step may be on several menus."""
         nodes = self.nodes.indices[self.nodes.indptr[state] : self.nodes.indptr[state + 1]]
         options = spans(self.process.mdp.first, nodes)
         best_last = options[np.argsort(-self.ranks[options], kind="stable")[::-1]]
         return {self.process.offer(option): option for option in best_last.tolist()}
 
-    def _best(
-        self, menu: Menu, caller: Pending | None, state: int, offered: dict[Step | Exit, int]
-    ) -> tuple[float, tuple[float, ...]] | None:
-        """The rank and the three parts of a menu's best option."""
+    def _option(self, choosing: Choosing, index: int, state: int, offered: Offered) -> Appraisal | None:
+        """None if no action can be reached without coming back to the choice."""
+        frame = choosing.options[index]
+        stops = stops_from(self.menus, [frame], state, choosing)
+        if type(next(stops, None)) is Acting:
+            # It cannot come back, so the other options are left out. Minding them takes time for each.
+            choosing, index = choosing._replace(options=(frame,)), 0
+        elif not any(type(stop) is Acting for stop in stops):
+            return None
+        return self._best(self.menus.after_choice(choosing, index, state), frame.caller, state, offered)
+
+    def _best(self, menu: Menu, caller: Pending | None, state: int, offered: Offered) -> Appraisal | None:
         found = []
         for option in menu.options:
             if isinstance(option, Step):
                 at = offered[option]
-                found.append((float(self.ranks[at]), tuple(float(part[at]) for part in self.parts)))
+                found.append(Appraisal(float(self.ranks[at]), *(float(part[at]) for part in self.parts)))
                 continue
             frame = self.menus.machine.resume(caller, option.returning)
             onward = self._best(self.menus.menu(frame, state, opening=caller is None), frame.caller, state, offered)
             if onward:
-                found.append((0.0, (0.0, 0.0, 0.0)) if option.dropped else (onward[0], (0.0, 0.0, sum(onward[1]))))
-        return max(found, key=lambda each: each[0], default=None)
+                found.append(Appraisal(0.0) if option.dropped else Appraisal(onward.rank, external=onward.q))
+        return max(found, key=lambda each: each.rank, default=None)
 
 
 def exactly(task: Task) -> Appraiser:

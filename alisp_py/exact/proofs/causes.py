@@ -68,7 +68,7 @@ def mending_items(entries: Entries, candidates: Candidates, cause: Cause, values
     else:
         entry = entries.stored[cause.part].entry
         groups = np.where(entry == NONE, -1 - entries.call_rewards.entry, entry)
-    options = np.flatnonzero(np.isin(process.slot, list(covered)))
+    options = process.options_in(list(covered))
     labels = labels_of(values[options], SLACK * np.abs(values[options]).max())
     columns = candidates.columns(list(dict.fromkeys(covered.values())), options)
     found = separate(groups[options], labels, columns, by_items=True)

@@ -16,8 +16,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from alisp_py.exact.solver.arrays import NONE, Bools, Floats, Ints, reachable, without_rows
+from alisp_py.exact.solver.arrays import NONE, Bools, Floats, Ints, reachable, selection, without_rows
 from alisp_py.exact.solver.mdp import Mdp
 from alisp_py.joint.chains import Chain
 from alisp_py.joint.menus import Exit, Menu, Menus, Step
@@ -133,6 +134,14 @@ class Process:
     def offer(self, option: int) -> Step | Exit:
         """An option, as its menu has it."""
         return self.slots[self.slot[option]]
+
+    def options_in(self, slots: list[int]) -> Ints:
+        """The options that have one of these slots, in order."""
+        return np.sort(self._options_by_slot[slots].indices)
+
+    @cached_property
+    def _options_by_slot(self) -> sparse.csr_array:
+        return selection(self.slot, np.arange(len(self.slot)), (len(self.slots), len(self.slot)))
 
     def step(self, option: int) -> Step:
         found = self.offer(option)

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
+from scipy import sparse
 
 from alisp_py.exact.solver.arrays import NONE, Bools, Floats, Ints, starts_of
 from alisp_py.exact.solver.mdp import Mdp
@@ -14,10 +17,11 @@ SETTLED = 1e-7  # the relative change in a sweep at which the policy is worth ev
 
 def iterate_values(mdp: Mdp, may_rest: Bools) -> Ints:
     """The greedy policy once the values have settled. NONE is a rest, which is worth 0."""
-    floors, moving = _without_staying(mdp)
+    direct = _without_passages(mdp, may_rest)
+    floors, moving = _without_staying(direct)
     floors = np.maximum(floors, np.where(may_rest, 0.0, -np.inf))
     order, rows, widths = _in_columns(mdp, moving)
-    transitions, rewards, floors = mdp.transitions[rows][:, order], mdp.rewards[rows], floors[order]
+    transitions, rewards, floors = direct.transitions[rows][:, order], mdp.rewards[rows], floors[order]
     values = np.zeros(mdp.size)
     for sweep in range(1, MAX_SWEEPS + 1):
         q = transitions @ values
@@ -31,6 +35,23 @@ def iterate_values(mdp: Mdp, may_rest: Bools) -> Ints:
     q = mdp.backup(values[np.argsort(order)])
     policy = mdp.greedy(q, mdp.usable)
     return np.where(may_rest & (q[policy] <= 0), NONE, policy)
+
+
+def _without_passages(mdp: Mdp, may_rest: Bools) -> Mdp:
+    """The process with its transitions led past the nodes that only pass a value on, such as a lone exit.
+
+    Each of those would delay the values by a sweep.
+    """
+    matrix, only = mdp.transitions, mdp.earliest(mdp.usable)
+    passes = ~mdp.ends & (mdp.rewards == 0) & (np.diff(matrix.indptr) == 1)
+    passages = (np.bincount(mdp.owner[mdp.usable], minlength=mdp.size) == 1) & passes[only] & ~may_rest
+    onward = np.arange(mdp.size, dtype=np.int32)
+    onward[passages] = matrix.indices[matrix.indptr[only[passages]]]
+    while passages[onward].any():  # a circle of passages would be a rest
+        onward = onward[onward]
+    return replace(
+        mdp, transitions=sparse.csr_array((matrix.data, onward[matrix.indices], matrix.indptr), matrix.shape)
+    )
 
 
 def _without_staying(mdp: Mdp) -> tuple[Floats, Bools]:
