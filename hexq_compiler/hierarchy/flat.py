@@ -36,7 +36,7 @@ class FlatSolution:
         """Whether a solved hierarchy is as good: from every start, or on average if the world is noisy."""
         if self.visits.sum() > ENDLESS:  # then a value is set by how steps are counted, which differs
             return False
-        values = [max(top.values(state).values()).reward for state in self.model.starts]
+        values = [max(top.values(state, top.values_below(state)).values()).reward for state in self.model.starts]
         losses = self.mdp.plan.values[: len(values)] - values
         if self.is_noisy:
             return bool(self.start[: len(values)] @ losses <= TOLERANCE * self.scale)

@@ -137,12 +137,8 @@ class Level:
         return find_regions(leads, unpredictable, goal)
 
     def _without_idle_options(self, inner: dict[Place, dict[Exit, Rule]]) -> dict[Place, dict[Exit, Rule]]:
-        useful = {
-            option
-            for place, rules in inner.items()
-            for option, rule in rules.items()
-            if rule is self.model.untried or rule.leaves(option.at(place))
-        }
+        """Drops the options that were tried and changed nothing at any place."""
+        useful = {option for rules in inner.values() for option, rule in rules.items() if rule.leaves or not rule.count}
         return {place: {o: rule for o, rule in rules.items() if o in useful} for place, rules in inner.items()}
 
     def _targets(self) -> dict[int, list[State]]:
@@ -186,13 +182,14 @@ class Level:
         """Equation 3."""
         return max(self.scores(place, target, below) or [(*ARRIVED, None)], key=itemgetter(0))
 
-    def values_below(self, state: State) -> dict[State, Value]:
-        return self.below.values(state) if self.below else {}
-
-    def values(self, state: State) -> dict[State, Value]:
-        """The value of reaching each target. Each level is evaluated once, so the cost is linear in depth."""
-        place, below = self.place(state), self.values_below(state)
+    def values(self, state: State, below: dict[State, Value]) -> dict[State, Value]:
+        """The value of reaching each target, given that of reaching each target of the level below."""
+        place = self.place(state)
         return {target: Value(*self.best(place, target, below)[:2]) for target in self.targets[self.region(state)]}
+
+    def values_below(self, state: State) -> dict[State, Value]:
+        """Each level is evaluated once, so the cost is linear in depth."""
+        return self.below.values(state, self.below.values_below(state)) if self.below else {}
 
 
 def decompose(model: Model, *, joined: Collection[int] = (), detours: bool = False) -> list[Level]:

@@ -74,7 +74,9 @@ class Model:
         has_goal = seek_goal and len(Groups(views[endings])) == 1 and views[endings[0]] not in views[met]
         self.goal = self.view(self.experience.states[endings[0]]) if has_goal else None
         worst = float(tries.reward.min(initial=0)) or -1.0
-        self.untried = Rule([Branch(1.0, (), worst)], worst, 0.0, 0, met[:0])
+        self.untried = Rule(
+            [Branch(1.0, (), worst)], worst, reward_variance=0.0, leaves=False, count=0, tried_in=met[:0]
+        )
 
     def _explain(self, pools: Pools) -> Flags:
         """Which pools make a rule. At the last depth all must, whatever the verdicts on them."""

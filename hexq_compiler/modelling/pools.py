@@ -30,6 +30,7 @@ class Rule:
     branches: list[Branch]
     reward: float
     reward_variance: float  # beyond what the branch explains
+    leaves: bool  # whether it may change the prefix, or end the task
     count: int
     tried_in: Integers
 
@@ -40,9 +41,6 @@ class Rule:
     def successors(self, state: State) -> list[tuple[float, State]]:
         """Where the action leads from a state that starts with the rule's prefix, unless the task ends."""
         return [(chance, head + state[len(head) :]) for chance, head, _ in self.branches if head is not None]
-
-    def leaves(self, state: State) -> bool:
-        return any(head is None or head != state[: len(head)] for _, head, _ in self.branches)
 
 
 class Pools:
@@ -90,6 +88,7 @@ class Pools:
             (list(islice(in_turn, size)) for size in groups.count(branches).tolist()),
             groups.mean(tries.reward, tries.times).tolist(),
             groups.mean((tries.reward - rewards[branches.numbers]) ** 2, tries.times).tolist(),
+            groups.any(tries.ended | (self.prefixes[tries.before] != self.prefixes[tries.after])).tolist(),
             counts.astype(int).tolist(),
             (tries.before[span] for span in self.spans),
         )

@@ -101,7 +101,7 @@ def why_flat(words: Vocabulary, hierarchy: Hierarchy, cut_short: bool) -> str | 
         return f"only {names[0]} matters"
     if hierarchy.lost_value:
         return "every hierarchy that was found did worse than the flat policy, at least from some state"
-    if any(rule and rule.reward >= 0 and rule.leaves(p) and len(p) < top.width for (p, _), rule in model.rules.items()):
+    if any(rule and rule.reward >= 0 and rule.leaves and len(p) < top.width for (p, _), rule in model.rules.items()):
         return "moves cost nothing, so a subroutine would have no reason to reach its exit"
     faster = in_words([term.name for term in words.terms(0, top.width - 1)])
     return f"no region can be crossed for certain: moves in {faster} may change a slower variable or end the task"

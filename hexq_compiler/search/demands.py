@@ -48,8 +48,8 @@ def at_exit_states(levels: list[Level], tries: int) -> Iterator[Demand]:
 
 def of_noisy_rules(model: Model, samples: int = SAMPLES) -> Iterator[Demand]:
     """More tries of whatever an action does, if it was ever seen to be noisy: a few may have agreed by chance."""
-    for (prefix, action), rule in model.rules.items():
-        if rule and (rule.is_noisy or (action in model.noisy_actions and rule.leaves(prefix))):
+    for (_, action), rule in model.rules.items():
+        if rule and (rule.is_noisy or (action in model.noisy_actions and rule.leaves)):
             yield from _spread(model, rule, action, samples)
 
 

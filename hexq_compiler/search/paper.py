@@ -34,6 +34,7 @@ class PaperSearch:
         self.levels: list[Level] = []
         self.changes: Changes | None = None
         self.is_built = False
+        self._known: dict[tuple[Level, State], dict[State, Value]] = {}  # values, until the next step
 
     def run(self) -> Finding:
         """Goes on until the steps or the trials run out."""
@@ -81,6 +82,7 @@ class PaperSearch:
         experience = self.experience
         if len(experience.episode_lengths) >= self.trials:
             raise BudgetSpent
+        self._known.clear()
         before = experience.number
         outcome, is_over = experience.step(action)
         self.history.note(experience.steps, before, action, outcome)
@@ -104,14 +106,23 @@ class PaperSearch:
     def _here(self) -> State:
         return self.levels[0].model.view(self.experience.state)
 
+    def _values(self, level: Level | None, state: State) -> dict[State, Value]:
+        """Of reaching each of a level's targets. Every level above it asks, on the way down to an action."""
+        if level is None:
+            return {}
+        if (values := self._known.get((level, state))) is None:
+            values = self._known[level, state] = level.values(state, self._values(level.below, state))
+        return values
+
     def _reach(self, level: Level, target: State) -> None:
+        """Follows the greedy policy to a target, learning on the way."""
         while True:
             state = self._here()
             place = level.place(state)
             if place not in level.regions or target not in level.targets[level.regions[place]]:
                 self._step(self.experience.random.choice(self.experience.actions))
                 raise _Abandoned
-            option = level.best(place, target, level.values_below(state))[-1]
+            option = level.best(place, target, self._values(level.below, state))[-1]
             if level.below:
                 self._reach(level.below, option.state if option else target[: level.start])
             if option is None:
@@ -125,11 +136,13 @@ class PaperSearch:
         after, place = level.model.view(state), level.place(before)
         if after[level.width :] != before[level.width :] or level.region(after) != level.region(before):
             raise _Abandoned
-        for target, value in level.values(after).items():
+        for target, value in self._values(level, after).items():
             if option in level.choices(place, target):
                 completions = level.completions[target, place]
                 old = completions.get(option, ARRIVED).reward
                 new = reward + (0 if ended and level.is_top else value.reward)
                 completions[option] = Value(old + LEARNING_RATE * (new - old), 1.0)
+        if level.place(after) == place:  # then the values just used have changed
+            del self._known[level, after]
         if is_over:
             raise _Abandoned

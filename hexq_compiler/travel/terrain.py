@@ -39,19 +39,20 @@ class Terrain(dict[State, Junction]):
             del self[here]
 
     def __missing__(self, state: State) -> Junction:
-        own = self.logbook.outcomes.get(state, {})
-        junction = chances, links, risks, untried = Junction([], {}, [], [])
+        own, actions = self.logbook.outcomes.get(state, {}), len(self.model.actions)
+        junction = chances, links, risks, untried = Junction([{state: 1.0}] * actions, {}, [0.0] * actions, [])
         for action, rule in enumerate(self.model.rules_in(state)):
             outcomes = own.get(action)
             if not (rule.count or outcomes):
                 untried.append(action)
+            elif not (rule.leaves or (outcomes and (len(outcomes) > 1 or state not in outcomes))):
+                continue  # it stays here, as most actions do in most worlds
             row = self._blend(state, rule, outcomes)
             cost = 1 + ENDING_COST * (1 - sum(row.values()))
             for after, chance in row.items():
                 if after != state and ((link := links.get(after)) is None or cost / chance < link[0]):
                     links[after] = cost / chance, action
-            chances.append(row)
-            risks.append(cost - row.get(state, 0))
+            chances[action], risks[action] = row, cost - row.get(state, 0)
         self[state] = junction
         return junction
 
