@@ -12,7 +12,7 @@ from alisp_py import ALispError, Program, load
 from alisp_py.diagnostics import whole_number
 from hexq_compiler.discovery import Discovery
 from hexq_compiler.modelling.experience import Experience
-from hexq_compiler.modelling.world import World
+from hexq_compiler.modelling.world import EnvironmentFault, World
 from hexq_compiler.output.entries import policy_entries
 from hexq_compiler.output.report import report_level, report_variables, why_flat
 from hexq_compiler.output.subroutines import Subroutine
@@ -37,13 +37,13 @@ def discover(
     level_steps: int | Sequence[int] | None = None,
     trials: int | None = None,
     callback: Callable[[int], object] | None = None,
-    keep_on_interrupt: bool = False,
+    keep_partial: bool = False,
 ) -> Discovery:
     """Explores a world, given as a program or its path, through `reset` and `step` alone.
 
     steps: the most that may be taken. The "directed" method stops by itself.
     callback: is told the steps so far, now and then.
-    keep_on_interrupt: Ctrl-C returns the best so far, marked `interrupted`. A second one does not wait for that.
+    keep_partial: Ctrl-C, or a crash of the environment, is not raised but returned as `stopped_by` of the best so far.
     The "paper" method explores each level for `level_steps` (one number, or one a level from the lowest),
     and then learns until the steps are spent or so many `trials` have been played in all.
     """
@@ -60,11 +60,11 @@ def discover(
         else DirectedSearch(experience, world.discount)
     )
     try:
-        return _compile(world, search.run(), interrupted=False)
-    except KeyboardInterrupt:
-        if not (keep_on_interrupt and experience.steps):
+        return _compile(world, search.run())
+    except (KeyboardInterrupt, EnvironmentFault) as cause:
+        if not (keep_partial and experience.steps):
             raise
-    return _compile(world, search.best_so_far(), interrupted=True)
+        return _compile(world, search.best_so_far(), stopped_by=cause)
 
 
 def _paper_search(
@@ -82,7 +82,7 @@ def _paper_search(
     )
 
 
-def _compile(world: Program, finding: Finding, *, interrupted: bool) -> Discovery:
+def _compile(world: Program, finding: Finding, stopped_by: KeyboardInterrupt | ALispError | None = None) -> Discovery:
     hierarchy, changes, cut_short = finding
     level = hierarchy.levels[-1]
     experience, words = level.model.experience, Vocabulary(world, level.model)
@@ -100,7 +100,7 @@ def _compile(world: Program, finding: Finding, *, interrupted: bool) -> Discover
         levels=[report_level(words, each.level, sizes[each.name]) for each in reversed(top.with_lower_ones())],
         steps=experience.steps,
         cut_short=cut_short,
-        interrupted=interrupted,
+        stopped_by=stopped_by,
         why_flat=why_flat(words, hierarchy, cut_short),
         episode_lengths=experience.episode_lengths,
     )

@@ -18,7 +18,7 @@ class Discovery:
     """A discovered `program` with its `policy`.
 
     variables: fastest first. levels: lowest first. cut_short: the search was stopped before it was done.
-    interrupted: Ctrl-C stopped it. why_flat: the reason, if nothing decomposed.
+    stopped_by: Ctrl-C or the environment's fault. why_flat: the reason, if nothing decomposed.
     episode_lengths: of the episodes played meanwhile.
     """
 
@@ -30,7 +30,7 @@ class Discovery:
     levels: list[LevelReport]
     steps: int
     cut_short: bool
-    interrupted: bool
+    stopped_by: KeyboardInterrupt | ALispError | None
     why_flat: str | None
     episode_lengths: list[int]
 
@@ -51,6 +51,10 @@ class Discovery:
             "levels": [{key: value for key, value in vars(each).items() if key != "graph"} for each in self.levels],
             **{key: getattr(self, key) for key in ("steps", "parameters", "cut_short", "interrupted", "why_flat")},
         }
+
+    @property
+    def interrupted(self) -> bool:
+        return isinstance(self.stopped_by, KeyboardInterrupt)
 
     @property
     def parameters(self) -> int:

@@ -10,7 +10,7 @@ import typer
 from alisp_py.cli.options import Seed, count_option, loads_program, require_outputs
 from alisp_py.cli.progress import progress_bar
 from alisp_py.cli.report import INTERRUPTED, Report, written
-from alisp_py.diagnostics import Diagnostic
+from alisp_py.diagnostics import ALispError, Diagnostic
 
 if TYPE_CHECKING:
     from alisp_py import Program
@@ -56,9 +56,11 @@ def command(
             method=method,
             level_steps=level_steps,
             callback=lambda done: show(done, ""),
-            keep_on_interrupt=True,
+            keep_partial=True,
         )
-    if found.interrupted:
+    if isinstance(found.stopped_by, ALispError) and not output:
+        raise found.stopped_by
+    if found.stopped_by:
         plot = None
         if output and (output.exists() or hexq_compiler.policy_path(output).exists()):  # those may be finished
             output = output.with_suffix(f".partial{output.suffix or '.alisp'}")
@@ -68,17 +70,18 @@ def command(
             found.figure(figure)
     lines = written(program=output, policy=policy, plot=plot) + ([] if output else ["", found.text.rstrip()])
     paths = {"program": output and str(output), "policy": policy and str(policy)}
-    report = Report.of(found, *lines, diagnostics=_warnings(found, output), text=found.text, **paths)
+    report = Report.of(found, *lines, diagnostics=_diagnostics(found, output), text=found.text, **paths)
     return replace(report, status=INTERRUPTED) if found.interrupted else report
 
 
-def _warnings(found: "Discovery", output: Path | None) -> list[Diagnostic]:
+def _diagnostics(found: "Discovery", output: Path | None) -> list[Diagnostic]:
     risk = "exits may be missing and the policy may be poor"
-    if found.interrupted:
+    if found.stopped_by:
         kept = f"what was found is saved in {output}" if output else "what was found is printed, as there is no -o"
         message, hints = f"stopped after {found.steps:,} steps: {kept}", (risk,) * found.cut_short
     elif found.cut_short:
         message, hints = f"cut short after {found.steps:,} steps, so {risk}", ("allow more with --steps",)
     else:
         return []
-    return [Diagnostic(message, severity="warning", hints=hints)]
+    faults = found.stopped_by.diagnostics if isinstance(found.stopped_by, ALispError) else []
+    return [*faults, Diagnostic(message, severity="warning", hints=hints)]

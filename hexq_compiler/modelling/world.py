@@ -11,10 +11,15 @@ from alisp_py import ALispError, Program
 
 MOST_VARIABLES = 64
 MOST_FRACTIONS = 200  # values of one variable that are not whole; more means that it is continuous
+LARGEST_REWARD = 1e100  # so that squares and sums of rewards stay finite
 REPORT_EVERY = 1000  # steps
 REMEMBERED = 100_000  # observations
 
 Values = tuple[Hashable, ...]
+
+
+class EnvironmentFault(ALispError):
+    """The environment failed in `reset` or `step`. What it did before that is still good."""
 
 
 class World:
@@ -41,11 +46,21 @@ class World:
 
     def reset(self, seed: int | None) -> Values:
         self._episode_steps = 0
-        return self._values(self.environment.reset(seed))
+        try:
+            observation = self.environment.reset(seed)
+        except ALispError as error:
+            raise EnvironmentFault.of(error.diagnostics) from error
+        return self._values(observation)
 
     def step(self, action: int) -> tuple[Values, float, bool, bool]:
         """The next state, the reward, and whether the episode is terminated or truncated."""
-        observation, reward, ended, truncated = self.environment.step(self.environment.actions[action])
+        try:
+            observation, reward, ended, truncated = self.environment.step(self.environment.actions[action])
+        except ALispError as error:
+            raise EnvironmentFault.of(error.diagnostics) from error
+        if abs(reward) > LARGEST_REWARD:
+            message = f"`{self.environment.name}` gave the reward {reward:g}, which is too large to compute with"
+            raise ALispError(message, hints=[f"scale the rewards to within {LARGEST_REWARD:g}"])
         self._episode_steps += 1
         self._steps += 1
         if self.callback and not self._steps % REPORT_EVERY:

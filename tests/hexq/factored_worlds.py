@@ -183,14 +183,14 @@ def pits(slip=0.1):
     return Factored([25, 2], 5, [(0, 0), (4, 0)], outcomes)
 
 
-def interrupted(step):
-    """The errands, with Ctrl-C pressed during one of its steps."""
+def interrupted(step, crash=False):
+    """The errands, with Ctrl-C or a crash during one of its steps."""
     world, steps = errands(size=3), count(1)
     outcomes = world.outcomes
 
     def watched(state, action):
         if next(steps) == step:
-            raise KeyboardInterrupt
+            raise OSError("unplugged") if crash else KeyboardInterrupt
         return outcomes(state, action)
 
     world.outcomes = watched

@@ -79,6 +79,14 @@ def test_ctrl_c_saves_what_was_found(alisp, options, step, cut_short):
     assert len(alisp_py.load("found.alisp", env_args={"step": 0}, episode_limit=30).run("found.policy").returns) == 1
 
 
+def test_a_crash_of_the_environment_is_an_error_and_saves_what_was_found(alisp):
+    Path("world.alisp").write_text('(environment "factored_worlds.py:interrupted" :step 50 :crash t)')
+    status, found = alisp("discover", "world.alisp", "-o", "found.alisp")
+    fault, warning = (each["message"] for each in found["diagnostics"])
+    assert status == 1 and "unplugged" in fault and "saved in found.alisp" in warning
+    assert alisp_py.Policy.load("found.policy").steps == 49
+
+
 def test_an_unfinished_discovery_replaces_nothing(alisp):
     Path("world.alisp").write_text('(environment "factored_worlds.py:interrupted" :step 50)')
     Path("found.alisp").write_text("finished")
@@ -94,6 +102,7 @@ def test_an_unfinished_discovery_replaces_nothing(alisp):
     [
         ('(environment "CartPole-v1")', [], "defstate"),
         ('(environment "CartPole-v1") (deffeature angle (nth 2 (obs))) (defstate angle)', [], "`angle` is continuous"),
+        ('(environment "factored_worlds.py:vault" :cost 1e200)', [], "too large"),
         (f"{CHUTE} (defstate)", [], "1 to 64 variables"),
         (f"{CHUTE} (discount 0.9)", ["--method", "paper"], "no discount"),
         (CHUTE, ["-o", "world.alisp"], "the program itself"),
