@@ -29,9 +29,9 @@ def preamble(task: Task, destination: Path | None) -> str:
 def overridden(task: Task, destination: Path | None) -> dict[str, str | None]:
     """The top-level forms that say what was given from outside, by their names. None if no form can say it."""
     forms: dict[str, str | None] = {}
-    if task.overrides["env"] is not None or task.overrides["env_args"]:
+    if task.overrides.env is not None or task.overrides.env_args:
         forms["environment"] = _environment(task, destination)
-    if task.overrides["gamma"] is not None:
+    if task.overrides.gamma is not None:
         forms["discount"] = f"(discount {show(float(task.discount))})"
     return forms
 
@@ -66,7 +66,7 @@ def _name(file: Path, destination: Path | None, ending: str = "") -> str:
 
 
 def _environment(task: Task, destination: Path | None) -> str | None:
-    name, arguments, folder = task.overrides["env"], dict(task.overrides["env_args"] or {}), Path()
+    name, arguments, folder = task.overrides.env, dict(task.overrides.env_args or {}), Path()
     if name is None and (form := task.definitions.environment):
         name, arguments, folder = form.name, form.arguments | arguments, folder_of(form.span)
     literals = {key: _literal(value) for key, value in arguments.items()}

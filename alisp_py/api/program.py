@@ -15,7 +15,7 @@ from alisp_py.joint.fingerprint import Fingerprint
 from alisp_py.joint.keys import TableName, text_of
 from alisp_py.joint.policy import Policy, Table
 from alisp_py.joint.schemes import Scheme
-from alisp_py.joint.task import Task
+from alisp_py.joint.task import Overrides, Task
 from alisp_py.language import lint
 from alisp_py.language.compilation.ir import Action
 from alisp_py.language.interpreter import find_program
@@ -35,7 +35,8 @@ if TYPE_CHECKING:
     from alisp_py.exact.solver.solving import Solution
     from alisp_py.learning.evaluation import Evaluation
     from alisp_py.learning.following import Agent, Episodes, Moment
-    from alisp_py.learning.learner import Learner, Progress, Training
+    from alisp_py.learning.learner import Learner
+    from alisp_py.learning.training import Progress, Training
 
 PathLike: TypeAlias = str | os.PathLike[str]
 GIVEN_COUNT = 100  # how many updates a value that was worked out elsewhere is taken to be worth
@@ -73,19 +74,8 @@ class Program:
     Wherever a policy is asked for, the path of its file will do.
     """
 
-    def __init__(
-        self,
-        source: Source,
-        *,
-        env: Any = None,
-        env_args: Mapping[str, Any] | None = None,
-        gamma: float | None = None,
-        functions: Mapping[str, Callable[..., Any]] | None = None,
-        episode_limit: int | None = None,
-    ) -> None:
-        self.task = Task(
-            source, env=env, env_args=env_args, gamma=gamma, functions=functions, episode_limit=episode_limit
-        )
+    def __init__(self, source: Source, **options: Any) -> None:
+        self.task = Task(source, Overrides(**options))
         self._numberings: dict[tuple[bool, int | None], JointNumbering] = {}  # so that its environments agree
 
     def __repr__(self) -> str:
@@ -138,7 +128,7 @@ class Program:
 
     def extended(self, definitions: str) -> Program:
         """This program with further definitions, which replace any of the same name."""
-        return loads(self.extended_text(definitions), **self.task.overrides)
+        return loads(self.extended_text(definitions), **vars(self.task.overrides))
 
     def learner(
         self,

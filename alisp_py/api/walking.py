@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 from alisp_py.diagnostics import ALispError
 from alisp_py.environments.boundary import Environment
@@ -31,11 +31,20 @@ REMEMBERED = 50_000  # moves and masks; forgetting keeps the memory flat
 Stack = tuple[Pending, ...]  # root first
 
 
-class Place(NamedTuple):
+@dataclass(frozen=True)
+class Place:
     """The whole machine state, at a choice or at an action."""
 
     stack: Stack
     stop: Choosing | Acting
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        """Kept, as a choice may have thousands of options."""
+        return hash((self.stack, self.stop))
 
     @property
     def frames(self) -> tuple[Frame, ...]:

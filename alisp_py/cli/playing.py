@@ -41,7 +41,7 @@ def play_interactively(
 
 
 def _advice(agent: Agent, walk: Walk, option: int) -> Advice:
-    stack, choosing = walk.place
+    stack, choosing = walk.place.stack, walk.place.stop
     assert isinstance(choosing, Choosing)
     return agent.advice(stack, choosing, option, walk.state)
 

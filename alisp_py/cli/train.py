@@ -16,7 +16,8 @@ from alisp_py.diagnostics import ALispError, Diagnostic
 
 if TYPE_CHECKING:
     from alisp_py import Program
-    from alisp_py.learning.learner import Learner, Progress
+    from alisp_py.learning.learner import Learner
+    from alisp_py.learning.training import Progress
 
 DEFAULT_STEPS = 200_000
 

@@ -71,7 +71,7 @@ def digest_of_program(parcel: Parcel) -> str:
 def _defining_files(program: Program) -> list[Path]:
     """A pickle only names a function or a class that can be imported. These are the user's files that hold them."""
     overrides, gym = program.task.overrides, program.environment.gym
-    things = [overrides["env"], *(overrides["functions"] or {}).values(), type(gym), type(gym.unwrapped)]
+    things = [overrides.env, *(overrides.functions or {}).values(), type(gym), type(gym.unwrapped)]
     modules = [module for module in map(inspect.getmodule, things) if module and module.__name__ != "__main__"]
     paths = [getattr(module, "__file__", None) for module in modules]
     return [Path(path) for path in paths if path and not path.startswith(LIBRARIES) and Path(path).is_file()]

@@ -45,7 +45,7 @@ class Parcel:
         # An environment that one of the program's own files registers is registered again when that file is loaded.
         spec = None if python else gymnasium.registry.get(task.environment.name)
         try:
-            pickled = cloudpickle.dumps(task.overrides), cloudpickle.dumps(spec) if spec else None
+            pickled = cloudpickle.dumps(vars(task.overrides)), cloudpickle.dumps(spec) if spec else None
         except USER_FAULTS as error:
             raise python_fault(f"each run needs its own copy of what {task.source.name} was given", error) from error
         bundled_as = own.relative_to(bundled) if own.is_relative_to(bundled) else None
@@ -95,7 +95,7 @@ class Parcel:
 
 def _environment_files(task: Task) -> list[Path]:
     """The user's file that "file.py:factory" or "module:Id" names."""
-    named, folder = task.overrides["env"], Path()
+    named, folder = task.overrides.env, Path()
     if named is None and (form := task.definitions.environment):
         named, folder = form.name, folder_of(form.span)
     stem = named.rpartition(":")[0] if isinstance(named, str) else ""

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import cached_property
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
-from alisp_py.diagnostics import ALispError, Diagnostic, Source, Span, suggest
+from alisp_py.diagnostics import ALispError, Diagnostic, Source, Span, suggest, whole_number
 from alisp_py.environments.boundary import Environment, open_environment
 from alisp_py.joint.states import States
 from alisp_py.language.compilation.definitions import Definition
@@ -21,38 +23,33 @@ from alisp_py.syntax.data import Builtin, Symbol, Value, brief, lisp_list, symbo
 DEFAULT_EPISODE_LIMIT = 10_000
 
 
-class Task:
-    """The keyword arguments override what the program says, as the command's options do."""
+@dataclass(frozen=True, kw_only=True)
+class Overrides:
+    """What is given from outside in place of what a program says. `Program` tells the meaning of each."""
 
+    env: Any = None
+    env_args: Mapping[str, Any] | None = None
+    gamma: float | None = None
+    functions: Mapping[str, Callable[..., Any]] | None = None
+    episode_limit: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.gamma is not None and not (isinstance(self.gamma, Real) and 0 <= float(self.gamma) <= 1):
+            raise ALispError(f"gamma must be from 0 to 1, not {self.gamma!r}")
+        if self.episode_limit is not None:
+            whole_number("the episode limit", self.episode_limit, 1)
+
+
+class Task:
     @deep_stack
-    def __init__(
-        self,
-        source: Source,
-        *,
-        env: Any = None,
-        env_args: Mapping[str, Any] | None = None,
-        gamma: float | None = None,
-        functions: Mapping[str, Callable[..., Any]] | None = None,
-        episode_limit: int | None = None,
-    ) -> None:
-        if gamma is not None and not 0 <= gamma <= 1:
-            raise ALispError(f"gamma must be from 0 to 1, not {gamma}")
-        if episode_limit is not None and episode_limit < 1:
-            raise ALispError(f"the episode limit must be at least 1, not {episode_limit}")
-        self.source = source
-        self.overrides = {
-            "env": env,
-            "env_args": env_args,
-            "gamma": gamma,
-            "functions": functions,
-            "episode_limit": episode_limit,
-        }
+    def __init__(self, source: Source, overrides: Overrides) -> None:
+        self.source, self.overrides = source, overrides
         top, interpreter = Span(source, 0, 0), Interpreter()
         self.compiler, self.definitions = interpreter.compiler, interpreter.definitions
-        interpreter.add_python_functions(functions or {}, top)
+        interpreter.add_python_functions(overrides.functions or {}, top)
         interpreter.collect(source)
 
-        self.environment = self._open_environment(env, env_args or {})
+        self.environment = self._open_environment(overrides.env, overrides.env_args or {})
         self.compiler.environment_attribute = lambda name: getattr(self.environment.gym.unwrapped, name, None)
         self._define_keys(interpreter, top)
         interpreter.initialise()
@@ -61,9 +58,10 @@ class Task:
             self.compiler, self.compiler.function_named(root) if root in self.definitions.operators else None
         )
 
-        self.discount: float = next(each for each in (gamma, self.definitions.discount, 1.0) if each is not None)
-        own_limit = self.environment.time_limit
-        self.episode_limit: int = min(filter(None, (episode_limit, own_limit)), default=DEFAULT_EPISODE_LIMIT)
+        discounts = overrides.gamma, self.definitions.discount, 1.0
+        limits = overrides.episode_limit, self.environment.time_limit
+        self.discount: float = next(each for each in discounts if each is not None)
+        self.episode_limit = int(min(filter(None, limits), default=DEFAULT_EPISODE_LIMIT))
         self.action_names = self._name_actions()
         self._actions = {name: action for action, name in self.action_names.items()}
         self._check_written_actions()

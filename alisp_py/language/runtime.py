@@ -88,6 +88,8 @@ class Runtime:
         whole = observed(observation)
         if probe is Whole.OBSERVATION:
             return whole
+        if type(observation) is not tuple:
+            raise ALispError(f"the observation is the number {whole}, not a list", hints=["(obs) alone reads it"])
         return PRIMITIVES["length"](whole) if probe is Whole.LENGTH else PRIMITIVES["nth"](probe, whole)
 
     def refuel(self) -> None:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from alisp_py.learning.layout import ACTING, MAX_TRAIL, STARTING
+from alisp_py.learning.kernel.layout import ACTING, MAX_TRAIL, STARTING
 from alisp_py.learning.runs import Run
 
 _PROGRESS = ("random", "steps", "optimism", "streak", "marked_at", "testing", "was_stuck")

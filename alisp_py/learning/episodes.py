@@ -1,4 +1,4 @@
-"""Following the tables in the real environment, an episode at a time."""
+"""A run, an episode at a time."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from alisp_py.environments.boundary import Environment
-from alisp_py.learning.layout import NEED_STEP, STARTED
+from alisp_py.learning.kernel.layout import NEED_STEP, NEVER, STARTED, STARTING
 from alisp_py.learning.runs import Run
 
 
@@ -36,3 +36,15 @@ def play(run: Run, environment: Environment, watch: Callable[[int, float, bool],
                 watch(steps, total, True)
             return Episode(total, discounted, steps, not terminated)
         request = run.answer(task.states.number(observation), reward)
+
+
+def simulated_lengths(run: Run, episodes: int) -> list[int]:
+    """The steps of so many episodes of a run that simulates."""
+    run.set(phase=STARTING, starts=0, stop_at=NEVER)  # with no starts to draw from, it comes back after each episode
+    run.answer(0)
+    lengths = []
+    for _ in range(episodes):
+        run.answer(run.reset(run.task.environment))
+        lengths.append(run.get("episode_steps"))
+    run.set(phase=STARTING, starts=run.dynamics.starts)
+    return lengths

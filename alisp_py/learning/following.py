@@ -19,11 +19,11 @@ from alisp_py.language.machine import Acting, Choosing, Pending
 from alisp_py.language.reconsidering import require_reconsiderable
 from alisp_py.language.runtime import deep_stack
 from alisp_py.learning.dynamics import Dynamics
-from alisp_py.learning.entry_points import entry_point
 from alisp_py.learning.episodes import play
 from alisp_py.learning.evaluation import Evaluation, Evaluator
 from alisp_py.learning.graph import Graph
-from alisp_py.learning.layout import NEED_STEP, STARTED, Record
+from alisp_py.learning.kernel.entry_points import entry_point
+from alisp_py.learning.kernel.layout import NEED_STEP, NEVER, STARTED, Record
 from alisp_py.learning.runs import Run
 
 MAX_EXACT_NODES = 4_000_000
@@ -110,7 +110,7 @@ class Agent:
 
     def reset(self) -> None:
         """Call this whenever the environment is reset: the next `act` starts the program again."""
-        self._run.set(phase=STARTED, episode_limit=self._run.get("stop_at"))
+        self._run.set(phase=STARTED, episode_limit=NEVER)
 
     @deep_stack
     def act(self, observation: Any) -> int:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from alisp_py.learning.layout import Records
+from alisp_py.learning.kernel.layout import Records
 
 
 class Growing:

@@ -1,13 +1,11 @@
-"""Training: the learners, their settings, and the curve of the greedy policy's value."""
+"""A learner: tables, the run that trains them, and the curve of the greedy policy's value."""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
 
 from alisp_py.diagnostics import ALispError, whole_number
 from alisp_py.environments.boundary import Environment
@@ -22,63 +20,17 @@ from alisp_py.learning.dynamics import Dynamics
 from alisp_py.learning.evaluation import Evaluation, Evaluator
 from alisp_py.learning.graph import Graph
 from alisp_py.learning.interrupts import deferred_interrupt
-from alisp_py.learning.layout import KNOWN, STARTING
-from alisp_py.learning.planning import Planner
+from alisp_py.learning.kernel.layout import KNOWN, STARTING
+from alisp_py.learning.model_based.planning import Planner
 from alisp_py.learning.runs import Run
 from alisp_py.learning.settings import Settings
+from alisp_py.learning.training import Progress, Training
 
 CURVE_POINTS = 20
 EVALUATION_SHARE = 0.02  # of the steps, for the points along the curve, and as much again for the last
 FINAL_EVALUATION_STEPS = 3_000  # at least, if training has taken as many
 MAX_EPISODES = 10_000
 SECONDS_BETWEEN_CALLBACKS = 0.05
-
-
-class Progress(NamedTuple):
-    """What a callback gets. It stops the training by returning False."""
-
-    steps: int
-    total: int
-    value: float | None  # at the latest point of the curve
-
-
-@dataclass(repr=False)
-class Training:
-    """`steps` counts this training's own. The curve counts from the policy's first."""
-
-    learner: str
-    evaluation: Evaluation
-    steps: int
-    seconds: float
-    curve: list[tuple[int, float]]
-    policy: Policy
-    interrupted: bool = False
-
-    @property
-    def value(self) -> float:
-        return self.evaluation.value
-
-    @property
-    def exact(self) -> bool:
-        return self.evaluation.exact
-
-    @property
-    def parameters(self) -> int:
-        return self.policy.parameters
-
-    def to_json(self) -> dict[str, Any]:
-        own = ("learner", "steps", "parameters", "seconds", "curve", "interrupted")
-        return (
-            self.evaluation._asdict() | {name: getattr(self, name) for name in own} | {"total_steps": self.policy.steps}
-        )
-
-    def __repr__(self) -> str:
-        return (
-            f"value       {self.evaluation}\n"
-            f"learner     {self.learner}{', interrupted' * self.interrupted}\n"
-            f"steps       {self.steps:,} in {self.seconds:.2f} s\n"
-            f"parameters  {self.parameters:,}"
-        )
 
 
 class Learner:

@@ -16,12 +16,12 @@ from alisp_py.joint.policy import Table
 from alisp_py.language.compilation.ir import Call
 from alisp_py.language.machine import MAX_SUBROUTINE_DEPTH, backtrace, too_deep
 from alisp_py.language.runtime import visible
-from alisp_py.learning import layout
 from alisp_py.learning.dynamics import Dynamics
-from alisp_py.learning.entry_points import entry_point
 from alisp_py.learning.graph import Graph
-from alisp_py.learning.handles import WORDS_PER_ARRAY
-from alisp_py.learning.layout import (
+from alisp_py.learning.kernel import layout
+from alisp_py.learning.kernel.entry_points import entry_point
+from alisp_py.learning.kernel.handles import WORDS_PER_ARRAY
+from alisp_py.learning.kernel.layout import (
     DONE,
     NEED_OUTCOMES,
     NEED_ROOM,
@@ -55,7 +55,7 @@ class Run:
         self.reset_seed: int | None = reset_seed >> 1  # for the next reset alone
         self.origin: Chance = None  # of the episode under way
         self.set(random=stream, discount=min(self.task.discount, MAX_DISCOUNT), episode_limit=self.task.episode_limit)
-        self.set(actions=len(self.task.environment.actions), **{"stop_at": np.iinfo(np.int64).max, **settings})
+        self.set(actions=len(self.task.environment.actions), **{"stop_at": layout.NEVER, **settings})
         self.set(minds_circles=self.get("learns") and self.task.discount == 1)
         self._wanted = self.cursor["wanted_a"], self.cursor["wanted_b"]
         self._kept = np.zeros(len(Core._fields) * WORDS_PER_ARRAY, np.intp)

@@ -141,6 +141,13 @@ def test_the_model_based_learner_needs_few_steps_and_remembers_them(tmp_path):
     assert sum(count for *_, count, _ in resumed.policy.memory["experience"]["steps"]) == 5000
 
 
+@pytest.mark.parametrize("seed", [1, 4])
+def test_the_model_based_learner_is_not_trapped_by_a_state_that_hides_something(seed):
+    """The buckets hide the cart, and a policy that lets it drift away gathers counts that agree with it."""
+    loaded = alisp_py.load("cartpole")
+    assert loaded.run(loaded.train(30_000, learner="model-based", seed=seed).policy, episodes=3).mean > 400
+
+
 def test_the_model_based_learner_drops_a_pooling_that_the_counts_contradict():
     text = "(defun root () (loop ((choice way (action 0) (action 1)) :completion-depends-on '((obs)))))"
     assert program(text, lambda: corridor(12, publish=False)).train(2000, learner="model-based").value == -12

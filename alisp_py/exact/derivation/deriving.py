@@ -121,8 +121,7 @@ class _Trials:
 
 
 def _judged(task: Task, text: str) -> Judgement:
-    overrides: dict[str, Any] = task.overrides | {"env": task.environment}
-    return Judgement(Task(replace(task.source, text=text), **overrides))
+    return Judgement(Task(replace(task.source, text=text), replace(task.overrides, env=task.environment)))
 
 
 def _warnings(task: Task) -> list[Diagnostic]:

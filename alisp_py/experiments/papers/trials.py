@@ -16,6 +16,7 @@ from alisp_py.experiments.papers.study import bundled
 from alisp_py.experiments.plots import draw_bands, picture
 from alisp_py.experiments.tables import Table
 from alisp_py.language.runtime import deep_stack
+from alisp_py.learning.episodes import simulated_lengths
 
 NO_LIMIT = 2**31 - 1  # the paper's trials end only at the goal
 SPANS = 80  # successive trials are averaged in about so many spans, which grow geometrically
@@ -28,16 +29,8 @@ def unlimited(name: str, arguments: Mapping[str, Any]) -> Program:
 @deep_stack
 def by_learner(name: str, arguments: Mapping[str, Any], trials: int, seed: int, *, learner: str) -> list[int]:
     """With the paper's settings: a learning rate of 0.25, and no exploration but that of values that start at 0."""
-    program = unlimited(name, arguments)
-    trainee = program.learner(learner, seed=seed, learning_rate=0.25, decay=False, epsilon=0)
-    # With no starts to draw from, the kernel comes back for one after each trial. It still samples the steps.
-    trainee.run.set(starts=0)
-    trainee.run.answer(0)
-    totals = [0]
-    for _ in range(trials):
-        trainee.run.answer(trainee.run.reset(program.environment))
-        totals.append(trainee.steps)
-    return np.diff(totals).tolist()
+    trainee = unlimited(name, arguments).learner(learner, seed=seed, learning_rate=0.25, decay=False, epsilon=0)
+    return simulated_lengths(trainee.run, trials)
 
 
 def by_paper_hexq(name: str, arguments: Mapping[str, Any], trials: int, seed: int, **options: Any) -> list[int]:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from alisp_py.learning.compiling import compiled
-from alisp_py.learning.layout import (
+from alisp_py.learning.kernel.compiling import compiled
+from alisp_py.learning.kernel.layout import (
     DONE,
     EXIT,
     KNOWN,
@@ -20,7 +20,7 @@ from alisp_py.learning.layout import (
     Core,
     Record,
 )
-from alisp_py.learning.links import key_of, place_of, put
+from alisp_py.learning.kernel.links import key_of, place_of, put
 
 BARRED = 1e12  # what a barred option loses in rank: it is taken only if there is no other
 

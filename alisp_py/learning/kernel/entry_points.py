@@ -9,10 +9,10 @@ from typing import Any
 
 import numba
 
-from alisp_py.learning import appraisal, kernel, links, unrolling
-from alisp_py.learning.compiling import OPTIONS
-from alisp_py.learning.handles import core_at, keep_core
-from alisp_py.learning.layout import Core, Records, Unrolled
+from alisp_py.learning.kernel import acting, appraisal, links, unrolling
+from alisp_py.learning.kernel.compiling import OPTIONS
+from alisp_py.learning.kernel.handles import core_at, keep_core
+from alisp_py.learning.kernel.layout import Core, Records, Unrolled
 
 
 def _functions(version: int) -> dict[str, Callable[..., Any]]:
@@ -23,7 +23,7 @@ def _functions(version: int) -> dict[str, Callable[..., Any]]:
         return version
 
     def run(handle: int, state: int, reward: float, ending: int) -> int:
-        return kernel.run(core_at(handle), state, reward, ending) + 0 * version
+        return acting.run(core_at(handle), state, reward, ending) + 0 * version
 
     def unroll(handle: int, chain: Unrolled) -> int:
         return unrolling.unroll(core_at(handle), chain) + 0 * version

@@ -37,6 +37,7 @@ NEED_STEP = 11  # plus the index of the action
 STARTING, STARTED, DECIDING, ACTING, STEPPED = range(5)
 
 TERMINATED, TRUNCATED = 1, 2
+NEVER = (1 << 63) - 1  # as a number of steps
 MAX_TRAIL = 1 << 18
 
 # Indexes are unsigned where they can be, which spares numba its test for negative ones.

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from alisp_py.learning.appraisal import main_entry
-from alisp_py.learning.compiling import compiled
-from alisp_py.learning.layout import EXIT, KNOWN, NONE, Core, Record
-from alisp_py.learning.trail import noted, retraced
+from alisp_py.learning.kernel.appraisal import main_entry
+from alisp_py.learning.kernel.compiling import compiled
+from alisp_py.learning.kernel.layout import EXIT, KNOWN, NONE, Core, Record
+from alisp_py.learning.kernel.trail import noted, retraced
 
 
 @compiled

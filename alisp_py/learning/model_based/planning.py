@@ -8,9 +8,9 @@ from typing import Any
 from alisp_py.diagnostics import ALispError
 from alisp_py.learning.bookmarks import bookmark, go_back
 from alisp_py.learning.dynamics import Dynamics
-from alisp_py.learning.experience import Experience
-from alisp_py.learning.layout import STARTING
-from alisp_py.learning.pooling import LearntModel
+from alisp_py.learning.kernel.layout import STARTING
+from alisp_py.learning.model_based.experience import Experience
+from alisp_py.learning.model_based.pooling import LearntModel
 from alisp_py.learning.runs import Run
 from alisp_py.learning.settings import Settings
 

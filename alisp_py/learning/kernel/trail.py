@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from alisp_py.learning.compiling import compiled
-from alisp_py.learning.layout import MAX_TRAIL, NONE, Core
+from alisp_py.learning.kernel.compiling import compiled
+from alisp_py.learning.kernel.layout import MAX_TRAIL, NONE, Core
 
 
 @compiled

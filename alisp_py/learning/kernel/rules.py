@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from alisp_py.learning.compiling import compiled
-from alisp_py.learning.layout import NOWHERE, Core, Record
+from alisp_py.learning.kernel.compiling import compiled
+from alisp_py.learning.kernel.layout import NOWHERE, Core, Record
 
 UPDATES_AT_ONE_RATE = 64  # once an entry is old, its rate is recomputed this seldom
 

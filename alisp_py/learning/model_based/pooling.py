@@ -17,9 +17,9 @@ import numpy as np
 from alisp_py.environments.model import Outcome
 from alisp_py.environments.observations import Observation
 from alisp_py.language.compilation.ir import Action, Function, Site
-from alisp_py.language.compilation.lowering import symbols_in
-from alisp_py.learning.experience import Experience, Tally
+from alisp_py.language.library.expansion import symbols_in
 from alisp_py.learning.graph import Graph
+from alisp_py.learning.model_based.experience import Experience, Tally
 from alisp_py.syntax.data import Symbol, Value, lisp_list
 
 MAX_WEIGHT = 200

@@ -11,7 +11,7 @@ import numba
 import numpy as np
 from numba import extending
 
-from alisp_py.learning.layout import DTYPES, Core
+from alisp_py.learning.kernel.layout import DTYPES, Core
 
 WORDS_PER_ARRAY = 16  # numba's form takes 7
 

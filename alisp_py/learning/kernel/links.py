@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from alisp_py.learning.compiling import compiled
-from alisp_py.learning.layout import Record, Records
+from alisp_py.learning.kernel.compiling import compiled
+from alisp_py.learning.kernel.layout import Record, Records
 
 
 @compiled

@@ -7,10 +7,10 @@ from a place and a state.
 
 from __future__ import annotations
 
-from alisp_py.learning.compiling import compiled
-from alisp_py.learning.kernel import FIRST_FRAME, decide, is_fetched, move_of
-from alisp_py.learning.layout import CHAIN_FULL, DONE, NEED_OUTCOMES, NONE, Core, Unrolled
-from alisp_py.learning.links import key_of, place_of
+from alisp_py.learning.kernel.acting import FIRST_FRAME, decide, is_fetched, move_of
+from alisp_py.learning.kernel.compiling import compiled
+from alisp_py.learning.kernel.layout import CHAIN_FULL, DONE, NEED_OUTCOMES, NONE, Core, Unrolled
+from alisp_py.learning.kernel.links import key_of, place_of
 
 STACK, PLACE, JOINT = 1, 2, 3
 

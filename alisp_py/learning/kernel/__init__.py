@@ -1,0 +1,1 @@
+"""What numba compiles: one loop that acts and learns, on arrays that Python fills as it asks."""

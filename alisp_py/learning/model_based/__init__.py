@@ -1,0 +1,1 @@
+"""The learner that keeps what it has seen, and practises on that."""
