@@ -46,6 +46,7 @@ def best_hierarchy(model: Model, discount: float) -> Hierarchy:
 
 
 def _takes_detours(level: Level, states: list[State]) -> bool:
+    """Whether a move is ever better than handing over, at a target's own place."""
     return any(
         level.best(place, target, level.values_below(prefix))[-1]
         for prefix in level.prefixes_of(states)

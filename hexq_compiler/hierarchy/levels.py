@@ -53,7 +53,10 @@ Score = tuple[float, float, Exit | None]  # a choice after its value, in a plain
 class Level:
     """The variables from `start` up to `width` in the model's order, on top of the level `below`.
 
-    There is a sub-MDP for each of the `targets`. It takes `moves` until it is at the target's
+    Its states are *places*, and its actions *options*: the exits of the level below. At each place an option is
+    either one of the `moves`, which stay in the place's region, or one of that region's `exits`.
+
+    There is a sub-MDP for each of a region's `targets`. It takes moves until it is at the target's
     place, and then hands over to the level below; with `detours` it may also pass through that place.
     """
 
@@ -61,24 +64,20 @@ class Level:
         self.model, self.below, self.width = model, below, width
         self.start: int = below.width if below else 0
         self.is_top = width == len(model.order)
-        self.goal = model.goal[:width] if model.goal and not (self.is_top and below is None) else None
+        is_flat = self.is_top and below is None
+        self.goal = model.goal[:width] if model.goal and not is_flat else None
+        self._is_whole_task = self.is_top and self.goal is None
         self._actions = [Exit((), action) for action in model.actions]
+
         met = np.vstack([below.met_regions if below else np.zeros_like(model.met[0]), model.met[self.start : width]])
         by_place = Groups(*met)
-        self.rules: dict[Place, dict[Exit, Rule | None]] = {}
-        self.regions, self.leaving = self._partition(self._gather_rules(as_states(met[:, by_place.firsts])))
+        self.rules, leads = self._gather_rules(as_states(met[:, by_place.firsts]))
+        self.regions, self.leaving = self._partition(leads)
+        self.region_count = len(set(self.regions.values()))
         # The region of each state that was met. Their places are the first that `regions` lists.
         self.met_regions: Integers = np.array([*self.regions.values()])[by_place.numbers]
-        self.region_count = len(set(self.regions.values()))
-        self.exits: dict[int, list[Exit]] = defaultdict(list)
-        inner: dict[Place, dict[Exit, Rule]] = {place: {} for place in self.rules}
-        for place, rules in self.rules.items():
-            for option, rule in rules.items():
-                if rule is None or (place, option) in self.leaving:
-                    self.exits[self.regions[place]].append(Exit(option.at(place), option.action))
-                else:
-                    inner[place][option] = rule
-        self.moves = inner if self.is_top and self.goal is None else self._without_idle_options(inner)
+
+        self.moves, self.exits = self._moves_and_exits()
         self.targets = self._targets()
         self.target_places = {t: self.place(t) for targets in self.targets.values() for t in targets if t}
         self.detours = detours and below is not None and any(map(self.moves.get, self.target_places.values()))
@@ -102,27 +101,28 @@ class Level:
         rule = self.rules[place][option]
         return rule.successors(option.at(place)) if rule else []
 
-    def _gather_rules(self, met: list[Place]) -> Leads:
-        """Fills in `rules` for the places that were met, and for those that the options lead to."""
+    def _gather_rules(self, met: list[Place]) -> tuple[dict[Place, dict[Exit, Rule | None]], Leads]:
+        """What each option does at the places that were met, and at those that the options lead to."""
         places = list(dict.fromkeys([*met, self.place(self.goal)] if self.goal else met))
+        rules: dict[Place, dict[Exit, Rule | None]] = {}
         leads: Leads = {place: {} for place in places}
         for place in places:
-            rules = self.rules[place] = {}
+            rules[place] = {}
             for state, options in groupby(self.options(place), attrgetter("state")):
                 by_action = self.model.rules_at(point := state + place[1:])
                 for option in options:
-                    rules[option] = rule = by_action[option.action]
+                    rules[place][option] = rule = by_action[option.action]
                     leads[place][option] = afters = []
                     for _, after in rule.successors(point) if rule else ():
                         afters.append(found := self.place(after))
                         if found not in leads and after != self.model.goal:
                             leads[found] = {}
                             places.append(found)
-        return leads
+        return rules, leads
 
     def _partition(self, leads: Leads) -> tuple[dict[Place, int], set[tuple[Place, Exit]]]:
         """Each place's region, and the options that are exits there."""
-        if self.is_top and self.goal is None:
+        if self._is_whole_task:
             return dict.fromkeys(self.rules, 0), set()
         goal = self.place(self.goal) if self.goal else None
         if self.is_top and goal:
@@ -136,12 +136,23 @@ class Level:
         }
         return find_regions(leads, unpredictable, goal)
 
-    def _without_idle_options(self, inner: dict[Place, dict[Exit, Rule]]) -> dict[Place, dict[Exit, Rule]]:
-        """Drops the options that were tried and changed nothing at any place."""
-        useful = {option for rules in inner.values() for option, rule in rules.items() if rule.leaves or not rule.count}
-        return {place: {o: rule for o, rule in rules.items() if o in useful} for place, rules in inner.items()}
+    def _moves_and_exits(self) -> tuple[dict[Place, dict[Exit, Rule]], dict[int, list[Exit]]]:
+        moves: dict[Place, dict[Exit, Rule]] = {place: {} for place in self.rules}
+        exits = defaultdict(list)
+        for place, rules in self.rules.items():
+            for option, rule in rules.items():
+                if rule is None or (place, option) in self.leaving:
+                    exits[self.regions[place]].append(Exit(option.at(place), option.action))
+                else:
+                    moves[place][option] = rule
+        if self._is_whole_task:
+            return moves, exits
+        # On the way to a target there is no use for an option that is known to change nothing anywhere.
+        useful = {option for rules in moves.values() for option, rule in rules.items() if rule.leaves or not rule.count}
+        return {place: {o: rule for o, rule in rules.items() if o in useful} for place, rules in moves.items()}, exits
 
     def _targets(self) -> dict[int, list[State]]:
+        """By region: the states where its exits are taken, and the goal."""
         if self.is_top:
             return {region: [self.goal or WHOLE_TASK] for region in range(self.region_count)}
         targets = {

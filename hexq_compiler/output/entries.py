@@ -22,8 +22,10 @@ def policy_entries(top: Subroutine) -> dict[Entry, float]:
 
 
 class _Tables:
-    """Those of one subroutine. Sites are counted as the writer lays them out: for each option its call, if there
-    is a level below, and its action; then the last resort; then the call that hands over.
+    """Those of one subroutine.
+
+    Sites count as the writer lays them out: each option's call, if there is a level below, and its action;
+    then the last resort; then the call that hands over.
     """
 
     def __init__(self, subroutine: Subroutine) -> None:

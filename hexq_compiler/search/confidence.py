@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from itertools import accumulate
 
 import numpy as np
 from scipy import sparse
 
 from hexq_compiler.hierarchy.flat import FlatSolution
 from hexq_compiler.hierarchy.policy_iteration import Table
+from hexq_compiler.modelling.experience import State
 from hexq_compiler.modelling.pools import Rule
 
 DRAWS = 30
@@ -17,48 +19,64 @@ REGRET = 0.035  # ...this share of its value
 CHEAP_STEPS = 10_000  # until so many are spent, the regret allowed is smaller in proportion
 UNSEEN = 0.3  # tries credited to an outcome that only other noisy actions have had in a state
 COVERED = 0.8  # of the blame for the regret, by the rules that get more tries
+ENDED = -1  # in place of a node
 
 
 class Posterior:
-    """Draws worlds by the Bayesian bootstrap. States that share a rule share its draw."""
+    """Draws worlds by the Bayesian bootstrap. States that share a rule share its draw.
+
+    Each branch of a rule has a *slot*, whose weight is drawn from its `tries`. A *cell* is one outcome of one
+    of the table's rows: it has a row, a next node, a slot and a reward.
+    """
 
     def __init__(self, flat: FlatSolution) -> None:
         self.mdp, self.random = flat.mdp, np.random.default_rng(flat.model.experience.steps)
-        states, owners = list(self.mdp.nodes), self.mdp.table.owners
         numbers: dict[Rule, int] = {}
         self.rule_numbers = np.array([numbers.setdefault(rule, len(numbers)) for _, rule in flat.choices])
         self.errors = np.array([(rule.reward_variance / max(rule.count, 1)) ** 0.5 for _, rule in flat.choices])
-        slots: dict[tuple[Rule, int], tuple[int, float]] = {}  # by rule and branch: a number, and the tries
-        cells, seen = [], []
-        nearby: dict[int, dict[int, float]] = defaultdict(dict)  # by node: where noisy actions led, and for what
-        for row, (action, rule) in enumerate(flat.choices):
-            rewards = {}
-            for index, (chance, head, reward) in enumerate(rule.branches):
-                node = -1 if head is None else self.mdp.nodes.get(head + states[owners[row]][len(head) :], -1)
-                slot, _ = slots.setdefault((rule, index), (len(slots), chance * max(rule.count, 1)))
-                cells.append((row, node, slot, reward))
-                rewards[node] = reward
-            seen.append(rewards)
-            if action in flat.model.noisy_actions:
-                nearby[owners[row]] |= rewards
-        tries = [count for _, count in slots.values()]
-        for row, (action, _) in enumerate(flat.choices):
-            for node, reward in nearby[owners[row]].items():
-                if action in flat.model.noisy_actions and node not in seen[row]:
-                    cells.append((row, node, len(tries), reward))
-                    tries.append(UNSEEN)
-        self.tries = np.array(tries)
-        self.rows, self.nodes, self.slots = np.array([cell[:3] for cell in cells]).T
-        self.rewards = np.array([cell[3] for cell in cells])
+        first_slots = list(accumulate((len(rule.branches) for rule in numbers), initial=0))
+        tries = [chance * max(rule.count, 1) for rule in numbers for chance, _, _ in rule.branches]
+        states, owners = list(self.mdp.nodes), self.mdp.table.owners.tolist()
+        cells = [
+            (row, ENDED if head is None else self._node(head, states[owners[row]]), slot, reward)
+            for row, (_, rule) in enumerate(flat.choices)
+            for slot, (_, head, reward) in enumerate(rule.branches, first_slots[numbers[rule]])
+        ]
+        for row, node, reward in _unseen(flat, cells):
+            cells.append((row, node, len(tries), reward))
+            tries.append(UNSEEN)
+        columns = np.array(cells).T
+        self.rows, self.nodes, self.slots = columns[:3].astype(int)
+        self.rewards, self.tries = columns[3], np.array(tries)
+
+    def _node(self, head: State, state: State) -> int:
+        return self.mdp.nodes.get(head + state[len(head) :], ENDED)
 
     def draw(self) -> Table:
         weights = self.random.gamma(self.tries)[self.slots]
         chances = weights / np.bincount(self.rows, weights)[self.rows]
         noise = self.random.standard_normal(len(self.errors))[self.rule_numbers]
         rewards = np.bincount(self.rows, chances * self.rewards) + noise * self.errors
-        goes_on, table = self.nodes >= 0, self.mdp.table
+        goes_on, table = self.nodes != ENDED, self.mdp.table
         cells = self.mdp.discount * chances[goes_on], (self.rows[goes_on], self.nodes[goes_on])
         return Table(table.owners, rewards, sparse.csr_array(cells, shape=table.transitions.shape))
+
+
+def _unseen(flat: FlatSolution, cells: list[tuple[int, int, int, float]]) -> list[tuple[int, int, float]]:
+    """The row, node and reward of each outcome that a noisy action has not had in a state, and another one has."""
+    owners = flat.mdp.table.owners.tolist()
+    seen: dict[int, set[int]] = defaultdict(set)  # by row
+    nearby: dict[int, dict[int, float]] = defaultdict(dict)  # by owner
+    for row, node, _, reward in cells:
+        if flat.choices[row][0] in flat.model.noisy_actions:
+            seen[row].add(node)
+            nearby[owners[row]][node] = reward
+    return [
+        (row, node, reward)
+        for row, own in seen.items()
+        for node, reward in nearby[owners[row]].items()
+        if node not in own
+    ]
 
 
 def shaky_rules(flat: FlatSolution, *, is_flat: bool) -> list[tuple[int, Rule]]:
@@ -71,6 +89,7 @@ def shaky_rules(flat: FlatSolution, *, is_flat: bool) -> list[tuple[int, Rule]]:
         ours = world.evaluate(plan.rows)
         best = world.improve(ours)
         regrets.append(flat.start @ (best.values - ours.values))
+        # A row is to blame as far as the two policies differ in using it, and the draw has changed its score.
         shift = np.zeros(len(scores))
         shift[best.rows] += best.visits(flat.start)
         shift[ours.rows] -= ours.visits(flat.start)

@@ -1,17 +1,18 @@
-"""The regions and the two tests of stationarity, each alone."""
+"""The regions, the grouping and the two tests of stationarity, each alone."""
 
 from random import Random
 
 import numpy as np
 import pytest
 from hexq.factored_worlds import Factored
+from scipy.special import gammaln
 
 import alisp_py
 from hexq_compiler import discover
 from hexq_compiler.hierarchy.regions import find_regions
 from hexq_compiler.modelling.groups import Groups
 from hexq_compiler.modelling.pools import Pools
-from hexq_compiler.modelling.stationarity import Examination, proof_threshold
+from hexq_compiler.modelling.stationarity import Examination, log_evidence, proof_threshold
 from hexq_compiler.modelling.tally import Tally
 
 
@@ -37,6 +38,22 @@ def test_groups_are_numbered_in_order_of_appearance_however_large_the_values(spr
     rows, numbers, groups = list(map(tuple, columns.T)), {}, Groups(*columns)
     assert groups.numbers.tolist() == [numbers.setdefault(row, len(numbers)) for row in rows]
     assert groups.firsts.tolist() == [rows.index(row) for row in numbers]
+
+
+def test_the_evidence_is_the_ratio_of_two_mixtures_to_the_best_single_distribution():
+    tables = np.array([[[5, 0, 1], [2, 2, 0], [0, 7, 3]], [[4, 1, 0], [0, 9, 0], [3, 0, 0]]])
+    pool, part, outcome = np.nonzero(tables)
+    found = log_evidence(Groups(pool), Groups(pool, part), Groups(pool, outcome), tables[pool, part, outcome])
+
+    def mixture(counts):
+        prior = np.full(len(counts), 1 / len(counts))
+        return gammaln(counts + prior).sum() - gammaln(prior).sum() - gammaln(counts.sum() + 1)
+
+    expected = []
+    for table in tables[0], tables[1][:, :2]:
+        whole = table.sum(axis=0)
+        expected += [mixture(row) + mixture(whole - row) - whole @ np.log(whole / whole.sum()) for row in table]
+    assert found == pytest.approx(expected, abs=1e-6)
 
 
 def examine(counts, tests):

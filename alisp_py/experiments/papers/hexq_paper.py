@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
@@ -16,8 +15,8 @@ from alisp_py.diagnostics import ALispError
 from alisp_py.experiments.curves import Floats
 from alisp_py.experiments.papers import trials
 from alisp_py.experiments.papers.study import Claim, Finding, Study, bundled
+from alisp_py.experiments.plots import picture
 from alisp_py.experiments.tables import Table
-from alisp_py.writing import write_whole
 
 TAXI, HANOI = "paper/hexq-taxi", "worlds/hanoi"
 TABLE_1 = {"location": 846, "pickup": 4, "dest": 0}
@@ -73,16 +72,14 @@ def regions(study: Study) -> Finding:
 
 def _levels(found: hexq_compiler.Discovery) -> str:
     return "; ".join(
-        f"{' '.join(level.variables)}: {level.states} states"
-        + f", {level.regions} region{'s' * (level.regions > 1)}, {level.exits} exits" * (level is not found.levels[-1])
+        f"{' '.join(level.variables)}: {level.states} states" + f", {level.outline}" * bool(level.exits)
         for level in found.levels
     )
 
 
 def _save_figure(found: hexq_compiler.Discovery, path: Path) -> None:
-    content = io.BytesIO()
-    found.figure().savefig(content, format="png", dpi=90)
-    write_whole(path, content.getvalue())
+    with picture(path) as figure:
+        found.figure(figure)
 
 
 def values(_: Study) -> Finding:
@@ -165,10 +162,8 @@ def _play(
         if not finished:
             raise ALispError(f"no run of {label} finished its trials")
         lengths[label] = np.array(finished, float)
-        count, means = (
-            trials.trials_to_converge(lengths[label], CONVERGED * optimal, WINDOW),
-            lengths[label].mean(axis=0),
-        )
+        count = trials.trials_to_converge(lengths[label], CONVERGED * optimal, WINDOW)
+        means = lengths[label].mean(axis=0)
         cost = ("not reached", "not reached") if count is None else (count, round(means[:count].sum()))
         rows.append((label, *cost, float(means[-WINDOW:].mean()), optimal, len(finished)))
     study.write(trials.means_table(lengths), "-curves")
