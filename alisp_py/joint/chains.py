@@ -33,8 +33,7 @@ class Chain(NamedTuple):
     def values(self, discount: float) -> Floats | None:
         """Each state's expected return with no time limit; None if rewards go on for ever undiscounted."""
         transitions = self.transitions
-        if discount == 1:
-            endless = self.endless()
+        if discount == 1 and (endless := self.endless()).any():
             if np.any(np.abs(self.rewards[endless]) > NEGLIGIBLE):
                 return None
             transitions = sparse.diags_array((~endless).astype(float)) @ transitions

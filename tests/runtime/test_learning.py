@@ -86,6 +86,18 @@ def test_at_discount_one_trying_again_for_free_is_not_discounted():
     assert program(WALK, lambda: Lottery(1, 2, None, publish=False)).train(20_000).value == 10
 
 
+@pytest.mark.parametrize(("options", "share"), [({}, 0.025), ({"epsilon": 0.2}, 0.1)])
+def test_only_the_default_exploration_fades(options, share):
+    learner = program(WALK, lambda: Deterministic(1, 2, lambda _, action: (None, action))).learner(**options)
+
+    def poor_tries(steps):
+        tables = learner.learn(steps).policy.tables
+        return next(table.counts[0] for name, table in tables.items() if name.arguments == "0")
+
+    early = poor_tries(50_000)
+    assert (poor_tries(50_000) - early) / 50_000 == pytest.approx(share, rel=0.25)
+
+
 def test_truncation_is_not_an_ending():
     rule = lambda _, action: (None, 6) if action else (0, 1)  # noqa: E731
     loaded = program(WALK, lambda: Deterministic(1, 2, rule), gamma=0.9, episode_limit=3)

@@ -9,6 +9,10 @@ from alisp_py.learning.kernel.compiling import compiled
 from alisp_py.learning.kernel.layout import EXIT, KNOWN, NONE, Core, Record
 from alisp_py.learning.kernel.trail import noted, retraced
 
+# By default epsilon falls, to a quarter, once every option has been tried so often. Where the state hides
+# something, values depend on the behaviour that taught them, so that should come near the greedy one.
+WELL_TRIED, LEAST_SHARE = 200, 0.25
+
 
 @compiled
 def uniform(cursor: Record) -> float:
@@ -49,6 +53,8 @@ def _pick_anew(core: Core, menu: Record, may_exit: bool, explores: bool) -> int:
         if (1 - draw) * (cursor.curiosity + menu.least_tries) < cursor.curiosity:
             return menu.least_tried
         at_random = draw < cursor.exploration
+        if at_random and cursor.curiosity:
+            at_random = draw < cursor.exploration * max(WELL_TRIED / menu.least_tries, LEAST_SHARE)
     if not (at_random or may_exit or hopes) and (menu.ties == 1 or not cursor.learns):
         return menu.best
     if at_random and not menu.exits:
