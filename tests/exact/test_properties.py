@@ -1,9 +1,13 @@
 """What must hold for every small world, program and annotation. EXAMPLES=1000 in the environment looks harder."""
 
 import os
+from collections import Counter
+from random import Random
 
 import numpy as np
 import pytest
+from exact.ideal_learner import Program, agrees
+from exact.nested import random_program, random_world
 from exact.oracle import program_optimum, undiscounted_optimum
 from hypothesis import HealthCheck, assume, event, given, settings
 from hypothesis import strategies as st
@@ -94,6 +98,17 @@ def test_safe_annotations_lose_nothing_under_any_mixture(world, text, discount):
     event(verdict)
     if verdict == "safe":
         require_no_loss(program)
+
+
+def test_an_independent_learner_bears_out_each_verdict():
+    verdicts = Counter()
+    for random in map(Random, range(int(os.environ.get("EXAMPLES", 30)))):
+        world, text = random_world(random), random_program(random, random.choice([2, 3]))
+        discount = random.choice([1, 0.9])
+        verdict = alisp_py.loads(text, env=world, gamma=discount).check().verdict
+        verdicts[verdict] += 1
+        assert verdict == "unproven" or agrees(verdict, Program(text, world.outcomes, world.table, discount)), text
+    assert min(verdicts["safe"], verdicts["unsafe"]) > verdicts["unproven"]
 
 
 @examples(8)

@@ -17,10 +17,9 @@ from alisp_py.diagnostics import ALispError, Diagnostic, Source
 from alisp_py.exact.derivation.carrying import relocated, with_settings
 from alisp_py.exact.derivation.planning import Extent, Planner
 from alisp_py.exact.derivation.rewriting import without_annotations
-from alisp_py.exact.jobs import large_job
 from alisp_py.exact.proofs.judging import Judgement
 from alisp_py.joint.task import Task
-from alisp_py.language.runtime import visible
+from alisp_py.language.runtime import deep_stack, visible
 from alisp_py.writing import write_whole
 
 
@@ -49,7 +48,7 @@ class Derivation:
         return f"{self.parameters:,} parameters, from {self.parameters_before:,}; the annotations are safe"
 
 
-@large_job
+@deep_stack
 def derive(task: Task, settings: Mapping[str, str | None]) -> Derivation:
     """The annotations hold only for what was given from outside, so the text gets the `settings` that say it."""
     task.require_root()

@@ -11,20 +11,20 @@ from alisp_py.diagnostics import ALispError, suggest
 from alisp_py.exact.explanation.appraising import SAMPLES, Appraiser, exactly, from_policy
 from alisp_py.exact.explanation.listing import Explanation, StateValues
 from alisp_py.exact.explanation.walking import stops_from
-from alisp_py.exact.jobs import large_job
 from alisp_py.exact.situations import callers, features_in, globals_in, listing, named
 from alisp_py.joint.policy import Policy
 from alisp_py.joint.task import Task
 from alisp_py.language.compilation.ir import Choice
 from alisp_py.language.machine import Choosing
 from alisp_py.language.python_functions import to_lisp
+from alisp_py.language.runtime import deep_stack
 from alisp_py.syntax.data import Cons, Value, brief, equal, symbol
 from alisp_py.syntax.reader import read_datum
 
 MAX_LISTED = 1000
 
 
-@large_job
+@deep_stack
 def explain(task: Task, label: str, where: Mapping[str, Any], policy: Policy | None = None) -> Explanation:
     choices = task.require_root().choices
     choice = choices.get(symbol(label.lower()))

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from alisp_py.diagnostics import ALispError, Diagnostic, whole_number
-from alisp_py.exact.jobs import large_job
 from alisp_py.exact.proofs.doubting import RISK, sampled_findings
 from alisp_py.exact.proofs.hiding import pools_nothing
 from alisp_py.exact.proofs.invariance import strongly_equivalent
@@ -19,6 +18,7 @@ from alisp_py.exact.solver.sampling import gather
 from alisp_py.exact.solver.solved import Solved
 from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.task import Task
+from alisp_py.language.runtime import deep_stack
 
 SAMPLES = 200_000
 Verdict = Literal["safe", "unsafe", "unproven"]
@@ -52,7 +52,7 @@ class Safety:
         return "\n".join(lines)
 
 
-@large_job
+@deep_stack
 def check(task: Task, *, seed: int = 0, samples: int = SAMPLES) -> Safety:
     seed, samples = whole_number("seed", seed, 0), whole_number("samples", samples, 1)
     task.states.require_discrete()

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from alisp_py.diagnostics import ALispError, suggest
-from alisp_py.exact.jobs import large_job
 from alisp_py.exact.solver.optimising import METHODS, TIE, VALUE_ITERATION, UnboundedError
 from alisp_py.exact.solver.solved import Solved
 from alisp_py.joint.fingerprint import Fingerprint
 from alisp_py.joint.policy import Policy
 from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.task import Task
+from alisp_py.language.runtime import deep_stack
 
 OPTIMALITIES = ("hierarchical", "recursive")
 
@@ -33,7 +33,7 @@ class Solution:
     solved: Solved = field(repr=False, compare=False)
 
     @cached_property
-    @large_job
+    @deep_stack
     def policy(self) -> Policy:
         solved, menus = self.solved, self.solved.process.menus
         tables = solved.entries.tables(solved.abstracted if self.abstracted else solved.stored)
@@ -53,7 +53,7 @@ class Solution:
         return f"value {self.value:.6f} ({what})\n{self.states:,} joint states, by {self.method.replace('-', ' ')}"
 
 
-@large_job
+@deep_stack
 def solve(
     task: Task, *, method: str = VALUE_ITERATION, optimality: str = OPTIMALITIES[0], abstracted: bool = False
 ) -> Solution:

@@ -1,0 +1,226 @@
+"""A second opinion on `check`: the learner's equations, iterated naively. It shares nothing with it but the reader.
+
+It has its own small interpreter. A node is (what is left to run, the waiting callers, the state, whether it must act).
+The world must end with a fair chance at every step.
+"""
+
+from functools import cache
+from random import Random
+from typing import NamedTuple
+
+import numpy as np
+
+from alisp_py.diagnostics import Source
+from alisp_py.syntax.data import Cons, Symbol
+from alisp_py.syntax.reader import read
+
+PARTS = REWARD, COMPLETION, EXTERNAL = ":reward-depends-on", ":completion-depends-on", ":external-depends-on"
+EQUAL, WORSE = 1e-8, 1e-5
+ROUNDS = 100
+
+
+class Form(tuple):
+    """Equal only to itself, as two actions that are spelt alike are two sites."""
+
+    __hash__, __eq__ = object.__hash__, object.__eq__
+
+
+class Option(NamedTuple):
+    kind: str  # action, call or exit
+    chances: tuple  # of the nodes that follow, discounted
+    reward: float = 0.0
+    entries: tuple = (None, None, None)  # of each part; None if it is not pooled
+    dropped: bool = False
+
+
+def _plain(form):
+    return Form(map(_plain, form)) if isinstance(form, Cons) else form.name if isinstance(form, Symbol) else form
+
+
+class Program:
+    def __init__(self, text, outcomes, starts, discount):
+        forms = [_plain(form) for form, _ in read(Source("oracle", text))]
+        self.functions = {form[1]: form[2:] for form in forms if form[0] == "defun"}
+        self.outcomes, self.discount, self.options = outcomes, discount, cache(self.options)
+        self.first = (((self.functions["root"][1], (), ()),), ())
+        self.nodes = [(*self.first, state, True) for state in starts]
+        seen = set(self.nodes)
+        for node in self.nodes:
+            new = dict.fromkeys(to for each in self.options(node) for _, to in each.chances if to not in seen)
+            seen.update(new)
+            self.nodes += new
+
+    def value(self, form, names, state):
+        if isinstance(form, str):
+            return dict(names)[form] if form in dict(names) else state[int(form[1:])]
+        if not isinstance(form, tuple):
+            return form
+        if form[0] == "=":
+            return self.value(form[1], names, state) == self.value(form[2], names, state)
+        return state[int(form[0][1:])]
+
+    def options(self, node):
+        """All that the program allows."""
+        return list(self.walk(node, None, exits=not node[3]))
+
+    def walk(self, node, idles, exits, passed=(), dropped=False):
+        """Runs through the choices. `idles` says whether a callee that ignores what follows returns at once."""
+        start, callers, state, _ = node
+        seen, todo = set(passed), [(start, dropped)]
+        while todo:
+            left, dropped = todo.pop()
+            if left in seen:
+                continue
+            seen.add(left)
+            if not left:
+                caller = (callers[-1], callers[:-1], state, False) if callers else (*self.first, state, True)
+                if exits:
+                    yield Option("exit", ((1.0, caller),), dropped=dropped)
+                continue
+            (form, names, notes), rest = left[0], left[1:]
+            drops, branches = dict(notes).get(EXTERNAL, True) is None, []
+            match form:
+                case None:
+                    branches = [[]]
+                case ("action", action):
+                    outcomes = self.outcomes(state, action)
+                    after = [
+                        (self.discount * p, (rest, callers, to, False)) for p, to, _, end in outcomes if p and not end
+                    ]
+                    reward = sum(p * reward for p, _, reward, _ in outcomes)
+                    yield Option("action", tuple(after), reward, self.entries(form, action, left[0], state), drops)
+                case ("call", name, *arguments):
+                    parameters, body = self.functions[name]
+                    values = tuple(self.value(each, names, state) for each in arguments)
+                    callee = (
+                        ((body, tuple(zip(parameters or (), values, strict=True)), ()),),
+                        (*callers, rest),
+                        state,
+                        True,
+                    )
+                    returns = [each for each in self.walk(callee, None, True) if each.kind == "exit"]
+                    acts, passes = bool(self.options(callee)), bool(returns)
+                    if acts and passes and returns[0].dropped and idles:
+                        # The callee decides, unless returning at once leads to nothing new.
+                        onward, passes = (rest, callers, state, False), False
+                        if any(self.walk(onward, None, True, seen)) and idles(callee):
+                            yield from self.walk(onward, idles, exits, seen, drops)
+                            continue
+                    if acts:
+                        entries = None, *self.entries(form, values, left[0], state)[1:]
+                        yield Option("call", ((1.0, callee),), 0.0, entries, drops)
+                    branches, dropped = [[]] * passes, drops
+                case ("progn", *parts):
+                    branches = [parts]
+                case ("choice", _, *options):
+                    branches, dropped = [[option] for option in options], drops
+                case ("if", test, yes, no):
+                    branches = [[yes if self.value(test, names, state) else no]]
+                case ("loop", "until", ("and", test, ("choice", _, "t", None)), "do", body):
+                    there = self.value(test, names, state)
+                    branches, dropped = [[]] * there + [[body, form]], drops if there else dropped
+                case ("loop", "until", test, "do", body):
+                    branches = [[] if self.value(test, names, state) else [body, form]]
+                case (Form() as inner, *pairs):
+                    lists = {part: items and items[1] for part, items in zip(pairs[::2], pairs[1::2], strict=True)}
+                    notes, branches = tuple((dict(notes) | lists).items()), [[inner]]
+                case _:
+                    raise ValueError(form)
+            todo += [((*((each, names, notes) for each in forms), *rest), dropped) for forms in reversed(branches)]
+
+    def entries(self, site, arguments, frame, state):
+        _, names, notes = frame
+        lists = dict(notes)
+        return tuple(
+            (part, site, arguments, *(self.value(item, names, state) for item in lists[part] or ()))
+            if part in lists
+            else None
+            for part in PARTS
+        )
+
+
+class Learner:
+    """From the `exact` values on, each pooled entry backs up from the one member that `seed` draws.
+
+    With no `exact`, nothing is pooled or dropped. `choices` has the options that look best once it has settled, or
+    at any late round if it does not.
+    """
+
+    def __init__(self, program, exact=None, seed=0):
+        self.program, self.exact, chance = program, exact, Random(seed)
+        self.members = {}
+        for node in program.nodes:
+            for option in program.options(node):
+                for entry in filter(None, option.entries):
+                    self.members.setdefault(entry, []).append((len(node[1]), option))
+        self.settled = {entry: chance.choice(members) for entry, members in self.members.items()}
+        # For each level of a node's stack, the inside and the external value when that level next runs.
+        self.old = exact.old if exact else {node: [(0.0, 0.0)] * (len(node[1]) + 1) for node in program.nodes}
+        self.choices = set()
+        for round_ in range(ROUNDS):
+            self.offers, self.new = {}, {}
+            change = max(np.abs(np.subtract(self.values(node), self.old[node])).max() for node in program.nodes)
+            if (has_settled := change < EQUAL / 100) or round_ > ROUNDS * 0.75:
+                self.choices |= {(node, option) for node in program.nodes for option, _ in self.best(node)}
+            self.old = self.new
+            if has_settled:
+                break
+
+    def following(self, level, option):
+        """The inside and the external value that a level has next. Only an action looks to the last round."""
+        values = self.old.__getitem__ if option.kind == "action" else self.values
+        return tuple(sum(chance * values(to)[level][at] for chance, to in option.chances) for at in (0, 1))
+
+    def parts(self, depth, option):
+        dropped = self.exact and option.dropped
+        if option.kind == "exit":
+            return 0.0, 0.0, 0.0 if dropped else sum(self.following(-1, option))
+        members = [self.settled[entry] if entry and self.exact else (depth, option) for entry in option.entries]
+        reward = members[0][1].reward if option.kind == "action" else self.following(-1, option)[0]
+        return reward, self.following(*members[1])[0], 0.0 if dropped else self.following(*members[2])[1]
+
+    def offered(self, node):
+        """Each option that the learner considers, with its three parts."""
+        if node not in self.offers:
+            gated = self.exact and list(self.program.walk(node, self.idles, not node[3]))
+            self.offers[node] = [(each, self.parts(len(node[1]), each)) for each in gated or self.program.options(node)]
+        return self.offers[node]
+
+    def idles(self, opening):
+        considered = list(self.program.walk(opening, self.idles, True))
+        totals = [sum(self.parts(len(opening[1]), each)) for each in considered if each.kind != "exit"]
+        return len(totals) < len(considered) and max(totals, default=-1) < 0
+
+    def best(self, node):
+        top = max(sum(parts) for _, parts in self.offered(node))
+        return [(option, parts) for option, parts in self.offered(node) if sum(parts) >= top - EQUAL]
+
+    def values(self, node):
+        if node not in self.new:
+            option, (reward, completion, external) = self.best(node)[0]
+            callers = [self.following(level, option) for level in range(len(node[1]))]
+            self.new[node] = [*callers, (reward + completion, external)]
+        return self.new[node]
+
+    def has_unequal_members(self):
+        """Whether the members of a reward or completion entry differ, under its own policy."""
+        for (part, *_), members in self.members.items():
+            values = [each.reward if part == REWARD else self.following(depth, each)[0] for depth, each in members]
+            if part != EXTERNAL and max(values) - min(values) > WORSE:
+                return True
+        return False
+
+    def goes_wrong(self):
+        exact = self.exact
+        losses = (sum(exact.old[node][-1]) - sum(exact.parts(len(node[1]), option)) for node, option in self.choices)
+        return max(losses) > WORSE or self.has_unequal_members()
+
+
+def agrees(verdict, program):
+    """Whether no mixture tried goes wrong where the verdict is `safe`, and one does where it is `unsafe`."""
+    exact = Learner(program)
+    if verdict == "unsafe" and exact.has_unequal_members():
+        return True
+    pooled = any(part == EXTERNAL and not members[0][1].dropped for (part, *_), members in exact.members.items())
+    mixtures = {"safe": 3, "unsafe": 300}[verdict] if pooled else 1
+    return any(Learner(program, exact, seed).goes_wrong() for seed in range(mixtures)) == (verdict == "unsafe")
