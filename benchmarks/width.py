@@ -2,7 +2,8 @@
 
     python benchmarks/width.py [WORD...]      (only the rows whose names hold every word)
 
-Times are CPU seconds, also given as multiples of starting Python with numba and Gymnasium.
+The columns are CPU seconds, those as multiples of starting Python with numba and Gymnasium, peak megabytes, CPU
+seconds within Python, and those as multiples of the same job at a tenth of the size.
 """
 
 from __future__ import annotations
@@ -14,63 +15,51 @@ import sys
 import tempfile
 from pathlib import Path
 
+from inputs import FILES
+
 START_UP = "-c 'import numba, gymnasium'"
-WIDE_WORLD = """
-import gymnasium as gym
+EXPLAIN = "explain taxi --at nav --where x=3,y=3,pickup=r,dest=g"
+FLAT = "train taxi --learner flat-q --env-arg size={0} --steps {1}"
+SET_UP = (
+    "train taxi --steps 1e6 -o taxi.policy",  # also fills numba's cache
+    "run taxi --policy taxi.policy",
+    FLAT.format(71, "6e5") + " -o 71.policy",
+    FLAT.format(225, "6e6") + " -o 225.policy",
+)
+TENTH, WHOLE = "--env-arg size=9", "--env-arg size=30"  # the taxi's states go by the square of its size
 
-class Guess(gym.Env):
-    observation_space, action_space = gym.spaces.Discrete(100), gym.spaces.Discrete(1000)
-
-    def reset(self, *, seed=None, options=None):
-        super().reset(seed=seed)
-        self.state = int(self.np_random.integers(100))
-        return self.state, {}
-
-    def step(self, action):
-        return self.state, -abs(action - 7 * self.state), True, False, {}
-"""
-MOVES = "((choice nav-{0} (action 'n) (action 'e) (action 's) (action 'w)) :depends-on '(x y target))"
-FILES = {
-    "wide.py": WIDE_WORLD,
-    "wide.alisp": '(environment "wide.py:Guess") (defun root () (action (choose a (loop for a below 1000 collect a))))',
-    "long.alisp": '(include "taxi")\n(defun root () (choice way '
-    + " ".join(f"(go-{n} (pickup))" for n in range(125))
-    + ") (get) (put))\n"
-    + "".join(f"(defun go-{n} (target)\n  (loop until (at target) do\n    {MOVES.format(n)}))\n\n" for n in range(125)),
-    "deep.alisp": '(include "taxi") (defun root () (level-0))'
-    + "(defun level-12 () ((progn (get) (put)) :depends-on nil))\n"
-    + "".join(
-        f"(defun level-{n} () ((choice c-{n} (level-{n + 1}) (level-{n + 1})) :depends-on nil))\n" for n in range(12)
-    ),
+# Each job's command. A large job has a second, for an input of about a tenth of the size.
+JOBS: dict[str, tuple[str, ...]] = {
+    "help": ("--help",),
+    "eval": ("eval '(+ 1 2)'",),
+    "train, taxi, 1M steps": ("train taxi --steps 1e6",),
+    "train, taxi, model-based, 5k steps": ("train taxi --learner model-based --steps 5000",),
+    "run, taxi, 1,000 episodes": ("run taxi --policy taxi.policy --episodes 1000",),
+    "solve, taxi": ("solve taxi",),
+    "explain, taxi": (EXPLAIN,),
+    "check, taxi": ("check taxi",),
+    "abstract, taxi": ("abstract paper/taxi-plain -o derived.alisp",),
+    "discover, taxi": ("discover worlds/taxi",),
+    "fmt, 500 lines": ("fmt long-500.alisp", "fmt long-50.alisp"),
+    "graph, 500 lines": ("graph long-500.alisp", "graph long-50.alisp"),
+    "static check, 500 lines": ("check long-500.alisp --static", "check long-50.alisp --static"),
+    "train, 500 lines, 1M steps": ("train long-500.alisp --steps 1e6", "train long-50.alisp --steps 1e5"),
+    "train, 12 calls deep, 1M steps": ("train deep-12.alisp --steps 1e6",),
+    "train, 120 calls deep, 1M steps": ("train deep-120.alisp --steps 1e6", "train deep-12.alisp --steps 1e6"),
+    "train, 1,000 options, 300k steps": ("train wide-1000.alisp --steps 3e5", "train wide-100.alisp --steps 3e4"),
+    "train, taxi, 100M steps": ("train taxi --steps 1e8", "train taxi --steps 1e7"),
+    "train, 30x30 taxi, 10M steps": (f"train taxi {WHOLE} --steps 1e7", f"train taxi {TENTH} --steps 1e6"),
+    "train, a million states, 3M steps": (FLAT.format(225, "3e6") + " -o p", FLAT.format(71, "3e5") + " -o p"),
+    "train, CartPole, 1M steps": ("train cartpole --steps 1e6", "train cartpole --steps 1e5"),
+    "train, DoorKey, 100k steps": ("train doorkey --steps 1e5", "train doorkey --steps 1e4"),
+    "run, a million entries": tuple(f"run taxi --env-arg size={size} --policy {size}.policy" for size in (225, 71)),
+    "solve, 30x30 taxi": (f"solve taxi {WHOLE}", f"solve taxi {TENTH}"),
+    "explain, 30x30 taxi": (f"{EXPLAIN} {WHOLE}", f"{EXPLAIN} {TENTH}"),
+    "check, 30x30 taxi": (f"check taxi {WHOLE}", f"check taxi {TENTH}"),
+    "abstract, 30x30 taxi": tuple(f"abstract paper/taxi-plain {size} -o derived.alisp" for size in (WHOLE, TENTH)),
+    "discover, 30x30 taxi": (f"discover worlds/taxi {WHOLE}", f"discover worlds/taxi {TENTH}"),
+    "compare, taxi, 20 runs": ("compare taxi --seeds 20 --jobs 1", "compare taxi --seeds 2 --jobs 1"),
 }
-TAXI_30, TAXI_225 = "--env-arg size=30", "--env-arg size=225"
-COMMANDS = {
-    "help": "--help",
-    "eval": "eval '(+ 1 2)'",
-    "fmt, 500 lines": "fmt long.alisp",
-    "static check, 500 lines": "check long.alisp --static",
-    "train, taxi, 1M steps": "train taxi --steps 1e6 -o taxi.policy",
-    "train, taxi, 100M steps": "train taxi --steps 1e8",
-    "run, taxi, 1,000 episodes": "run taxi --policy taxi.policy --episodes 1000",
-    "solve, taxi": "solve taxi",
-    "explain, taxi": "explain taxi --at nav --where x=3,y=3,pickup=r,dest=g",
-    "check, taxi": "check taxi",
-    "abstract, taxi": "abstract paper/taxi-plain -o derived.alisp",
-    "discover, taxi": "discover worlds/taxi -o found.alisp",
-    "train, 30x30 taxi, 10M steps": f"train taxi {TAXI_30} --steps 1e7",
-    "solve, 30x30 taxi": f"solve taxi {TAXI_30}",
-    "check, 30x30 taxi": f"check taxi {TAXI_30}",
-    "train, 500 lines, 1M steps": "train long.alisp --steps 1e6",
-    "train, 12 calls deep, 1M steps": "train deep.alisp --steps 1e6",
-    "train, 1,000 options, 300k steps": "train wide.alisp --steps 3e5",
-    "train, a million states, 3M steps": f"train taxi {TAXI_225} --learner flat-q --steps 3e6 -o million.policy",
-    "run, a million entries": f"run taxi {TAXI_225} --policy million.policy",
-    "train, CartPole, 100k steps": "train cartpole --steps 1e5",
-    "train, CartPole, 1M steps": "train cartpole --steps 1e6",
-    "train, taxi, model-based, 5k steps": "train taxi --learner model-based --steps 5000",
-    "train, DoorKey, 100k steps": "train doorkey --steps 1e5",
-}
-
 
 AGAIN = """
 import contextlib, io, sys, time
@@ -102,15 +91,17 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for name, text in FILES.items():
             Path(folder, name).write_text(text)
-        measure("-m alisp_py train taxi --steps 1e4 -o taxi.policy", folder)  # fills numba's cache
-        measure("-m alisp_py run taxi --policy taxi.policy", folder)
+        for command in SET_UP:
+            measure(f"-m alisp_py {command}", folder)
         start_up = min(measure(START_UP, folder)[0] for _ in range(3))
-        print(f"{'start-up':<36}{start_up:7.2f} s")
-        for name, command in COMMANDS.items():
+        print(f"Start-up takes {start_up:.2f} s.")
+        for name, (command, *smaller) in JOBS.items():
             if all(word in name for word in sys.argv[1:]):
                 seconds, megabytes = measure(f"-m alisp_py {command}", folder)
-                whole = f"{seconds:7.2f} s {seconds / start_up:7.1f} x {megabytes:7.0f} MB"
-                print(f"{name:<36}{whole} {within_python(command, folder):7.2f} s within Python", flush=True)
+                within = within_python(command, folder)
+                cells = [name, f"{seconds:.2f} s", f"{seconds / start_up:.1f}", f"{megabytes:.0f}", f"{within:.2f} s"]
+                cells += [f"{within / within_python(each, folder):.0f}" for each in smaller] or [""]
+                print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":
