@@ -11,7 +11,7 @@ from typing import Any
 from alisp_py.learning.kernel.layout import ACTING, MAX_TRAIL, STARTING
 from alisp_py.learning.runs import Run
 
-_PROGRESS = ("random", "steps", "optimism", "streak", "marked_at", "testing", "was_stuck")
+_PROGRESS = ("random", "steps", "streak", "marked_at", "testing", "was_stuck")
 _LEVEL = ["greedy", "teaches", "discount"]
 
 

@@ -89,6 +89,14 @@ def test_an_environment_with_chance_of_its_own_goes_on_from_elsewhere():
     assert (policy.steps, played.returns) == (4000, [3 * length for length in played.lengths])
 
 
+@pytest.mark.parametrize("options", [{"learner": "alispq"}, {"epsilon": 0.1}])
+def test_other_settings_replace_the_model_based_exploration(options):
+    loaded = alisp_py.load("taxi")
+    policy = loaded.train(100, learner="model-based").policy
+    assert loaded.learner(resume=policy).run.get("optimism") > 0
+    assert loaded.learner(resume=policy, **options).run.get("optimism") == 0
+
+
 def test_a_learner_refuses_to_be_copied():
     with pytest.raises(ALispError, match="cannot be copied"):
         copy.copy(alisp_py.load("taxi").learner().run)

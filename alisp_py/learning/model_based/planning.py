@@ -43,8 +43,7 @@ class Planner:
 
     def plan(self) -> None:
         self._planned_at, run = self.acting.get("steps"), self.run
-        if self.acting.get("curiosity"):
-            self.acting.set(optimism=OPTIMISM * self.experience.typical_reward)
+        self._hope_for(OPTIMISM * self.experience.typical_reward)
         run.use(Dynamics(self.graph.task, LearntModel(self.experience, self.graph), listed_starts=math.inf))
         early, late = min(self._planned_at, LATE), max(self._planned_at - LATE, 0)
         stop_at, faults = run.get("steps") + max(PRACTICE * early + LATE_PRACTICE * late, MIN_PRACTICE), 0
@@ -63,6 +62,7 @@ class Planner:
             "experience": self.experience.to_json(),
             "tries": self.graph.learnt()[1]["tries"].tolist(),
             "planned_at": self._planned_at,
+            "optimism": self.acting.get("optimism"),
             "practice": bookmark(self.run),
         }
 
@@ -73,4 +73,9 @@ class Planner:
             self.experience.here = self.graph.task.states.observations[self.acting.get("state")]
         if exactly:
             self._planned_at = min(self._planned_at, max(int(memory["planned_at"]), 0))
+            self._hope_for(float(memory["optimism"]))
             go_back(self.run, memory["practice"])
+
+    def _hope_for(self, bonus: float) -> None:
+        """An epsilon that the user gives is the only exploration."""
+        self.acting.set(optimism=bonus if self.acting.get("curiosity") and 0 < bonus < math.inf else 0)
