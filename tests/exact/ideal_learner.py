@@ -63,6 +63,9 @@ class Program:
         """All that the program allows."""
         return list(self.walk(node, None, exits=not node[3]))
 
+    def exits(self, node):
+        return [each for each in self.walk(node, None, True) if each.kind == "exit"]
+
     def walk(self, node, idles, exits, passed=(), dropped=False):
         """Runs through the choices. `idles` says whether a callee that ignores what follows returns at once."""
         start, callers, state, _ = node
@@ -98,7 +101,7 @@ class Program:
                         state,
                         True,
                     )
-                    returns = [each for each in self.walk(callee, None, True) if each.kind == "exit"]
+                    returns = self.exits(callee)
                     acts, passes = bool(self.options(callee)), bool(returns)
                     if acts and passes and returns[0].dropped and idles:
                         # The callee decides, unless returning at once leads to nothing new.
@@ -161,7 +164,7 @@ class Learner:
             self.offers, self.new = {}, {}
             change = max(np.abs(np.subtract(self.values(node), self.old[node])).max() for node in program.nodes)
             if (has_settled := change < EQUAL / 100) or round_ > ROUNDS * 0.75:
-                self.choices |= {(node, option) for node in program.nodes for option, _ in self.best(node)}
+                self.choices |= {(node, option) for node in self.visited() for option, _ in self.best(node)}
             self.old = self.new
             if has_settled:
                 break
@@ -190,6 +193,13 @@ class Learner:
         considered = list(self.program.walk(opening, self.idles, True))
         totals = [sum(self.parts(len(opening[1]), each)) for each in considered if each.kind != "exit"]
         return len(totals) < len(considered) and max(totals, default=-1) < 0
+
+    def visited(self):
+        """All nodes but the openings of callees that could return at once, and that it never calls to act."""
+        found = [node for node in self.program.nodes if not (node[3] and node[1] and self.program.exits(node))]
+        for node in found:
+            found += {each.chances[0][1] for each, _ in self.offered(node) if each.kind == "call"} - set(found)
+        return found
 
     def best(self, node):
         top = max(sum(parts) for _, parts in self.offered(node))

@@ -103,6 +103,32 @@ def test_a_callee_that_may_return_at_once():
     assert_safe(corridor(world=corridor_world([(0, 0)]), more=more))
 
 
+@pytest.mark.parametrize(("strays", "verdict"), [(False, "safe"), (True, "unproven")])
+def test_a_choice_that_only_exploration_reaches_must_not_spoil_a_pooled_entry(strays, verdict):
+    """Both callees rightly return at once. Made to act, `upper` takes the dearer action, as `lower` will not act."""
+    text = f"""
+    (defun root () (when (< (first (obs)) 2) ((call upper) :completion-depends-on nil)) (action 2))
+    (defun upper () ((choice up (call lower) (action 1) nil) {DROP}))
+    (defun lower () ((choice low nil (action 0)) {DROP}))"""
+
+    def row(state):
+        onward = (2,) if strays else state
+        return [[(1, state, -1, False)], [(1, onward, -2, False)], [(1, state, -5 * (state == (2,)), True)]]
+
+    world = TableWorld((3,), {(state,): row((state,)) for state in range(3)})
+    assert alisp_py.loads(text, env=world).check().verdict == verdict
+
+
+def test_a_calls_reward_annotation_changes_nothing_that_is_learnt():
+    """So `safe` keeps its promise even where the claim is not tested."""
+    plain, claimed = (
+        corridor(more=f"(defmacro go () '(call leave)) (defun root () {call} (action 2))").train(2000, seed=1).policy
+        for call in ("(go)", "((go) :reward-depends-on nil)")
+    )
+    assert plain.tables.keys() == claimed.tables.keys()
+    assert all(table.values.tolist() == claimed.tables[name].values.tolist() for name, table in plain.tables.items())
+
+
 def test_a_trap_that_no_entry_pools_does_not_stop_a_proof():
     world = chain([[(1, 1, 5)], [(1, None, -3)]], [[(1, 1, -1)]] * 2)
     assert_safe(alisp_py.loads("(defun root () (choice c (action 0) ((action 1) :depends-on '((obs)))))", env=world))

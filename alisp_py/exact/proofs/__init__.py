@@ -5,7 +5,7 @@
                  inside of every option is learnt rightly, and only external values can be off.
     mixtures     By how much they can be off, whichever mixture of its members each pooled entry settles on.
     ordering     No such error may put a worse option level with the best (E-equivalence). Then the learner's choices
-                 stay optimal, as `mixtures` assumed.
+                 stay optimal, as `mixtures` assumed. `passing` says which options the learner considers at all.
 
 Pairs of options that the last step cannot clear are suspects, and `refuting` looks for a mixture that swaps one.
 `judging` draws the verdict, `reporting` words the counterexamples, and `safety` is the command.

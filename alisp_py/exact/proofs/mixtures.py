@@ -93,6 +93,10 @@ class Bounds:
         self.vertices = extremes(self.mdp, self.constants, errors.may_rest, self.start)
         self.low, self.high = (errors.of_options(*each) for each in zip(self.constants, self.vertices, strict=True))
 
+    def at_nodes(self) -> list[Floats]:
+        """The least and the most error in each node's value."""
+        return [each[self.errors.lifted.own_vertex] for each in self.vertices]
+
     def least_differences(self, these: Ints, those: Ints) -> Floats:
         """Lower bounds on the error of each of these options less that of its partner among those.
 

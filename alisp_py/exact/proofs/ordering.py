@@ -1,7 +1,8 @@
 """E-equivalence: whatever the errors in external values, an optimal option stays ahead of every worse one.
 
 A choice can go wrong in three ways: a worse option catches up, a gate shuts out every optimal option, or going round
-for ever without rewards comes to look as good as getting on.
+for ever without rewards comes to look as good as getting on. Where only exploration leads, a wrong choice is harmless
+unless it teaches a pooled entry something else.
 """
 
 from __future__ import annotations
@@ -11,8 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from alisp_py.exact.proofs.mixtures import Bounds
-from alisp_py.exact.proofs.proving import Proof
+from alisp_py.exact.proofs.passing import pass_within
+from alisp_py.exact.proofs.proving import SLACK, Proof
 from alisp_py.exact.solver.arrays import NONE, Bools, Ints
+from alisp_py.exact.solver.decomposing import paid_on_return
 
 
 class Suspects(NamedTuple):
@@ -28,9 +31,9 @@ def find_suspects(proof: Proof) -> Suspects:
     if not proof.errs:
         return Suspects(np.zeros(0, int), np.zeros(0, int))
     if bounds is None:
-        wrong = np.flatnonzero(proof.suboptimal | mdp.marked(proof.policy))
-        return Suspects(proof.optimum.policy[mdp.owner[wrong]], wrong)
-    sure, possible = proof.passing(bounds)
+        every = np.flatnonzero(proof.suboptimal | mdp.marked(proof.policy))
+        return Suspects(proof.optimum.policy[mdp.owner[every]], every)
+    sure, possible, consulted = pass_within(proof.solved, bounds)
     champions = mdp.greedy(bounds.low, proof.among & sure)[mdp.owner]  # the optimal option that is least understated
     shut_out = np.flatnonzero((champions == NONE) & mdp.marked(proof.policy))
     going_round = _tempted_to_go_round(proof, bounds)
@@ -39,7 +42,11 @@ def find_suspects(proof: Proof) -> Suspects:
         Suspects(shut_out, shut_out),
         Suspects(going_round, np.full(len(going_round), NONE)),
     )
-    return Suspects(*map(np.concatenate, zip(*kinds, strict=True)))
+    right, wrong = map(np.concatenate, zip(*kinds, strict=True))
+    matters = consulted[mdp.owner[right]]
+    if matters.all() or _exploring_misleads(proof, ~consulted, possible):
+        return Suspects(right, wrong)
+    return Suspects(right[matters], wrong[matters])
 
 
 def _overtaking(proof: Proof, bounds: Bounds, champions: Ints, possible: Bools) -> Suspects:
@@ -61,9 +68,28 @@ def _overtaking(proof: Proof, bounds: Bounds, champions: Ints, possible: Bools) 
 def _tempted_to_go_round(proof: Proof, bounds: Bounds) -> Ints:
     """The policy's options where a subroutine could go round without rewards, and may see no gain in leaving."""
     process = proof.process
-    tempted = (proof.optimum.values > proof.harmless) & (proof.believed(bounds)[0] <= proof.slack)
+    tempted = (proof.optimum.values > proof.harmless) & (proof.optimum.values + bounds.at_nodes()[0] <= proof.slack)
     for level in process.levels:
         if tempted[level.nodes].any():
             mdp = process.until_return(level, proof.among & (process.mdp.rewards == 0))
-            tempted[level.nodes] &= mdp.offers(mdp.circling(mdp.usable))[: level.nodes.stop - level.nodes.start]
+            tempted[level.nodes] &= mdp.offers(mdp.circling(mdp.usable))[: level.size]
     return proof.policy[tempted]
+
+
+def _exploring_misleads(proof: Proof, openings: Bools, possible: Bools) -> bool:
+    """Whether the choices at these openings can change what a pooled entry of a call to them backs up.
+
+    They cannot if the call ends in the same nodes with the same chances. An arbitrary prize at each node tests that.
+    """
+    process, (_, completions, externals) = proof.process, proof.solved.entries.stored
+    watched = np.zeros(process.mdp.size, bool)
+    watched[process.target[process.is_call & (completions.pooled | externals.pooled)]] = True
+    watched &= openings
+    among = proof.among | (possible & openings[process.mdp.owner])
+    prizes = np.tile(1 + np.random.default_rng(0).random(process.mdp.size), (2, 1))
+    for level in process.levels:
+        if watched[level.nodes].any():
+            least, most = paid_on_return(process, level, among, proof.may_stop, proof.policy, prizes)
+            if (watched[level.nodes_below] & (most - least > SLACK))[: level.size].any():
+                return True
+    return False

@@ -107,6 +107,7 @@ def _counterexample(proof: Proof, learnt: _Learnt, ranking: Ranking, right: int,
         best = np.where(proof.suboptimal[ranking.policy], -np.inf, ranking.totals[ranking.policy])
         tempting = ranking.eligible & proof.suboptimal & (ranking.totals >= best[mdp.owner] - proof.slack)
         tempting &= proof.optimum.viable & (proof.losses > 10 * proof.harmless)
+        tempting &= proof.process.with_callees(~proof.process.must_act, ranking.eligible)[mdp.owner]
         # Where the gates leave no optimal option, the learner takes the best of the rest.
         tempting &= ~(np.isinf(best) & mdp.offers(ranking.eligible & ~proof.suboptimal))[mdp.owner]
         if not tempting.any():

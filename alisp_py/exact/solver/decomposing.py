@@ -13,7 +13,7 @@ import numpy as np
 
 from alisp_py.exact.solver.arrays import Bools, Floats, Ints
 from alisp_py.exact.solver.optimising import extremes
-from alisp_py.exact.solver.process import Process
+from alisp_py.exact.solver.process import Level, Process
 
 
 class Parts(NamedTuple):
@@ -48,17 +48,26 @@ def part_ranges(process: Process, among: Bools, may_stop: Bools, start: Ints, q:
     reward, node_inside = np.tile(process.mdp.rewards, (2, 1)), np.zeros((2, process.mdp.size))
     for level in process.levels:
         mdp, below = process.until_return(level, among), level.nodes_below
-        may_rest, policy = may_stop[below], level.relative(start)
-        values = np.array(extremes(mdp, [mdp.rewards] * 2, may_rest, policy))
-        if level.depth:
-            # A call's completion is the caller's inside after the return, paid here as a reward for the exit.
-            exits = level.own((process.is_exit & among)[level.options_below])
-            paid = np.where(exits, node_inside[:, process.target[level.options_below]], 0.0)
+        values = np.array(extremes(mdp, [mdp.rewards] * 2, may_stop[below], level.relative(start)))
+        if level.depth:  # a call's completion is the caller's inside after the return
             callers = process.levels[level.depth - 1].options
             calls = callers.start + np.flatnonzero(process.is_call[callers])
             openings = process.target[calls] - below.start
-            completion[:, calls] = np.array(extremes(mdp, paid, may_rest, policy))[:, openings]
+            completion[:, calls] = paid_on_return(process, level, among, may_stop, start, node_inside)[:, openings]
             reward[:, calls] = values[:, openings]
         node_inside[:, below], inside[:, level.options_below] = values, [mdp.backup(each) for each in values]
     completion = np.where(process.is_call, completion, inside - reward)
     return Parts(reward[0], completion[0], q - inside[1]), Parts(reward[1], completion[1], q - inside[0])
+
+
+def paid_on_return(
+    process: Process, level: Level, among: Bools, may_stop: Bools, start: Ints, prizes: Floats
+) -> Floats:
+    """From a level down, the least that a node can expect of the first prizes, and the most of the second.
+
+    The prize is that of the caller's node to which the level's subroutine returns.
+    """
+    exits = level.own((process.is_exit & among)[level.options_below])
+    paid = np.where(exits, prizes[:, process.target[level.options_below]], 0.0)
+    mdp = process.until_return(level, among)
+    return np.array(extremes(mdp, paid, may_stop[level.nodes_below], level.relative(start)))

@@ -46,7 +46,7 @@ def lift(process: Process) -> Lifted:
     options = [np.arange(level.options.start, len(mdp.rewards), dtype=np.int32) for level in levels]
     vertex_shift = starts_of(np.array([*map(len, nodes)]))[:-1] - [level.nodes.start for level in levels]
     row_shift = starts_of(np.array([*map(len, options)]))[:-1] - [level.options.start for level in levels]
-    depth = np.repeat(np.arange(len(levels)), [level.nodes.stop - level.nodes.start for level in levels])
+    depth = np.repeat(np.arange(len(levels)), [level.size for level in levels])
     node, option = np.concatenate(nodes), np.concatenate(options)
 
     # A row leads to its own level's copy of a node, unless it returns to a caller of that level.

@@ -48,6 +48,10 @@ class Level(NamedTuple):
     options: slice
 
     @property
+    def size(self) -> int:
+        return self.nodes.stop - self.nodes.start
+
+    @property
     def nodes_below(self) -> slice:
         """Its nodes and all deeper ones."""
         return slice(self.nodes.start, None)
@@ -125,6 +129,11 @@ class Process:
         return found
 
     @cached_property
+    def must_act(self) -> Bools:
+        """The openings of callees that could have returned at once. Only a call leads to one."""
+        return np.array([place.must_act for place in self.places])[self.place]
+
+    @cached_property
     def levels(self) -> list[Level]:
         depths = np.array([place.depth for place in self.places])[self.place]
         nodes = np.searchsorted(depths, np.arange(depths[-1] + 2)).tolist()
@@ -170,6 +179,14 @@ class Process:
 
     def deepest_first(self) -> Iterator[Level]:
         return reversed(self.levels)
+
+    def with_callees(self, nodes: Bools, among: Bools) -> Bools:
+        """These nodes, and the openings that they come to in no time by the calls among these options."""
+        nodes, calls = nodes.copy(), among & self.is_call
+        for level in self.levels:
+            options = level.options
+            nodes[self.target[options][calls[options] & nodes[self.mdp.owner[options]]]] = True
+        return nodes
 
     def value(self, policy: Ints) -> tuple[float, bool]:
         """A policy's expected return, and whether the episode limit had to bound it."""
