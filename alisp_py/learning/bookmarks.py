@@ -11,7 +11,7 @@ from typing import Any
 from alisp_py.learning.kernel.layout import ACTING, MAX_TRAIL, STARTING
 from alisp_py.learning.runs import Run
 
-_PROGRESS = ("random", "steps", "streak", "marked_at", "testing", "was_stuck")
+_PROGRESS = ("random", "streak", "marked_at", "testing", "was_stuck")
 _LEVEL = ["greedy", "teaches", "discount"]
 
 
@@ -34,7 +34,7 @@ def go_back(run: Run, mark: dict[str, Any]) -> None:
     cursor = {name: mark["cursor"][name] for name in _PROGRESS}
     if not all(0 <= value < 2**64 for value in cursor.values()):
         raise ValueError("the cursor is out of range")
-    origin, episode = mark["origin"], mark.get("episode")
+    steps, origin, episode = run.get("steps"), mark["origin"], mark.get("episode")
     if type(origin) is int and origin >= 0:
         run.reset_seed = origin
     elif origin is not None:
@@ -42,7 +42,7 @@ def go_back(run: Run, mark: dict[str, Any]) -> None:
         run.task.environment.chance = origin
     if origin is not None and episode and episode["simulated"] == run.get("simulates"):
         _retrace(run, episode, cursor["marked_at"])
-    run.set(**cursor)
+    run.set(**cursor, steps=steps)
 
 
 def _retrace(run: Run, episode: dict[str, Any], marked_at: int) -> None:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
+from typing import Any
 
 from alisp_py.diagnostics import ALispError, whole_number
 from alisp_py.environments.boundary import Environment
@@ -73,11 +74,7 @@ class Learner:
         with _reading_memory():
             tries = memory.get("tries", []) if plans and not transfer else []
             self.run.load(tables, [min(max(int(count), 0), KNOWN) for count in tries])
-            if exactly := "bookmark" in memory and memory["seed"] == self._seed:
-                go_back(self.run, memory["bookmark"])
-                self.run.set(steps=first)
-            if self.planner and "experience" in memory:
-                self.planner.remember(memory, exactly=exactly)
+            self._take_up(memory)
         self._resets = task.environment.resets
 
     @property
@@ -123,6 +120,14 @@ class Learner:
         evaluation = self._evaluate(max(EVALUATION_SHARE * steps, min(self.steps, FINAL_EVALUATION_STEPS)))
         seconds = time.perf_counter() - began
         return Training(self.settings.learner, evaluation, steps, seconds, list(self.curve), self.policy, interrupted)
+
+    def _take_up(self, memory: dict[str, Any]) -> None:
+        if self.planner and "experience" not in memory:
+            return  # it is another learner's, and experience must begin with an episode
+        if exactly := "bookmark" in memory and memory["seed"] == self._seed:
+            go_back(self.run, memory["bookmark"])
+        if self.planner:
+            self.planner.remember(memory, exactly=exactly)
 
     @property
     def _free(self) -> int:

@@ -5,7 +5,7 @@ import random
 
 import numpy as np
 import pytest
-from runtime.tiny import Deterministic, program, values_of
+from runtime.tiny import Deterministic, corridor, program, values_of
 
 import alisp_py
 from alisp_py import ALispError
@@ -89,7 +89,7 @@ def test_an_environment_with_chance_of_its_own_goes_on_from_elsewhere():
     assert (policy.steps, played.returns) == (4000, [3 * length for length in played.lengths])
 
 
-@pytest.mark.parametrize("options", [{"learner": "alispq"}, {"epsilon": 0.1}])
+@pytest.mark.parametrize("options", [{"name": "alispq"}, {"epsilon": 0.1}])
 def test_other_settings_replace_the_model_based_exploration(options):
     loaded = alisp_py.load("taxi")
     policy = loaded.train(100, learner="model-based").policy
@@ -97,9 +97,15 @@ def test_other_settings_replace_the_model_based_exploration(options):
     assert loaded.learner(resume=policy, **options).run.get("optimism") == 0
 
 
+def test_the_model_based_learner_takes_over_from_another_with_a_new_episode():
+    loaded = program("(defun root () (action 1))", lambda: corridor(publish=False))
+    experience = loaded.train(2, resume=loaded.train(3).policy, learner="model-based").policy.memory["experience"]
+    assert [step[:3] for step in experience["steps"]] == [[0, 1, 1], [1, 1, 2]]
+
+
 def test_a_learner_refuses_to_be_copied():
     with pytest.raises(ALispError, match="cannot be copied"):
-        copy.copy(alisp_py.load("taxi").learner().run)
+        copy.deepcopy(alisp_py.load("taxi").learner())
 
 
 def test_resuming_keeps_values_rates_and_settings():

@@ -6,6 +6,7 @@ import math
 from typing import Any
 
 from alisp_py.diagnostics import ALispError
+from alisp_py.joint.policy import MAX_COUNT
 from alisp_py.learning.bookmarks import bookmark, go_back
 from alisp_py.learning.dynamics import Dynamics
 from alisp_py.learning.kernel.layout import STARTING
@@ -43,6 +44,8 @@ class Planner:
 
     def plan(self) -> None:
         self._planned_at, run = self.acting.get("steps"), self.run
+        if not self.experience.starts:
+            return
         self._hope_for(OPTIMISM * self.experience.typical_reward)
         run.use(Dynamics(self.graph.task, LearntModel(self.experience, self.graph), listed_starts=math.inf))
         early, late = min(self._planned_at, LATE), max(self._planned_at - LATE, 0)
@@ -51,9 +54,8 @@ class Planner:
             try:
                 run.advance(self.experience, min(stop_at, run.get("steps") + SPELL))
             except ALispError:
-                faults += (
-                    1  # a guess has led where the program is not meant to be; if it can get there, a real step will
-                )
+                # A guess has led where the program is not meant to be. If it can get there, a real step will.
+                faults += 1
             finally:
                 run.set(phase=STARTING)
 
@@ -63,6 +65,7 @@ class Planner:
             "tries": self.graph.learnt()[1]["tries"].tolist(),
             "planned_at": self._planned_at,
             "optimism": self.acting.get("optimism"),
+            "practised": self.run.get("steps"),
             "practice": bookmark(self.run),
         }
 
@@ -74,6 +77,7 @@ class Planner:
         if exactly:
             self._planned_at = min(self._planned_at, max(int(memory["planned_at"]), 0))
             self._hope_for(float(memory["optimism"]))
+            self.run.set(steps=min(max(int(memory["practised"]), 0), MAX_COUNT))
             go_back(self.run, memory["practice"])
 
     def _hope_for(self, bonus: float) -> None:
