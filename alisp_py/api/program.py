@@ -90,6 +90,10 @@ class Program:
         return self.task.discount
 
     @property
+    def episode_limit(self) -> int:
+        return self.task.episode_limit
+
+    @property
     def action_names(self) -> dict[int, str]:
         """The names that `defactions` gives, by the environment's integers."""
         return {action: name.name for action, name in self.task.action_names.items()}
@@ -106,6 +110,7 @@ class Program:
     @deep_stack
     def state_of(self, observation: Any) -> tuple[Value, ...]:
         """The state's values for an observation from `environment`."""
+        self.task.states.require_discrete()
         return self.task.states.values_of(observation)
 
     @deep_stack

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from functools import cached_property
 
@@ -41,10 +42,13 @@ class States:
 
     @property
     def forms(self) -> list[str]:
-        """The Lisp that reads each variable of the state."""
-        if self.declared or self.environment.keys:
-            return [f"({name})" for name in self.variables]
-        return ["(obs)" if probe is Whole.OBSERVATION else f"(nth {probe} (obs))" for probe in self.variables.values()]
+        """The Lisp that reads each variable of the state. A Dict's key may be any text, and is then read by position."""
+        return [
+            f"({name})"
+            if not isinstance(probe, int) or (self.environment.keys and re.fullmatch(r"[a-z][a-z0-9_-]*", name))
+            else f"(nth {probe} (obs))"
+            for name, probe in self.variables.items()
+        ]
 
     def require_discrete(self) -> None:
         if not self.environment.continuous:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Hashable
 from functools import lru_cache
 from typing import Any
@@ -27,17 +26,16 @@ class World:
 
     def __init__(self, program: Program, callback: Callable[[int], object] | None) -> None:
         self.program, self.environment, self.callback = program, program.environment, callback
-        states, self._episode_limit = program.task.states, program.task.episode_limit
-        states.require_discrete()
+        self._episode_limit = program.episode_limit
         self.action_count = len(self.environment.actions)
         if not 0 < (count := len(program.state_names)) <= MOST_VARIABLES:
             raise ALispError(
                 f"discovery needs a state of 1 to {MOST_VARIABLES} variables, and this one has {count}",
                 hints=["name what matters with `deffeature`, and list those features in a `defstate`"],
             )
-        # Each one's name, and the Lisp that reads it. A Dict's key may be any text, and is then read by position.
+        # Each one's name, and the Lisp that reads it.
         self.variables = [
-            (name, form) if states.declared or _is_plain(name) else (f"obs-{index}", f"(nth {index} (obs))")
+            (name if form == f"({name})" else f"obs-{index}", form)
             for index, (name, form) in enumerate(zip(program.state_names, program.state_forms, strict=True))
         ]
         self._episode_steps = self._steps = 0
@@ -80,7 +78,3 @@ class World:
                         hints=["(bucket X LOW HIGH N) makes a number discrete: declare that in `defstate` instead"],
                     )
         return values
-
-
-def _is_plain(name: str) -> bool:
-    return bool(re.fullmatch(r"[a-z][a-z0-9_-]*", name))
