@@ -86,10 +86,11 @@ def _exploring_misleads(proof: Proof, openings: Bools, possible: Bools) -> bool:
     watched[process.target[process.is_call & (completions.pooled | externals.pooled)]] = True
     watched &= openings
     among = proof.among | (possible & openings[process.mdp.owner])
+    may_stop = (proof.policy == NONE) | process.mdp.offers(process.mdp.circling(among))
     prizes = np.tile(1 + np.random.default_rng(0).random(process.mdp.size), (2, 1))
     for level in process.levels:
         if watched[level.nodes].any():
-            least, most = paid_on_return(process, level, among, proof.may_stop, proof.policy, prizes)
+            least, most = paid_on_return(process, level, among, may_stop, proof.policy, prizes)
             if (watched[level.nodes_below] & (most - least > SLACK))[: level.size].any():
                 return True
     return False

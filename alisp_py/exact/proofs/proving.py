@@ -35,7 +35,6 @@ class Proof:
         self.suboptimal &= mdp.offers(optimum.viable)[mdp.owner]
         self.among = optimum.tied  # the optimal options that a learner may prefer
         self.policy = optimum.ending_policy  # one that keeps to them
-        self.may_stop = optimum.restful | ~mdp.offers(optimum.viable)
         self.low, self.high = self._ranges()
         self.errs = bool(self.process.drops.any() or solved.entries.stored[EXTERNAL].pooled.any())
         self.bounds: Bounds | None = None
@@ -50,7 +49,8 @@ class Proof:
         mdp, optimum = self.process.mdp, self.optimum
         if np.array_equal(self.among, mdp.marked(optimum.policy) & optimum.viable):
             return self.solved.parts, self.solved.parts
-        return part_ranges(self.process, self.among, self.may_stop, self.policy, optimum.q)
+        may_stop = optimum.restful | ~mdp.offers(optimum.viable)
+        return part_ranges(self.process, self.among, may_stop, self.policy, optimum.q)
 
     def _narrow(self) -> None:
         """Bounds the errors, and sets aside the tied options that they always put behind another."""
