@@ -90,6 +90,16 @@ def test_a_refusal_names_what_multiplies_the_states(monkeypatch):
         alisp_py.loads(text, env=corridor_world()).solve()
 
 
+def test_a_deep_program_is_refused_after_a_few_starts(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_JOINT_STATES", 2000)
+    levels = "".join(f"(defun f{n} () (choice c{n} (f{n + 1}) (f{n + 1})))" for n in range(6))
+    looked, size = [], limits._opening_size
+    monkeypatch.setattr(limits, "_opening_size", lambda menus, state: looked.append(state) or size(menus, state))
+    with pytest.raises(ALispError, match=r"too large.*call stacks of `f6`"):
+        alisp_py.loads(f'(include "worlds/taxi") (defun root () (f0)) {levels} (defun f6 () (action 0))').solve()
+    assert len(looked) == limits.FEW_STARTS
+
+
 def test_faults():
     with pytest.raises(ALispError, match="policy-iteration"):
         corridor().solve(method="policy")

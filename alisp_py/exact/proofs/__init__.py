@@ -7,6 +7,8 @@
     ordering     No such error may put a worse option level with the best (E-equivalence). Then the learner's choices
                  stay optimal, as `mixtures` assumed. `passing` says which options the learner considers at all.
 
+So the optimum is a fixed point of learning under every mixture. That it is the only one is not shown.
+
 Pairs of options that the last step cannot clear are suspects, and `refuting` looks for a mixture that swaps one.
 `judging` draws the verdict, `reporting` words the counterexamples, and `safety` is the command.
 
