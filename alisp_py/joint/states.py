@@ -42,7 +42,7 @@ class States:
 
     @property
     def forms(self) -> list[str]:
-        """The Lisp that reads each variable of the state. A Dict's key may be any text, and is then read by position."""
+        """The Lisp that reads each variable of the state. A Dict's key that is no Lisp name is read by position."""
         return [
             f"({name})"
             if not isinstance(probe, int) or (self.environment.keys and re.fullmatch(r"[a-z][a-z0-9_-]*", name))
