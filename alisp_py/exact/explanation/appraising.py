@@ -6,6 +6,7 @@ A choice stores nothing, so each of its options is worth the best action, call o
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Sequence
 from math import isfinite
 from typing import NamedTuple
 
@@ -65,8 +66,7 @@ class Appraiser:
     def options(self, choosing: Choosing, state: int) -> list[OptionValue]:
         offered = self._offered(state)
         found = [self._option(choosing, index, state, offered) for index in range(len(choosing.options))]
-        top = max((each.rank for each in found if each), default=0.0)
-        best = next((at for at, each in enumerate(found) if each and each.rank >= top - self.tie), None)
+        best = self._first_best(found)
         return [
             OptionValue(form, each.q, each.reward, each.completion, each.external, at == best)
             if each and isfinite(each.q)
@@ -103,7 +103,12 @@ class Appraiser:
             onward = self._best(self.menus.menu(frame, state, opening=caller is None), frame.caller, state, offered)
             if onward:
                 found.append(Appraisal(0.0) if option.dropped else Appraisal(onward.rank, external=onward.q))
-        return max(found, key=lambda each: each.rank, default=None)
+        best = self._first_best(found)
+        return None if best is None else found[best]
+
+    def _first_best(self, found: Sequence[Appraisal | None]) -> int | None:
+        top = max((each.rank for each in found if each), default=0.0)
+        return next((at for at, each in enumerate(found) if each and each.rank >= top - self.tie), None)
 
 
 def exactly(task: Task) -> Appraiser:
