@@ -37,7 +37,7 @@ class Chain(NamedTuple):
             if np.any(np.abs(self.rewards[endless]) > NEGLIGIBLE):
                 return None
             transitions = sparse.diags_array((~endless).astype(float)) @ transitions
-        return solve_linear(discount * transitions, self.rewards)
+        return factored(discount * transitions).solve(self.rewards)
 
     def values_within(self, steps: int) -> tuple[Floats, int]:
         """Each state's expected undiscounted return in so many steps, and how many of them had to be worked out."""
@@ -54,7 +54,8 @@ class Chain(NamedTuple):
         return values, worked
 
 
-def solve_linear(transitions: sparse.csr_array, rewards: Floats) -> Floats:
-    """The x with x = rewards + transitions @ x."""
-    system = sparse.eye_array(len(rewards), format="csc") - transitions.tocsc()
-    return linalg.splu(system).solve(rewards)
+def factored(transitions: sparse.csr_array) -> linalg.SuperLU:
+    """Its `solve(rewards)` gives the x with x = rewards + transitions @ x."""
+    system = sparse.eye_array(transitions.shape[0], format="csc") - transitions.tocsc()
+    # Such a system is stable without pivoting, and too sparse to gain from dense blocks. This halves the time.
+    return linalg.splu(system, diag_pivot_thresh=0, relax=1, panel_size=1)

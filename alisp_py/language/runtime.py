@@ -20,7 +20,7 @@ from alisp_py.syntax.data import Symbol, Value, brief, elements, lisp_list
 
 MAX_SECONDS = 4  # of computing, between two actions
 MAX_CALL_DEPTH = 20_000
-YOUNG_OBJECTS = 100_000  # made between two collections
+PATIENT = 100_000, 100  # new objects between two collections, and collections between two of older objects
 TICKS_BETWEEN_CLOCK_READS = 64
 SLOW_SECONDS = 0.05  # if so many ticks take longer, the clock is read more often
 ORIGIN = "__origin__"  # in the globals of compiled code: its function, and the span of each line
@@ -39,16 +39,16 @@ def deep_stack(function: Callable[P, R]) -> Callable[P, R]:
 
     @wraps(function)
     def with_room(*arguments: P.args, **options: P.kwargs) -> R:
-        depth, young = sys.getrecursionlimit(), gc.get_threshold()[0]
+        depth, thresholds = sys.getrecursionlimit(), gc.get_threshold()
         sys.setrecursionlimit(max(depth, MAX_CALL_DEPTH))
-        gc.set_threshold(young and max(young, YOUNG_OBJECTS))
+        gc.set_threshold(thresholds[0] and PATIENT[0], PATIENT[1])  # 0 means that it is off
         try:
             return function(*arguments, **options)
         except RecursionError as error:
             raise placed(error) from None
         finally:
             sys.setrecursionlimit(depth)
-            gc.set_threshold(young)
+            gc.set_threshold(*thresholds)
 
     return with_room
 

@@ -11,7 +11,7 @@ from alisp_py.joint.task import Task
 from alisp_py.language.compilation.flow import Flow
 from alisp_py.language.compilation.ir import Function, Op, Site
 from alisp_py.language.compilation.linking import instructions
-from alisp_py.language.compilation.lowering import symbols_in
+from alisp_py.language.library.expansion import symbols_in
 from alisp_py.language.library.primitives import PRIMITIVES
 from alisp_py.syntax.data import Cons, Located, Symbol, Value, lisp_list, show, symbol
 from alisp_py.syntax.reader import read_datum

@@ -9,8 +9,9 @@ from __future__ import annotations
 import numpy as np
 
 from alisp_py.exact.proofs.proving import SLACK
-from alisp_py.exact.solver.arrays import NONE, Bools, Floats, factored
+from alisp_py.exact.solver.arrays import NONE, Bools, Floats
 from alisp_py.exact.solver.solved import Solved
+from alisp_py.joint.chains import factored
 from alisp_py.joint.schemes import COMPLETION, REWARD
 
 

@@ -16,11 +16,12 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import linalg
 
-from alisp_py.exact.solver.arrays import NONE, Bools, Floats, Ints, factored, selection, without_rows
+from alisp_py.exact.solver.arrays import NONE, Bools, Floats, Ints, selection, without_rows
 from alisp_py.exact.solver.lifting import lift
 from alisp_py.exact.solver.mdp import Mdp
 from alisp_py.exact.solver.optimising import extremes
 from alisp_py.exact.solver.solved import Solved
+from alisp_py.joint.chains import factored
 from alisp_py.joint.schemes import EXTERNAL
 
 MAX_ROUNDS = 20

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.sparse import csgraph, linalg
+from scipy.sparse import csgraph
 
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.integer[Any]]
@@ -49,10 +49,3 @@ def reachable(graph: sparse.csr_array, sources: Bools) -> Bools:
     found = np.zeros(size + 1, bool)
     found[csgraph.breadth_first_order(rooted, size, return_predecessors=False)] = True
     return found[:size]
-
-
-def factored(transitions: sparse.csr_array) -> linalg.SuperLU:
-    """Its `solve(rewards)` gives the x with x = rewards + transitions @ x."""
-    system = sparse.eye_array(transitions.shape[0], format="csc") - transitions.tocsc()
-    # Such a system is stable without pivoting, and too sparse to gain from dense blocks. This halves the time.
-    return linalg.splu(system, diag_pivot_thresh=0, relax=1, panel_size=1)

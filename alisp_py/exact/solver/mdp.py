@@ -13,7 +13,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from alisp_py.exact.solver.arrays import NONE, Bools, Floats, Ints, factored, reachable, spans, without_rows
+from alisp_py.exact.solver.arrays import NONE, Bools, Floats, Ints, reachable, spans, without_rows
+from alisp_py.joint.chains import factored
 
 
 @dataclass(eq=False)
