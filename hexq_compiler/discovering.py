@@ -9,6 +9,7 @@ from math import inf
 from typing import TYPE_CHECKING
 
 from alisp_py import ALispError, Program, load
+from alisp_py.collecting import seldom_collecting
 from alisp_py.diagnostics import whole_number
 from hexq_compiler.discovery import Discovery
 from hexq_compiler.modelling.experience import Experience
@@ -28,6 +29,7 @@ DEFAULT_STEPS = {"directed": 1_000_000, "paper": 200_000}
 LEVEL_STEPS = 20_000
 
 
+@seldom_collecting
 def discover(
     world: Program | str | os.PathLike[str],
     *,

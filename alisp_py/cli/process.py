@@ -9,11 +9,11 @@ from contextlib import suppress
 from types import FrameType
 from typing import NoReturn
 
-YOUNG_OBJECTS = 100_000  # imports make many that all live on: at Python's 700, the collector takes much of start-up
+from alisp_py.collecting import THRESHOLDS
 
 
 def main() -> NoReturn:
-    gc.set_threshold(YOUNG_OBJECTS)
+    gc.set_threshold(*THRESHOLDS)  # or the collector takes much of start-up
     for name in ("SIGTERM", "SIGHUP"):
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) is signal.SIG_DFL:
             signal.signal(getattr(signal, name), _as_ctrl_c)

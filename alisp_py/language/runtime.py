@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import math
 import sys
 import time
@@ -12,6 +11,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, NoReturn, ParamSpec, TypeAlias, TypeVar
 
+from alisp_py.collecting import seldom_collecting
 from alisp_py.diagnostics import ALispError, Span
 from alisp_py.language.compilation.ir import Function, Whole
 from alisp_py.language.library.primitives import PRIMITIVES
@@ -20,7 +20,6 @@ from alisp_py.syntax.data import Symbol, Value, brief, elements, lisp_list
 
 MAX_SECONDS = 4  # of computing, between two actions
 MAX_CALL_DEPTH = 20_000
-PATIENT = 100_000, 100  # new objects between two collections, and collections between two of older objects
 TICKS_BETWEEN_CLOCK_READS = 64
 SLOW_SECONDS = 0.05  # if so many ticks take longer, the clock is read more often
 ORIGIN = "__origin__"  # in the globals of compiled code: its function, and the span of each line
@@ -32,25 +31,20 @@ Probe: TypeAlias = Function | int | Whole  # a feature, a component's index, or 
 
 
 def deep_stack(function: Callable[P, R]) -> Callable[P, R]:
-    """Gives a function room to run Lisp, whose calls are Python calls and whose loops are often recursion.
-
-    It also makes the collector wait longer: the states that are met all live on, so its search is in vain.
-    """
+    """Lisp calls are Python calls, and recursion is how Lisp loops: this gives a function room for them."""
 
     @wraps(function)
     def with_room(*arguments: P.args, **options: P.kwargs) -> R:
-        depth, thresholds = sys.getrecursionlimit(), gc.get_threshold()
-        sys.setrecursionlimit(max(depth, MAX_CALL_DEPTH))
-        gc.set_threshold(thresholds[0] and PATIENT[0], PATIENT[1])  # 0 means that it is off
+        before = sys.getrecursionlimit()
+        sys.setrecursionlimit(max(before, MAX_CALL_DEPTH))
         try:
             return function(*arguments, **options)
         except RecursionError as error:
             raise placed(error) from None
         finally:
-            sys.setrecursionlimit(depth)
-            gc.set_threshold(*thresholds)
+            sys.setrecursionlimit(before)
 
-    return with_room
+    return seldom_collecting(with_room)
 
 
 def observed(observation: Any) -> Value:

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import gc
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import cache, lru_cache
 from importlib.resources import files
 from pathlib import Path
@@ -13,6 +11,7 @@ from typing import TypeAlias
 
 from lark import Lark, Token, Transformer, UnexpectedToken
 
+from alisp_py.collecting import seldom_collecting
 from alisp_py.diagnostics import ALispError, Source, Span
 from alisp_py.syntax.atoms import parse_atom, parse_string
 from alisp_py.syntax.data import Builtin, Located, Value, symbol
@@ -62,19 +61,7 @@ def read_source(path: Path) -> Source:
         raise ALispError(f"cannot read {path}: it is not UTF-8 text") from error
 
 
-@contextmanager
-def _without_collector() -> Iterator[None]:
-    """Reading makes many objects that all live on. Searching them again and again costs more than linear time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_without_collector()
+@seldom_collecting
 def parse(source: Source) -> tuple[list[Placed], list[Token]]:
     """The top-level forms, and the tokens that spell them. Spaces and line comments lie between the tokens."""
     if len(source.text) > MAX_CHARACTERS:
