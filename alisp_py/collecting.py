@@ -1,4 +1,4 @@
-"""Python's collector, for work that makes very many objects that live on. Searching those again and again is in vain."""
+"""Python's collector, for work that makes very many objects that live on, and would be searched in vain."""
 
 from __future__ import annotations
 
