@@ -13,7 +13,9 @@ import shlex
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 from inputs import FILES
 
@@ -73,18 +75,30 @@ print(time.process_time() - began)
 """
 
 
-def within_python(command: str, folder: str) -> float:
-    """CPU seconds of the same job in a process that has its imports behind it, as a user of the API has."""
-    return float(subprocess.check_output([sys.executable, "-c", AGAIN, *shlex.split(command)], cwd=folder))
+class Cost(NamedTuple):
+    seconds: float  # of CPU
+    megabytes: float = 0  # at the peak
 
 
-def measure(arguments: str, folder: str) -> tuple[float, float]:
-    """CPU seconds and peak megabytes."""
+def within_python(command: str, folder: str) -> Cost:
+    """Of the same job in a process that has its imports behind it, as a user of the API has."""
+    return Cost(float(subprocess.check_output([sys.executable, "-c", AGAIN, *shlex.split(command)], cwd=folder)))
+
+
+def measure(arguments: str, folder: str) -> Cost:
     process = subprocess.Popen([sys.executable, *shlex.split(arguments)], cwd=folder, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"failed: python {arguments}")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+    return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+
+
+def best(timing: Callable[[str, str], Cost], command: str, folder: str) -> Cost:
+    """Of up to three runs: a long job gets fewer."""
+    times = [timing(command, folder)]
+    while len(times) < 3 and sum(each.seconds for each in times) < 12:
+        times.append(timing(command, folder))
+    return min(times)
 
 
 def main() -> None:
@@ -93,14 +107,14 @@ def main() -> None:
             Path(folder, name).write_text(text)
         for command in SET_UP:
             measure(f"-m alisp_py {command}", folder)
-        start_up = min(measure(START_UP, folder)[0] for _ in range(3))
+        start_up = best(measure, START_UP, folder).seconds
         print(f"Start-up takes {start_up:.2f} s.")
         for name, (command, *smaller) in JOBS.items():
             if all(word in name for word in sys.argv[1:]):
-                seconds, megabytes = measure(f"-m alisp_py {command}", folder)
-                within = within_python(command, folder)
+                seconds, megabytes = best(measure, f"-m alisp_py {command}", folder)
+                within = best(within_python, command, folder).seconds
                 cells = [name, f"{seconds:.2f} s", f"{seconds / start_up:.1f}", f"{megabytes:.0f}", f"{within:.2f} s"]
-                cells += [f"{within / within_python(each, folder):.0f}" for each in smaller] or [""]
+                cells += [f"{within / best(within_python, each, folder).seconds:.0f}" for each in smaller] or [""]
                 print(f"| {' | '.join(cells)} |", flush=True)
 
 

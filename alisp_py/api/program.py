@@ -12,8 +12,9 @@ import numpy as np
 
 from alisp_py.diagnostics import Diagnostic, Source
 from alisp_py.joint.fingerprint import Fingerprint
-from alisp_py.joint.keys import TableName, text_of
+from alisp_py.joint.keys import TableName
 from alisp_py.joint.policy import Policy, Table
+from alisp_py.joint.printing import text_of
 from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.task import Overrides, Task
 from alisp_py.language import lint

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
 from alisp_py.joint.menus import Menus, Step
+from alisp_py.joint.printing import text_of
 from alisp_py.joint.schemes import Scheme
 from alisp_py.language.compilation.ir import PARTS, Site
 from alisp_py.language.machine import Acting, Memory, Pending
-from alisp_py.syntax.data import Value, show
 
-REMEMBERED = 4096  # texts and table names; the options of a menu share most of theirs
+REMEMBERED = 4096  # table names, most of which come again and again
 
 
 class TableName(NamedTuple):
@@ -34,15 +33,6 @@ class Address(NamedTuple):
     row: str | None  # None stands for the text of whichever state it is
 
 
-def text_of(values: Iterable[Value]) -> str:
-    return _text(*values)
-
-
-@lru_cache(REMEMBERED, typed=True)
-def _text(*values: Value) -> str:
-    return " ".join(map(show, values))
-
-
 class Keys:
     def __init__(self, menus: Menus, scheme: Scheme | None = None) -> None:
         self.scheme = scheme or menus.scheme
@@ -57,7 +47,7 @@ class Keys:
         if needs_machine:
             tables, _ = self._tables(site, arguments, self._machine(step))
         return [
-            table and Address(table, _text(*listed) if table.machine is None and listed is not None else None)
+            table and Address(table, text_of(listed) if table.machine is None and listed is not None else None)
             for table, listed in zip(tables, items, strict=True)
         ]
 

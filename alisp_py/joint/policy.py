@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from alisp_py.diagnostics import ALispError
 from alisp_py.joint.fingerprint import Fingerprint, Recorded
 from alisp_py.joint.keys import TableName
+from alisp_py.joint.printing import without_negative_zeros
 from alisp_py.joint.schemes import Scheme
 from alisp_py.writing import write_whole
 
@@ -144,8 +145,9 @@ def _parse(document: dict[str, Any]) -> Policy:
 
 def _parse_table(entry: dict[str, Any]) -> tuple[TableName, Table]:
     part, function, arguments = _list_of([entry["part"], entry["function"], entry["arguments"]], str)
-    machine = None if entry["machine"] is None else _typed(entry["machine"], str)
-    rows = _list_of(entry["rows"], str)
+    arguments = without_negative_zeros(arguments)
+    machine = None if entry["machine"] is None else without_negative_zeros(_typed(entry["machine"], str))
+    rows = list(map(without_negative_zeros, _list_of(entry["rows"], str)))
     values = np.array(_list_of(entry["values"], float, int), np.float64)
     counts = np.array(_list_of(entry["counts"], int), np.int64)
     if not (len(rows) == len(values) == len(counts) and np.isfinite(values).all() and (counts < MAX_COUNT).all()):

@@ -9,6 +9,7 @@ from functools import cached_property
 from alisp_py.diagnostics import ALispError, suggest
 from alisp_py.environments.boundary import Environment
 from alisp_py.environments.observations import Observation
+from alisp_py.joint.printing import text_of
 from alisp_py.language.compilation.ir import Function, Whole
 from alisp_py.language.compilation.linking import Linked
 from alisp_py.language.runtime import Probe, placed
@@ -96,7 +97,7 @@ class States:
         return tuple([self._sense(probe, observation) for probe in self.variables.values()])
 
     def text(self, state: int) -> str:
-        return " ".join(map(show, self.values(state)))
+        return text_of(self.values(state))
 
     def describe(self, state: int) -> str:
         return " ".join(f"{name}={show(value)}" for name, value in zip(self.variables, self.values(state), strict=True))

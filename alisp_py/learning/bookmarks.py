@@ -12,11 +12,22 @@ from alisp_py.learning.kernel.layout import ACTING, MAX_TRAIL, STARTING
 from alisp_py.learning.runs import Run
 
 _PROGRESS = ("random", "streak", "marked_at", "testing", "was_stuck")
-_LEVEL = ["greedy", "teaches", "discount"]
+_LEVEL = ["greedy", "teaches", "promising", "discount"]
+
+
+def progress_of(run: Run) -> dict[str, Any]:
+    """Its generator, and its watch for circles."""
+    return {name: run.get(name) for name in _PROGRESS}
+
+
+def checked_progress(saved: dict[str, Any]) -> dict[str, Any]:
+    if not all(0 <= saved[name] < 2**64 for name in _PROGRESS):
+        raise ValueError("the cursor is out of range")
+    return {name: saved[name] for name in _PROGRESS}
 
 
 def bookmark(run: Run) -> dict[str, Any]:
-    mark = {"cursor": {name: run.get(name) for name in _PROGRESS}, "origin": run.next_origin}
+    mark: dict[str, Any] = {"cursor": progress_of(run), "origin": run.next_origin}
     steps, length = run.get("episode_steps"), run.get("noted")
     if run.get("phase") == ACTING and max(steps, length) <= MAX_TRAIL:
         mark["origin"] = run.origin or mark["origin"]
@@ -31,9 +42,7 @@ def bookmark(run: Run) -> dict[str, Any]:
 
 def go_back(run: Run, mark: dict[str, Any]) -> None:
     """A damaged bookmark raises one of Python's own errors."""
-    cursor = {name: mark["cursor"][name] for name in _PROGRESS}
-    if not all(0 <= value < 2**64 for value in cursor.values()):
-        raise ValueError("the cursor is out of range")
+    cursor = checked_progress(mark["cursor"])
     steps, origin, episode = run.get("steps"), mark["origin"], mark.get("episode")
     if type(origin) is int and origin >= 0:
         run.reset_seed = origin

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from typing import Any
 
 from alisp_py.diagnostics import ALispError, whole_number
 from alisp_py.environments.boundary import Environment
@@ -72,9 +71,11 @@ class Learner:
         self.planner = Planner(self.run, [*seeds, 2], settings) if plans else None
         self.evaluator = Evaluator(self.graph, [*seeds, 1], dynamics)
         with _reading_memory():
-            tries = memory.get("tries", []) if plans and not transfer else []
+            # A model-based learner explores by the tries in its own experience.
+            tries = memory.get("tries", [0] * resume.parameters) if resume and plans and not transfer else []
             self.run.load(tables, [min(max(int(count), 0), KNOWN) for count in tries])
-            self._take_up(memory)
+            if resume:
+                self._take_up(resume)
         self._resets = task.environment.resets
 
     @property
@@ -121,13 +122,15 @@ class Learner:
         seconds = time.perf_counter() - began
         return Training(self.settings.learner, evaluation, steps, seconds, list(self.curve), self.policy, interrupted)
 
-    def _take_up(self, memory: dict[str, Any]) -> None:
+    def _take_up(self, policy: Policy) -> None:
+        memory = policy.memory
         if self.planner and "experience" not in memory:
-            return  # it is another learner's, and experience must begin with an episode
-        if exactly := "bookmark" in memory and memory["seed"] == self._seed:
+            self.planner.take_over(policy)  # with a new episode, as experience must begin with one
+            return
+        if "bookmark" in memory and memory["seed"] == self._seed:
             go_back(self.run, memory["bookmark"])
         if self.planner:
-            self.planner.remember(memory, exactly=exactly)
+            self.planner.remember(memory)
 
     @property
     def _free(self) -> int:
@@ -137,7 +140,7 @@ class Learner:
     def _advance(self, until: int, stride: int) -> int:
         """Goes up to `stride` steps on, and returns a stride that keeps the callbacks coming."""
         planner = self.planner
-        began, count = time.perf_counter(), min(stride, min(until, planner.due if planner else until) - self.steps)
+        began, count = time.perf_counter(), min(stride, until - self.steps, planner.steps_left if planner else stride)
         if self._resets != self.task.environment.resets and not self.run.get("simulates"):
             self.run.set(phase=STARTING)  # something else has played in the environment meanwhile
         try:
@@ -146,7 +149,7 @@ class Learner:
             self.run.set(phase=STARTING)
             raise
         self._resets, seconds = self.task.environment.resets, time.perf_counter() - began
-        if planner and self.steps >= planner.due:
+        if planner and planner.steps_left <= 0:
             planner.plan()
         if seconds > 2 * SECONDS_BETWEEN_CALLBACKS:
             return max(stride // 2, 1)

@@ -82,10 +82,11 @@ class Run:
         return self._handle
 
     def load(self, tables: dict[TableName, Table], tries: Sequence[int] = ()) -> None:
-        """Fills the graph's tables. `tries` may replace those of the first entries."""
+        """Fills the graph's tables. `tries` may replace those of the first entries, unless they are frozen."""
         if tables:
             names, entries = self.graph.packed(tables)
-            entries["tries"][: len(tries)] = tries
+            given = entries[: len(tries)]
+            given["tries"] = np.where(given["count"] < 0, layout.KNOWN, tries)
             entry_point("load", self.core, names, entries)(self.core, names, entries)
 
     def set(self, **fields: Any) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from runtime.tiny import corridor, program, till
+from runtime.tiny import Deterministic, corridor, program, till
 
 from alisp_py import ALispError, Policy
 
@@ -68,6 +68,20 @@ def test_a_bad_file_is_refused(policy, tmp_path, spoil, words):
     path.write_text(spoil(path.read_text()))
     with pytest.raises(ALispError, match=words):
         Policy.load(path)
+
+
+@pytest.mark.parametrize("annotation", [":external-depends-on nil", ":depends-on '(zero)"])
+def test_the_sign_of_a_zero_names_no_entry(annotation, tmp_path):
+    def loaded(start):
+        text = f"""(deffeature zero (* 0.0 (- (obs) 1))) (defstate zero)
+                   (defun root () ((action (choose c '(0 1))) {annotation}))"""
+        return program(text, lambda: Deterministic(3, 2, lambda _, action: (None, action), starts=(start,)))
+
+    loaded(0).train(100).policy.save(path := tmp_path / "p")
+    assert loaded(2).run(path).returns == [1]
+    assert '["0.0"]' in path.read_text()
+    path.write_text(path.read_text().replace('["0.0"]', '["-0.0"]'))  # as the first release could write it
+    assert loaded(0).run(path).returns == loaded(2).run(path).returns == [1]
 
 
 JSON = st.recursive(

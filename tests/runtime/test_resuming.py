@@ -3,6 +3,7 @@
 import copy
 import random
 
+import gymnasium
 import numpy as np
 import pytest
 from runtime.tiny import Deterministic, corridor, program, values_of
@@ -19,7 +20,25 @@ CLOSURES = """(defvar *turns* 0)
                   (choice how (go (lambda (a) (action (setq last a)))) nil)
                   (setq *turns* (mod (1+ *turns*) 3))
                   (action last)))"""
+NOISY = """(deffeature x (first (obs))) (deffeature goal (second (obs))) (defstate x goal)
+           (defun root () ((action (choose c '(0 1))) :reward-depends-on nil :completion-depends-on '(x)))"""
+
+
+class NoisyLine(gymnasium.Env):
+    observation_space, action_space = gymnasium.spaces.MultiDiscrete([8, 6, 3]), gymnasium.spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.x, self.goal, noise = self.np_random.integers([4, 6, 3])
+        return (self.x, self.goal, noise), {}
+
+    def step(self, action):
+        self.x = max(self.x + 2 * action - 1, 0)
+        return (self.x, self.goal, self.np_random.integers(3)), -1, self.x == 7, False, {}
+
+
 PROGRAMS = {
+    "hidden noise": lambda: program(NOISY, NoisyLine),
     "taxi": lambda: alisp_py.load("taxi"),
     "extended taxi": lambda: alisp_py.load("taxi-extended"),
     "cartpole": lambda: alisp_py.load("cartpole"),
@@ -54,9 +73,19 @@ def test_a_resumed_policy_goes_on_as_if_it_had_never_stopped(name, options, tmp_
     assert parts.memory["bookmark"] == whole.memory["bookmark"]
 
 
-def test_the_watch_for_free_circles_goes_on_too(tmp_path):
-    whole = in_stages("free circles", [20_000], tmp_path / "p")
-    assert values_of(in_stages("free circles", [1000] * 20, tmp_path / "p")) == values_of(whole)
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("simulate", [True, False])
+def test_the_watch_for_free_circles_goes_on_too(seed, simulate, tmp_path):
+    options = {"seed": seed, "simulate": simulate}
+    whole = in_stages("free circles", [3000], tmp_path / "p", evaluate_every=50, **options)
+    assert values_of(in_stages("free circles", [500] * 6, tmp_path / "p", **options)) == values_of(whole)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_pooled_guesses_go_on_too_where_the_state_hides_noise(seed, tmp_path):
+    options = {"seed": seed, "learner": "model-based"}
+    whole = in_stages("hidden noise", [234], tmp_path / "p", **options)
+    assert values_of(in_stages("hidden noise", [33, 41, 60, 100], tmp_path / "p", **options)) == values_of(whole)
 
 
 @pytest.mark.parametrize("learner", ["alispq", "model-based"])
@@ -101,6 +130,21 @@ def test_the_model_based_learner_takes_over_from_another_with_a_new_episode():
     loaded = program("(defun root () (action 1))", lambda: corridor(publish=False))
     experience = loaded.train(2, resume=loaded.train(3).policy, learner="model-based").policy.memory["experience"]
     assert [step[:3] for step in experience["steps"]] == [[0, 1, 1], [1, 1, 2]]
+
+
+def test_the_model_based_learner_spares_values_from_elsewhere_and_then_practises():
+    loaded = alisp_py.load("taxi")
+    early = loaded.train(2000, resume=loaded.train(200_000).policy, learner="model-based")
+    later = loaded.train(5000, resume=early.policy)
+    assert early.policy.memory["practised"] == 0 < later.policy.memory["practised"]
+    assert min(early.value, later.value) > TAXI_OPTIMUM - 0.25
+
+
+def test_another_seed_keeps_the_plans_and_the_optimism():
+    loaded = alisp_py.load("taxi")
+    policy = loaded.train(120, learner="model-based").policy
+    memory = loaded.train(1, resume=policy, seed=1).policy.memory
+    assert (memory["planned_at"], memory["optimism"]) == (100, policy.memory["optimism"])
 
 
 def test_a_learner_refuses_to_be_copied():

@@ -193,7 +193,7 @@ def _descend(core: Core, number: int, index: int) -> int:
         level.under_way, level.since, level.teaches = True, cursor.steps, cursor.learns
         cursor.streak *= option.total >= menu.total
         if option.callee == ACTION:
-            level.discount = cursor.discount
+            level.discount, level.promising = cursor.discount, menu.total > 0
             return DONE
         if cursor.depth + 1 == len(core.stack):
             return TOO_DEEP

@@ -26,7 +26,7 @@ def watch_for_circles(core: Core, level: Record, progressed: bool) -> None:
     if cursor.testing:
         cursor.testing -= 1
         cursor.was_stuck = not cursor.testing
-    elif core.menus[level.menu].total > 0:
+    elif level.promising:
         is_back = cursor.streak > 1 and cursor.marked_frame == cursor.frame and cursor.marked_state == cursor.state
         if cursor.was_stuck:
             level.discount *= 1 - min(MAX_TAX, TAX * cursor.steps ** (-1 / 3))

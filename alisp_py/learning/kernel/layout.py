@@ -80,9 +80,18 @@ OPTION = _record(
     total="f8",
     rank="f8",
 )
-# A level of the stack holds the option under way there.
+# A level of the stack holds the option under way there. Other runs may appraise its menu meanwhile.
 LEVEL = _record(
-    option="u4", menu="u4", slots="u4", pending="i4", under_way="?", greedy="?", teaches="?", discount="f8", since="i8"
+    option="u4",
+    menu="u4",
+    slots="u4",
+    pending="i4",
+    under_way="?",
+    greedy="?",
+    teaches="?",
+    promising="?",
+    discount="f8",
+    since="i8",
 )
 # A menu that is reached by returning. Side by side, its two values would be copied in one move, which stalls.
 AHEAD = _record(inside="f8", menu="u4", row="u4", depth="u4", frame="u4", children="u4", total="f8")

@@ -31,6 +31,7 @@ class LearntModel:
     def __init__(self, experience: Experience, graph: Graph) -> None:
         self.experience = experience
         self.states = experience.states
+        self._standing = dict(experience.standing)  # guesses add to it
         self._starts = {**_likely_starts(experience), **experience.starts}
         self.start_count = len(self._starts)
         self._features = {} if experience.environment.continuous else _relevant_features(graph)
@@ -50,6 +51,7 @@ class LearntModel:
         return [(count / total, start) for start, count in self._starts.items()]
 
     def outcomes(self, observation: Observation, action: int) -> Sequence[Outcome]:
+        observation = self._standing_for(observation)
         own = self.experience.tallies.get((observation, action)) or Tally()
         tally = _merged([own])
         pool = self._pools.get(self._pool_of(observation, action)) if self._weights.get(action, 0) >= 1 else None
@@ -59,12 +61,16 @@ class LearntModel:
                 after = _changed(observation, change)
                 own_count, own_rewards = own.get(after, (0, 0))
                 if count > own_count and self._is_possible(after):
-                    tally.add(after, share * (count - own_count), share * (rewards - own_rewards))
+                    result = None if after is None else self._standing_for(after)
+                    tally.add(result, share * (count - own_count), share * (rewards - own_rewards))
         total = tally.count
         return [
             (count / total, observation if after is None else after, rewards / count, after is None)
             for after, (count, rewards) in tally.items()
         ]
+
+    def _standing_for(self, observation: Observation) -> Observation:
+        return self._standing.setdefault(self.states.number(observation), observation)
 
     def _is_possible(self, after: Observation | None) -> bool:
         return after is None or after in self.states.numbers or self.experience.environment.layout.contains(after)
