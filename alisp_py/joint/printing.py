@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from alisp_py.syntax.data import Value, show, show_atom
 
-_NEGATIVE_ZERO = re.compile(r"(?<![^ (\[])-0\.0(?![^ )\]])")
+_STRING_OR_NEGATIVE_ZERO = re.compile(r'("(?:[^"\\]|\\.)*+")|(?<![^ (\[])-0\.0(?![^ )\]])')
 
 
 def text_of(values: Iterable[Value]) -> str:
@@ -16,8 +16,8 @@ def text_of(values: Iterable[Value]) -> str:
 
 
 def without_negative_zeros(text: str) -> str:
-    """A name from a file, which may have a zero with its sign."""
-    return _NEGATIVE_ZERO.sub("0.0", text) if "-0.0" in text else text
+    """A name from a file, which may have a zero with its sign. Strings stay as they are."""
+    return _STRING_OR_NEGATIVE_ZERO.sub(lambda found: found[1] or "0.0", text) if "-0.0" in text else text
 
 
 @lru_cache(4096, typed=True)  # the options of a menu share most of their texts

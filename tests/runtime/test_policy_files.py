@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from runtime.tiny import Deterministic, corridor, program, till
+from runtime.tiny import Deterministic, corridor, program, till, values_of
 
 from alisp_py import ALispError, Policy
 
@@ -82,6 +82,13 @@ def test_the_sign_of_a_zero_names_no_entry(annotation, tmp_path):
     assert '["0.0"]' in path.read_text()
     path.write_text(path.read_text().replace('["0.0"]', '["-0.0"]'))  # as the first release could write it
     assert loaded(0).run(path).returns == loaded(2).run(path).returns == [1]
+
+
+def test_a_string_that_holds_a_negative_zero_stays_text(tmp_path):
+    text = """(defun root () ((action (choose c '(0 1 2))) :depends-on '((identity "from -0.0 up"))))"""
+    policy = program(text).train(100).policy
+    policy.save(tmp_path / "p")
+    assert values_of(Policy.load(tmp_path / "p")) == values_of(policy)
 
 
 JSON = st.recursive(
