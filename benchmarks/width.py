@@ -34,6 +34,8 @@ TENTH, WHOLE = "--env-arg size=9", "--env-arg size=30"  # the taxi's states go b
 JOBS: dict[str, tuple[str, ...]] = {
     "help": ("--help",),
     "eval": ("eval '(+ 1 2)'",),
+    "repl, loading the taxi": ("repl taxi",),
+    "reproduce, Table 1": ("reproduce alisp-table-1",),
     "train, taxi, 1M steps": ("train taxi --steps 1e6",),
     "train, taxi, model-based, 5k steps": ("train taxi --learner model-based --steps 5000",),
     "run, taxi, 1,000 episodes": ("run taxi --policy taxi.policy --episodes 1000",),
@@ -82,11 +84,15 @@ class Cost(NamedTuple):
 
 def within_python(command: str, folder: str) -> Cost:
     """Of the same job in a process that has its imports behind it, as a user of the API has."""
-    return Cost(float(subprocess.check_output([sys.executable, "-c", AGAIN, *shlex.split(command)], cwd=folder)))
+    return Cost(
+        float(subprocess.check_output([sys.executable, "-c", AGAIN, *shlex.split(command)], cwd=folder, input=b""))
+    )
 
 
 def measure(arguments: str, folder: str) -> Cost:
-    process = subprocess.Popen([sys.executable, *shlex.split(arguments)], cwd=folder, stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(
+        [sys.executable, *shlex.split(arguments)], cwd=folder, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL
+    )
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"failed: python {arguments}")
