@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from alisp_py.api.program import loads as loads
     from alisp_py.diagnostics import ALispError as ALispError
     from alisp_py.diagnostics import Diagnostic as Diagnostic
-    from alisp_py.experiments.comparing import compare as compare
+    from alisp_py.experiments.compare import compare as compare
     from alisp_py.experiments.comparison import Comparison as Comparison
     from alisp_py.joint.policy import Policy as Policy
 
@@ -28,7 +28,7 @@ _HOMES = {
     "Policy": "joint.policy",
     "Program": "api.program",
     "Comparison": "experiments.comparison",
-    "compare": "experiments.comparing",
+    "compare": "experiments.compare",
     "load": "api.program",
     "loads": "api.program",
 }

@@ -9,8 +9,8 @@ from math import inf
 from typing import TYPE_CHECKING
 
 from alisp_py import ALispError, Program, load
-from alisp_py.collecting import seldom_collecting
 from alisp_py.diagnostics import whole_number
+from alisp_py.garbage_collection import seldom_collecting
 from hexq_compiler.discovery import Discovery
 from hexq_compiler.modelling.experience import Experience
 from hexq_compiler.modelling.world import EnvironmentFault, World

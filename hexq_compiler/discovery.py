@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from alisp_py import ALispError, Policy, Program
-from alisp_py.writing import write_whole
+from alisp_py.atomic_write import write_whole
 from hexq_compiler.output.drawing import draw_levels
 from hexq_compiler.output.report import LevelReport, VariableReport
 

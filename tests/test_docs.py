@@ -17,7 +17,7 @@ from alisp_py.diagnostics import Source
 from alisp_py.language.interpreter import Interpreter
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```(python|lisp|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 

@@ -10,9 +10,9 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from alisp_py.api.numbering import JointNumbering
-from alisp_py.api.walking import REMEMBERED, Walk
+from alisp_py.api.joint_numbering import JointNumbering
 from alisp_py.diagnostics import ALispError, whole_number
+from alisp_py.joint.stepper import REMEMBERED, Walk
 
 
 class ChoiceEnv(gymnasium.Env[Any, Any]):

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import numpy as np
 
 from alisp_py.diagnostics import Diagnostic, Source
+from alisp_py.joint.entry_text import text_of
 from alisp_py.joint.fingerprint import Fingerprint
 from alisp_py.joint.keys import TableName
 from alisp_py.joint.policy import Policy, Table
-from alisp_py.joint.printing import text_of
 from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.task import Overrides, Task
 from alisp_py.language import lint
@@ -28,14 +28,14 @@ from alisp_py.syntax.reader import read_source
 if TYPE_CHECKING:
     from alisp_py.api.choice_env import ChoiceEnv
     from alisp_py.api.hierarchy import Hierarchy
-    from alisp_py.api.numbering import JointNumbering
+    from alisp_py.api.joint_numbering import JointNumbering
     from alisp_py.environments.boundary import Environment
     from alisp_py.exact.derivation.deriving import Derivation
     from alisp_py.exact.explanation.explaining import Explanation
     from alisp_py.exact.proofs.safety import Safety
     from alisp_py.exact.solver.solving import Solution
+    from alisp_py.learning.agent import Agent, Episodes, Moment
     from alisp_py.learning.evaluation import Evaluation
-    from alisp_py.learning.following import Agent, Episodes, Moment
     from alisp_py.learning.learner import Learner
     from alisp_py.learning.training import Progress, Training
 
@@ -126,7 +126,7 @@ class Program:
 
     def extended_text(self, definitions: str, path: PathLike | None = None) -> str:
         """A formatted program that has all of this one and these definitions too, fit to be kept at `path`."""
-        from alisp_py.api.extending import preamble
+        from alisp_py.api.preamble import preamble
         from alisp_py.syntax.formatter import format_source
 
         text = f"{preamble(self.task, None if path is None else Path(path))}\n\n{definitions}"
@@ -180,7 +180,7 @@ class Program:
         self, policy: Policy | PathLike | None = None, *, seed: int = 0, hierarchical_greedy: bool = False
     ) -> Agent:
         """The program for a `reset` and `step` loop of one's own. Without a policy it chooses at random."""
-        from alisp_py.learning.following import Agent
+        from alisp_py.learning.agent import Agent
 
         followed = None if policy is None else as_policy(policy)
         return Agent(self.task, followed, seed=seed, hierarchical_greedy=hierarchical_greedy)
@@ -227,7 +227,7 @@ class Program:
 
     def abstract(self) -> Derivation:
         """This program with the smallest safe annotations that can be found."""
-        from alisp_py.api.extending import overridden
+        from alisp_py.api.preamble import overridden
         from alisp_py.exact.derivation.deriving import derive
 
         return derive(self.task, overridden(self.task, self.task.source.path))
@@ -246,7 +246,7 @@ class Program:
         Where no model lists them, `room` is for values that sampling missed, and `width` for a longer `choose`.
         """
         from alisp_py.api.choice_env import ChoiceEnv
-        from alisp_py.api.numbering import JointNumbering
+        from alisp_py.api.joint_numbering import JointNumbering
 
         if (tabular, room) not in self._numberings:
             self._numberings[tabular, room] = JointNumbering(self.task, tabular=tabular, room=room)

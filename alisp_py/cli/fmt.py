@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
+from alisp_py.atomic_write import write_whole
 from alisp_py.cli.report import Report
 from alisp_py.diagnostics import ALispError, Diagnostic, Span
-from alisp_py.writing import write_whole
 
 
 def command(

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from alisp_py.atomic_write import write_whole
 from alisp_py.cli.options import loads_program, require_outputs
 from alisp_py.cli.report import Report, written
-from alisp_py.writing import write_whole
 
 if TYPE_CHECKING:
     from alisp_py import Program

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import alisp_py
+from alisp_py.atomic_write import require_writable
 from alisp_py.cli.report import Report
 from alisp_py.diagnostics import ALispError
-from alisp_py.writing import require_writable
 
 if TYPE_CHECKING:
     from alisp_py import Program

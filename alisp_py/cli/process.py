@@ -9,7 +9,7 @@ from contextlib import suppress
 from types import FrameType
 from typing import NoReturn
 
-from alisp_py.collecting import THRESHOLDS
+from alisp_py.garbage_collection import THRESHOLDS
 
 
 def main() -> NoReturn:

@@ -14,7 +14,7 @@ from alisp_py.diagnostics import Diagnostic
 
 if TYPE_CHECKING:
     from alisp_py import Program
-    from alisp_py.learning.following import Moment
+    from alisp_py.learning.agent import Moment
 
 
 def _watching_option(name: str, help: str, **settings: Any) -> Any:
@@ -39,8 +39,8 @@ def command(
     fps: Annotated[int | None, count_option(least=1, rich_help_panel="Watching", help="Frames a second.")] = None,
 ) -> Report:
     """Play episodes in the real environment."""
-    from alisp_py.api.film import MAX_FRAMES, Camera, Film
-    from alisp_py.cli.watching import Trace, animation
+    from alisp_py.api.animation import MAX_FRAMES, Camera, Film
+    from alisp_py.cli.trace import Trace, animation
 
     if interactive and (trace or gif or hierarchical_greedy):
         raise typer.BadParameter(
@@ -59,7 +59,7 @@ def command(
     with ExitStack() as open_things:
         environment = open_things.enter_context(closing(camera.environment)) if camera else program.environment
         if interactive:
-            from alisp_py.cli.playing import play_interactively
+            from alisp_py.cli.interactive import play_interactively
 
             return Report.of(
                 play_interactively(agent, environment, episodes, seed, advises=bool(policy), camera=camera)

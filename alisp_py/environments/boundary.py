@@ -16,10 +16,10 @@ import numpy as np
 from gymnasium import spaces, wrappers
 
 from alisp_py.diagnostics import ALispError
-from alisp_py.environments.files import USER_FAULTS, python_fault
-from alisp_py.environments.making import Env, Recipe, recipe_for
+from alisp_py.environments.factory import Env, Recipe, recipe_for
 from alisp_py.environments.model import Model, ModelError
 from alisp_py.environments.observations import Observation, integers_of, layout_of
+from alisp_py.environments.python_files import USER_FAULTS, python_fault
 from alisp_py.environments.trust import layers, trusted_model
 
 Chance = Mapping[str, Any] | int | None  # what an episode's draws follow from: a generator's state, or a seed

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 import gymnasium
 from gymnasium import wrappers
 
-from alisp_py.environments.making import Env, reproducibly
+from alisp_py.environments.factory import Env, reproducibly
 from alisp_py.environments.model import Model, ModelError
-from alisp_py.environments.probing import probe
-from alisp_py.environments.published import publishes_model, read_model
+from alisp_py.environments.model_test import probe
+from alisp_py.environments.published_models import publishes_model, read_model
 from alisp_py.environments.worlds.world import World
 
 if TYPE_CHECKING:

@@ -9,12 +9,12 @@ from pathlib import Path
 from statistics import fmean, median_high
 from typing import Any, NamedTuple
 
+from alisp_py.atomic_write import write_whole
 from alisp_py.diagnostics import ALispError, Diagnostic
 from alisp_py.experiments.curves import Band, steps_to_stay_near
-from alisp_py.experiments.journal import make_folder
 from alisp_py.experiments.plots import require_plottable, save_curves
+from alisp_py.experiments.result_cache import make_folder
 from alisp_py.experiments.tables import Table, shown
-from alisp_py.writing import write_whole
 
 CURVES, SUMMARY, PLOT = "curves.csv", "summary.csv", "curves.png"
 

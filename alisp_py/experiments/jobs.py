@@ -16,7 +16,7 @@ import joblib
 from joblib.externals.loky import ProcessPoolExecutor
 
 from alisp_py.diagnostics import ALispError, Diagnostic, import_extra, whole_number
-from alisp_py.environments.files import USER_FAULTS, python_fault
+from alisp_py.environments.python_files import USER_FAULTS, python_fault
 
 K = TypeVar("K")
 R = TypeVar("R")

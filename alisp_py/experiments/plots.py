@@ -15,9 +15,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from alisp_py.atomic_write import require_writable, write_whole
 from alisp_py.diagnostics import ALispError, import_extra
 from alisp_py.experiments.curves import Band, Curve
-from alisp_py.writing import require_writable, write_whole
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -5,8 +5,8 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import NamedTuple
 
+from alisp_py.joint.entry_text import text_of
 from alisp_py.joint.menus import Menus, Step
-from alisp_py.joint.printing import text_of
 from alisp_py.joint.schemes import Scheme
 from alisp_py.language.compilation.ir import PARTS, Site
 from alisp_py.language.machine import Acting, Memory, Pending

@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from alisp_py.diagnostics import ALispError, Span
-from alisp_py.joint.growth import MAX_STOPS, Census, endless_idling
 from alisp_py.joint.schemes import Scheme
+from alisp_py.joint.state_limits import MAX_STOPS, Census, endless_idling
 from alisp_py.joint.task import Task
 from alisp_py.language.compilation.ir import Choice, Site
 from alisp_py.language.machine import (

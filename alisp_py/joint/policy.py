@@ -11,12 +11,12 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from alisp_py.atomic_write import write_whole
 from alisp_py.diagnostics import ALispError
+from alisp_py.joint.entry_text import without_negative_zeros
 from alisp_py.joint.fingerprint import Fingerprint, Recorded
 from alisp_py.joint.keys import TableName
-from alisp_py.joint.printing import without_negative_zeros
 from alisp_py.joint.schemes import Scheme
-from alisp_py.writing import write_whole
 
 FORMAT, VERSION = "alisp-policy", 1
 MAX_COUNT = 1 << 60

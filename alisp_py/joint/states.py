@@ -9,7 +9,7 @@ from functools import cached_property
 from alisp_py.diagnostics import ALispError, suggest
 from alisp_py.environments.boundary import Environment
 from alisp_py.environments.observations import Observation
-from alisp_py.joint.printing import text_of
+from alisp_py.joint.entry_text import text_of
 from alisp_py.language.compilation.ir import Function, Whole
 from alisp_py.language.compilation.linking import Linked
 from alisp_py.language.runtime import Probe, placed

@@ -189,7 +189,7 @@ class Interpreter:
                 self.definitions.includes.append(file := find_program(path, folder_of(span)))
                 self.collect(read_source(file))
             case "import", [str() as path]:
-                from alisp_py.environments.files import load_python
+                from alisp_py.environments.python_files import load_python
 
                 self.definitions.imports.append(file := folder_of(span) / path)
                 self.add_python_functions(public_functions(load_python(file)), span)

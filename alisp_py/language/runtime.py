@@ -11,8 +11,8 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, NoReturn, ParamSpec, TypeAlias, TypeVar
 
-from alisp_py.collecting import seldom_collecting
 from alisp_py.diagnostics import ALispError, Span
+from alisp_py.garbage_collection import seldom_collecting
 from alisp_py.language.compilation.ir import Function, Whole
 from alisp_py.language.library.primitives import PRIMITIVES
 from alisp_py.language.values import Closure

@@ -8,7 +8,7 @@ import numpy as np
 
 from alisp_py.environments.model import Model, Outcome
 from alisp_py.joint.task import Task
-from alisp_py.learning.growing import Growing
+from alisp_py.learning.growable import Growing
 from alisp_py.learning.kernel import layout
 
 MAX_LISTED_STARTS = 50_000  # past this, starts are drawn by resetting the environment

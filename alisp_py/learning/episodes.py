@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from alisp_py.environments.boundary import Environment
 from alisp_py.learning.kernel.layout import NEED_STEP, NEVER, STARTED, STARTING
-from alisp_py.learning.runs import Run
+from alisp_py.learning.run import Run
 
 
 class Episode(NamedTuple):

@@ -9,7 +9,6 @@ import numpy as np
 from scipy import sparse
 
 from alisp_py.environments.boundary import Environment
-from alisp_py.joint.chains import Chain
 from alisp_py.language.machine import GrowthError
 from alisp_py.learning.dynamics import Dynamics
 from alisp_py.learning.episodes import play
@@ -17,7 +16,8 @@ from alisp_py.learning.graph import Graph
 from alisp_py.learning.kernel import layout
 from alisp_py.learning.kernel.entry_points import entry_point
 from alisp_py.learning.kernel.layout import CHAIN_FULL, Unrolled
-from alisp_py.learning.runs import Run
+from alisp_py.learning.run import Run
+from alisp_py.mdp.markov_chain import Chain
 
 # What the work on a chain costs, in simulated steps.
 STEPS_PER_NODE = 20

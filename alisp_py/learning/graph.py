@@ -14,7 +14,7 @@ from alisp_py.joint.policy import Table
 from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.task import Task
 from alisp_py.language.machine import Acting, Frame, Pending, Returning
-from alisp_py.learning.growing import Growing
+from alisp_py.learning.growable import Growing
 from alisp_py.learning.kernel import layout
 from alisp_py.learning.kernel.entry_points import entry_point
 from alisp_py.learning.kernel.layout import ACTION, EXIT, KNOWN, NONE, NOWHERE, STATE_ROW, Core, Records

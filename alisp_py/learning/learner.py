@@ -15,14 +15,14 @@ from alisp_py.joint.policy import Policy, Table
 from alisp_py.joint.task import Task
 from alisp_py.joint.transfer import transferred
 from alisp_py.language.runtime import deep_stack
-from alisp_py.learning.bookmarks import bookmark, go_back
 from alisp_py.learning.dynamics import Dynamics
 from alisp_py.learning.evaluation import Evaluation, Evaluator
 from alisp_py.learning.graph import Graph
 from alisp_py.learning.interrupts import deferred_interrupt
 from alisp_py.learning.kernel.layout import KNOWN, STARTING
 from alisp_py.learning.model_based.planning import Planner
-from alisp_py.learning.runs import Run
+from alisp_py.learning.resume import bookmark, go_back
+from alisp_py.learning.run import Run
 from alisp_py.learning.settings import Settings
 from alisp_py.learning.training import Progress, Training
 

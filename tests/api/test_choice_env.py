@@ -26,7 +26,7 @@ class Counter(gymnasium.Env):
 
 @pytest.fixture(autouse=True)
 def short_survey(monkeypatch):
-    monkeypatch.setattr("alisp_py.api.numbering.SAMPLED", 100)
+    monkeypatch.setattr("alisp_py.api.joint_numbering.SAMPLED", 100)
 
 
 def counting(text, last=3, gamma=None, **options):

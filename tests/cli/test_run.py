@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from alisp_py.api.film import Caption
-from alisp_py.learning.following import Decision, Moment
+from alisp_py.api.animation import Caption
+from alisp_py.learning.agent import Decision, Moment
 
 STEADY = "taxi --env-arg slip=0"
 
@@ -43,7 +43,7 @@ def test_a_gif_has_a_frame_for_each_step_and_for_the_end(alisp, trained):
 
 
 def test_a_long_gif_is_cut_and_says_so(alisp, monkeypatch):
-    monkeypatch.setattr("alisp_py.api.film.MAX_FRAMES", 2)
+    monkeypatch.setattr("alisp_py.api.animation.MAX_FRAMES", 2)
     assert "first 2 frames" in alisp("run taxi --gif a.gif --episode-limit 5").err
 
 

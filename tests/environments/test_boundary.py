@@ -8,7 +8,7 @@ from gymnasium import spaces
 
 from alisp_py.diagnostics import ALispError
 from alisp_py.environments.boundary import open_environment
-from alisp_py.environments.files import load_python
+from alisp_py.environments.python_files import load_python
 
 NAN = float("nan")
 

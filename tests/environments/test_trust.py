@@ -11,7 +11,7 @@ from gymnasium.envs.toy_text import TaxiEnv
 
 from alisp_py.diagnostics import ALispError
 from alisp_py.environments.boundary import open_environment
-from alisp_py.environments.evidence import against_distribution, against_forecasts
+from alisp_py.environments.goodness_of_fit import against_distribution, against_forecasts
 from alisp_py.environments.worlds.taxi import Taxi
 
 COIN = [[[(0.5, 0, 1, False), (0.5, 0, 0, True)]]]

@@ -8,7 +8,7 @@ from runtime.tiny import corridor, program, till
 
 import alisp_py
 from alisp_py import ALispError
-from alisp_py.joint import growth
+from alisp_py.joint import state_limits
 from alisp_py.language import runtime
 
 # The text, what the caret points at, and words of the diagnostic.
@@ -62,7 +62,7 @@ AT_RUN_TIME = [
 @pytest.fixture(autouse=True)
 def _low_limits(monkeypatch):
     monkeypatch.setattr(runtime, "MAX_SECONDS", 0.5)
-    monkeypatch.setattr(growth, "MAX_VALUES", 400)
+    monkeypatch.setattr(state_limits, "MAX_VALUES", 400)
     monkeypatch.setattr("alisp_py.joint.menus.MAX_STOPS", 500)
 
 
@@ -170,7 +170,7 @@ def test_warnings():
 
 
 def test_a_growing_list_is_named_before_it_makes_every_state_slow(monkeypatch):
-    monkeypatch.setattr(growth, "MAX_GROWTH", 100)
+    monkeypatch.setattr(state_limits, "MAX_GROWTH", 100)
     text = "(defvar *past* nil) (defun root () (push (obs) *past*) (action 0))"
     with pytest.raises(ALispError, match=r"`\*past\*` has grown"):
         program(text, corridor).solve()

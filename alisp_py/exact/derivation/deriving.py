@@ -13,6 +13,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from alisp_py.atomic_write import write_whole
 from alisp_py.diagnostics import ALispError, Diagnostic, Source
 from alisp_py.exact.derivation.carrying import relocated, with_settings
 from alisp_py.exact.derivation.planning import Extent, Planner
@@ -20,7 +21,6 @@ from alisp_py.exact.derivation.rewriting import without_annotations
 from alisp_py.exact.proofs.judging import Judgement
 from alisp_py.joint.task import Task
 from alisp_py.language.runtime import deep_stack, visible
-from alisp_py.writing import write_whole
 
 
 @dataclass(frozen=True)

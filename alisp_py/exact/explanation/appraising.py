@@ -30,8 +30,8 @@ from alisp_py.joint.menus import Exit, Menu, Step
 from alisp_py.joint.policy import Policy
 from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.task import Task
+from alisp_py.language.display import option_texts
 from alisp_py.language.machine import Acting, Choosing, Frame, Pending
-from alisp_py.language.wording import option_texts
 
 SAMPLES = 100_000  # steps by which states are found when there is no model
 Offered = dict[Step | Exit, int]

@@ -11,8 +11,8 @@ import numpy as np
 from alisp_py.exact.proofs.proving import SLACK
 from alisp_py.exact.solver.arrays import NONE, Bools, Floats
 from alisp_py.exact.solver.solved import Solved
-from alisp_py.joint.chains import factored
 from alisp_py.joint.schemes import COMPLETION, REWARD
+from alisp_py.mdp.markov_chain import factored
 
 
 def strongly_equivalent(solved: Solved) -> dict[str, bool]:

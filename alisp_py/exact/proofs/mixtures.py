@@ -21,8 +21,8 @@ from alisp_py.exact.solver.lifting import lift
 from alisp_py.exact.solver.mdp import Mdp
 from alisp_py.exact.solver.optimising import extremes
 from alisp_py.exact.solver.solved import Solved
-from alisp_py.joint.chains import factored
 from alisp_py.joint.schemes import EXTERNAL
+from alisp_py.mdp.markov_chain import factored
 
 MAX_ROUNDS = 20
 MAX_WORK = 300_000_000  # pairs of options times vertices

@@ -15,7 +15,7 @@ from alisp_py.exact.solver.entries import Entries
 from alisp_py.exact.solver.lifting import lift
 from alisp_py.exact.solver.optimising import VALUE_ITERATION
 from alisp_py.exact.solver.ranking import rank
-from alisp_py.joint.chains import factored
+from alisp_py.mdp.markov_chain import factored
 
 MAX_ROUNDS = 60
 SWEEPS = 50  # of value iteration, between two choices of the policy

@@ -16,10 +16,10 @@ from scipy import sparse
 from alisp_py.exact.solver.arrays import NONE, Bools, Floats, Ints, selection, starts_of
 from alisp_py.exact.solver.decomposing import Parts
 from alisp_py.exact.solver.process import Process
+from alisp_py.joint.entry_text import text_of
 from alisp_py.joint.keys import Keys, TableName
 from alisp_py.joint.menus import Step
 from alisp_py.joint.policy import Table
-from alisp_py.joint.printing import text_of
 from alisp_py.joint.schemes import REWARD, Scheme
 from alisp_py.language.compilation.ir import PARTS
 from alisp_py.language.machine import Acting

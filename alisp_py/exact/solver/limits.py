@@ -8,9 +8,9 @@ from statistics import fmean
 
 from alisp_py.diagnostics import ALispError
 from alisp_py.environments.model import Model
-from alisp_py.joint.growth import Census, Factor
 from alisp_py.joint.menus import Menus, Step
 from alisp_py.joint.schemes import Scheme
+from alisp_py.joint.state_limits import Census, Factor
 from alisp_py.joint.task import Task
 from alisp_py.language.machine import Frame
 

@@ -14,7 +14,7 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from alisp_py.exact.solver.arrays import NONE, Bools, Floats, Ints, reachable, spans, without_rows
-from alisp_py.joint.chains import factored
+from alisp_py.mdp.markov_chain import factored
 
 
 @dataclass(eq=False)

@@ -9,7 +9,7 @@ from itertools import combinations
 from typing import Any
 
 from alisp_py.diagnostics import ALispError
-from alisp_py.experiments.comparing import compare
+from alisp_py.experiments.compare import compare
 from alisp_py.experiments.comparison import Comparison, Summary
 from alisp_py.experiments.papers.study import Claim, Finding, Study, bundled
 from alisp_py.experiments.plots import save_curves

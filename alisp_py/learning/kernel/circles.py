@@ -8,9 +8,9 @@ stuck. Only then does it discount, only the steps with no reward, and ever less.
 
 from __future__ import annotations
 
-from alisp_py.learning.kernel.compiling import compiled
+from alisp_py.learning.kernel.exploration import uniform
+from alisp_py.learning.kernel.jit import compiled
 from alisp_py.learning.kernel.layout import Core, Record
-from alisp_py.learning.kernel.picking import uniform
 
 TEST_CHANCE, TEST_STEPS = 0.1, 500
 TAX, MAX_TAX = 1.0, 0.05  # over the cube root of the steps: 1% after a million

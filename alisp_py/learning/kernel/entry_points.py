@@ -9,9 +9,9 @@ from typing import Any
 
 import numba
 
-from alisp_py.learning.kernel import acting, appraisal, links, unrolling
-from alisp_py.learning.kernel.compiling import OPTIONS
+from alisp_py.learning.kernel import greedy_chain, hash_table, loop, values
 from alisp_py.learning.kernel.handles import core_at, keep_core
+from alisp_py.learning.kernel.jit import OPTIONS
 from alisp_py.learning.kernel.layout import Core, Records, Unrolled
 
 
@@ -23,26 +23,26 @@ def _functions(version: int) -> dict[str, Callable[..., Any]]:
         return version
 
     def run(handle: int, state: int, reward: float, ending: int) -> int:
-        return acting.run(core_at(handle), state, reward, ending) + 0 * version
+        return loop.run(core_at(handle), state, reward, ending) + 0 * version
 
     def unroll(handle: int, chain: Unrolled) -> int:
-        return unrolling.unroll(core_at(handle), chain) + 0 * version
+        return greedy_chain.unroll(core_at(handle), chain) + 0 * version
 
     def survey(handle: int) -> int:
-        return appraisal.survey(core_at(handle), True) + 0 * version
+        return values.survey(core_at(handle), True) + 0 * version
 
     def load(handle: int, names: Records, entries: Records) -> int:
         core = core_at(handle)
         for at in range(len(entries)):
-            core.entries[appraisal.entry_of(core, names[at].table, names[at].row)] = entries[at]
+            core.entries[values.entry_of(core, names[at].table, names[at].row)] = entries[at]
         return version
 
     def put(table: Records, kind: int, a: int, b: int, value: int, extra: int) -> int:
-        links.put(table, links.key_of(kind, a, b), value, extra)
+        hash_table.put(table, hash_table.key_of(kind, a, b), value, extra)
         return version
 
     def move_links(old: Records, new: Records) -> int:
-        links.move_links(old, new)
+        hash_table.move_links(old, new)
         return version
 
     return {function.__name__: function for function in (keep, run, unroll, survey, load, put, move_links)}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from alisp_py.learning.kernel.compiling import compiled
+from alisp_py.learning.kernel.jit import compiled
 from alisp_py.learning.kernel.layout import MAX_TRAIL, NONE, Core
 
 

@@ -7,12 +7,12 @@ from typing import Any
 
 from alisp_py.diagnostics import ALispError
 from alisp_py.joint.policy import MAX_COUNT, Policy
-from alisp_py.learning.bookmarks import checked_progress, progress_of
 from alisp_py.learning.dynamics import Dynamics
 from alisp_py.learning.kernel.layout import STARTING
 from alisp_py.learning.model_based.experience import Experience
 from alisp_py.learning.model_based.pooling import LearntModel
-from alisp_py.learning.runs import Run
+from alisp_py.learning.resume import checked_progress, progress_of
+from alisp_py.learning.run import Run
 from alisp_py.learning.settings import Settings
 
 FIRST_PLAN = 50  # real steps

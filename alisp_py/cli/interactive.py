@@ -8,11 +8,11 @@ from contextlib import suppress
 from rich.console import Console
 from rich.text import Text
 
-from alisp_py.api.film import Camera
-from alisp_py.api.walking import Walk, Walker
+from alisp_py.api.animation import Camera
 from alisp_py.environments.boundary import Environment
+from alisp_py.joint.stepper import Walk, Walker
 from alisp_py.language.machine import Choosing
-from alisp_py.learning.following import Advice, Agent, Episodes
+from alisp_py.learning.agent import Advice, Agent, Episodes
 
 
 def play_interactively(

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from alisp_py.learning.kernel.compiling import compiled
+from alisp_py.learning.kernel.hash_table import key_of, place_of, put
+from alisp_py.learning.kernel.jit import compiled
 from alisp_py.learning.kernel.layout import (
     DONE,
     EXIT,
@@ -20,7 +21,6 @@ from alisp_py.learning.kernel.layout import (
     Core,
     Record,
 )
-from alisp_py.learning.kernel.links import key_of, place_of, put
 
 BARRED = 1e12  # what a barred option loses in rank: it is taken only if there is no other
 

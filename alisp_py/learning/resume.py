@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import Any
 
 from alisp_py.learning.kernel.layout import ACTING, MAX_TRAIL, STARTING
-from alisp_py.learning.runs import Run
+from alisp_py.learning.run import Run
 
 _PROGRESS = ("random", "streak", "marked_at", "testing", "was_stuck")
 _LEVEL = ["greedy", "teaches", "promising", "discount"]

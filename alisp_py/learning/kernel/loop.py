@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from alisp_py.learning.kernel.appraisal import survey
 from alisp_py.learning.kernel.circles import watch_for_circles
-from alisp_py.learning.kernel.compiling import compiled
+from alisp_py.learning.kernel.exploration import pick, uniform
+from alisp_py.learning.kernel.jit import compiled
 from alisp_py.learning.kernel.layout import (
     ACTING,
     ACTION,
@@ -28,9 +28,9 @@ from alisp_py.learning.kernel.layout import (
     Core,
     Record,
 )
-from alisp_py.learning.kernel.picking import pick, uniform
-from alisp_py.learning.kernel.rules import back_up
 from alisp_py.learning.kernel.trail import noted, retraced
+from alisp_py.learning.kernel.updates import back_up
+from alisp_py.learning.kernel.values import survey
 
 FIRST_FRAME = 0
 PATIENCE = 2  # attempts for each option, on average, before a plan gives up on a state

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any
 
 from rich.cells import cell_len
 
-from alisp_py.api.film import Camera, Caption
+from alisp_py.api.animation import Camera, Caption
 
 if TYPE_CHECKING:
-    from alisp_py.learning.following import Moment
+    from alisp_py.learning.agent import Moment
 
 CAPTION_WIDTH = 48
 _ESCAPES = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")

@@ -7,10 +7,10 @@ from a place and a state.
 
 from __future__ import annotations
 
-from alisp_py.learning.kernel.acting import FIRST_FRAME, decide, is_fetched, move_of
-from alisp_py.learning.kernel.compiling import compiled
+from alisp_py.learning.kernel.hash_table import key_of, place_of
+from alisp_py.learning.kernel.jit import compiled
 from alisp_py.learning.kernel.layout import CHAIN_FULL, DONE, NEED_OUTCOMES, NONE, Core, Unrolled
-from alisp_py.learning.kernel.links import key_of, place_of
+from alisp_py.learning.kernel.loop import FIRST_FRAME, decide, is_fetched, move_of
 
 STACK, PLACE, JOINT = 1, 2, 3
 

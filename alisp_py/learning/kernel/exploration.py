@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from alisp_py.learning.kernel.appraisal import main_entry
-from alisp_py.learning.kernel.compiling import compiled
+from alisp_py.learning.kernel.jit import compiled
 from alisp_py.learning.kernel.layout import EXIT, KNOWN, NONE, Core, Record
 from alisp_py.learning.kernel.trail import noted, retraced
+from alisp_py.learning.kernel.values import main_entry
 
 # By default epsilon falls, to a quarter, once every option has been tried so often. Where the state hides
 # something, values depend on the behaviour that taught them, so that should come near the greedy one.

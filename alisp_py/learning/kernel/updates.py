@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from alisp_py.learning.kernel.compiling import compiled
+from alisp_py.learning.kernel.jit import compiled
 from alisp_py.learning.kernel.layout import NOWHERE, Core, Record
 
 UPDATES_AT_ONE_RATE = 64  # once an entry is old, its rate is recomputed this seldom

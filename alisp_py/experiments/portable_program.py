@@ -18,8 +18,8 @@ import gymnasium
 
 from alisp_py.api.program import Program
 from alisp_py.diagnostics import Source
-from alisp_py.environments.files import LIBRARIES, USER_FAULTS, python_fault
-from alisp_py.environments.making import reproducibly
+from alisp_py.environments.factory import reproducibly
+from alisp_py.environments.python_files import LIBRARIES, USER_FAULTS, python_fault
 from alisp_py.joint.task import Task
 from alisp_py.language.interpreter import bundled_folder, folder_of
 

@@ -15,12 +15,12 @@ import cloudpickle
 import gymnasium
 
 from alisp_py.api.program import Program
+from alisp_py.atomic_write import require_writable, write_whole
 from alisp_py.diagnostics import ALispError
 from alisp_py.environments.boundary import Environment
-from alisp_py.environments.files import LIBRARIES
-from alisp_py.experiments.parcels import Parcel
+from alisp_py.environments.python_files import LIBRARIES
+from alisp_py.experiments.portable_program import Parcel
 from alisp_py.language.interpreter import bundled_folder
-from alisp_py.writing import require_writable, write_whole
 
 SAMPLE_STEPS = 200
 

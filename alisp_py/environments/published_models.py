@@ -12,9 +12,9 @@ import numpy as np
 from gymnasium.spaces import Discrete
 
 from alisp_py.diagnostics import ALispError
-from alisp_py.environments.files import USER_FAULTS, python_fault
 from alisp_py.environments.model import ModelError, Outcome, merged
 from alisp_py.environments.observations import Layout, Observation
+from alisp_py.environments.python_files import USER_FAULTS, python_fault
 
 SUM_TOLERANCE = 1e-6  # lets float32 probabilities through
 MAX_STARTS = 2_000_000

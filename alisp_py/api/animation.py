@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from alisp_py.atomic_write import write_whole
 from alisp_py.diagnostics import ALispError, import_extra
 from alisp_py.environments.boundary import Environment
-from alisp_py.environments.files import USER_FAULTS, python_fault
-from alisp_py.writing import write_whole
+from alisp_py.environments.python_files import USER_FAULTS, python_fault
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-    from alisp_py.learning.following import Moment
+    from alisp_py.learning.agent import Moment
 
 DEFAULT_FPS = 4
 OPTIONS = {"ansi": "--render", "rgb_array": "--gif"}  # of `alisp run`, by their render modes

@@ -8,9 +8,10 @@ from functools import cached_property, lru_cache
 
 from alisp_py.diagnostics import ALispError
 from alisp_py.environments.boundary import Environment
-from alisp_py.joint.growth import MAX_STOPS, endless_idling
 from alisp_py.joint.menus import Menus
+from alisp_py.joint.state_limits import MAX_STOPS, endless_idling
 from alisp_py.language.compilation.ir import Choice
+from alisp_py.language.display import option_texts
 from alisp_py.language.machine import (
     MAX_SUBROUTINE_DEPTH,
     Acting,
@@ -24,7 +25,6 @@ from alisp_py.language.machine import (
     too_deep,
 )
 from alisp_py.language.runtime import deep_stack, visible
-from alisp_py.language.wording import option_texts
 
 REMEMBERED = 50_000  # moves and masks; forgetting keeps the memory flat
 

@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 from alisp_py.api.program import PathLike, Program, as_policy, load
+from alisp_py.atomic_write import require_writable
 from alisp_py.diagnostics import ALispError, Diagnostic, whole_number
 from alisp_py.experiments.comparison import CURVES, SUMMARY, Comparison, Run
 from alisp_py.experiments.jobs import Failure, Workers
-from alisp_py.experiments.journal import Journal, digest, digest_of_program, make_folder
-from alisp_py.experiments.parcels import Parcel
+from alisp_py.experiments.portable_program import Parcel
+from alisp_py.experiments.result_cache import Journal, digest, digest_of_program, make_folder
 from alisp_py.learning.settings import LEARNERS, Settings
-from alisp_py.writing import require_writable
 
 Given: TypeAlias = Program | PathLike
 MAX_RUNS = 100_000

@@ -12,11 +12,11 @@ from collections.abc import Iterator
 from math import isclose, log
 from typing import TYPE_CHECKING
 
-from alisp_py.environments.evidence import against_distribution, against_forecasts
+from alisp_py.environments.goodness_of_fit import against_distribution, against_forecasts
 from alisp_py.environments.model import ModelError
 from alisp_py.environments.observations import Observation
-from alisp_py.environments.players import Expert, Explorer, Player
-from alisp_py.environments.published import PublishedModel
+from alisp_py.environments.probe_policies import Expert, Explorer, Player
+from alisp_py.environments.published_models import PublishedModel
 
 if TYPE_CHECKING:
     from alisp_py.environments.boundary import Environment

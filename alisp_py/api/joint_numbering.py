@@ -10,13 +10,13 @@ from itertools import islice
 
 from gymnasium import spaces
 
-from alisp_py.api.walking import REMEMBERED, Place, Stack, Walk, Walker
 from alisp_py.diagnostics import ALispError, whole_number
-from alisp_py.environments.making import reproducibly
+from alisp_py.environments.factory import reproducibly
 from alisp_py.environments.model import Model
 from alisp_py.environments.observations import integers_of
 from alisp_py.joint.menus import Menus
 from alisp_py.joint.schemes import Scheme
+from alisp_py.joint.stepper import REMEMBERED, Place, Stack, Walk, Walker
 from alisp_py.joint.task import Task
 from alisp_py.language.compilation.linking import choices_in
 from alisp_py.language.runtime import deep_stack

@@ -12,7 +12,7 @@ from typing import Protocol
 import numpy as np
 
 from alisp_py.environments.observations import Observation
-from alisp_py.environments.published import Table
+from alisp_py.environments.published_models import Table
 
 DISCOUNT = 0.99
 MIN_SWEEPS = 400  # a world of more states may have longer routes, and gets a sweep for each

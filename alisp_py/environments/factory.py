@@ -18,7 +18,7 @@ import gymnasium
 import numpy as np
 
 from alisp_py.diagnostics import ALispError, suggest
-from alisp_py.environments.files import USER_FAULTS, allow_imports_from, load_python, python_fault
+from alisp_py.environments.python_files import USER_FAULTS, allow_imports_from, load_python, python_fault
 
 Env = gymnasium.Env[Any, Any]
 _GLOBAL_GENERATORS = threading.RLock()

@@ -15,8 +15,8 @@ from alisp_py.joint.menus import Step
 from alisp_py.joint.policy import Policy
 from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.task import Task
+from alisp_py.language.greedy_execution import require_reconsiderable
 from alisp_py.language.machine import Acting, Choosing, Pending
-from alisp_py.language.reconsidering import require_reconsiderable
 from alisp_py.language.runtime import deep_stack
 from alisp_py.learning.dynamics import Dynamics
 from alisp_py.learning.episodes import play
@@ -24,7 +24,7 @@ from alisp_py.learning.evaluation import Evaluation, Evaluator
 from alisp_py.learning.graph import Graph
 from alisp_py.learning.kernel.entry_points import entry_point
 from alisp_py.learning.kernel.layout import NEED_STEP, NEVER, STARTED, Record
-from alisp_py.learning.runs import Run
+from alisp_py.learning.run import Run
 
 MAX_EXACT_NODES = 4_000_000
 
