@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from alisp_py.joint.entry_text import text_of
 from alisp_py.joint.menus import Menus, Step
-from alisp_py.joint.schemes import Scheme
+from alisp_py.joint.schemes import COMPLETION, DISCOUNT, STORED, Scheme
 from alisp_py.language.compilation.ir import PARTS, Site
 from alisp_py.language.machine import Acting, Memory, Pending
 
@@ -48,7 +48,18 @@ class Keys:
             tables, _ = self._tables(site, arguments, self._machine(step))
         return [
             table and Address(table, text_of(listed) if table.machine is None and listed is not None else None)
-            for table, listed in zip(tables, items, strict=True)
+            for table, listed in zip(tables, items[: len(PARTS)], strict=True)
+        ]
+
+    def all_addresses(self, step: Step) -> list[Address | None]:
+        """Those of the three parts, and then of the rest of STORED."""
+        addresses = self.addresses(step)
+        completion = addresses[COMPLETION]
+        return addresses + [
+            Address(completion.table._replace(part=STORED[part]), completion.row)
+            if completion and self.scheme.stores(step.site, part)
+            else None
+            for part in range(DISCOUNT, len(STORED))
         ]
 
     def _tables_of(self, site: Site, arguments: str, machine: str) -> tuple[list[TableName | None], bool]:

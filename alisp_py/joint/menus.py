@@ -7,9 +7,11 @@ it any policy that idles.
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, NamedTuple
 
 from alisp_py.diagnostics import ALispError, Span
@@ -30,7 +32,7 @@ from alisp_py.language.machine import (
     too_deep,
 )
 from alisp_py.language.runtime import Probe, trace_line, visible
-from alisp_py.syntax.data import Value
+from alisp_py.syntax.data import Value, brief
 
 
 @dataclass(eq=False, slots=True)
@@ -112,6 +114,19 @@ class Menus:
     def advance(self, frame: Frame, state: int) -> Stop:
         with self.reading(state, frame):
             return self.machine.advance(frame)
+
+    def pseudo_reward(self, step: Step, state: int) -> float:
+        """What the subroutine pays itself for a step that has ended in this state, or in which the episode did."""
+        stop, function, runtime = step.stop, step.site.pseudo_reward, self.machine.runtime
+        if function is None:
+            return 0.0
+        frame = stop.after if isinstance(stop, Acting) else stop.callee
+        with self.reading(state, frame):
+            runtime.globals = list(frame.memory.globals)
+            paid = runtime.call(function, *stop.items[-1] or ())
+            if not isinstance(paid, Real) or not abs(paid) <= sys.float_info.max:
+                raise ALispError(f"a pseudo-reward must be a number, not {brief(paid)}", function.span)
+        return float(paid)
 
     @contextmanager
     def reading(self, state: int, frame: Frame) -> Iterator[None]:

@@ -18,7 +18,7 @@ from alisp_py.joint.fingerprint import Fingerprint, Recorded
 from alisp_py.joint.keys import TableName
 from alisp_py.joint.schemes import Scheme
 
-FORMAT, VERSION = "alisp-policy", 1
+FORMAT, VERSION = "alisp-policy", 2
 MAX_COUNT = 1 << 60
 
 K = TypeVar("K")
@@ -61,7 +61,7 @@ class Policy:
             "version": VERSION,
             "origin": self.origin,
             "steps": self.steps,
-            "scheme": {name: getattr(self.scheme, name) for name in _SCHEME_FIELDS},
+            "scheme": self.scheme._asdict(),
             "program": self.fingerprint._asdict() | {"definitions": definitions},
             "tables": _listed(self.tables),
             "memory": self.memory,
@@ -93,9 +93,6 @@ class Policy:
             return _parse(document)
         except (LookupError, TypeError, ValueError, OverflowError) as error:
             raise ALispError(f"{path} is a damaged policy file: {type(error).__name__}: {error}") from error
-
-
-_SCHEME_FIELDS = ("annotated", "recursive", "decomposed", "flat")
 
 
 def _listed(tables: dict[TableName, Table]) -> list[dict[str, Any]]:
@@ -132,9 +129,10 @@ def _parse(document: dict[str, Any]) -> Policy:
     )
     if not 0 <= _typed(document["steps"], int) < MAX_COUNT:
         raise ValueError("its number of steps is out of range")
+    scheme = _typed(document["scheme"], dict) | ({"factored": False} if document["version"] == 1 else {})
     return Policy(
         fingerprint,
-        Scheme(**{name: _typed(document["scheme"][name], bool) for name in _SCHEME_FIELDS}),
+        Scheme(**{name: _typed(scheme[name], bool) for name in Scheme._fields}),
         _typed(document["origin"], str),
         dict(map(_parse_table, _list_of(document["tables"], dict))),
         document["steps"],

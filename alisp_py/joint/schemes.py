@@ -7,7 +7,12 @@ from typing import NamedTuple
 from alisp_py.language.compilation.ir import PARTS, Call, Choice, Function, Site
 from alisp_py.language.compilation.linking import Linked
 
-REWARD, COMPLETION, EXTERNAL = range(len(PARTS))
+# Besides the three parts of a value, tables may hold three more numbers, each keyed as the completion is:
+#   discount      the expected discount until the subroutine returns
+#   pseudo        the pseudo-rewards until then
+#   final-pseudo  a call's own pseudo-reward where the episode ends inside it, so that its discount factor is 0
+STORED = (*PARTS, "discount", "pseudo", "final-pseudo")
+REWARD, COMPLETION, EXTERNAL, DISCOUNT, PSEUDO, FINAL_PSEUDO = range(len(STORED))
 
 
 class Scheme(NamedTuple):
@@ -15,6 +20,11 @@ class Scheme(NamedTuple):
     recursive: bool = False  # every external value is dropped
     decomposed: bool = True  # otherwise an action's external entry holds its whole value, and calls have none
     flat: bool = False  # the program is set aside
+    factored: bool = False  # a call's expected discount is a factor of its own, and what follows is as of its return
+
+    def under(self, discount: float) -> Scheme:
+        """The scheme for new tables at this discount."""
+        return self._replace(factored=self.decomposed and discount < 1)
 
     def drops(self, end: Choice | Site | None) -> bool:
         """Whether the external value counts as zero at a choice, an action or a call."""
@@ -26,6 +36,12 @@ class Scheme(NamedTuple):
         is_call = isinstance(site, Call)
         if not self.decomposed:
             return part == EXTERNAL and not is_call
+        if part == DISCOUNT:
+            return self.factored and site.function.is_callee
+        if part == PSEUDO:
+            return site.function.has_pseudo_reward
+        if part == FINAL_PSEUDO:
+            return self.factored and is_call and site.pseudo_reward is not None
         return not (part == REWARD and is_call) and not (part == EXTERNAL and self.drops(site))
 
     def needs_whole_state(self, site: Site, part: int) -> bool:

@@ -61,6 +61,7 @@ class Task:
         discounts = overrides.gamma, self.definitions.discount, 1.0
         limits = overrides.episode_limit, self.environment.time_limit
         self.discount: float = next(each for each in discounts if each is not None)
+        self.discount_declared = discounts[:2] != (None, None)
         self.episode_limit = int(min(filter(None, limits), default=DEFAULT_EPISODE_LIMIT))
         self.action_names = self._name_actions()
         self._actions = {name: action for action, name in self.action_names.items()}

@@ -59,7 +59,7 @@ def test_files_of_format_1_open_whole(learner):
         (lambda text: "", "not a policy"),
         (lambda text: "[1, 2]", "not a policy"),
         (lambda text: "[" * 100_000, "not a policy"),
-        (lambda text: text.replace('"version":1', '"version":2'), "newer"),
+        (lambda text: text.replace('"version":2', '"version":3'), "newer"),
         (lambda text: text.replace('"values":[', '"values":[NaN,'), "damaged"),
     ],
 )

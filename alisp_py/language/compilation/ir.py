@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from alisp_py.language.compilation.scope import Annotation, Scope
 
 PARTS = ("reward", "completion", "external")
+PSEUDO_REWARD = "pseudo-reward"  # its name among the annotations of a site
 
 _serials = count()
 
@@ -121,7 +122,8 @@ class Site(End):
     """An action or a call: the places that own table entries.
 
     The operands are the action, or the function and its arguments. `items` holds, for each of PARTS,
-    the values that its annotation lists, or None where it has none.
+    the values that its annotation lists, or None where it has none. With a pseudo-reward, the
+    arguments of that function come last.
     """
 
     form: Value
@@ -129,6 +131,7 @@ class Site(End):
     block: Block = field(init=False)  # where the code of its operands ends
     annotations: dict[str, Annotation]
     items: list[list[Operand] | None] = field(default_factory=lambda: [None] * len(PARTS))
+    pseudo_reward: Function | None = None  # of the local variables that its expression names
     index: int = -1  # among its function's sites; a call that cannot act has none
 
     @property
@@ -172,6 +175,8 @@ class Function:
         self.quoted: set[Symbol] = set()  # any of these may be called by name
         self.calls_and_actions: list[Site] = []
         self.acts = False
+        self.is_callee = False  # some call may enter it as a subroutine
+        self.has_pseudo_reward = False
         self.lower: Callable[[], None] | None = None
         self.run: Callable[..., Value]  # (closure, *arguments) -> value, for a run that cannot stop
 

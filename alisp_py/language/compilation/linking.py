@@ -10,12 +10,25 @@ from dataclasses import replace
 from alisp_py.diagnostics import ALispError, Diagnostic, Span
 from alisp_py.language.compilation.agent_forms import lower_items
 from alisp_py.language.compilation.compiler import Compiler
-from alisp_py.language.compilation.definitions import Definitions
-from alisp_py.language.compilation.ir import Action, Block, Call, Choice, Constant, Function, Instruction, Op, Site
+from alisp_py.language.compilation.definitions import Definition, Definitions
+from alisp_py.language.compilation.ir import (
+    PARTS,
+    PSEUDO_REWARD,
+    Action,
+    Block,
+    Call,
+    Choice,
+    Constant,
+    Function,
+    Instruction,
+    Op,
+    Site,
+)
 from alisp_py.language.compilation.lowering import Lowering
+from alisp_py.language.library.expansion import symbols_in
 from alisp_py.language.runtime import Probe, visible
 from alisp_py.language.values import Cell
-from alisp_py.syntax.data import Symbol
+from alisp_py.syntax.data import Symbol, lisp_list
 
 
 class Linked:
@@ -40,6 +53,7 @@ class Linked:
         for site in [site for function in self.functions for site in function.sites if site.annotations]:
             with self._collecting():
                 self._lower_items(site)
+                self._declare_pseudo_reward(site)
         self.functions = self.reach(self.functions)
         self.choices = self._find_choices()
         self._check_purity_and_annotations()
@@ -131,6 +145,8 @@ class Linked:
             sites = (site for site in function.calls_and_actions if not isinstance(site, Call) or self.callees(site))
             for index, site in enumerate(sites):
                 site.index = index
+                for callee in self.callees(site) if isinstance(site, Call) else ():
+                    callee.is_callee = True
 
     def _lower_items(self, site: Site) -> None:
         function = site.function
@@ -147,6 +163,27 @@ class Linked:
         self._require_pure(
             "an annotation's item", blocks, site, lambda each: each.op is Op.ASSIGN and each.target in outer
         )
+
+    def _declare_pseudo_reward(self, site: Site) -> None:
+        """It is a function of its own, as it runs after the site even if the episode has ended there."""
+        if annotation := site.annotations.get(PSEUDO_REWARD):
+            variables, body = site.scope.variables, tuple(annotation.items)
+            names = sorted(variables.keys() & set(symbols_in(lisp_list(body))), key=str)
+            definition = Definition("defun", Symbol(PSEUDO_REWARD), annotation.span, lisp_list(names), body)
+            site.pseudo_reward = function = self.compiler.declare(definition)
+            for name in names:
+                variables[name].read = True
+            site.items[len(PARTS) :] = [[variables[name] for name in names]]
+            site.function.inner.append(function)
+            site.function.has_pseudo_reward = True
+            # A callee may assign a global, and the call's own frame does not see that.
+            changing = self._assigned if isinstance(site, Call) else ()
+            self._require_pure(
+                "a pseudo-reward",
+                [block for each in self._run_by_pure_code([function]) for block in each.blocks],
+                None,
+                lambda each: each.op is Op.GET_GLOBAL and each.detail in changing,
+            )
 
     def _require_pure(
         self, what: str, blocks: list[Block], but: Site | None, also_impure: Callable[[Instruction], bool]

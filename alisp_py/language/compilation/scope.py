@@ -7,16 +7,20 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from alisp_py.diagnostics import ALispError, Span, suggest
-from alisp_py.language.compilation.ir import PARTS, Block, Function, Site, Variable
+from alisp_py.language.compilation.ir import PARTS, PSEUDO_REWARD, Block, Function, Site, Variable
 from alisp_py.language.library.expansion import span_of
 from alisp_py.syntax.data import Cons, Symbol, Value, brief, elements, is_keyword, symbol
 
 KEYWORDS = {":depends-on": PARTS} | {f":{part}-depends-on": (part,) for part in PARTS}
+KEYWORDS[":pseudo-reward"] = (PSEUDO_REWARD,)
 
 
 @dataclass(eq=False)
 class Annotation:
-    """One keyword of an annotated form, with its items and the actions and calls that it covers."""
+    """One keyword of an annotated form, with its items and the actions and calls that it covers.
+
+    The one item of a pseudo-reward is its expression.
+    """
 
     keyword: str
     items: list[Value]
@@ -49,7 +53,7 @@ class Scope:
 
 
 def is_annotation_keyword(value: Value) -> bool:
-    return is_keyword(value) and "depend" in value.name
+    return is_keyword(value) and ("depend" in value.name or "pseudo" in value.name)
 
 
 def refuse_annotations(forms: Iterable[Value]) -> None:
@@ -87,6 +91,10 @@ def parse_annotations(pairs: list[Value], span: Span) -> dict[str, Annotation]:
 
 
 def _items(keyword: Symbol, following: list[Value]) -> list[Value]:
+    if PSEUDO_REWARD in KEYWORDS[keyword.name]:
+        if not following:
+            raise ALispError(f"`{keyword}` takes an expression, such as (if (at-goal) 1 0)")
+        return following
     match following:
         case [None]:
             return []
