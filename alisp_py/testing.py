@@ -18,7 +18,7 @@ from alisp_py.environments.worlds.world import World
 if TYPE_CHECKING:
     from hypothesis.strategies import DrawFn, SearchStrategy
 
-    from alisp_py.exact.proofs.safety import Safety
+    from alisp_py.exact.safety.check import Safety
 
 __all__ = ["TableWorld", "assert_safe", "programs", "worlds"]
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from alisp_py.diagnostics import ALispError
 from alisp_py.joint.task import Task
-from alisp_py.language.interpreter import bundled_folder, folder_of
 from alisp_py.syntax.data import Cons, Symbol, show
+from alisp_py.syntax.paths import bundled_folder, folder_of
 from alisp_py.syntax.reader import read
 
 

@@ -19,10 +19,10 @@ from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.task import Overrides, Task
 from alisp_py.language import lint
 from alisp_py.language.compilation.ir import Action
-from alisp_py.language.interpreter import find_program
 from alisp_py.language.runtime import deep_stack
 from alisp_py.learning.settings import Settings
 from alisp_py.syntax.data import Value
+from alisp_py.syntax.paths import find_program
 from alisp_py.syntax.reader import read_source
 
 if TYPE_CHECKING:
@@ -30,10 +30,10 @@ if TYPE_CHECKING:
     from alisp_py.api.hierarchy import Hierarchy
     from alisp_py.api.joint_numbering import JointNumbering
     from alisp_py.environments.boundary import Environment
-    from alisp_py.exact.derivation.deriving import Derivation
-    from alisp_py.exact.explanation.explaining import Explanation
-    from alisp_py.exact.proofs.safety import Safety
-    from alisp_py.exact.solver.solving import Solution
+    from alisp_py.exact.derive.derive import Derivation
+    from alisp_py.exact.explain.explain import Explanation
+    from alisp_py.exact.safety.check import Safety
+    from alisp_py.exact.solver.solve import Solution
     from alisp_py.learning.agent import Agent, Episodes, Moment
     from alisp_py.learning.evaluation import Evaluation
     from alisp_py.learning.learner import Learner
@@ -204,7 +204,7 @@ class Program:
         self, *, method: str = "value-iteration", optimality: str = "hierarchical", abstracted: bool = False
     ) -> Solution:
         """The best policy and its value, from the model. With `abstracted`, the tables are as the annotations say."""
-        from alisp_py.exact.solver.solving import solve
+        from alisp_py.exact.solver.solve import solve
 
         return solve(self.task, method=method, optimality=optimality, abstracted=abstracted)
 
@@ -215,20 +215,20 @@ class Program:
 
         where: values of features, live locals and globals. A string is read as Lisp.
         """
-        from alisp_py.exact.explanation.explaining import explain
+        from alisp_py.exact.explain.explain import explain
 
         return explain(self.task, label, where or {}, None if policy is None else as_policy(policy))
 
     def check(self, **options: int) -> Safety:
         """Whether the annotations are safe. With no model it takes `samples` steps, from `seed`, to refute them."""
-        from alisp_py.exact.proofs.safety import check
+        from alisp_py.exact.safety.check import check
 
         return check(self.task, **options)
 
     def abstract(self) -> Derivation:
         """This program with the smallest safe annotations that can be found."""
         from alisp_py.api.preamble import overridden
-        from alisp_py.exact.derivation.deriving import derive
+        from alisp_py.exact.derive.derive import derive
 
         return derive(self.task, overridden(self.task, self.task.source.path))
 

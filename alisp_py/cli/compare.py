@@ -23,7 +23,7 @@ def _setting(meaning: str) -> Any:
 
 
 def _is_program(name: str) -> bool:
-    from alisp_py.language.interpreter import find_program
+    from alisp_py.syntax.paths import find_program
 
     with suppress(ALispError):
         return bool(find_program(name, Path()))

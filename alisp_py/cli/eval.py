@@ -19,8 +19,9 @@ def command(
     ] = None,
 ) -> Report:
     """Evaluate Lisp forms, and print the value of each."""
-    from alisp_py.language.interpreter import Interpreter, find_program
+    from alisp_py.language.interpreter import Interpreter
     from alisp_py.syntax.data import show
+    from alisp_py.syntax.paths import find_program
     from alisp_py.syntax.reader import read_source
 
     for form in forms or ():

@@ -21,7 +21,7 @@ from alisp_py.diagnostics import Source
 from alisp_py.environments.factory import reproducibly
 from alisp_py.environments.python_files import LIBRARIES, USER_FAULTS, python_fault
 from alisp_py.joint.task import Task
-from alisp_py.language.interpreter import bundled_folder, folder_of
+from alisp_py.syntax.paths import bundled_folder, folder_of
 
 
 @dataclass(frozen=True)

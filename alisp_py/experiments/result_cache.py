@@ -20,7 +20,7 @@ from alisp_py.diagnostics import ALispError
 from alisp_py.environments.boundary import Environment
 from alisp_py.environments.python_files import LIBRARIES
 from alisp_py.experiments.portable_program import Parcel
-from alisp_py.language.interpreter import bundled_folder
+from alisp_py.syntax.paths import bundled_folder
 
 SAMPLE_STEPS = 200
 

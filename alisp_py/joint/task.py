@@ -15,10 +15,11 @@ from alisp_py.joint.states import States
 from alisp_py.language.compilation.definitions import Definition
 from alisp_py.language.compilation.ir import Action, Constant
 from alisp_py.language.compilation.linking import Linked
-from alisp_py.language.interpreter import Interpreter, folder_of
+from alisp_py.language.interpreter import Interpreter
 from alisp_py.language.python_functions import lisp_name
 from alisp_py.language.runtime import deep_stack
 from alisp_py.syntax.data import Builtin, Symbol, Value, brief, lisp_list, symbol
+from alisp_py.syntax.paths import folder_of
 
 DEFAULT_EPISODE_LIMIT = 10_000
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import textwrap
 
 from alisp_py.language.compilation.ir import Choice
-from alisp_py.language.compilation.scope import is_annotated
 from alisp_py.language.machine import Choosing
+from alisp_py.syntax.annotations import is_annotated
 from alisp_py.syntax.data import Located, Value, brief, elements
 
 WIDTH = 60

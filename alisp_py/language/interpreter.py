@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from fractions import Fraction
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -18,31 +17,10 @@ from alisp_py.language.python_functions import as_primitive, lisp_name, public_f
 from alisp_py.language.runtime import deep_stack
 from alisp_py.language.values import Unwind
 from alisp_py.syntax.data import Cons, Located, Symbol, T, Value, brief, elements, is_keyword, symbol
+from alisp_py.syntax.paths import find_program, folder_of
 from alisp_py.syntax.reader import read, read_source
 
 MAX_INCLUDE_DEPTH = 100
-
-
-def bundled_folder() -> Path:
-    return Path(str(files("alisp_programs")))
-
-
-def find_program(name: str | Path, folder: Path) -> Path:
-    """A file relative to `folder`, or else a bundled one. The suffix .alisp is optional."""
-    bundled = bundled_folder()
-    for path in (base / spelling for base in (folder, bundled) for spelling in (name, f"{name}.alisp")):
-        if path.is_file() or path.is_fifo():
-            return path
-    if (folder / name).is_dir():
-        raise ALispError(f"{name} is a folder, not a program")
-    known = [path.relative_to(bundled).with_suffix("").as_posix() for path in bundled.rglob("*.alisp")]
-    nearby = [str(Path(name).with_name(path.name)) for path in (folder / name).parent.glob("*.alisp")]
-    raise ALispError(f"there is no program {name}", hints=suggest(str(name), known + nearby))
-
-
-def folder_of(span: Span) -> Path:
-    """Where paths in a source are looked up."""
-    return span.source.path.parent if span.source.path else Path()
 
 
 class Interpreter:

@@ -13,9 +13,9 @@ from hypothesis import HealthCheck, assume, event, given, settings
 from hypothesis import strategies as st
 
 import alisp_py
-from alisp_py.exact.proofs.judging import Judgement
+from alisp_py.exact.safety.verdict import Judgement
 from alisp_py.exact.solver.abstracted import solve_abstracted
-from alisp_py.exact.solver.arrays import selection
+from alisp_py.mdp.arrays import selection
 from alisp_py.testing import assert_safe, programs, worlds
 
 FLAT = "(defun root () (choice c (action 0) (action 1)))"

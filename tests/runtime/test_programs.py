@@ -3,8 +3,8 @@
 import pytest
 
 import alisp_py
-from alisp_py.language.interpreter import bundled_folder
 from alisp_py.syntax.formatter import format_source
+from alisp_py.syntax.paths import bundled_folder
 from alisp_py.syntax.reader import read_source
 
 

@@ -9,13 +9,13 @@ from __future__ import annotations
 import numpy as np
 from scipy import sparse
 
-from alisp_py.exact.solver.arrays import Floats, Ints, selection, without_rows
-from alisp_py.exact.solver.decomposing import Parts
+from alisp_py.exact.solver.caller_chains import lift
+from alisp_py.exact.solver.decomposition import Parts
 from alisp_py.exact.solver.entries import Entries
-from alisp_py.exact.solver.lifting import lift
-from alisp_py.exact.solver.optimising import VALUE_ITERATION
-from alisp_py.exact.solver.ranking import rank
+from alisp_py.exact.solver.greedy import rank
+from alisp_py.mdp.arrays import Floats, Ints, selection, without_rows
 from alisp_py.mdp.markov_chain import factored
+from alisp_py.mdp.policy_iteration import VALUE_ITERATION
 
 MAX_ROUNDS = 60
 SWEEPS = 50  # of value iteration, between two choices of the policy

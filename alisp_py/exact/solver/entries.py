@@ -13,8 +13,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from alisp_py.exact.solver.arrays import NONE, Bools, Floats, Ints, selection, starts_of
-from alisp_py.exact.solver.decomposing import Parts
+from alisp_py.exact.solver.decomposition import Parts
 from alisp_py.exact.solver.process import Process
 from alisp_py.joint.entry_text import text_of
 from alisp_py.joint.keys import Keys, TableName
@@ -23,6 +22,7 @@ from alisp_py.joint.policy import Table
 from alisp_py.joint.schemes import REWARD, Scheme
 from alisp_py.language.compilation.ir import PARTS
 from alisp_py.language.machine import Acting
+from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints, selection, starts_of
 
 SOLVED_COUNT = 100  # the updates that a solved entry passes for, should learning go on from it
 CALL_REWARD = len(PARTS)  # treated as a fourth part

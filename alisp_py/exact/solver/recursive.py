@@ -7,9 +7,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from alisp_py.exact.solver.optimising import TIE, Optimum, optimise
+from alisp_py.exact.solver.greedy import pass_gates, would_idle
 from alisp_py.exact.solver.process import Process
-from alisp_py.exact.solver.ranking import pass_gates, would_idle
+from alisp_py.mdp.policy_iteration import TIE, Optimum, optimise
 
 
 def optimise_recursively(process: Process, method: str) -> Optimum:

@@ -8,19 +8,19 @@ import numpy as np
 
 from alisp_py.environments.model import Model
 from alisp_py.exact.solver.abstracted import solve_abstracted
-from alisp_py.exact.solver.arrays import Floats, Ints
-from alisp_py.exact.solver.decomposing import Parts, decompose
+from alisp_py.exact.solver.decomposition import Parts, decompose
 from alisp_py.exact.solver.entries import Entries
-from alisp_py.exact.solver.exploring import explore
+from alisp_py.exact.solver.enumeration import explore
+from alisp_py.exact.solver.greedy import nudged, rank
 from alisp_py.exact.solver.limits import whole_menus
-from alisp_py.exact.solver.optimising import VALUE_ITERATION, Optimum, UnboundedError, optimise
 from alisp_py.exact.solver.process import Process
-from alisp_py.exact.solver.ranking import nudged, rank
 from alisp_py.exact.solver.recursive import optimise_recursively
 from alisp_py.joint.keys import TableName
 from alisp_py.joint.policy import Table
 from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.task import Task
+from alisp_py.mdp.arrays import Floats, Ints
+from alisp_py.mdp.policy_iteration import VALUE_ITERATION, Optimum, UnboundedError, optimise
 
 DOOM = -1e9  # what a table holds for minus infinity, in units of the largest value
 NEVER_ENDS = "the episode may never end, whatever the program chooses, and the rewards go on for ever"

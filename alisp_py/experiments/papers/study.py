@@ -13,7 +13,7 @@ from alisp_py.diagnostics import Diagnostic
 from alisp_py.experiments.comparison import why_not_plottable
 from alisp_py.experiments.jobs import Workers
 from alisp_py.experiments.tables import Table
-from alisp_py.language.interpreter import bundled_folder
+from alisp_py.syntax.paths import bundled_folder
 
 
 class Claim(NamedTuple):

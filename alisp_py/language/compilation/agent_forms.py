@@ -18,9 +18,10 @@ from alisp_py.language.compilation.ir import (
     Whole,
 )
 from alisp_py.language.compilation.lowering import Lowering, arguments_of
-from alisp_py.language.compilation.scope import is_annotated, parse_annotations, refuse_annotations
+from alisp_py.language.compilation.scope import parse_annotations, refuse_annotations
 from alisp_py.language.compilation.special_forms import special
 from alisp_py.language.python_functions import to_lisp
+from alisp_py.syntax.annotations import is_annotated
 from alisp_py.syntax.data import Cons, Symbol, Value, brief, is_keyword, symbol
 
 

@@ -9,6 +9,7 @@ from itertools import pairwise
 from alisp_py.diagnostics import ALispError, Span, suggest
 from alisp_py.language.compilation.ir import PARTS, PSEUDO_REWARD, Block, Function, Site, Variable
 from alisp_py.language.library.expansion import span_of
+from alisp_py.syntax.annotations import is_annotation_keyword
 from alisp_py.syntax.data import Cons, Symbol, Value, brief, elements, is_keyword, symbol
 
 KEYWORDS = {":depends-on": PARTS} | {f":{part}-depends-on": (part,) for part in PARTS}
@@ -52,21 +53,12 @@ class Scope:
     in_prelude: bool = False  # the program's own definitions are out of sight
 
 
-def is_annotation_keyword(value: Value) -> bool:
-    return is_keyword(value) and ("depend" in value.name or "pseudo" in value.name)
-
-
 def refuse_annotations(forms: Iterable[Value]) -> None:
     """Among these forms, an annotation's keyword can only be one that has slipped out of its place."""
     for form, keyword in pairwise([None, *forms]):
         if is_annotation_keyword(keyword):
             hint = f"annotations go around the form, in one more pair of parentheses: ((choice ...) {keyword} '(x))"
             raise ALispError(f"`{keyword}` annotates nothing here", span_of(form), hints=[hint])
-
-
-def is_annotated(form: Value) -> bool:
-    holds_form = isinstance(form, Cons) and isinstance(form.car, Cons)
-    return holds_form and isinstance(form.cdr, Cons) and is_annotation_keyword(form.cdr.car)
 
 
 def parse_annotations(pairs: list[Value], span: Span) -> dict[str, Annotation]:

@@ -1,0 +1,182 @@
+"""Which items each action and call needs, and on which form of the source to write them.
+
+Each site first gets its own lists. A list then moves out to an enclosing choice if all the sites there can share it at
+no cost in entries, which is how a person would write it.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping
+from enum import Enum
+from functools import cache, lru_cache
+
+import numpy as np
+
+from alisp_py.diagnostics import Span
+from alisp_py.exact.items.candidates import Candidates, Column
+from alisp_py.exact.items.separation import labels_of, separate
+from alisp_py.exact.safety.proof import Proof
+from alisp_py.joint.keys import Keys
+from alisp_py.joint.menus import Step
+from alisp_py.joint.schemes import COMPLETION, EXTERNAL, REWARD
+from alisp_py.language.compilation.ir import PARTS, Action, Function, Site
+from alisp_py.language.compilation.linking import choices_in
+from alisp_py.mdp.arrays import Ints
+from alisp_py.syntax.annotations import with_annotations
+from alisp_py.syntax.data import Located, elements
+from alisp_py.syntax.reader import read
+
+Written = dict[Span, dict[int, list[str]]]  # the items of each annotated part, for each form
+
+
+class Extent(Enum):
+    """How far a subroutine is annotated, boldest first."""
+
+    DROPPED = "its external values are dropped"
+    POOLED = "equal external values are pooled"
+    INSIDE = "only rewards and completions are pooled"
+    NONE = "nothing is"
+
+
+class Planner:
+    """Plans for a program whose own file has no annotations."""
+
+    def __init__(self, proof: Proof) -> None:
+        self.proof, self.process, self.source = proof, proof.process, proof.process.task.source
+        self._needs = cache(self._find_needs)
+        self._columns = lru_cache(maxsize=1)(self._find_columns)  # a site's three parts are asked for in a row
+        self._candidates = Candidates(self.process)
+        self.top_level = {span: form for form, span in read(self.source)}
+        self.sites: defaultdict[Span, list[Site]] = defaultdict(list)  # a macro call can stand for several
+        for function in self.process.task.linked.running():
+            for site in function.sites:
+                if site.span.source is self.source and site.span not in self.top_level:
+                    self.sites[site.span].append(site)
+        keys = Keys(self.process.menus)
+        tables: dict[tuple[Site, str] | None, int] = {}
+        self._slots: defaultdict[Site, list[int]] = defaultdict(list)
+        self._table = np.zeros(len(self.process.slots), np.int64)
+        for slot, step in enumerate(self.process.slots):
+            if isinstance(step, Step):
+                self._slots[step.site].append(slot)
+                self._table[slot] = tables.setdefault((step.site, keys.arguments(step)), len(tables))
+
+    @property
+    def functions(self) -> list[Function]:
+        """The subroutines that can be annotated, callees before their callers."""
+        return list(dict.fromkeys(sites[0].function for sites in self.sites.values()))[::-1]
+
+    def text(self, extents: Mapping[Function, Extent]) -> str:
+        written, sequences = self._on_sites(extents), []
+        for function in self.functions:
+            if extents[function] is Extent.DROPPED and (found := self._body_to_drop(function)):
+                body, is_sequence = found
+                self._hoist(written, body, EXTERNAL, [])
+                sequences += [body] * is_sequence
+            for choice in self._outermost_choices(function):
+                self._share(written, choice)
+        return with_annotations(self.source, {span: _clauses(lists) for span, lists in written.items()}, sequences)
+
+    def _on_sites(self, extents: Mapping[Function, Extent]) -> Written:
+        written: Written = {}
+        # An annotation reaches the sites inside its form, so these must have their own first.
+        for span in sorted(self.sites, key=lambda span: span.end - span.start):
+            extent, inner = extents[self.sites[span][0].function], [each for each in written if span.holds(each)]
+            written[span] = {
+                part: items
+                for part in (REWARD, COMPLETION, EXTERNAL)
+                if (items := self._items(span, part, extent)) is not None
+                and all(part in written[each] or not self._owners((each,), part) for each in inner)
+            }
+        return written
+
+    def _share(self, written: Written, choice: Span) -> None:
+        """Moves out to a choice the lists that its sites can share."""
+        held = [each for each in self.sites if choice.holds(each)]
+        for part in (REWARD, COMPLETION, EXTERNAL):
+            owning = tuple(each for each in held if self._owners((each,), part))
+            if not owning or any(part not in written[each] for each in owning):
+                continue
+            if part == EXTERNAL and all(written[each][part] == [] for each in owning):
+                self._hoist(written, choice, part, [])
+            elif len(owning) > 1 and (shared := self._shared(owning, part)) is not None:
+                self._hoist(written, choice, part, shared)
+
+    def _items(self, span: Span, part: int, extent: Extent) -> list[str] | None:
+        if extent is Extent.NONE or (part == EXTERNAL and extent is Extent.INSIDE) or not self._owners((span,), part):
+            return None
+        if part == EXTERNAL and extent is Extent.DROPPED:
+            return []
+        found = self._needs((span,), part)
+        return found and found[0]
+
+    def _shared(self, spans: tuple[Span, ...], part: int) -> list[str] | None:
+        """One list for all these sites, if that costs no more entries than their own lists."""
+        together, apart = self._needs(spans, part), [self._needs((span,), part) for span in spans]
+        return together[0] if together and together[1] <= sum(each[1] for each in apart if each) else None
+
+    def _hoist(self, written: Written, holder: Span, part: int, items: list[str]) -> None:
+        inner = [span for span in self.sites if holder.holds(span)]
+        if items or all(written[span].get(part) == [] or not self._owners((span,), part) for span in inner):
+            for span in inner:
+                written[span].pop(part, None)
+            written.setdefault(holder, {})[part] = items
+
+    def _owners(self, spans: tuple[Span, ...], part: int) -> list[Site]:
+        """The sites that store the part."""
+        return [site for span in spans for site in self.sites[span] if part != REWARD or isinstance(site, Action)]
+
+    def _find_needs(self, spans: tuple[Span, ...], part: int) -> tuple[list[str], int] | None:
+        """The best items for these sites, and how many entries they leave."""
+        proof, sites = self.proof, self._owners(spans, part)
+        options, columns = self._columns(tuple(sites))
+        if not len(options):
+            return [], 0
+        tables = self._table[self.process.slot[options]]
+        found = separate(tables, self._labels(options, part), columns)
+        if found and not found[0] and part == EXTERNAL and np.abs(proof.low.external[options]).max() > proof.slack:
+            # An empty list would drop the value. Any item keeps it.
+            each = [(separate(tables, column.codes, [column]), column.text) for column in columns]
+            return min((([text], parts[1]) for parts, text in each if parts), key=lambda each: each[1], default=None)
+        return found
+
+    def _find_columns(self, sites: tuple[Site, ...]) -> tuple[Ints, list[Column]]:
+        options = self.process.options_in([slot for site in sites for slot in self._slots[site]])
+        return options, self._candidates.columns(sites, options) if len(options) else []
+
+    def _labels(self, options: Ints, part: int) -> Ints:
+        """Numbers that are equal only for options that can share an entry."""
+        proof = self.proof
+        if part == REWARD:
+            rewards, inverse = np.unique(self.process.mdp.rewards[options], return_inverse=True)
+            return np.unique(np.char.mod("%.12g", rewards + 0.0), return_inverse=True)[1][inverse]
+        low, high = proof.low[part][options], proof.high[part][options]
+        own = len(options) + proof.solved.entries.stored[COMPLETION].entry[options]
+        labels = np.where(high - low > proof.slack / 10, own, labels_of(low, proof.slack / 100))
+        return np.where(proof.optimum.viable[options], labels, -1)
+
+    def _outermost_choices(self, function: Function) -> list[Span]:
+        spans = {each.span for each in choices_in(function) if each.span.source is self.source} - {*self.top_level}
+        return [
+            span
+            for span in sorted(spans, key=lambda span: span.start)
+            if not any(other.holds(span) for other in (*(spans - {span}), *self.sites))
+        ]
+
+    def _body_to_drop(self, function: Function) -> tuple[Span, bool] | None:
+        """The body, and whether it has several forms, if a choice holds no site on which to drop its exits."""
+        bare = [span for span in self._outermost_choices(function) if not any(map(span.holds, self.sites))]
+        form = self.top_level.get(function.span) if function.span else None
+        if not (bare and isinstance(form, Located) and str(form.car) == "defun"):
+            return None
+        forms = [each.span for each in elements(form)[3:] if isinstance(each, Located) and str(each.car) != "declare"]
+        body = Span(self.source, forms[0].start, forms[-1].end)
+        return body, len(forms) > 1
+
+
+def _clauses(lists: Mapping[int, list[str]]) -> list[str]:
+    texts = {part: f"'({' '.join(items)})" if items else "nil" for part, items in sorted(lists.items())}
+    if len(texts) == len(PARTS) and len(set(texts.values())) == 1:
+        return [f":depends-on {texts[0]}"]
+    return [f":{PARTS[part]}-depends-on {items}" for part, items in texts.items()]

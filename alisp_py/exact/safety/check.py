@@ -1,0 +1,106 @@
+"""`check`: whether learning with a program's annotations reaches the hierarchical optimum."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from alisp_py.diagnostics import ALispError, Diagnostic, whole_number
+from alisp_py.exact.safety.no_abstraction import pools_nothing
+from alisp_py.exact.safety.report import Reporter
+from alisp_py.exact.safety.sampling_error import RISK, sampled_findings
+from alisp_py.exact.safety.ssr import strongly_equivalent
+from alisp_py.exact.safety.verdict import Judgement
+from alisp_py.exact.solver.limits import TooLargeError
+from alisp_py.exact.solver.sampled_model import gather
+from alisp_py.exact.solver.solved import Solved
+from alisp_py.joint.schemes import Scheme
+from alisp_py.joint.task import Task
+from alisp_py.language.runtime import deep_stack
+from alisp_py.mdp.policy_iteration import UnboundedError
+
+SAMPLES = 200_000
+Verdict = Literal["safe", "unsafe", "unproven"]
+
+
+@dataclass(frozen=True)
+class Safety:
+    """`diagnostics` holds an error for each unsafe annotation. `ssr` says which subroutines meet that condition."""
+
+    verdict: Verdict
+    reason: str
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+    ssr: dict[str, bool] = field(default_factory=dict)
+    states: int | None = None
+    parameters: int | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        found = {name: getattr(self, name) for name in ("verdict", "reason", "ssr", "states", "parameters")}
+        return found | {"diagnostics": [each.to_json() for each in self.diagnostics]}
+
+    def __str__(self) -> str:
+        lines = [f"{self.verdict}: {self.reason}"]
+        if self.states:
+            lines.append(f"{self.states:,} joint states, {self.parameters:,} parameters")
+        for holds, text in (
+            (True, "SSR holds, so rewards and completions pool rightly under any policy"),
+            (False, "SSR does not hold"),
+        ):
+            if names := [name for name, met in self.ssr.items() if met == holds]:
+                lines.append(f"{text}: {', '.join(names)}")
+        return "\n".join(lines)
+
+
+@deep_stack
+def check(task: Task, *, seed: int = 0, samples: int = SAMPLES) -> Safety:
+    seed, samples = whole_number("seed", seed, 0), whole_number("samples", samples, 1)
+    task.states.require_discrete()
+    if pools_nothing(task):
+        if task.environment.model:
+            with suppress(TooLargeError):
+                Solved.of(task, Scheme())  # only explores: a fault in any reachable state would break the promise
+        return Safety("safe", "with no annotations, every value depends on the whole joint state")
+    try:
+        return _prove(task) if task.environment.model else _sample(task, seed, samples)
+    except (TooLargeError, UnboundedError) as error:
+        return Safety("unproven", error.diagnostics[0].message)
+
+
+def _prove(task: Task) -> Safety:
+    judgement = Judgement(task)
+    solved = judgement.solved
+    verdict: Verdict
+    if judgement.is_safe:
+        verdict, reason, diagnostics = "safe", "learning with these annotations reaches the hierarchical optimum", []
+    elif diagnostics := judgement.counterexamples():
+        verdict, reason = "unsafe", _count(diagnostics)
+    else:
+        verdict, reason = "unproven", judgement.doubt()
+    return Safety(verdict, reason, diagnostics, _ssr(solved), solved.process.mdp.size, solved.entries.parameters)
+
+
+def _sample(task: Task, seed: int, samples: int) -> Safety:
+    try:
+        task.environment.require_model()
+    except ALispError as error:
+        why = error.diagnostics[0].message.replace("this needs", "a proof needs")
+    if task.environment.continuous:
+        return Safety("unproven", why)
+    model = gather(task, samples, seed)
+    solved = Solved.of(task, Scheme(), model)
+    evidence = f"these values are estimates from {samples:,} steps; the difference is significant at {RISK:.0%}"
+    if diagnostics := Reporter(solved, evidence).diagnostics(sampled_findings(solved, model, seed)):
+        return Safety("unsafe", _count(diagnostics), diagnostics)
+    return Safety("unproven", f"{why}; {samples:,} sampled steps gave no counterexample")
+
+
+def _count(diagnostics: list[Diagnostic]) -> str:
+    return f"found {len(diagnostics)} counterexample{'s' * (len(diagnostics) > 1)}"
+
+
+def _ssr(solved: Solved) -> dict[str, bool]:
+    try:
+        return strongly_equivalent(solved)
+    except UnboundedError:
+        return {}

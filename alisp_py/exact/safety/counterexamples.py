@@ -1,0 +1,129 @@
+"""The search for a counterexample to E-equivalence: a mixture for each entry under which a choice goes wrong.
+
+Given a suspect pair, each pooled entry is moved to the member that most favours the wrong option, until none does
+more. The learner would settle ties by the values that result, so the policy is then made to agree with them, and the
+search repeats. Only a mixture and a policy that agree are reported, so a counterexample is a true fixed point of
+learning. The search is local, and may miss one: the verdict is then `unproven`.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from alisp_py.exact.safety.e_equivalence import Suspects
+from alisp_py.exact.safety.external_errors import Mixture
+from alisp_py.exact.safety.proof import Proof
+from alisp_py.exact.solver.decomposition import Parts, decompose
+from alisp_py.exact.solver.greedy import Ranking, rank
+from alisp_py.exact.solver.process import Process
+from alisp_py.mdp.arrays import NONE, Floats, Ints
+
+MIN_TRIES, MAX_TRIES, TRIES_A_SLOT = 3, 40, 4
+MAX_WORK = 4_000_000  # tries times options
+MAX_ASCENTS, MAX_TIE_ROUNDS = 12, 8
+
+
+class Misled(NamedTuple):
+    """With each pooled entry settled on one of `members`, the wrong option looks as good as the right one."""
+
+    right: int
+    wrong: int  # NONE: going round for ever
+    culprit: int  # the option whose pooled or dropped external value does most of the harm
+    partner: int  # the member on which its entry settled, or NONE if it is dropped
+    externals: Floats  # the true ones
+    members: Ints
+
+
+class _Learnt(NamedTuple):
+    """What a learner may come to: a policy, its true parts, and the errors of one mixture."""
+
+    policy: Ints
+    parts: Parts
+    mixture: Mixture
+
+    @classmethod
+    def of(cls, proof: Proof, policy: Ints, members: Ints) -> _Learnt:
+        parts = decompose(proof.process, policy, proof.optimum.q)
+        return cls(policy, parts, Mixture(proof.errors, policy, parts.external, members))
+
+
+def refute(proof: Proof, suspects: Suspects) -> Iterator[Misled]:
+    """At most one counterexample for each subroutine."""
+    if not len(suspects.right):
+        return
+    start, refuted = _Learnt.of(proof, proof.policy, proof.errors.first_members), set()
+    for right, wrong in _likeliest(proof.process, suspects):
+        caller = proof.process.place_of(right).caller
+        subroutine = caller and (caller.site.callee or caller.site)
+        if subroutine not in refuted and (found := _mislead(proof, start, right, wrong)):
+            refuted.add(subroutine)
+            yield found
+
+
+def _likeliest(process: Process, suspects: Suspects) -> list[tuple[int, int]]:
+    """The first suspects of each place in the program, taking the places in turn."""
+    by_slot: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
+    slots = zip(process.slot[suspects.right].tolist(), process.slot[suspects.wrong].tolist(), strict=True)
+    for at, pair in enumerate(slots):
+        by_slot[pair].append(at)
+    queue = [each[turn] for turn in range(TRIES_A_SLOT) for each in by_slot.values() if turn < len(each)]
+    tries = max(MIN_TRIES, min(MAX_TRIES, MAX_WORK // len(process.slot)))
+    return [(int(suspects.right[at]), int(suspects.wrong[at])) for at in queue[:tries]]
+
+
+def _mislead(proof: Proof, learnt: _Learnt, right: int, wrong: int) -> Misled | None:
+    mdp, tied = proof.process.mdp, proof.optimum.tied
+    for _ in range(MAX_TIE_ROUNDS):
+        policy, parts, mixture = learnt
+        for _ in range(MAX_ASCENTS):
+            members = mixture.worse_members(right, wrong, proof.slack)
+            if np.array_equal(members, mixture.members):
+                break
+            mixture = Mixture(proof.errors, policy, parts.external, members)
+        held = parts._replace(external=parts.external + mixture.at_options)
+        ranking = rank(proof.process, held, np.where(tied, proof.slack * mdp.marked(policy), -1e200))
+        preferred = np.where(tied[ranking.policy] & (policy != NONE), ranking.policy, policy)
+        if np.array_equal(preferred, policy):
+            return _counterexample(proof, _Learnt(policy, parts, mixture), ranking, right, wrong)
+        if mdp.stuck(preferred).any():
+            break
+        if policy[mdp.owner[right]] != NONE:
+            right = int(preferred[mdp.owner[right]])
+        learnt = _Learnt.of(proof, preferred, members)
+    return None
+
+
+def _counterexample(proof: Proof, learnt: _Learnt, ranking: Ranking, right: int, wrong: int) -> Misled | None:
+    """The suspect pair if it is out of order in this ranking, or else the worst pair that is."""
+    mdp, (policy, parts, mixture) = proof.process.mdp, learnt
+    if wrong == NONE:
+        if ranking.totals[right] > proof.slack:
+            return None
+    else:
+        best = np.where(proof.suboptimal[ranking.policy], -np.inf, ranking.totals[ranking.policy])
+        tempting = ranking.eligible & proof.suboptimal & (ranking.totals >= best[mdp.owner] - proof.slack)
+        tempting &= proof.optimum.viable & (proof.losses > 10 * proof.harmless)
+        tempting &= proof.process.with_callees(~proof.process.must_act, ranking.eligible)[mdp.owner]
+        # Where the gates leave no optimal option, the learner takes the best of the rest.
+        tempting &= ~(np.isinf(best) & mdp.offers(ranking.eligible & ~proof.suboptimal))[mdp.owner]
+        if not tempting.any():
+            return None
+        if not tempting[wrong]:
+            wrong = int(np.argmax(np.where(tempting, proof.losses, -np.inf)))
+    node = mdp.owner[right if wrong == NONE else wrong]
+    right = int(policy[node] if policy[node] != NONE else proof.optimum.policy[node])
+    is_barred = not ranking.eligible[right]
+    culprit = _gate_exit(proof.process, right) if is_barred else int(np.argmax(mixture.harms(right, wrong)))
+    return Misled(right, wrong, culprit, int(mixture.partners()[culprit]), parts.external, mixture.members)
+
+
+def _gate_exit(process: Process, barred: int) -> int:
+    """The dropped exit of the callee whose gate shuts an option out."""
+    first, node = process.mdp.first, process.mdp.owner[barred]
+    is_gate = barred in process.gate[first[node] : first[node + 1]]
+    opening = process.target[barred if is_gate else process.gate[barred]]
+    return int(first[opening] + np.argmax((process.is_exit & process.drops)[first[opening] : first[opening + 1]]))

@@ -1,0 +1,96 @@
+"""E-equivalence: whatever the errors in external values, an optimal option stays ahead of every worse one.
+
+A choice can go wrong in three ways: a worse option catches up, a gate shuts out every optimal option, or going round
+for ever without rewards comes to look as good as getting on. Where only exploration leads, a wrong choice is harmless
+unless it teaches a pooled entry something else.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from alisp_py.exact.safety.external_errors import Bounds
+from alisp_py.exact.safety.gates import pass_within
+from alisp_py.exact.safety.proof import SLACK, Proof
+from alisp_py.exact.solver.decomposition import paid_on_return
+from alisp_py.mdp.arrays import NONE, Bools, Ints
+
+
+class Suspects(NamedTuple):
+    """Pairs of options that could not be shown to keep their order. A wrong option of NONE is going round for ever."""
+
+    right: Ints
+    wrong: Ints
+
+
+def find_suspects(proof: Proof) -> Suspects:
+    """There are none if E-equivalence holds."""
+    mdp, bounds = proof.process.mdp, proof.bounds
+    if not proof.errs:
+        return Suspects(np.zeros(0, int), np.zeros(0, int))
+    if bounds is None:
+        every = np.flatnonzero(proof.suboptimal | mdp.marked(proof.policy))
+        return Suspects(proof.optimum.policy[mdp.owner[every]], every)
+    sure, possible, consulted = pass_within(proof.solved, bounds)
+    champions = mdp.greedy(bounds.low, proof.among & sure)[mdp.owner]  # the optimal option that is least understated
+    shut_out = np.flatnonzero((champions == NONE) & mdp.marked(proof.policy))
+    going_round = _tempted_to_go_round(proof, bounds)
+    kinds = (
+        _overtaking(proof, bounds, champions, possible),
+        Suspects(shut_out, shut_out),
+        Suspects(going_round, np.full(len(going_round), NONE)),
+    )
+    right, wrong = map(np.concatenate, zip(*kinds, strict=True))
+    matters = consulted[mdp.owner[right]]
+    if matters.all() or _exploring_misleads(proof, ~consulted, possible):
+        return Suspects(right, wrong)
+    return Suspects(right[matters], wrong[matters])
+
+
+def _overtaking(proof: Proof, bounds: Bounds, champions: Ints, possible: Bools) -> Suspects:
+    """The worse options whose loss the errors may outweigh, likeliest first."""
+    mdp, optimum = proof.process.mdp, proof.optimum
+    # A tied option that only goes round must not come to look better than one that gets on.
+    circling = mdp.circling(proof.among & ~optimum.restful[mdp.owner]) & ~mdp.marked(proof.policy)
+    wrong = np.flatnonzero(((proof.suboptimal & optimum.viable & (champions != NONE)) | circling) & possible)
+    right = np.where(circling, proof.policy[mdp.owner], champions)[wrong]
+    needed = np.where(circling[wrong], -proof.slack, proof.slack - proof.losses[wrong])
+    leads = bounds.low[right] - bounds.high[wrong]
+    if (unclear := leads <= needed).any():
+        leads[unclear] = bounds.least_differences(right[unclear], wrong[unclear])
+    failing = np.flatnonzero(leads <= needed)
+    failing = failing[np.argsort((leads - needed)[failing], kind="stable")]
+    return Suspects(right[failing], wrong[failing])
+
+
+def _tempted_to_go_round(proof: Proof, bounds: Bounds) -> Ints:
+    """The policy's options where a subroutine could go round without rewards, and may see no gain in leaving."""
+    process = proof.process
+    tempted = (proof.optimum.values > proof.harmless) & (proof.optimum.values + bounds.at_nodes()[0] <= proof.slack)
+    for level in process.levels:
+        if tempted[level.nodes].any():
+            mdp = process.until_return(level, proof.among & (process.mdp.rewards == 0))
+            tempted[level.nodes] &= mdp.offers(mdp.circling(mdp.usable))[: level.size]
+    return proof.policy[tempted]
+
+
+def _exploring_misleads(proof: Proof, openings: Bools, possible: Bools) -> bool:
+    """Whether the choices at these openings can change what a pooled entry of a call to them backs up.
+
+    They cannot if the call ends in the same nodes with the same chances. An arbitrary prize at each node tests that.
+    """
+    process, (_, completions, externals) = proof.process, proof.solved.entries.stored
+    watched = np.zeros(process.mdp.size, bool)
+    watched[process.target[process.is_call & (completions.pooled | externals.pooled)]] = True
+    watched &= openings
+    among = proof.among | (possible & openings[process.mdp.owner])
+    may_stop = (proof.policy == NONE) | process.mdp.offers(process.mdp.circling(among))
+    prizes = np.tile(1 + np.random.default_rng(0).random(process.mdp.size), (2, 1))
+    for level in process.levels:
+        if watched[level.nodes].any():
+            least, most = paid_on_return(process, level, among, may_stop, proof.policy, prizes)
+            if (watched[level.nodes_below] & (most - least > SLACK))[: level.size].any():
+                return True
+    return False
