@@ -7,7 +7,6 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.sparse import csgraph
 
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.integer[Any]]
@@ -38,14 +37,3 @@ def without_rows(matrix: sparse.csr_array, rows: Bools) -> sparse.csr_array:
         matrix.data[np.repeat(rows, np.diff(matrix.indptr))] = 0.0
         matrix.eliminate_zeros()
     return matrix
-
-
-def reachable(graph: sparse.csr_array, sources: Bools) -> Bools:
-    """The sources, and all that the graph's edges lead to from them."""
-    size = len(sources)
-    # SciPy searches from one vertex, so a last one is added that leads to every source.
-    heads = np.concatenate([graph.indices, np.flatnonzero(sources)], dtype=np.int32)
-    rooted = sparse.csr_array((np.ones(len(heads)), heads, np.append(graph.indptr, len(heads))), (size + 1, size + 1))
-    found = np.zeros(size + 1, bool)
-    found[csgraph.breadth_first_order(rooted, size, return_predecessors=False)] = True
-    return found[:size]

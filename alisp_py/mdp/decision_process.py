@@ -1,4 +1,4 @@
-"""A Markov decision process on a sparse matrix, and what its graph alone decides.
+"""A Markov decision process on a sparse matrix.
 
 The discount is folded into the transitions, as one more chance to end. So discounted and undiscounted
 problems, steps that take no time, and a subroutine's own share of a problem are all the same thing.
@@ -11,10 +11,11 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse import csgraph
 
-from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints, reachable, spans, without_rows
+from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints, starts_of, without_rows
 from alisp_py.mdp.markov_chain import factored
+
+NEARLY_ONE = 1 - 1e-7  # a discount that gives a policy that never ends a very bad value instead of none
 
 
 @dataclass(eq=False)
@@ -30,6 +31,12 @@ class Mdp:
     rewards: Floats
     ends: Bools  # the option's row adds up to less than 1
     usable: Bools
+
+    @classmethod
+    def of(cls, owners: Ints, transitions: sparse.csr_array, rewards: Floats) -> Mdp:
+        """From the node of each option, in order. Every node must have one."""
+        first = starts_of(np.bincount(owners, minlength=transitions.shape[1]))
+        return cls(first, transitions, rewards, transitions.sum(axis=1) < 1 - 1e-12, np.ones(len(owners), bool))
 
     @property
     def size(self) -> int:
@@ -89,79 +96,3 @@ class Mdp:
         rows = self.transitions[options]
         starts = rows.indptr[np.searchsorted(options, self.first)]
         return sparse.csr_array((rows.data, rows.indices, starts), shape=(self.size, self.size))
-
-    def cut_off(self, among: Bools, goals: Bools) -> Bools:
-        """The nodes from which these options can neither end nor come to a goal."""
-        sources = goals | self.offers(among & self.ends)
-        return ~sources if sources.all() else ~reachable(self.graph(among).T.tocsr(), sources)
-
-    def stuck(self, policy: Ints) -> Bools:
-        """The nodes from which a policy neither ends nor stops."""
-        return self.cut_off(self.marked(policy), policy == NONE)
-
-    def unstuck(self, policy: Ints, among: Bools, *, briskly: bool = False) -> Ints:
-        """The policy, changed where it would never end to an option among these that makes progress, if there is one.
-
-        That is the first such option, or with `briskly` the one that is expected to get furthest.
-        """
-        stuck = self.stuck(policy)
-        if not stuck.any():
-            return policy
-        distances = self._distances(among, ~stuck)
-        advancing = self._advancing(among, distances)
-        scores = -(self.transitions @ (distances + 1)) if briskly else np.zeros(len(among))
-        mended = self.greedy(scores, advancing)
-        return np.where(stuck & (mended != NONE), mended, policy)
-
-    def lasting(self, among: Bools, havens: Bools | None = None) -> Bools:
-        """The most of these options that lead only to nodes that offer one of them again, or to havens."""
-        among = among.copy()
-        left = np.bincount(self.owner[among], minlength=self.size) + (0 if havens is None else havens)
-        lost = np.flatnonzero(left == 0)
-        if len(lost) and among.any():
-            kept = np.flatnonzero(among)
-            arrivals = self.transitions[kept].T.tocsr()
-            while len(lost):
-                options = kept[np.unique(arrivals.indices[spans(arrivals.indptr, lost)])]
-                options = options[among[options]]
-                among[options] = False
-                owners, counts = np.unique(self.owner[options], return_counts=True)
-                left[owners] -= counts
-                lost = owners[left[owners] == 0]
-        return among
-
-    def finishing(self, havens: Bools) -> Bools:
-        """The usable options after which it is possible, with certainty, to end or to come to a haven."""
-        among = self.usable
-        while (hopeless := among & self.cut_off(among, havens)[self.owner]).any():
-            among = self.lasting(among & ~hopeless, havens)
-        return among & ~self.risks(~(havens | self.offers(among)))
-
-    def circling(self, among: Bools) -> Bools:
-        """Those of the options that can be taken again and again for ever: the end components."""
-        among = self.lasting(among & ~self.ends)
-        while among.any():
-            component = csgraph.connected_components(self.graph(among).tocoo(), connection="strong")[1]
-            edges = self.transitions.tocoo()
-            leaving = np.zeros(len(among), bool)
-            leaving[edges.row[component[self.owner[edges.row]] != component[edges.col]]] = True
-            if not (among & leaving).any():
-                break
-            among = self.lasting(among & ~leaving)
-        return among
-
-    def _distances(self, among: Bools, goals: Bools) -> Floats:
-        """The fewest of these options by which each node may end, or come to a goal."""
-        sources = goals | self.offers(among & self.ends)
-        if sources.all() or not sources.any():
-            return np.where(sources, 0.0, np.inf)
-        backwards = self.graph(among).T.tocsr()
-        return csgraph.dijkstra(backwards, indices=np.flatnonzero(sources), unweighted=True, min_only=True)
-
-    def _advancing(self, among: Bools, distances: Floats) -> Bools:
-        """Those of the options that may end, or lead nearer."""
-        starts, nearest = self.transitions.indptr, np.full(len(among), np.inf)
-        filled = np.diff(starts) > 0
-        if filled.any():
-            nearest[filled] = np.minimum.reduceat(distances[self.transitions.indices], starts[:-1][filled])
-        return among & (self.ends | (nearest < distances[self.owner]))

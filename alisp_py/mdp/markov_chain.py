@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse import csgraph, linalg
 
-Floats = NDArray[np.float64]
+from alisp_py.mdp.arrays import Bools, Floats
+
 NEGLIGIBLE = 1e-12
 PERIOD = 24  # once the expected rewards repeat after so many steps, the rest need not be worked out
 TOLERANCE = 1e-8
@@ -21,7 +21,7 @@ class Chain(NamedTuple):
     transitions: sparse.csr_array
     rewards: Floats  # expected, for one step
 
-    def endless(self) -> NDArray[np.bool_]:
+    def endless(self) -> Bools:
         """The states that recur for ever once they are reached."""
         count, component = csgraph.connected_components(self.transitions, connection="strong")
         edges = self.transitions.tocoo()

@@ -21,6 +21,7 @@ from alisp_py.exact.solver.decomposition import Parts, decompose
 from alisp_py.exact.solver.greedy import Ranking, rank
 from alisp_py.exact.solver.process import Process
 from alisp_py.mdp.arrays import NONE, Floats, Ints
+from alisp_py.mdp.graph import improper
 
 MIN_TRIES, MAX_TRIES, TRIES_A_SLOT = 3, 40, 4
 MAX_WORK = 4_000_000  # tries times options
@@ -89,7 +90,7 @@ def _mislead(proof: Proof, learnt: _Learnt, right: int, wrong: int) -> Misled | 
         preferred = np.where(tied[ranking.policy] & (policy != NONE), ranking.policy, policy)
         if np.array_equal(preferred, policy):
             return _counterexample(proof, _Learnt(policy, parts, mixture), ranking, right, wrong)
-        if mdp.stuck(preferred).any():
+        if improper(mdp, preferred).any():
             break
         if policy[mdp.owner[right]] != NONE:
             right = int(preferred[mdp.owner[right]])

@@ -16,6 +16,7 @@ from alisp_py.exact.safety.gates import pass_within
 from alisp_py.exact.safety.proof import SLACK, Proof
 from alisp_py.exact.solver.decomposition import paid_on_return
 from alisp_py.mdp.arrays import NONE, Bools, Ints
+from alisp_py.mdp.graph import end_components
 
 
 class Suspects(NamedTuple):
@@ -53,7 +54,7 @@ def _overtaking(proof: Proof, bounds: Bounds, champions: Ints, possible: Bools) 
     """The worse options whose loss the errors may outweigh, likeliest first."""
     mdp, optimum = proof.process.mdp, proof.optimum
     # A tied option that only goes round must not come to look better than one that gets on.
-    circling = mdp.circling(proof.among & ~optimum.restful[mdp.owner]) & ~mdp.marked(proof.policy)
+    circling = end_components(mdp, proof.among & ~optimum.restful[mdp.owner]) & ~mdp.marked(proof.policy)
     wrong = np.flatnonzero(((proof.suboptimal & optimum.viable & (champions != NONE)) | circling) & possible)
     right = np.where(circling, proof.policy[mdp.owner], champions)[wrong]
     needed = np.where(circling[wrong], -proof.slack, proof.slack - proof.losses[wrong])
@@ -72,7 +73,7 @@ def _tempted_to_go_round(proof: Proof, bounds: Bounds) -> Ints:
     for level in process.levels:
         if tempted[level.nodes].any():
             mdp = process.until_return(level, proof.among & (process.mdp.rewards == 0))
-            tempted[level.nodes] &= mdp.offers(mdp.circling(mdp.usable))[: level.size]
+            tempted[level.nodes] &= mdp.offers(end_components(mdp, mdp.usable))[: level.size]
     return proof.policy[tempted]
 
 
@@ -86,7 +87,7 @@ def _exploring_misleads(proof: Proof, openings: Bools, possible: Bools) -> bool:
     watched[process.target[process.is_call & (completions.pooled | externals.pooled)]] = True
     watched &= openings
     among = proof.among | (possible & openings[process.mdp.owner])
-    may_stop = (proof.policy == NONE) | process.mdp.offers(process.mdp.circling(among))
+    may_stop = (proof.policy == NONE) | process.mdp.offers(end_components(process.mdp, among))
     prizes = np.tile(1 + np.random.default_rng(0).random(process.mdp.size), (2, 1))
     for level in process.levels:
         if watched[level.nodes].any():

@@ -21,6 +21,7 @@ from alisp_py.exact.solver.solved import Solved
 from alisp_py.joint.schemes import EXTERNAL
 from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints, selection, without_rows
 from alisp_py.mdp.decision_process import Mdp
+from alisp_py.mdp.graph import make_proper
 from alisp_py.mdp.markov_chain import factored
 from alisp_py.mdp.policy_iteration import extremes
 
@@ -76,7 +77,7 @@ class Errors:
         """The row at each vertex, for a policy and one member's row for each entry, so that every path ends."""
         rows = np.where((policy == NONE)[self.lifted.node], NONE, self.lifted.rows(self.process, policy))
         allowed = self.among(self.process.mdp.marked(policy)).usable
-        return self.mdp.unstuck(np.concatenate([rows, members]), allowed, briskly=True)
+        return make_proper(self.mdp, np.concatenate([rows, members]), allowed, shortest=True)
 
     @property
     def first_members(self) -> Ints:

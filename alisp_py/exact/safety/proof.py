@@ -16,6 +16,7 @@ from alisp_py.exact.solver.decomposition import Parts, part_ranges
 from alisp_py.exact.solver.solved import Solved
 from alisp_py.joint.schemes import EXTERNAL
 from alisp_py.mdp.arrays import NONE
+from alisp_py.mdp.graph import improper, make_proper
 from alisp_py.mdp.policy_iteration import UnboundedError
 
 SLACK = 1e-9  # relative to the largest value: what rounding may do
@@ -67,8 +68,8 @@ class Proof:
             if np.array_equal(kept, self.among):
                 return
             stays = (self.policy == NONE) | kept[self.policy]
-            policy = mdp.unstuck(np.where(stays, self.policy, mdp.earliest(kept)), kept)
-            if mdp.stuck(policy).any():
+            policy = make_proper(mdp, np.where(stays, self.policy, mdp.earliest(kept)), kept)
+            if improper(mdp, policy).any():
                 return
             self.among, self.policy = kept, policy
             self.low, self.high = self._ranges()

@@ -14,12 +14,13 @@ from alisp_py.exact.solver.decomposition import Parts
 from alisp_py.exact.solver.entries import Entries
 from alisp_py.exact.solver.greedy import rank
 from alisp_py.mdp.arrays import Floats, Ints, selection, without_rows
+from alisp_py.mdp.decision_process import NEARLY_ONE
+from alisp_py.mdp.graph import make_proper
 from alisp_py.mdp.markov_chain import factored
-from alisp_py.mdp.policy_iteration import VALUE_ITERATION
+from alisp_py.mdp.optimum import VALUE_ITERATION
 
 MAX_ROUNDS = 60
 SWEEPS = 50  # of value iteration, between two choices of the policy
-DAMPING = 1 - 1e-7  # gives a policy that never ends very bad values instead of none
 NEAR = 1e-8  # options whose values differ by less, relatively, are tied
 
 
@@ -36,13 +37,13 @@ def solve_abstracted(entries: Entries, exact: Parts, policy: Ints, method: str) 
             for _ in range(SWEEPS):
                 unknowns = constants + matrix @ unknowns
         else:
-            solver = factored(DAMPING * matrix)
+            solver = factored(NEARLY_ONE * matrix)
             for _ in range(2):  # the second pass takes out what the damping left
                 unknowns = unknowns + solver.solve(constants + matrix @ unknowns - unknowns)
         values = equations.values(unknowns)
         ranking = rank(process, entries.read(values), bias * mdp.marked(policy))
         tied = ranking.eligible & (ranking.totals >= ranking.totals[ranking.policy][mdp.owner] - bias)
-        before, policy = policy, mdp.unstuck(mdp.earliest(tied), tied)
+        before, policy = policy, make_proper(mdp, mdp.earliest(tied), tied)
         if not sweeping and (np.array_equal(before, policy) or hash(policy.tobytes()) in seen):
             break
     return values, policy

@@ -21,8 +21,9 @@ from scipy import sparse
 from alisp_py.joint.menus import Exit, Menu, Menus, Step
 from alisp_py.joint.task import Task
 from alisp_py.language.machine import Frame, Pending
-from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints, reachable, selection, without_rows
+from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints, selection, without_rows
 from alisp_py.mdp.decision_process import Mdp
+from alisp_py.mdp.graph import reachable
 from alisp_py.mdp.markov_chain import Chain
 
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from alisp_py.exact.solver.greedy import pass_gates, would_idle
 from alisp_py.exact.solver.process import Process
-from alisp_py.mdp.policy_iteration import TIE, Optimum, optimise
+from alisp_py.mdp.optimum import Optimum, optimise
+from alisp_py.mdp.policy_iteration import TIE
 
 
 def optimise_recursively(process: Process, method: str) -> Optimum:

@@ -15,7 +15,8 @@ from alisp_py.joint.policy import Policy
 from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.task import Task
 from alisp_py.language.runtime import deep_stack
-from alisp_py.mdp.policy_iteration import METHODS, TIE, VALUE_ITERATION, UnboundedError
+from alisp_py.mdp.optimum import METHODS, VALUE_ITERATION
+from alisp_py.mdp.policy_iteration import TIE, UnboundedError
 
 OPTIMALITIES = ("hierarchical", "recursive")
 

@@ -20,7 +20,8 @@ from alisp_py.joint.policy import Table
 from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.task import Task
 from alisp_py.mdp.arrays import Floats, Ints
-from alisp_py.mdp.policy_iteration import VALUE_ITERATION, Optimum, UnboundedError, optimise
+from alisp_py.mdp.optimum import VALUE_ITERATION, Optimum, optimise
+from alisp_py.mdp.policy_iteration import UnboundedError
 
 DOOM = -1e9  # what a table holds for minus infinity, in units of the largest value
 NEVER_ENDS = "the episode may never end, whatever the program chooses, and the rewards go on for ever"
