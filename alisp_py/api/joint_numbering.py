@@ -147,7 +147,7 @@ def _declared_values(task: Task) -> list[range | None]:
     """The values of each variable of the state, where the environment's own space gives them."""
     space, parts = None if task.states.declared else task.environment.gym.observation_space, []
     if isinstance(space, spaces.Dict):
-        parts = [space[key] for key in sorted(space)]
+        parts = [space[key] for key in sorted(space, key=str)]
     elif isinstance(space, spaces.Tuple | spaces.MultiDiscrete):
         parts = [space[index] for index in range(len(task.states.variables))]
     elif isinstance(space, spaces.Discrete):

@@ -13,6 +13,7 @@ import alisp_py
 from alisp_py.cli.options import Env, EnvArgs, EpisodeLimit, Gamma, Seed, loading_options
 from alisp_py.cli.report import Report, write_diagnostics
 from alisp_py.diagnostics import ALispError, Diagnostic, Source
+from alisp_py.environments.action_masks import unmasked
 
 if TYPE_CHECKING:
     from alisp_py.language.interpreter import Interpreter
@@ -42,7 +43,7 @@ def command(
     if program:
         task = alisp_py.load(program, **loading_options(env, env_arg, gamma, episode_limit)).task
         interpreter = Interpreter(task.compiler)
-        task.compiler.runtime.observation = task.environment.reset(seed)
+        task.compiler.runtime.observation = unmasked(task.environment.reset(seed))
     at_terminal = sys.stdin.isatty() and sys.stdout.isatty()
     results: list[str] = []
     faults: list[Diagnostic] = []

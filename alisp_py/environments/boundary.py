@@ -16,11 +16,12 @@ import numpy as np
 from gymnasium import spaces, wrappers
 
 from alisp_py.diagnostics import ALispError
+from alisp_py.environments.action_masks import ALL_LEGAL, Illegal, Masked, MaskReader, unmasked
 from alisp_py.environments.factory import Env, Recipe, recipe_for
 from alisp_py.environments.model import Model, ModelError
 from alisp_py.environments.observations import Observation, integers_of, layout_of
 from alisp_py.environments.python_files import USER_FAULTS, python_fault
-from alisp_py.environments.trust import layers, trusted_model
+from alisp_py.environments.trust import layers, missing_from_model, trusted_model
 
 Chance = Mapping[str, Any] | int | None  # what an episode's draws follow from: a generator's state, or a seed
 
@@ -42,7 +43,7 @@ def open_environment(
 
 
 class Environment:
-    """A Gymnasium environment with discrete actions."""
+    """A Gymnasium environment with discrete actions. Where it rules some out, its observation comes as `Masked`."""
 
     def __init__(self, recipe: Recipe, gym: Env) -> None:
         self.name, self.gym, self._recipe = recipe.name, gym, recipe
@@ -60,25 +61,33 @@ class Environment:
         self.time_limit: int | None = min(limits, default=None)
         self.resets = 0  # by which a user of a shared environment sees that its episode has been ended
         self._inner, self._step, self._convert = gym.unwrapped, gym.step, layout.convert
+        wrapped_actions = getattr(self._inner, "action_space", action_space) != action_space
+        self._masked = MaskReader(self.name, self.actions, wrapped_actions=wrapped_actions).masked
+        self._mask_method = gym.get_wrapper_attr("action_masks") if gym.has_wrapper_attr("action_masks") else None
 
-    def observe(self, raw: Any) -> Observation:
+    def observe(self, raw: Any, info: Mapping[str, Any] | None = None) -> Observation | Masked:
         """A plain copy of one of Gymnasium's observations."""
         try:
-            return self._convert(raw)
+            observation = self._convert(raw)
         except Exception as error:
             why = f"it has no key {error}" if isinstance(error, KeyError) else error
             raise ALispError(
                 f"`{self.name}` gave the observation {reprlib.repr(raw)}, which does not fit {self.layout.text}: {why}"
             ) from error
+        return self._masked(observation, info.get("action_mask")) if info else observation
 
-    def check(self, observation: Observation) -> None:
-        if not self.layout.contains(observation):
+    def illegal_in_model(self, observation: Observation) -> Illegal:
+        """The actions that have no entry in `P`."""
+        return self._missing_from_model.get(observation, ALL_LEGAL)
+
+    def check(self, observation: Observation | Masked) -> None:
+        if not self.layout.contains(observation := unmasked(observation)):
             raise ALispError(
                 f"`{self.name}` gave the observation {reprlib.repr(observation)}, "
                 f"which is outside its declared space {self.layout.text}"
             )
 
-    def reset(self, seed: int | None = None) -> Observation:
+    def reset(self, seed: int | None = None) -> Observation | Masked:
         self.resets += 1
         try:
             result = self.gym.reset(seed=None if seed is None else int(seed))
@@ -86,18 +95,23 @@ class Environment:
             raise python_fault(f"`{self.name}` failed in reset", error) from error
         if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
             raise ALispError(f"reset of `{self.name}` must return (observation, info), not {reprlib.repr(result)}")
-        return self.observe(result[0])
+        return self._masked(self.observe(result[0]), self._mask(result[1]))
 
-    def step(self, action: int) -> tuple[Observation, float, bool, bool]:
+    def step(self, action: int) -> tuple[Observation | Masked, float, bool, bool]:
         """The observation, the reward, and whether the episode is terminated or truncated."""
         try:
             result = self._step(action)
         except USER_FAULTS as error:
             raise python_fault(f"`{self.name}` failed in step({action})", error) from error
         try:
-            raw, reward, terminated, truncated, _ = result
+            raw, reward, terminated, truncated, info = result
             if isfinite(reward):
-                return self._convert(raw), float(reward), bool(terminated), bool(truncated)
+                observation = self._convert(raw)
+                if (self._mask_method or (info and "action_mask" in info)) and not terminated:
+                    observation = self._masked(observation, self._mask(info))
+                return observation, float(reward), bool(terminated), bool(truncated)
+        except ALispError:
+            raise
         except Exception:
             pass  # finding out what is wrong is kept off the hot path
         raise self._malformed(result, action)
@@ -147,6 +161,18 @@ class Environment:
         except ALispError as error:
             return error.diagnostics[0].message
 
+    @cached_property
+    def _missing_from_model(self) -> dict[Observation, Illegal]:
+        return missing_from_model(self.gym, self.actions)
+
+    def _mask(self, info: Mapping[str, Any]) -> Any:
+        if not callable(self._mask_method):
+            return info.get("action_mask")
+        try:
+            return self._mask_method()
+        except USER_FAULTS as error:
+            raise python_fault(f"`{self.name}` failed in action_masks", error) from error
+
     def _space(self, attribute: str) -> spaces.Space[Any]:
         space = getattr(self.gym, attribute, None)
         if not isinstance(space, spaces.Space):
@@ -161,8 +187,10 @@ class Environment:
                 f"{where} must return (observation, reward, terminated, truncated, info), not {reprlib.repr(result)}",
                 hints=["four values are the old Gym API: split `done` into terminated and truncated"] * old_api,
             )
-        raw, reward, *flags, _ = result
+        raw, reward, *flags, info = result
         self.observe(raw)
+        if not isinstance(info, Mapping):
+            return ALispError(f"{where} must return a dict as its info, not {reprlib.repr(info)}")
         with suppress(Exception):
             if isfinite(reward):
                 return ALispError(f"{where} must return terminated and truncated as booleans, not {flags}")

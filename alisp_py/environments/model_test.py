@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from math import isclose, log
 from typing import TYPE_CHECKING
 
+from alisp_py.environments.action_masks import unmasked
 from alisp_py.environments.goodness_of_fit import against_distribution, against_forecasts
 from alisp_py.environments.model import ModelError
 from alisp_py.environments.observations import Observation
@@ -68,7 +69,7 @@ class Trial:
         self._counts: defaultdict[tuple[Observation, int], Counter[int]] = defaultdict(Counter)
 
     def start(self) -> Observation:
-        state = self._environment.reset(None if self.start_counts else 0)
+        state = unmasked(self._environment.reset(None if self.start_counts else 0))
         if state not in self._start_numbers:
             raise ModelError(f"an episode started in state {state}, where the model says that none starts")
         self.start_counts[self._start_numbers[state]] += 1
@@ -81,7 +82,8 @@ class Trial:
             index = player.choose(state)
             if index is None:
                 return
-            successor, reward, terminated, truncated = self._environment.step(actions[index])
+            observation, reward, terminated, truncated = self._environment.step(actions[index])
+            successor = unmasked(observation)
             self._record(state, actions[index], successor, reward, terminated)
             self.tried.add((state, index))
             if terminated or truncated:

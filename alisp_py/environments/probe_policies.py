@@ -30,12 +30,12 @@ class Expert:
     def __init__(self, table: Table, action_count: int) -> None:
         self.fumble = 0.0  # the chance of a random action, which leads along routes beside the best one
         self._best = dict(zip(table, _best_actions(table, action_count), strict=True))
-        self._action_count, self._random = action_count, random.Random(0)
+        self._table, self._action_count, self._random = table, action_count, random.Random(0)
 
-    def choose(self, state: Observation) -> int:
+    def choose(self, state: Observation) -> int | None:
         if state in self._best and self._random.random() >= self.fumble:
-            return self._best[state]
-        return self._random.randrange(self._action_count)
+            return self._best[state] if self._table[state][self._best[state]] else None
+        return _any_legal(self._table, state, self._action_count, self._random)
 
 
 class Explorer:
@@ -47,9 +47,10 @@ class Explorer:
         # A state's actions are put in order only when it is visited, as most of a large world never is.
         self._untried: dict[Observation, list[int] | None] = dict.fromkeys(table)
         self._tried = tried
-        for state, count in Counter(state for state, _ in tried).items():
-            if count == action_count:
-                self._untried.pop(state, None)
+        counts = Counter(state for state, _ in tried)
+        for state, row in table.items():
+            if counts[state] == sum(map(bool, row)):
+                del self._untried[state]
         self._route: dict[Observation, int] = {}
         self._moves: dict[Observation, dict[Observation, int]] = {}
         self._exhausted: set[Observation] = set()  # nothing untried can be reached from these
@@ -70,7 +71,7 @@ class Explorer:
             return self.escort.choose(state)
         if state not in self._route:
             if self.finished or self._search_limit <= 0 or state not in self._table:
-                return self._random.randrange(self._action_count)
+                return _any_legal(self._table, state, self._action_count, self._random)
             self._route |= self._search(state)  # a slip often lands on an earlier route
         return self._route.get(state)
 
@@ -81,7 +82,8 @@ class Explorer:
             _, to, _, terminated = max(self._table[state][index], key=itemgetter(0))
             return not terminated, to == state
 
-        return sorted((index for index in range(self._action_count) if (state, index) not in self._tried), key=urgency)
+        legal = [index for index, outcomes in enumerate(self._table[state]) if outcomes]
+        return sorted((index for index in legal if (state, index) not in self._tried), key=urgency)
 
     def _search(self, origin: Observation) -> dict[Observation, int]:
         """The action for each state on a shortest way to something untried; empty if there is none."""
@@ -113,12 +115,19 @@ class Explorer:
         return self._moves[state]
 
 
+def _any_legal(table: Table, state: Observation, action_count: int, chance: random.Random) -> int | None:
+    legal = [index for index in range(action_count) if state not in table or table[state][index]]
+    return chance.choice(legal) if legal else None
+
+
 def _best_actions(table: Table, action_count: int) -> list[int]:
     """Value iteration. Endings, and states beyond the table, lead to one last state that is worth nothing."""
     from scipy import sparse  # slow to import, and most commands never probe
 
     size, number = len(table), {state: index for index, state in enumerate(table)}
     pairs = list(chain.from_iterable(zip(*table.values(), strict=True)))  # by action, then by state
+    legal = np.array([bool(outcomes) for outcomes in pairs]).reshape(action_count, size)
+    pairs = [outcomes or [(1.0, None, 0.0, True)] for outcomes in pairs]
     outcomes, firsts = list(chain.from_iterable(pairs)), np.cumsum([0, *map(len, pairs)])
     chances, rewards = (np.fromiter(map(itemgetter(at), outcomes), float) for at in (0, 2))
     successors = [size if terminated else number.get(state, size) for _, state, _, terminated in outcomes]
@@ -126,6 +135,7 @@ def _best_actions(table: Table, action_count: int) -> list[int]:
     expected, values = np.add.reduceat(chances * rewards, firsts[:-1]), np.zeros(size + 1)
     for _ in range(min(max(MIN_SWEEPS, size), 1 + MAX_BACKUPS // len(outcomes))):
         q = (expected + onward @ values).reshape(action_count, size)
+        q[~legal & legal.any(axis=0)] = -np.inf
         best = q.max(axis=0)
         if np.abs(best - values[:size]).max() <= 1e-6 * np.abs(best).max():
             break

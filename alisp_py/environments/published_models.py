@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from inspect import getattr_static
 from math import inf, isfinite
 from typing import Any
@@ -12,6 +12,7 @@ import numpy as np
 from gymnasium.spaces import Discrete
 
 from alisp_py.diagnostics import ALispError
+from alisp_py.environments.action_masks import Illegal
 from alisp_py.environments.model import ModelError, Outcome, merged
 from alisp_py.environments.observations import Layout, Observation
 from alisp_py.environments.python_files import USER_FAULTS, python_fault
@@ -20,7 +21,7 @@ SUM_TOLERANCE = 1e-6  # lets float32 probabilities through
 MAX_STARTS = 2_000_000
 MAX_LAZY_PAIRS = 50_000  # how much is read beforehand of a model that is computed on demand
 
-Table = dict[Observation, list[Sequence[Outcome]]]  # each state's outcomes, for each action in order
+Table = dict[Observation, list[Sequence[Outcome]]]  # each state's outcomes, for each action in order; none if illegal
 
 
 class PublishedModel:
@@ -37,7 +38,9 @@ class PublishedModel:
         actions: range,
         *,
         tabular: bool,
+        missing: Mapping[Observation, Illegal],
     ) -> None:
+        self._missing = missing
         self._outcomes, self._layout, self._actions = outcomes, layout, actions
         self._plain: Callable[[Any], Observation] = layout.convert if tabular else _as_given
         listed = self._distribution((chance, start, 0.0, False) for chance, start in starts)
@@ -50,7 +53,13 @@ class PublishedModel:
 
     def outcomes(self, observation: Observation, action: int) -> Sequence[Outcome]:
         row = self.table.get(observation)
-        return row[action - self._actions.start] if row else self._read(observation, action)
+        outcomes = row[action - self._actions.start] if row else self._read(observation, action)
+        if not outcomes:
+            raise ALispError(
+                f"the program must take action {action} in state {observation}, but `P` has no entry for that",
+                hints=["an illegal action is avoided only where a choice has another option"],
+            )
+        return outcomes
 
     def _reachable(self, limit: float) -> Table:
         table: Table = {}
@@ -59,10 +68,14 @@ class PublishedModel:
             state = waiting.popleft()
             if state not in table:
                 table[state] = row = [self._read(state, action) for action in self._actions]
+                if not any(row):
+                    raise ModelError(f"`P` lists no outcome of any action in state {state}")
                 waiting.extend([to for outcomes in row for _, to, _, terminated in outcomes if not terminated])
         return table
 
     def _read(self, observation: Observation, action: int) -> Sequence[Outcome]:
+        if action in self._missing.get(observation, ()):
+            return ()
         try:
             return self._distribution(self._outcomes(observation, action))
         except USER_FAULTS as error:
@@ -100,7 +113,7 @@ def read_model(layer: Any, layout: Layout, actions: range) -> PublishedModel:
         if (model := getattr(layer, "transition_model", None)) is not None:
             if model.start_count > MAX_STARTS:
                 raise ModelError(f"its model has more than {MAX_STARTS:,} starts, too many to check")
-            return PublishedModel(model.starts(), model.outcomes, layout, actions, tabular=False)
+            return PublishedModel(model.starts(), model.outcomes, layout, actions, tabular=False, missing={})
         return _read_table(layer, layout, actions)
     except (ModelError, ALispError):
         raise
@@ -115,7 +128,28 @@ def _read_table(layer: Any, layout: Layout, actions: range) -> PublishedModel:
         raise ModelError(f"`P` numbers its states, but the observations are {layout.text}")
     first, table = int(layer.observation_space.start), layer.P
     starts = ((chance, state) for state, chance in enumerate(np.asarray(layer.initial_state_distrib).tolist(), first))
-    return PublishedModel(starts, lambda state, action: table[state][action], layout, actions, tabular=True)
+    missing = missing_actions(layer, actions)
+    return PublishedModel(starts, lambda s, a: table[s][a], layout, actions, tabular=True, missing=missing)
+
+
+def missing_actions(layer: Any, actions: range) -> dict[int, Illegal]:
+    """The states whose row of `P` leaves out some actions, or lists no outcome for them."""
+    if not isinstance(layer.observation_space, Discrete):
+        return {}
+    missing = {}
+    for state, row in _entries(getattr(layer, "P", None)):
+        if not isinstance(row, dict | list | tuple) or hasattr(row, "__missing__"):
+            continue  # it may compute its entries on demand
+        listed = {action for action, outcomes in _entries(row) if type(outcomes) not in (list, tuple) or outcomes}
+        if illegal := frozenset(actions) - listed:
+            missing[state] = illegal
+    return missing
+
+
+def _entries(table: Any) -> Iterable[tuple[Any, Any]]:
+    if isinstance(table, dict):
+        return table.items()
+    return enumerate(table) if isinstance(table, list | tuple) else ()
 
 
 def _as_given(observation: Observation) -> Observation:

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 import gymnasium
 from gymnasium import wrappers
 
+from alisp_py.environments.action_masks import Illegal
 from alisp_py.environments.factory import Env, reproducibly
 from alisp_py.environments.model import Model, ModelError
 from alisp_py.environments.model_test import probe
-from alisp_py.environments.published_models import publishes_model, read_model
+from alisp_py.environments.published_models import missing_actions, publishes_model, read_model
 from alisp_py.environments.worlds.world import World
 
 if TYPE_CHECKING:
@@ -38,16 +39,29 @@ def layers(env: Env) -> Iterator[Env]:
     yield env
 
 
-def trusted_model(environment: Environment) -> Model:
-    """The environment's model. Raises ModelError, or the ALispError that got in the way, if there is none to trust."""
-    stack = list(layers(environment.gym))
+def missing_from_model(env: Env, actions: range) -> dict[int, Illegal]:
+    """For each state of `P`, the actions that it leaves out. They are illegal, however the others turn out."""
+    try:
+        return missing_actions(_publisher(env)[1], actions)
+    except ModelError:
+        return {}
+
+
+def _publisher(env: Env) -> tuple[int, Env]:
+    """The layer that publishes a model, after its depth."""
+    stack = list(layers(env))
     depth = next((i for i, layer in enumerate(stack) if publishes_model(layer)), None)
     if depth is None:
         raise ModelError("it publishes neither `P` with `initial_state_distrib` nor a `transition_model`")
     for wrapper in stack[:depth]:
         if not any(_behaves_as(wrapper, observer) for observer in OBSERVERS):
             raise ModelError(f"the wrapper {type(wrapper).__name__} may change what the model inside it describes")
-    publisher = stack[depth]
+    return depth, stack[depth]
+
+
+def trusted_model(environment: Environment) -> Model:
+    """The environment's model. Raises ModelError, or the ALispError that got in the way, if there is none to trust."""
+    depth, publisher = _publisher(environment.gym)
     if isinstance(publisher, World) and _behaves_as(publisher, World):
         return publisher  # its step is a draw from its model
     with reproducibly(0):

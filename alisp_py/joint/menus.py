@@ -15,6 +15,7 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 from alisp_py.diagnostics import ALispError, Span
+from alisp_py.environments.action_masks import Illegal
 from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.state_limits import MAX_STOPS, Census, endless_idling
 from alisp_py.joint.task import Task
@@ -92,6 +93,7 @@ class Menus:
         self._trees: tuple[dict[Frame, _Fork | Menu], ...] = ({}, {})  # ordinary menus, and openings
         self._steps: dict[tuple[Stop, Menu | None], Step] = {}
         self._menus: dict[tuple[object, ...], Menu] = {}
+        self._legal: dict[tuple[Menu, Illegal], Menu] = {}
         self._state = 0
         self._reads: dict[Probe, Value] = {}
         self._depth = 0
@@ -101,15 +103,15 @@ class Menus:
         found = self._trees[opening].get(frame)
         while type(found) is _Fork:
             found = found.branches.get(self.states.read(found.probe, state))
-        if type(found) is Menu:
-            return found
-        with self.reading(state, frame):
-            return self._remembered(frame, opening)
+        if type(found) is not Menu:
+            with self.reading(state, frame):
+                found = self._remembered(frame, opening)
+        return self._offered(found, state)
 
     def after_choice(self, choosing: Choosing, index: int, state: int) -> Menu:
         """What one option of a choice leads to without coming back to that choice."""
         with self.reading(state, choosing.options[index]):
-            return self._build(choosing.options[index], False, choosing)
+            return self._offered(self._build(choosing.options[index], False, choosing), state)
 
     def advance(self, frame: Frame, state: int) -> Stop:
         with self.reading(state, frame):
@@ -146,6 +148,33 @@ class Menus:
             menu.idles_at or self.machine.root.span,
             hints=["only actions take time, so a program must always have a way to one"],
         )
+
+    def _offered(self, menu: Menu, state: int) -> Menu:
+        """Illegal actions are left out, unless there is no other option."""
+        illegal = self.states.illegal[state]
+        return legal if illegal and (legal := self._legal_part(menu, illegal)).options else menu
+
+    def _legal_part(self, menu: Menu, illegal: Illegal) -> Menu:
+        """The menu without its illegal actions, and without the calls that could only take one of those."""
+        if (menu, illegal) not in self._legal:
+            kept: dict[tuple[Step | Exit, int], Choice | None] = {}
+            gate_now = {-1: -1}  # what stood behind a call that is left out stands behind that call's own gate
+            for index, (option, gate, choice) in enumerate(zip(menu.options, menu.gates, menu.choices, strict=True)):
+                legal, gate_now[index] = self._legal_option(option, illegal), gate_now[gate]
+                if legal and (legal, gate_now[gate]) not in kept:
+                    gate_now[index] = len(kept)
+                    kept[legal, gate_now[gate]] = choice
+            options, gates = tuple(option for option, _ in kept), tuple(gate for _, gate in kept)
+            self._legal[menu, illegal] = self._intern(options, gates, tuple(kept.values()), menu.idles_at)
+        return self._legal[menu, illegal]
+
+    def _legal_option(self, option: Step | Exit, illegal: Illegal) -> Step | Exit | None:
+        if isinstance(option, Exit):
+            return option
+        if option.callee is None:
+            return None if option.action in illegal else option
+        callee = self._legal_part(option.callee, illegal)
+        return self._step(option.stop, callee) if callee.acts else None
 
     def _read(self, probe: Probe) -> Value:
         if probe not in self._reads:

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from functools import cached_property
 
 from alisp_py.diagnostics import ALispError, suggest
+from alisp_py.environments.action_masks import ALL_LEGAL, Illegal, Masked, unmasked
 from alisp_py.environments.boundary import Environment
 from alisp_py.environments.observations import Observation
+from alisp_py.joint.dict_keys import component_names, is_callable
 from alisp_py.joint.entry_text import text_of
 from alisp_py.language.compilation.ir import Function, Whole
 from alisp_py.language.compilation.linking import Linked
 from alisp_py.language.runtime import Probe, placed
-from alisp_py.syntax.data import Cons, Value, show
+from alisp_py.syntax.data import Cons, Value, show, symbol
 
 MAX_STATES = 5_000_000
 MAX_FLOAT_VALUES = 5_000  # of one feature; more means that it is continuous
@@ -22,18 +23,20 @@ MAX_FLOAT_VALUES = 5_000  # of one feature; more means that it is continuous
 class States:
     """Table keys hold the *state*: the features of `defstate`, or else the observation's components.
 
-    Code may read more than that. So two observations share a number only if they agree on the state and
-    on all that the code can read, and a numbered observation stands for the real one without any loss.
+    Code may read more than that. So two observations share a number only if they agree on the state, on
+    all that the code can read and on the legal actions, and a numbered observation stands for the real one.
     """
 
     def __init__(self, linked: Linked, environment: Environment) -> None:
         self.environment = environment
         self.runtime = linked.compiler.runtime
         self.observations: list[Observation] = []
+        self.illegal: list[Illegal] = []  # the actions that are ruled out in each
         self.numbers: dict[Observation, int] = {}  # a short cut, if observations are few enough to remember
-        self._by_features: dict[tuple[Value, ...], int] = {}
+        self._by_features: dict[tuple[Value | Illegal, ...], int] = {}
         self._cache: defaultdict[Probe, dict[int, Value]] = defaultdict(dict)
         self._floats: defaultdict[Function, set[float]] = defaultdict(set)
+        self._operators = linked.compiler.definitions.operators
         self.declared = linked.compiler.definitions.state
         self.variables = self._declared_variables(linked) if self.declared else self._components()
         reads = [(probe, span) for probe, span in linked.probes(linked.running()) if probe is not Whole.LENGTH]
@@ -45,9 +48,7 @@ class States:
     def forms(self) -> list[str]:
         """The Lisp that reads each variable of the state. A Dict's key that is no Lisp name is read by position."""
         return [
-            f"({name})"
-            if not isinstance(probe, int) or (self.environment.keys and re.fullmatch(r"[a-z][a-z0-9_-]*", name))
-            else f"(nth {probe} (obs))"
+            f"({name})" if not isinstance(probe, int) or self._reads_key(name) else f"(nth {probe} (obs))"
             for name, probe in self.variables.items()
         ]
 
@@ -63,20 +64,21 @@ class States:
             hint = "move the test into a `deffeature`, whose few values the code may read"
             raise ALispError(message, self._raw_reads[0], hints=[hint])
 
-    def number(self, observation: Observation) -> int:
+    def number(self, observation: Observation | Masked) -> int:
         if self._by_observation:
             number = self.numbers.get(observation)
             return self.numbers.setdefault(observation, self._add(observation)) if number is None else number
         runtime = self.runtime
-        runtime.observation, runtime.deadline = observation, 0.0
+        runtime.observation, runtime.deadline = unmasked(observation), 0.0
         try:
             features = tuple([feature.run(None) for feature in self._watched])
         except (ALispError, RecursionError) as error:
             raise placed(error) from None
-        number = self._by_features.get(features)
+        key = *features, self._illegal(observation)
+        number = self._by_features.get(key)
         if number is None:
             self._refuse_continuous(features)
-            number = self._by_features[features] = self._add(observation)
+            number = self._by_features[key] = self._add(observation)
         if not self.environment.continuous and len(self.numbers) < 4 * len(self.observations) + 10_000:
             self.numbers[observation] = number
         return number
@@ -93,8 +95,8 @@ class States:
     def values(self, state: int) -> tuple[Value, ...]:
         return self.values_of(self.observations[state])
 
-    def values_of(self, observation: Observation) -> tuple[Value, ...]:
-        return tuple([self._sense(probe, observation) for probe in self.variables.values()])
+    def values_of(self, observation: Observation | Masked) -> tuple[Value, ...]:
+        return tuple([self._sense(probe, unmasked(observation)) for probe in self.variables.values()])
 
     def text(self, state: int) -> str:
         return text_of(self.values(state))
@@ -119,7 +121,17 @@ class States:
         finally:
             runtime.read = reader
 
-    def _add(self, observation: Observation) -> int:
+    def _reads_key(self, name: str) -> bool:
+        """Whether `(name)` reads a Dict's key, and not something that the program has defined under its name."""
+        definition = self._operators.get(symbol(name)) if is_callable(name) else None
+        return bool(definition and definition.kind == "deffeature" and definition.span.end == 0)
+
+    def _illegal(self, observation: Observation | Masked) -> Illegal:
+        plain, illegal = observation if type(observation) is Masked else (observation, ALL_LEGAL)
+        missing = self.environment.illegal_in_model(plain)
+        return illegal | missing if missing else illegal
+
+    def _add(self, observation: Observation | Masked) -> int:
         if not self.environment.continuous:
             self.environment.check(observation)
         if len(self.observations) >= MAX_STATES:
@@ -127,7 +139,8 @@ class States:
                 f"`{self.environment.name}` has shown more than {MAX_STATES:,} states",
                 hints=["a `defstate` of the features that matter makes them fewer"],
             )
-        self.observations.append(observation)
+        self.observations.append(unmasked(observation))
+        self.illegal.append(self._illegal(observation))
         return len(self.observations) - 1
 
     def _refuse_continuous(self, values: tuple[Value, ...]) -> None:
@@ -154,7 +167,7 @@ class States:
         keys, width = self.environment.keys, self.environment.width
         if width is None:
             return {"obs": Whole.OBSERVATION}
-        names = [key.lower() for key in keys] if keys else [f"obs-{index}" for index in range(width)]
+        names = component_names(keys) if keys else [f"obs-{index}" for index in range(width)]
         return {name: index for index, name in enumerate(names)}
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 from alisp_py.diagnostics import ALispError, Diagnostic, Source, Span, suggest, whole_number
 from alisp_py.environments.boundary import Environment, open_environment
+from alisp_py.joint.dict_keys import RESERVED, component_names
 from alisp_py.joint.states import States
 from alisp_py.language.compilation.definitions import Definition
 from alisp_py.language.compilation.ir import Action, Constant
@@ -18,7 +19,7 @@ from alisp_py.language.compilation.linking import Linked
 from alisp_py.language.interpreter import Interpreter
 from alisp_py.language.python_functions import lisp_name
 from alisp_py.language.runtime import deep_stack
-from alisp_py.syntax.data import Builtin, Symbol, Value, brief, lisp_list, symbol
+from alisp_py.syntax.data import Builtin, Symbol, Value, brief, is_keyword, lisp_list, symbol
 from alisp_py.syntax.paths import folder_of
 
 DEFAULT_EPISODE_LIMIT = 10_000
@@ -122,11 +123,12 @@ class Task:
 
     def _define_keys(self, interpreter: Interpreter, span: Span) -> None:
         """A Dict observation's keys are features, spelt with underscores or with hyphens."""
-        for index, key in enumerate(self.environment.keys or ()):
-            for name in dict.fromkeys([symbol(key.lower()), lisp_name(key)]):
+        keys = component_names(self.environment.keys or ())
+        for spell in (symbol, lisp_name):
+            for index, name in enumerate(map(spell, keys)):
                 component = lisp_list([Builtin("nth"), index, lisp_list([symbol("obs")])])
                 feature = Definition("deffeature", name, span, body=(component,))
-                if name not in self.definitions.operators:
+                if name not in self.definitions.operators and name.name not in RESERVED and not is_keyword(name):
                     interpreter.define(feature)
                 self.definitions.features.setdefault(name, feature)
 

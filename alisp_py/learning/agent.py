@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from statistics import fmean
@@ -113,11 +113,14 @@ class Agent:
         self._run.set(phase=STARTED, episode_limit=NEVER)
 
     @deep_stack
-    def act(self, observation: Any) -> int:
-        """The action for an observation, as Gymnasium gave it. The program keeps its place between calls."""
+    def act(self, observation: Any, info: Mapping[str, Any] | None = None) -> int:
+        """The action for an observation, as Gymnasium gave it. The program keeps its place between calls.
+
+        Its choices avoid the actions that `info["action_mask"]` rules out.
+        """
         environment = self.task.environment
         try:
-            state = self.task.states.number(environment.observe(observation))
+            state = self.task.states.number(environment.observe(observation, info))
             return environment.actions.start + self._run.answer(state) - NEED_STEP
         except BaseException:
             self.reset()

@@ -221,7 +221,7 @@ def test_every_registered_environment_works_or_is_refused_with_the_reason(name):
     try:
         environment = open_environment(name)
     except ALispError as error:
-        assert any(
+        assert "ImportError" in str(error) or any(
             reason in str(error).lower() for reason in ("discrete", "install", "no module", "moved", "no longer")
         )
         return

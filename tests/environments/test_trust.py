@@ -125,7 +125,7 @@ def test_wrong_starts_are_found():
     ("outcomes", "reason"),
     [
         ([(0.5, 0, 1, False)], "add up to 0.5"),
-        ([], "add up to 0"),
+        ([], "no outcome of any action"),
         ([(1.5, 0, 1, False), (-0.5, 0, 0, True)], "probability -0.5"),
         ([(1, 0, float("nan"), True)], "reward nan"),
         ([(1, 7, 0, False)], "7 is outside"),

@@ -6,6 +6,7 @@ import math
 from collections import Counter, defaultdict
 from typing import Any
 
+from alisp_py.environments.action_masks import unmasked
 from alisp_py.environments.observations import Observation
 from alisp_py.joint.task import Task
 
@@ -36,9 +37,9 @@ class Experience:
         self.steps = 0
 
     def reset(self, seed: int | None = None) -> Observation:
-        self.here = self._standing_for(self.environment.reset(seed))
+        self.here = self._standing_for(observation := self.environment.reset(seed))
         self.starts[self.here] += 1
-        return self.here
+        return observation
 
     def step(self, action: int) -> tuple[Observation, float, bool, bool]:
         observation, reward, terminated, truncated = self.environment.step(action)
@@ -46,7 +47,7 @@ class Experience:
         self.tallies[self.here, action].add(None if terminated else after, 1, reward)
         self.here = after
         self.steps += 1
-        return after, reward, terminated, truncated
+        return observation, reward, terminated, truncated
 
     def stand_in(self, state: int) -> None:
         """For an episode that has come this far without it."""
@@ -71,7 +72,7 @@ class Experience:
             self.steps += count
 
     def _standing_for(self, observation: Observation) -> Observation:
-        return self.standing.setdefault(self.states.number(observation), observation)
+        return self.standing.setdefault(self.states.number(unmasked(observation)), unmasked(observation))
 
     def _restored(self, saved: Any) -> Observation:
         def as_tuples(value: Any) -> Any:
