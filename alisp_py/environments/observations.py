@@ -1,4 +1,4 @@
-"""Gymnasium's observations as plain, hashable Python: an int, a float or nested tuples of them."""
+"""Gymnasium's observations as plain, hashable Python: an int, a float, a string or nested tuples of them."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from gymnasium import Space, spaces
 
 from alisp_py.diagnostics import ALispError
 
-Observation: TypeAlias = Any  # int | float | tuple[Observation, ...]; which of them, only the space says
+Observation: TypeAlias = Any  # int | float | str | tuple[Observation, ...]; which of them, only the space says
 
 
 class Layout(NamedTuple):
@@ -43,9 +43,13 @@ def layout_of(space: Space[Any]) -> Layout:
             return _array_layout("MultiBinary", np.zeros(space.shape, int), np.ones(space.shape, int))
         case spaces.Box():
             return _array_layout("Box", space.low, space.high)
+        case spaces.Text():
+            return _TEXT
+    if space.dtype is not None and space.dtype.kind == "U":  # as MiniGrid's missions are, in a space of their own
+        return _TEXT
     raise ALispError(
         f"observations of the space {type(space).__name__} are not supported",
-        hints=["wrap the environment so that it observes a Discrete, MultiDiscrete, MultiBinary, Box, Tuple or Dict"],
+        hints=["wrap the environment to observe a Discrete, MultiDiscrete, MultiBinary, Box, Text, Tuple or Dict"],
     )
 
 
@@ -58,6 +62,15 @@ def _integer(raw: Any) -> int:
     if value != raw:
         raise ValueError(f"{raw!r} is not an integer")
     return value
+
+
+def _string(raw: Any) -> str:
+    if not isinstance(raw, str):
+        raise ValueError(f"{raw!r} is not a string")
+    return str(raw)
+
+
+_TEXT = Layout(_string, lambda observation: isinstance(observation, str), "Text")
 
 
 def _tuple_layout(parts: Sequence[Layout]) -> Layout:
