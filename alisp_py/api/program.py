@@ -97,7 +97,7 @@ class Program:
     @property
     def action_names(self) -> dict[int, str]:
         """The names that `defactions` gives, by the environment's integers."""
-        return {action: name.name for action, name in self.task.action_names.items()}
+        return dict(zip(self.task.environment.actions, map(str, self.task.actions.names), strict=False))
 
     @property
     def state_names(self) -> list[str]:

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import reprlib
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from alisp_py.diagnostics import ALispError
+from alisp_py.environments.actions import Action, Interval, Shape, all_actions
 from alisp_py.environments.observations import Observation
 
-Illegal = frozenset[int]
+Illegal = frozenset[Action]
 ALL_LEGAL: Illegal = frozenset()
 REMEMBERED_MASKS = 10_000
 
@@ -26,33 +29,52 @@ def unmasked(observation: Observation | Masked) -> Observation:
     return observation.observation if type(observation) is Masked else observation
 
 
-class MaskReader:
-    """Reads masks, which have a true or nonzero element for each legal action."""
+class IllegalParts(frozenset[tuple[int, int]]):
+    """For an action with several discrete parts: the position of a part, and a value that it must not have."""
 
-    def __init__(self, name: str, actions: range, *, wrapped_actions: bool) -> None:
-        self._name, self._actions, self._wrapped_actions = name, actions, wrapped_actions
+    def __contains__(self, action: Action) -> bool:
+        return not self.isdisjoint(enumerate(action))
+
+
+class MaskReader:
+    """Reads masks, which have a true or nonzero element for each legal action, or for each value of each part."""
+
+    def __init__(self, name: str, shape: Shape, *, wrapped_actions: bool) -> None:
+        self._name, self._shape, self._wrapped_actions = name, shape, wrapped_actions
         self._known: dict[bytes, Illegal] = {}  # most environments give the same few masks again and again
 
+    @cached_property
+    def _masked_values(self) -> Sequence[Action]:
+        """What each element of a mask stands for. It is empty unless the action or all its parts are discrete."""
+        parts = self._shape if isinstance(self._shape, list) else [self._shape]
+        if any(not isinstance(part, Interval) or part.clipped for part in parts):
+            return []
+        if parts is not self._shape:
+            return all_actions(self._shape)
+        return [(position, value) for position, part in enumerate(parts) for value in all_actions(part)]
+
     def masked(self, observation: Observation, mask: Any) -> Observation | Masked:
-        if mask is None:
+        if mask is None or not (values := self._masked_values):
             return observation
+        has_parts = isinstance(self._shape, list)
         try:
-            array = np.asarray(mask)
-        except ValueError:
+            array = np.hstack(mask) if has_parts else np.asarray(mask)
+        except (ValueError, TypeError):
             raise self._malformed(mask) from None
-        if array.size != len(self._actions) or array.dtype.kind not in "biuf":
+        if array.size != len(values) or array.dtype.kind not in "biuf":
             if self._wrapped_actions:  # the mask is of the actions inside the wrapper
                 return observation
             raise self._malformed(mask)
         illegal = self._known.get(key := array.tobytes())
         if illegal is None:
-            illegal = frozenset(self._actions[index] for index in np.flatnonzero(array == 0))
+            illegal = (IllegalParts if has_parts else frozenset)(values[index] for index in np.flatnonzero(array == 0))
             if len(self._known) < REMEMBERED_MASKS:
                 self._known[key] = illegal
         return Masked(observation, illegal) if illegal else observation
 
     def _malformed(self, mask: Any) -> ALispError:
+        counted = "values of the action's parts" if isinstance(self._shape, list) else "actions"
         return ALispError(
             f"`{self._name}` gave the action mask {reprlib.repr(mask)}, "
-            f"but a mask has a 0 or a 1 for each of the {len(self._actions):,} actions"
+            f"but a mask has a 0 or a 1 for each of the {len(self._masked_values):,} {counted}"
         )

@@ -7,6 +7,7 @@ from functools import partial
 from itertools import product
 from math import inf, prod
 from operator import call
+from random import Random
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -70,6 +71,14 @@ def all_actions(shape: Shape) -> Sequence[Action]:
     if isinstance(shape, list):
         return list(product(*map(all_actions, shape)))
     return range(int(shape.low), int(shape.high) + 1)
+
+
+def random_action(shape: Shape, chance: Random) -> Action:
+    if isinstance(shape, list):
+        return tuple(random_action(part, chance) for part in shape)
+    if shape.integral:
+        return chance.randint(int(shape.low), int(shape.high))
+    return min(max(chance.gauss(), shape.low), shape.high)
 
 
 def encoder_of(space: Space[Any]) -> Callable[[Action], Any]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import reprlib
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from math import isfinite
@@ -17,11 +17,14 @@ from gymnasium import spaces, wrappers
 
 from alisp_py.diagnostics import ALispError
 from alisp_py.environments.action_masks import ALL_LEGAL, Illegal, Masked, MaskReader, unmasked
+from alisp_py.environments.actions import Action, all_actions, count_of, encoder_of, shape_of
 from alisp_py.environments.factory import Env, Recipe, recipe_for
 from alisp_py.environments.model import Model, ModelError
-from alisp_py.environments.observations import Observation, integers_of, layout_of
+from alisp_py.environments.observations import Observation, layout_of
 from alisp_py.environments.python_files import USER_FAULTS, python_fault
 from alisp_py.environments.trust import layers, missing_from_model, trusted_model
+
+MAX_LISTED_ACTIONS = 1_000_000
 
 Chance = Mapping[str, Any] | int | None  # what an episode's draws follow from: a generator's state, or a seed
 
@@ -43,17 +46,13 @@ def open_environment(
 
 
 class Environment:
-    """A Gymnasium environment with discrete actions. Where it rules some out, its observation comes as `Masked`."""
+    """A Gymnasium environment. Where it rules some actions out, its observation comes as `Masked`."""
 
     def __init__(self, recipe: Recipe, gym: Env) -> None:
         self.name, self.gym, self._recipe = recipe.name, gym, recipe
         action_space, observation_space = self._space("action_space"), self._space("observation_space")
-        if not isinstance(action_space, spaces.Discrete):
-            raise ALispError(
-                f"`{self.name}` has the action space {action_space}, but actions must be discrete",
-                hints=["wrap it so that its action space is Discrete, as gymnasium.wrappers.DiscretizeAction does"],
-            )
-        self.actions = integers_of(action_space)
+        self.action_shape, self.encode = shape_of(action_space), encoder_of(action_space)
+        self.numbers_actions = isinstance(action_space, spaces.Discrete)
         self.layout = layout = layout_of(observation_space)
         self.keys, self.width, self.continuous = layout.keys, layout.width, layout.continuous
         self.spaces = f"observations {layout.text}, actions {layout_of(action_space).text}"
@@ -62,8 +61,18 @@ class Environment:
         self.resets = 0  # by which a user of a shared environment sees that its episode has been ended
         self._inner, self._step, self._convert = gym.unwrapped, gym.step, layout.convert
         wrapped_actions = getattr(self._inner, "action_space", action_space) != action_space
-        self._masked = MaskReader(self.name, self.actions, wrapped_actions=wrapped_actions).masked
+        self._masked = MaskReader(self.name, self.action_shape, wrapped_actions=wrapped_actions).masked
         self._mask_method = gym.get_wrapper_attr("action_masks") if gym.has_wrapper_attr("action_masks") else None
+
+    @cached_property
+    def actions(self) -> Sequence[Action]:
+        """All of them, in order."""
+        if count_of(self.action_shape) > MAX_LISTED_ACTIONS:
+            raise ALispError(
+                f"this must try every action, and `{self.name}` has too many: {self.gym.action_space}",
+                hints=["write a program that computes its actions, or that chooses among a few"],
+            )
+        return all_actions(self.action_shape)
 
     def observe(self, raw: Any, info: Mapping[str, Any] | None = None) -> Observation | Masked:
         """A plain copy of one of Gymnasium's observations."""
@@ -97,10 +106,10 @@ class Environment:
             raise ALispError(f"reset of `{self.name}` must return (observation, info), not {reprlib.repr(result)}")
         return self._masked(self.observe(result[0]), self._mask(result[1]))
 
-    def step(self, action: int) -> tuple[Observation | Masked, float, bool, bool]:
+    def step(self, action: Action) -> tuple[Observation | Masked, float, bool, bool]:
         """The observation, the reward, and whether the episode is terminated or truncated."""
         try:
-            result = self._step(action)
+            result = self._step(self.encode(action))
         except USER_FAULTS as error:
             raise python_fault(f"`{self.name}` failed in step({action})", error) from error
         try:
@@ -163,7 +172,7 @@ class Environment:
 
     @cached_property
     def _missing_from_model(self) -> dict[Observation, Illegal]:
-        return missing_from_model(self.gym, self.actions)
+        return missing_from_model(self.gym, self.actions) if self.numbers_actions else {}
 
     def _mask(self, info: Mapping[str, Any]) -> Any:
         if not callable(self._mask_method):
@@ -179,7 +188,7 @@ class Environment:
             raise ALispError(f"`{self.name}` must set `{attribute}` to one of gymnasium.spaces, but it is {space!r}")
         return space
 
-    def _malformed(self, result: Any, action: int) -> ALispError:
+    def _malformed(self, result: Any, action: Action) -> ALispError:
         where = f"step({action}) of `{self.name}`"
         if not isinstance(result, tuple | list) or len(result) != 5:
             old_api = isinstance(result, tuple) and len(result) == 4

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Protocol
 
+from alisp_py.environments.actions import Action
 from alisp_py.environments.observations import Observation
 
 Outcome = tuple[float, Observation, float, bool]  # probability, next observation, reward, terminated
@@ -18,7 +19,7 @@ class Model(Protocol):
     def starts(self) -> Iterable[tuple[float, Observation]]:
         """Each first observation, after its probability."""
 
-    def outcomes(self, observation: Observation, action: int) -> Sequence[Outcome]:
+    def outcomes(self, observation: Observation, action: Action) -> Sequence[Outcome]:
         """What may follow: each outcome once, and none with probability zero."""
 
 

@@ -13,6 +13,7 @@ from gymnasium.spaces import Discrete
 
 from alisp_py.diagnostics import ALispError
 from alisp_py.environments.action_masks import Illegal
+from alisp_py.environments.actions import Action
 from alisp_py.environments.model import ModelError, Outcome, merged
 from alisp_py.environments.observations import Layout, Observation
 from alisp_py.environments.python_files import USER_FAULTS, python_fault
@@ -35,13 +36,14 @@ class PublishedModel:
         starts: Iterable[tuple[float, Observation]],
         outcomes: Callable[[Observation, int], Iterable[Outcome]],
         layout: Layout,
-        actions: range,
+        actions: Sequence[Action],
         *,
         tabular: bool,
         missing: Mapping[Observation, Illegal],
     ) -> None:
         self._missing = missing
         self._outcomes, self._layout, self._actions = outcomes, layout, actions
+        self._positions = {action: position for position, action in enumerate(actions)}
         self._plain: Callable[[Any], Observation] = layout.convert if tabular else _as_given
         listed = self._distribution((chance, start, 0.0, False) for chance, start in starts)
         self._starts = [(chance, start) for chance, start, _, _ in listed]
@@ -51,9 +53,9 @@ class PublishedModel:
     def starts(self) -> Iterable[tuple[float, Observation]]:
         return self._starts
 
-    def outcomes(self, observation: Observation, action: int) -> Sequence[Outcome]:
+    def outcomes(self, observation: Observation, action: Action) -> Sequence[Outcome]:
         row = self.table.get(observation)
-        outcomes = row[action - self._actions.start] if row else self._read(observation, action)
+        outcomes = row[self._positions[action]] if row else self._read(observation, action)
         if not outcomes:
             raise ALispError(
                 f"the program must take action {action} in state {observation}, but `P` has no entry for that",
@@ -73,7 +75,7 @@ class PublishedModel:
                 waiting.extend([to for outcomes in row for _, to, _, terminated in outcomes if not terminated])
         return table
 
-    def _read(self, observation: Observation, action: int) -> Sequence[Outcome]:
+    def _read(self, observation: Observation, action: Action) -> Sequence[Outcome]:
         if action in self._missing.get(observation, ()):
             return ()
         try:
@@ -107,7 +109,7 @@ def publishes_model(layer: Any) -> bool:
     return any(getattr_static(layer, name, None) is not None for name in ("transition_model", "P"))
 
 
-def read_model(layer: Any, layout: Layout, actions: range) -> PublishedModel:
+def read_model(layer: Any, layout: Layout, actions: Sequence[Action]) -> PublishedModel:
     """The `transition_model` of an environment or wrapper, or else its `P` and `initial_state_distrib`."""
     try:
         if (model := getattr(layer, "transition_model", None)) is not None:
@@ -121,7 +123,7 @@ def read_model(layer: Any, layout: Layout, actions: range) -> PublishedModel:
         raise python_fault("the model's starts are malformed", error) from error
 
 
-def _read_table(layer: Any, layout: Layout, actions: range) -> PublishedModel:
+def _read_table(layer: Any, layout: Layout, actions: Sequence[Action]) -> PublishedModel:
     if not hasattr(layer, "initial_state_distrib"):
         raise ModelError("it has `P` but no `initial_state_distrib`")
     if not isinstance(layer.observation_space, Discrete):
@@ -132,7 +134,7 @@ def _read_table(layer: Any, layout: Layout, actions: range) -> PublishedModel:
     return PublishedModel(starts, lambda s, a: table[s][a], layout, actions, tabular=True, missing=missing)
 
 
-def missing_actions(layer: Any, actions: range) -> dict[int, Illegal]:
+def missing_actions(layer: Any, actions: Sequence[Action]) -> dict[int, Illegal]:
     """The states whose row of `P` leaves out some actions, or lists no outcome for them."""
     if not isinstance(layer.observation_space, Discrete):
         return {}

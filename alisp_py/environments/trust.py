@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import gymnasium
 from gymnasium import wrappers
 
 from alisp_py.environments.action_masks import Illegal
+from alisp_py.environments.actions import Action
 from alisp_py.environments.factory import Env, reproducibly
 from alisp_py.environments.model import Model, ModelError
 from alisp_py.environments.model_test import probe
@@ -39,7 +40,7 @@ def layers(env: Env) -> Iterator[Env]:
     yield env
 
 
-def missing_from_model(env: Env, actions: range) -> dict[int, Illegal]:
+def missing_from_model(env: Env, actions: Sequence[Action]) -> dict[int, Illegal]:
     """For each state of `P`, the actions that it leaves out. They are illegal, however the others turn out."""
     try:
         return missing_actions(_publisher(env)[1], actions)

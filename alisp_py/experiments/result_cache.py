@@ -17,6 +17,7 @@ import gymnasium
 from alisp_py.api.program import Program
 from alisp_py.atomic_write import require_writable, write_whole
 from alisp_py.diagnostics import ALispError
+from alisp_py.environments.actions import random_action
 from alisp_py.environments.boundary import Environment
 from alisp_py.environments.python_files import LIBRARIES
 from alisp_py.experiments.portable_program import Parcel
@@ -84,7 +85,7 @@ def _sample(environment: Environment) -> list[Any]:
         for step in range(SAMPLE_STEPS):
             if over:
                 seen.append(environment.reset(step))
-            seen.append(outcome := environment.step(chance.choice(environment.actions)))
+            seen.append(outcome := environment.step(random_action(environment.action_shape, chance)))
             over = outcome[2] or outcome[3]
     return seen
 

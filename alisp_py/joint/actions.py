@@ -17,10 +17,19 @@ class Actions:
     def __init__(self, shape: Shape, names: Sequence[Symbol] = (), span: Span | None = None) -> None:
         self.shape, self.names = shape, list(names)
         self._positions = {name: position for position, name in enumerate(names)}
+        self.met: list[Action] = []  # in the order of their numbers
+        self._numbers: dict[Action, int] = {}
         most = max((part.high - part.low + 1 for part in _intervals(shape) if not part.clipped), default=0)
         if len(names) > most:
             has = f"has {most}" if most else "has no discrete ones"
             raise ALispError(f"`defactions` names {len(names)} actions, but the environment {has}", span)
+
+    def number(self, action: Action) -> int:
+        """Compiled code knows actions by number. They are numbered as met, since there may be no end to them."""
+        number = self._numbers.setdefault(action, len(self.met))
+        if number == len(self.met):
+            self.met.append(action)
+        return number
 
     def plain(self, value: Value, shape: Shape | None = None) -> Action:
         """The action for a Lisp value. `shape` may be that of a part of the space."""

@@ -39,7 +39,8 @@ class Fingerprint(NamedTuple):
             for definition, mentioned in task.compiler.used_by(starts).items()
         }
         environment = task.environment
-        actions = [task.action_text(action) for action in environment.actions]
+        actions = [*map(task.action_text, environment.actions)] if environment.numbers_actions else []
+        actions = actions or [name.name for name in task.actions.names]
         return cls(environment.name, environment.spaces, task.discount, actions, list(task.states.variables), recorded)
 
     def require_fit(self, program: Fingerprint, *, to_learn: bool = False) -> None:

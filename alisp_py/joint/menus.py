@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 
 from alisp_py.diagnostics import ALispError, Span
 from alisp_py.environments.action_masks import Illegal
+from alisp_py.environments.actions import Action
 from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.state_limits import MAX_STOPS, Census, endless_idling
 from alisp_py.joint.task import Task
@@ -41,7 +42,7 @@ class Step:
     """An action, or a call whose callee acts before it returns. Equal ones are the same object."""
 
     stop: Acting | Calling
-    action: int | None
+    action: Action | None
     callee: Menu | None
 
     @property

@@ -11,6 +11,7 @@ from typing import Any
 
 from alisp_py.diagnostics import ALispError, Diagnostic, Source, Span, suggest, whole_number
 from alisp_py.environments.boundary import Environment, open_environment
+from alisp_py.joint.actions import Actions
 from alisp_py.joint.dict_keys import RESERVED, component_names
 from alisp_py.joint.states import States
 from alisp_py.language.compilation.definitions import Definition
@@ -18,8 +19,8 @@ from alisp_py.language.compilation.ir import Action, Constant
 from alisp_py.language.compilation.linking import Linked
 from alisp_py.language.interpreter import Interpreter
 from alisp_py.language.python_functions import lisp_name
-from alisp_py.language.runtime import deep_stack
-from alisp_py.syntax.data import Builtin, Symbol, Value, brief, is_keyword, lisp_list, symbol
+from alisp_py.language.runtime import deep_stack, observed
+from alisp_py.syntax.data import Builtin, Symbol, is_keyword, lisp_list, symbol
 from alisp_py.syntax.paths import folder_of
 
 DEFAULT_EPISODE_LIMIT = 10_000
@@ -65,8 +66,8 @@ class Task:
         self.discount: float = next(each for each in discounts if each is not None)
         self.discount_declared = discounts[:2] != (None, None)
         self.episode_limit = int(min(filter(None, limits), default=DEFAULT_EPISODE_LIMIT))
-        self.action_names = self._name_actions()
-        self._actions = {name: action for action, name in self.action_names.items()}
+        self.actions = Actions(self.environment.action_shape, *self.definitions.actions or ())
+        self.action, self.action_text = self.actions.plain, self.actions.text
         self._check_written_actions()
         self.states = States(self.linked, self.environment)
 
@@ -82,28 +83,10 @@ class Task:
     @cached_property
     def flat(self) -> Linked:
         """The program that knows nothing: any action at every step."""
-        actions = lisp_list([Builtin("quote"), lisp_list(self.environment.actions)])
+        actions = lisp_list([Builtin("quote"), lisp_list(map(observed, self.environment.actions))])
         body = lisp_list([Builtin("action"), lisp_list([Builtin("choose"), symbol("action"), actions])])
         root = self.compiler.declare(Definition("defun", Symbol("flat"), Span(self.source, 0, 0), body=(body,)))
         return Linked(self.compiler, root, whole_program=False)
-
-    def action(self, value: Value) -> int:
-        """The environment's integer for an action's name or number."""
-        actions = self.environment.actions
-        if type(value) is int and value in actions:
-            return value
-        name = symbol(value.lower()) if isinstance(value, str) else value
-        if isinstance(name, Symbol) and name in self._actions:
-            return self._actions[name]
-        names = [name.name for name in self._actions]
-        known = f"{', '.join(names)}, or " * bool(names) + f"the integers {actions[0]} to {actions[-1]}"
-        hints = suggest(name.name, names) if isinstance(name, Symbol) else []
-        if isinstance(name, Symbol) and not names:
-            hints = ["(defactions NAME...) names them"]
-        raise ALispError(f"`{brief(value)}` is not an action: the actions are {known}", hints=hints)
-
-    def action_text(self, action: int) -> str:
-        return str(self.action_names.get(action, action))
 
     def _open_environment(self, env: Any, arguments: Mapping[str, Any]) -> Environment:
         form = self.definitions.environment
@@ -131,15 +114,6 @@ class Task:
                 if name not in self.definitions.operators and name.name not in RESERVED and not is_keyword(name):
                     interpreter.define(feature)
                 self.definitions.features.setdefault(name, feature)
-
-    def _name_actions(self) -> dict[int, Symbol]:
-        names, span = self.definitions.actions or ([], None)
-        if len(names) > len(self.environment.actions):
-            count = len(self.environment.actions)
-            raise ALispError(
-                f"`defactions` names {len(names)} actions, but `{self.environment.name}` has {count}", span
-            )
-        return dict(zip(self.environment.actions, names, strict=False))
 
     def _check_written_actions(self) -> None:
         faults: list[Diagnostic] = []

@@ -113,7 +113,7 @@ class Agent:
         self._run.set(phase=STARTED, episode_limit=NEVER)
 
     @deep_stack
-    def act(self, observation: Any, info: Mapping[str, Any] | None = None) -> int:
+    def act(self, observation: Any, info: Mapping[str, Any] | None = None) -> Any:
         """The action for an observation, as Gymnasium gave it. The program keeps its place between calls.
 
         Its choices avoid the actions that `info["action_mask"]` rules out.
@@ -121,7 +121,7 @@ class Agent:
         environment = self.task.environment
         try:
             state = self.task.states.number(environment.observe(observation, info))
-            return environment.actions.start + self._run.answer(state) - NEED_STEP
+            return environment.encode(self.task.actions.met[self._run.answer(state) - NEED_STEP])
         except BaseException:
             self.reset()
             raise

@@ -19,8 +19,9 @@ class Dynamics(Growing):
         super().__init__()
         self.model = model
         self.states = task.states
-        self.actions = task.environment.actions
-        self.moves, self.outcomes = np.zeros(len(self.actions), layout.MOVE), np.zeros(1, layout.OUTCOME)
+        self.actions = task.actions.met
+        self.width = len(task.environment.actions) if model else 1
+        self.moves, self.outcomes = np.zeros(self.width, layout.MOVE), np.zeros(1, layout.OUTCOME)
         self._size = self.starts = 0
         if model and model.start_count <= listed_starts:
             self.starts = self._add((chance, start, 0.0, False) for chance, start in model.starts())
@@ -28,7 +29,7 @@ class Dynamics(Growing):
 
     def fetch(self, state: int, action: int) -> None:
         assert self.model
-        first, width = self._size, len(self.actions)
+        first, width = self._size, self.width
         count = self._add(self.model.outcomes(self.states.observations[state], self.actions[action]))
         self.moves = self.grown(self.moves, (state + 1) * width)
         self.moves[state * width + action] = first, count

@@ -19,14 +19,14 @@ class Episode(NamedTuple):
 
 def play(run: Run, environment: Environment, watch: Callable[[int, float, bool], None] | None = None) -> Episode:
     """One episode. Before each step and after the last, `watch` gets the steps, the return and whether it is over."""
-    task, first = run.task, environment.actions.start
+    task = run.task
     total, discounted, weight, steps = 0.0, 0.0, 1.0, 0
     run.cursor["phase"] = STARTED
     request = run.answer(run.reset(environment))
     while True:
         if watch:
             watch(steps, total, False)
-        observation, reward, terminated, truncated = environment.step(first + request - NEED_STEP)
+        observation, reward, terminated, truncated = environment.step(task.actions.met[request - NEED_STEP])
         total += reward
         discounted += weight * reward
         weight *= task.discount

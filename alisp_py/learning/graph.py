@@ -162,7 +162,7 @@ class Graph(Growing):
         elif isinstance(option.stop, Acting):
             assert option.action is not None
             callee, onward = ACTION, self.frames((option.stop.after, False))
-            action = option.action - self.task.environment.actions.start
+            action = self.task.actions.number(option.action)
         else:
             assert option.callee
             callee, onward = self._menu_numbers[option.callee][0], self.pending(option.stop.pending)

@@ -8,6 +8,7 @@ from typing import Any, NoReturn, Protocol
 import numpy as np
 
 from alisp_py.diagnostics import ALispError
+from alisp_py.environments.actions import Action
 from alisp_py.environments.boundary import Chance
 from alisp_py.environments.observations import Observation
 from alisp_py.joint.keys import TableName
@@ -40,7 +41,7 @@ MAX_DISCOUNT = 1 - 1e-9
 
 class Steppable(Protocol):
     def reset(self, seed: int | None = None) -> Observation: ...
-    def step(self, action: int) -> tuple[Observation, float, bool, bool]: ...
+    def step(self, action: Action) -> tuple[Observation, float, bool, bool]: ...
 
 
 class Run:
@@ -55,7 +56,7 @@ class Run:
         self.reset_seed: int | None = reset_seed >> 1  # for the next reset alone
         self.origin: Chance = None  # of the episode under way
         self.set(random=stream, discount=min(self.task.discount, MAX_DISCOUNT), episode_limit=self.task.episode_limit)
-        self.set(actions=len(self.task.environment.actions), **{"stop_at": layout.NEVER, **settings})
+        self.set(**{"stop_at": layout.NEVER, **settings})
         self.set(minds_circles=self.get("learns") and self.task.discount == 1)
         self._wanted = self.cursor["wanted_a"], self.cursor["wanted_b"]
         self._kept = np.zeros(len(Core._fields) * WORDS_PER_ARRAY, np.intp)
@@ -69,7 +70,7 @@ class Run:
 
     def use(self, dynamics: Dynamics) -> None:
         self.dynamics, self._version = dynamics, -1
-        self.set(starts=dynamics.starts)
+        self.set(starts=dynamics.starts, actions=dynamics.width)
 
     @property
     def core(self) -> int:
@@ -109,7 +110,7 @@ class Run:
     def advance(self, environment: Steppable, stop_at: int) -> None:
         """Runs episodes until the cursor has counted `stop_at` steps."""
         self.cursor["stop_at"] = stop_at
-        kernel, core, step, actions = self.kernel, self.core, environment.step, list(self.task.environment.actions)
+        kernel, core, step, actions = self.kernel, self.core, environment.step, self.task.actions.met
         known, number = self.task.states.numbers.get, self.task.states.number
         request = kernel(core, 0, 0.0, 0)
         while True:

@@ -94,7 +94,7 @@ def _likely_starts(experience: Experience) -> dict[Observation, float]:
 def _relevant_features(graph: Graph) -> dict[int, list[Function]]:
     """For each action whose completion is annotated wherever it has been taken, the features that count there."""
     task, sites = graph.task, defaultdict[int, set[Site]](set)
-    actions = {task.action_text(action): action for action in task.environment.actions}
+    actions = {task.action_text(action): action for action in task.actions.met}
     written = {(each.name, site.index): site for each in task.linked.functions for site in each.sites}
     for number in np.unique(graph.learnt()[0]["table"]):
         table = graph.tables.items[number]
