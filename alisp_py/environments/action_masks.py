@@ -5,6 +5,7 @@ from __future__ import annotations
 import reprlib
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,7 +68,7 @@ class MaskReader:
             raise self._malformed(mask)
         illegal = self._known.get(key := array.tobytes())
         if illegal is None:
-            illegal = (IllegalParts if has_parts else frozenset)(values[index] for index in np.flatnonzero(array == 0))
+            illegal = (IllegalParts if has_parts else frozenset)(compress(values, array.ravel() == 0))
             if len(self._known) < REMEMBERED_MASKS:
                 self._known[key] = illegal
         return Masked(observation, illegal) if illegal else observation

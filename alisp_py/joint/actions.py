@@ -34,7 +34,7 @@ class Actions:
     def plain(self, value: Value, shape: Shape | None = None) -> Action:
         """The action for a Lisp value. `shape` may be that of a part of the space."""
         shape = self.shape if shape is None else shape
-        if type(shape) is Interval:
+        if isinstance(shape, Interval):
             return self._number(value, shape)
         parts, rest = [], value
         for part in shape:
@@ -51,7 +51,7 @@ class Actions:
 
     def text(self, action: Action, shape: Shape | None = None) -> str:
         shape = self.shape if shape is None else shape
-        if type(shape) is not Interval:
+        if isinstance(shape, list):
             return f"({' '.join(map(self.text, action, shape))})"
         if not shape.clipped and action - shape.low < len(self.names):
             return self.names[action - shape.low].name

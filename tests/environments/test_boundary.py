@@ -7,6 +7,7 @@ import pytest
 from gymnasium import spaces
 
 from alisp_py.diagnostics import ALispError
+from alisp_py.environments.actions import random_action
 from alisp_py.environments.boundary import open_environment
 from alisp_py.environments.python_files import load_python
 
@@ -157,7 +158,6 @@ def folder(tmp_path, monkeypatch):
         (7, {}, "an environment is an id"),
         ("Taxi-v4", {"rainy": True}, "no argument `rainy`\n  hint: did you mean `is_rainy`"),
         ("FrozenLake-v1", {"map_name": "9x9"}, "with map_name='9x9': KeyError"),
-        ("Pendulum-v1", {}, "actions must be discrete"),
         ("absent.py:lake", {}, "cannot read .*absent.py"),
         ("mine.py", {}, "no factory"),
         ("mine.py:lakes", {}, "did you mean `lake`"),
@@ -166,7 +166,7 @@ def folder(tmp_path, monkeypatch):
         ("broken.py:f", {}, "SyntaxError.*line 1"),
         ("raising.py:f", {}, "a_module_that_is_missing"),
         (gymnasium.Env, {}, "must set `action_space`"),
-        (Scripted(spaces.Text(3)), {}, "Text are not supported"),
+        (Scripted(spaces.Sequence(spaces.Discrete(2))), {}, "Sequence are not supported"),
         (Scripted(), {"size": 3}, "takes no arguments"),
     ],
 )
@@ -226,7 +226,7 @@ def test_every_registered_environment_works_or_is_refused_with_the_reason(name):
         )
         return
     environment.check(environment.reset(0))
-    for action in list(environment.actions) * 5:
+    for action in [random_action(environment.action_shape, random.Random(seed)) for seed in range(5)]:
         observation, _, terminated, truncated = environment.step(action)
         environment.check(environment.reset() if terminated or truncated else observation)
     assert environment.twin().reset(1) == environment.reset(1)

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from alisp_py import ALispError, Program
+from alisp_py import ALispError, loads
 
 BOX = spaces.Box(-1, 1, (2,))
 
@@ -26,7 +26,7 @@ class Recorder(gym.Env):
 
 
 def program(text, space, info=None):
-    return Program.from_text(text, env=lambda: Recorder(space, info))
+    return loads(text, env=lambda: Recorder(space, info))
 
 
 def first_action(form, space, head=""):
