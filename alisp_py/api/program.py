@@ -27,8 +27,8 @@ from alisp_py.syntax.reader import read_source
 
 if TYPE_CHECKING:
     from alisp_py.api.choice_env import ChoiceEnv
+    from alisp_py.api.choice_spaces import ChoiceSpaces
     from alisp_py.api.hierarchy import Hierarchy
-    from alisp_py.api.joint_numbering import JointNumbering
     from alisp_py.environments.boundary import Environment
     from alisp_py.exact.derive.derive import Derivation
     from alisp_py.exact.explain.explain import Explanation
@@ -77,7 +77,7 @@ class Program:
 
     def __init__(self, source: Source, **options: Any) -> None:
         self.task = Task(source, Overrides(**options))
-        self._numberings: dict[tuple[bool, int | None], JointNumbering] = {}  # so that its environments agree
+        self._spaces: dict[tuple[object, ...], ChoiceSpaces] = {}  # so that its environments agree
 
     def __repr__(self) -> str:
         return f"<program {self.task.source.name} on {self.environment.name}>"
@@ -236,6 +236,7 @@ class Program:
         self,
         *,
         tabular: bool = False,
+        raw: bool | None = None,
         room: int | None = None,
         width: int | None = None,
         render_mode: str | None = None,
@@ -243,14 +244,23 @@ class Program:
         """The program as a Gymnasium environment whose steps are its choices, for any outside learner.
 
         An observation numbers the machine state and each variable of the state; with `tabular`, it is one number.
+        With `raw` it is the environment's own beside the program's state: the default where floats are the state.
         Where no model lists them, `room` is for values that sampling missed, and `width` for a longer `choose`.
         """
         from alisp_py.api.choice_env import ChoiceEnv
-        from alisp_py.api.joint_numbering import JointNumbering
+        from alisp_py.api.choice_spaces import choice_spaces
 
-        if (tabular, room) not in self._numberings:
-            self._numberings[tabular, room] = JointNumbering(self.task, tabular=tabular, room=room)
-        return ChoiceEnv(self._numberings[tabular, room], width=width, render_mode=render_mode)
+        source, options = self.task.source, vars(self.task.overrides)
+        if raw is None:
+            raw = not tabular and self.environment.continuous and not self.task.states.declared
+
+        def remake() -> ChoiceEnv:
+            program = Program(source, **options)
+            return program.as_env(tabular=tabular, raw=raw, room=room, width=width, render_mode=render_mode)
+
+        if (key := (tabular, raw, room)) not in self._spaces:
+            self._spaces[key] = choice_spaces(self.task, tabular=tabular, raw=raw, room=room)
+        return ChoiceEnv(self._spaces[key], remake, width, render_mode)
 
     def hierarchy(self) -> Hierarchy:
         """Which subroutine calls which. It prints as a tree."""

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from alisp_py.api.animation import Camera
 from alisp_py.environments.boundary import Environment
-from alisp_py.joint.stepper import Walk, Walker
+from alisp_py.joint.stepper import Rollout, Stepper
 from alisp_py.language.machine import Choosing
 from alisp_py.learning.agent import Advice, Agent, Episodes
 
@@ -19,42 +19,48 @@ def play_interactively(
     agent: Agent, environment: Environment, episodes: int, seed: int, *, advises: bool, camera: Camera | None
 ) -> Episodes:
     """An episode that the person leaves counts as cut short."""
-    walker = Walker(agent.graph.source)
-    walks: list[Walk] = []
+    stepper = Stepper(agent.graph.source)
+    rollouts: list[Rollout] = []
     with suppress(EOFError):
         for number in range(episodes):
-            walks.append(walk := Walk(walker, environment, None if number else seed))
-            while not walk.over:
-                if walk.acting:
-                    action = walk.task.action_text(walker.action(walk.place))
-                    print(f"(action {action}) earns {walk.act():g}")
-                elif len(allowed := walk.allowed()) == 1:
-                    walk.choose(allowed[0])
+            rollouts.append(rollout := Rollout(stepper, environment, None if number else seed))
+            while not rollout.over:
+                if rollout.acting:
+                    action = rollout.task.action_text(stepper.action(rollout.position))
+                    print(f"(action {action}) earns {rollout.act():g}")
+                elif len(allowed := rollout.allowed()) == 1:
+                    rollout.choose(allowed[0])
                 else:
-                    walk.choose(
-                        _ask(walk, {each: _advice(agent, walk, each) if advises else None for each in allowed}, camera)
+                    rollout.choose(
+                        _ask(
+                            rollout,
+                            {each: _advice(agent, rollout, each) if advises else None for each in allowed},
+                            camera,
+                        )
                     )
-            print(f"\nepisode {number + 1} is over, with the return {walk.total:g}\n")
+            print(f"\nepisode {number + 1} is over, with the return {rollout.total:g}\n")
     return Episodes(
-        [walk.total for walk in walks], [walk.steps for walk in walks], sum(not walk.terminated for walk in walks)
+        [rollout.total for rollout in rollouts],
+        [rollout.steps for rollout in rollouts],
+        sum(not rollout.terminated for rollout in rollouts),
     )
 
 
-def _advice(agent: Agent, walk: Walk, option: int) -> Advice:
-    stack, choosing = walk.place.stack, walk.place.stop
+def _advice(agent: Agent, rollout: Rollout, option: int) -> Advice:
+    stack, choosing = rollout.position.stack, rollout.position.stop
     assert isinstance(choosing, Choosing)
-    return agent.advice(stack, choosing, option, walk.state)
+    return agent.advice(stack, choosing, option, rollout.position.state)
 
 
-def _ask(walk: Walk, options: dict[int, Advice | None], camera: Camera | None) -> int:
-    place, advice = walk.place, {index: each for index, each in options.items() if each}
+def _ask(rollout: Rollout, options: dict[int, Advice | None], camera: Camera | None) -> int:
+    position, advice = rollout.position, {index: each for index, each in options.items() if each}
     suggested = max(advice, key=lambda index: advice[index].rank) if advice else next(iter(options))
-    print(f"\nstep {walk.steps}, return {walk.total:g}: {walk.task.states.describe(walk.state)}")
+    print(f"\nstep {rollout.steps}, return {rollout.total:g}: {rollout.task.states.describe(rollout.position.state)}")
     if camera:
         Console().print(Text.from_ansi(camera.text()), soft_wrap=True)
-    functions = [*(each.site.function for each in place.stack), place.frames[0].point.routine.function]
-    print(f"{' > '.join(map(str, functions))} chooses at {place.label}")
-    texts = place.options
+    functions = [*(each.site.function for each in position.stack), position.frames[0].point.routine.function]
+    print(f"{' > '.join(map(str, functions))} chooses at {position.label}")
+    texts = position.options
     width = max(len(texts[index]) for index in options)
     if advice:
         print(f"{'':<{width + 7}}       q =   reward + completion + external")
@@ -62,7 +68,9 @@ def _ask(walk: Walk, options: dict[int, Advice | None], camera: Camera | None) -
         values = (
             f"{each.q:z8.2f}   {each.reward:z8.2f}   {each.completion:z10.2f}   {each.external:z8.2f}" if each else ""
         )
-        print(f"{number:>4}  {texts[index]:<{width}} {values}{'  best' * bool(each and index == suggested)}".rstrip())
+        print(
+            f"{number:>4}  {texts[index]:<{width}} {values}{'  best' if each and index == suggested else ''}".rstrip()
+        )
     numbered = {str(number): index for number, index in enumerate(options, 1)}
     default = next(number for number, index in numbered.items() if index == suggested)
     while (answer := _answer(f"your choice, or q to quit [{default}]: ") or default) not in numbered:

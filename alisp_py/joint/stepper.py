@@ -1,13 +1,15 @@
-"""Running a program from choice to choice, for someone else to make the choices: a person or an outside learner."""
+"""Stepping a program from choice to choice, for a person, an outside learner or a tool to make the choices."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
 
 from alisp_py.diagnostics import ALispError
 from alisp_py.environments.boundary import Environment
+from alisp_py.environments.observations import Observation
 from alisp_py.joint.menus import Menus
 from alisp_py.joint.state_limits import MAX_STOPS, endless_idling
 from alisp_py.language.compilation.ir import Choice
@@ -26,25 +28,23 @@ from alisp_py.language.machine import (
 )
 from alisp_py.language.runtime import deep_stack, visible
 
-REMEMBERED = 50_000  # moves and masks; forgetting keeps the memory flat
+CACHE_SIZE = 50_000  # a bound keeps the memory flat
 
 Stack = tuple[Pending, ...]  # root first
 
 
-@dataclass(frozen=True)
-class Place:
-    """The whole machine state, at a choice or at an action."""
+@dataclass(slots=True)
+class Position:
+    """A joint state in which the program stands at a choice or before an action."""
 
     stack: Stack
     stop: Choosing | Acting
+    state: int
+    _hash: int = field(default=0, compare=False, repr=False)  # kept, as a choice may have thousands of options
 
     def __hash__(self) -> int:
+        self._hash = self._hash or hash((self.stack, self.stop, self.state))
         return self._hash
-
-    @cached_property
-    def _hash(self) -> int:
-        """Kept, as a choice may have thousands of options."""
-        return hash((self.stack, self.stop))
 
     @property
     def frames(self) -> tuple[Frame, ...]:
@@ -60,69 +60,91 @@ class Place:
         return option_texts(self.stop) if isinstance(self.stop, Choosing) else []
 
 
-class Walker:
-    """The program's moves. They take no time, so each is within one state of the environment."""
+class Stepper:
+    """The program's moves. They take no time and need no environment, so they serve a model too."""
 
     def __init__(self, menus: Menus) -> None:
         self.menus, self.task, self.machine = menus, menus.task, menus.machine
-        self._stop = lru_cache(REMEMBERED)(lambda frame, state: self.machine.advance(frame))
-        self.settle = lru_cache(REMEMBERED)(self._settle)
-        self.allowed = lru_cache(REMEMBERED)(self._allowed)
+        self._run = lru_cache(CACHE_SIZE)(self._run_anew)
+        self.allowed = lru_cache(CACHE_SIZE)(self._allowed)
 
-    def arrive(self, state: int, acted: Place | None = None) -> Place:
+    def arrive(self, observation: Observation, acted: Position | None = None) -> Position:
         """Where the program stops next, after an action or at the start of an episode."""
         stack: Stack = ()
-        frame = self.machine.first
+        frame, state = self.machine.first, self.task.states.number(observation)
         if acted and isinstance(acted.stop, Acting):
             stack, frame = acted.stack, acted.stop.after
-        place = self.settle(stack, frame, state)
-        if place is None or not self._reaches_action(place, state, ()):
+        position = self._run(stack, frame, state)
+        if position is None or not self.can_act(position):
             raise self.menus.no_way_to_act(self.menus.menu(frame, state), state).at(None, backtrace(stack[::-1]))
-        return place
+        return position
 
-    def onward(self, place: Place, state: int) -> Iterator[Place | None]:
-        """Where each option leads: None if it goes round for ever."""
-        return (self.settle(place.stack, frame, state) for frame in place.frames)
+    def at(self, frame: Frame, state: int) -> Position | None:
+        """Where a frame that knows its callers stops next."""
+        return self._run(tuple(frame.caller.stack())[::-1] if frame.caller else (), frame, state)
 
-    def action(self, place: Place) -> int:
-        assert isinstance(place.stop, Acting)
+    def choose(self, position: Position, index: int) -> Position | None:
+        """Where an option leads: None if it goes round for ever."""
+        return self._run(position.stack, position.frames[index], position.state)
+
+    def action(self, position: Position) -> Any:
+        """What to send to the environment."""
+        assert isinstance(position.stop, Acting)
         try:
-            return self.task.action(place.stop.action)
+            return self.task.action(position.stop.action)
         except ALispError as error:
-            raise error.at(place.stop.end.span, backtrace(place.stack[::-1])) from None
+            raise error.at(position.stop.end.span, backtrace(position.stack[::-1])) from None
 
-    def _allowed(self, place: Place, state: int, passed: frozenset[Place]) -> tuple[bool, ...]:
-        """Which options lead to an action without coming back here, or to a choice that was `passed`."""
-        barred = passed | {place}
-        return tuple(
-            each is not None and self._reaches_action(each, state, barred) for each in self.onward(place, state)
-        )
+    def observation(self, position: Position) -> Observation:
+        """The environment's, as its model takes it."""
+        return self.task.states.observations[position.state]
 
-    def _reaches_action(self, start: Place, state: int, barred: Iterable[Place]) -> bool:
-        """Depth first: choices may nest many deep above the first action."""
-        todo: list[Iterator[Place]] = [iter([start])]
-        seen = set(barred)
+    def reachable(self, starts: Iterable[Position | None], barred: Iterable[Position] = ()) -> Iterator[Position]:
+        """Every choice and action that these lead to in no time, in source order, without passing one that is barred.
+
+        The search is depth first and lazy, as choices may nest many deep above the first action.
+        """
+        todo, seen = [filter(None, starts)], set(barred)
         while todo:
-            place = next(todo[-1], None)
-            if place is None:
+            position = next(todo[-1], None)
+            if position is None:
                 todo.pop()
-            elif isinstance(place.stop, Acting):
-                return True
-            elif place not in seen:
-                seen.add(place)
-                todo.append(filter(None, self.onward(place, state)))
+            elif position not in seen:
+                yield position
+                seen.add(position)
+                todo.append(filter(None, self.successors(position)))
             if len(seen) > MAX_STOPS:
                 raise endless_idling(self.menus.census, [each.stop for each in seen])
-        return False
 
-    def _settle(self, stack: Stack, frame: Frame, state: int) -> Place | None:
+    def can_act(self, position: Position | None, barred: Iterable[Position] = ()) -> bool:
+        return any(isinstance(each.stop, Acting) for each in self.reachable([position], barred))
+
+    def successors(self, position: Position) -> Iterator[Position | None]:
+        return (self.choose(position, index) for index in range(len(position.frames)))
+
+    def _allowed(self, position: Position, passed: frozenset[Position] = frozenset()) -> list[int]:
+        """The options that lead to an action without coming back here, or to a choice that was `passed`.
+
+        Those that lead only to illegal actions are left out, unless there are no others.
+        """
+        barred, successors = passed | {position}, list(self.successors(position))
+        acting = [index for index, each in enumerate(successors) if self.can_act(each, barred)]
+        if not self.task.states.illegal[position.state]:
+            return acting
+        return [at for at in acting if any(map(self._is_legal, self.reachable([successors[at]], barred)))] or acting
+
+    def _is_legal(self, position: Position) -> bool:
+        illegal = self.task.states.illegal[position.state]
+        return isinstance(position.stop, Acting) and self.action(position) not in illegal
+
+    def _run_anew(self, stack: Stack, frame: Frame, state: int) -> Position | None:
         """Runs through calls, returns and the pauses of long loops."""
         seen: dict[tuple[Stack, Frame], Stop] = {}
         with self.menus.reading(state, frame):
             while (stack, frame) not in seen:
                 if len(seen) > MAX_STOPS:
                     raise endless_idling(self.menus.census, list(seen.values()))
-                stop = seen[stack, frame] = self._advance(stack, frame, state)
+                stop = seen[stack, frame] = self._advance(stack, frame)
                 if isinstance(stop, Calling):
                     if len(stack) >= MAX_SUBROUTINE_DEPTH:
                         raise too_deep(stop.end)
@@ -130,30 +152,28 @@ class Walker:
                 elif isinstance(stop, Returning):
                     stack, frame = stack[:-1], self.machine.resume(stack[-1] if stack else None, stop)
                 elif isinstance(stop, Acting) or isinstance(stop.end, Choice):
-                    return Place(stack, stop)
+                    return Position(stack, stop, state)
                 else:
                     (frame,) = stop.options
         return None
 
-    def _advance(self, stack: Stack, frame: Frame, state: int) -> Stop:
+    def _advance(self, stack: Stack, frame: Frame) -> Stop:
         try:
-            return self._stop(frame, state)
+            return self.machine.advance(frame)
         except ALispError as error:
             raise error.at(visible(stack[-1].site.span) if stack else None, backtrace(stack[::-1])) from None
 
 
-class Walk:
-    """One episode. It stands at a choice or before an action, until it is over."""
-
-    place: Place
-    state: int
+class Rollout:
+    """One episode in an environment. It stands at a choice or before an action, until it is over."""
 
     @deep_stack
-    def __init__(self, walker: Walker, environment: Environment, seed: int | None = None) -> None:
-        self.walker, self.task, self.environment = walker, walker.task, environment
+    def __init__(self, stepper: Stepper, environment: Environment, seed: int | None = None) -> None:
+        self.stepper, self.task, self.environment = stepper, stepper.task, environment
         self.steps, self.total = 0, 0.0
         self.terminated = self.truncated = False
-        self._arrive(self.task.states.number(environment.reset(seed)), None)
+        self.position = stepper.arrive(environment.reset(seed))
+        self._passed: frozenset[Position] = frozenset()
 
     @property
     def over(self) -> bool:
@@ -161,32 +181,27 @@ class Walk:
 
     @property
     def acting(self) -> bool:
-        return not self.over and isinstance(self.place.stop, Acting)
+        return not self.over and isinstance(self.position.stop, Acting)
 
     @deep_stack
     def allowed(self) -> list[int]:
         """The options that may be taken. There is one at least at a choice, and none elsewhere."""
-        mask = () if self.terminated else self.walker.allowed(self.place, self.state, self._passed)
-        return [index for index, is_open in enumerate(mask) if is_open]
+        return [] if self.terminated else self.stepper.allowed(self.position, self._passed)
 
     @deep_stack
     def choose(self, index: int) -> None:
-        place = self.walker.settle(self.place.stack, self.place.frames[index], self.state)
-        assert place
-        self._passed |= {self.place}
-        self.place = place
+        position = self.stepper.choose(self.position, index)
+        assert position
+        self._passed |= {self.position}
+        self.position = position
 
     @deep_stack
     def act(self) -> float:
         """Takes the action that it stands before, and gives the reward."""
-        observation, reward, self.terminated, truncated = self.environment.step(self.walker.action(self.place))
+        observation, reward, self.terminated, truncated = self.environment.step(self.stepper.action(self.position))
         self.steps += 1
         self.total += reward
         if not self.terminated:
             self.truncated = truncated or self.steps >= self.task.episode_limit
-            self._arrive(self.task.states.number(observation), self.place)
+            self.position, self._passed = self.stepper.arrive(observation, self.position), frozenset()
         return reward
-
-    def _arrive(self, state: int, acted: Place | None) -> None:
-        self.state, self.place = state, self.walker.arrive(state, acted)
-        self._passed: frozenset[Place] = frozenset()

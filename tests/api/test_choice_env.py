@@ -1,3 +1,5 @@
+import pickle
+
 import gymnasium
 import numpy as np
 import pytest
@@ -26,7 +28,8 @@ class Counter(gymnasium.Env):
 
 @pytest.fixture(autouse=True)
 def short_survey(monkeypatch):
-    monkeypatch.setattr("alisp_py.api.joint_numbering.SAMPLED", 100)
+    monkeypatch.setattr("alisp_py.api.choice_spaces.SAMPLED", 200)
+    monkeypatch.setattr("alisp_py.api.choice_spaces.SAMPLED_FOR_NETWORKS", 200)
 
 
 def counting(text, last=3, gamma=None, **options):
@@ -115,12 +118,65 @@ def test_the_episode_limit_truncates_at_the_next_choice():
     assert (terminated, truncated, observation.tolist()) == (False, True, [*first[:-1], 1])
 
 
-def test_a_truncation_between_two_actions_still_tells_the_state():
-    text = "(defun root () (action (choose a '(0 1))) (action 0) (action 0))"
-    env = alisp_py.loads(text, env=Counter, episode_limit=2).as_env()
-    env.reset()
-    observation, _, _, truncated, info = env.step(0)
-    assert (truncated, info["choice"], observation.tolist()) == (True, None, [0, 0, 2])
+class Tiring(Counter):
+    def step(self, action):
+        return *super().step(action)[:3], self.count >= 2, {}
+
+
+@pytest.mark.parametrize(
+    ("make", "rest", "expected"),
+    [
+        (lambda: gymnasium.wrappers.TimeLimit(Counter(9), 2), "(action 2) (action 3)", (6, 3, 3)),
+        (lambda: gymnasium.wrappers.TimeLimit(Counter(9), 2), "(loop (action 2))", (3, 2, 0)),
+        (lambda: Tiring(9), "(action 2) (action 3)", (3, 2, 0)),
+    ],
+    ids=["it is finished", "it never ends", "the environment truncates by itself"],
+)
+def test_a_limit_inside_an_option_leaves_a_choice_to_bootstrap_from(make, rest, expected):
+    env = alisp_py.loads(f"(defun root () (action (choose a '(0 1))) {rest})", env=make).as_env()
+    first, _ = env.reset()
+    observation, reward, terminated, truncated, info = env.step(1)
+    assert (terminated, truncated, info["choice"], observation[0]) == (False, True, "a", first[0])
+    assert (reward, info["elapsed"], observation[-1]) == expected
+
+
+def test_it_runs_in_a_vector_environment():
+    many = gymnasium.vector.SyncVectorEnv([lambda: counting("(defun root () (action (choose a '(0 1))))", 2)] * 2)
+    many.reset(seed=0)
+    assert [many.step([1, 0])[4]["option"].tolist() for _ in range(3)] == [[1, 0], [1, 0], [-1, -1]]
+
+
+def test_a_pickled_copy_plays_alike():
+    env = alisp_py.load("taxi", gamma=0.5).as_env(width=9)
+    copy = pickle.loads(pickle.dumps(env))
+    assert copy.reset(seed=1)[0].tolist() == env.reset(seed=1)[0].tolist()
+    assert copy.step(8)[1] == env.step(8)[1]
+
+
+@pytest.mark.xfail(raises=ALispError, reason="floats cannot be the state yet")
+def test_the_options_of_reset_reach_the_environment():
+    env = alisp_py.loads("(defun root () (action (choose a '(0 1))))", env="CartPole-v1").as_env()
+    observation, _ = env.reset(options={"low": 0.03, "high": 0.03})
+    assert observation["observation"] == pytest.approx([0.03] * 4)
+
+
+@pytest.mark.xfail(raises=ALispError, reason="floats cannot be the state yet")
+@pytest.mark.filterwarnings("ignore:.*infinity")
+def test_a_network_gets_the_real_observation_and_the_variables():
+    text = """(defun push (force side) (action (choose way '(0 1))) (list force side (action (choose then '(0 1)))))
+              (defun root () (push 2.5 'left) (push -1 'right))"""
+    env = alisp_py.loads(text, env="CartPole-v1").as_env()
+    check_env(env, skip_render_check=True)
+    seen = [env.reset(seed=0)[0], *(env.step(0)[0] for _ in range(4))]
+    assert seen[0]["observation"].tolist() == gymnasium.make("CartPole-v1").reset(seed=0)[0].tolist()
+    programs = [tuple(each["program"]) for each in seen]
+    assert (len(set(programs)), programs[4], max(programs[0]), min(programs[2])) == (4, programs[0], 2.5, -1)
+
+
+def test_an_illegal_action_is_masked():
+    env = alisp_py.loads("(defun root () (action (choose a '(0 1 2 3 4 5))))", env="Taxi-v4").as_env()
+    legal = gymnasium.make("Taxi-v4").reset(seed=3)[1]["action_mask"]
+    assert env.reset(seed=3)[1]["action_mask"].tolist() == legal.tolist()
 
 
 def test_the_observation_tells_callers_apart():

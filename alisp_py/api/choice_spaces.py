@@ -1,0 +1,224 @@
+"""The spaces of `as_env`: joint states as observations, with bounds that are known beforehand."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Hashable, Iterable, Iterator
+from contextlib import closing
+from functools import lru_cache
+from itertools import islice
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from alisp_py.diagnostics import ALispError, whole_number
+from alisp_py.environments.factory import reproducibly
+from alisp_py.environments.model import Model
+from alisp_py.environments.observations import integers_of
+from alisp_py.joint.menus import Menus
+from alisp_py.joint.schemes import Scheme
+from alisp_py.joint.stepper import CACHE_SIZE, Position, Rollout, Stack, Stepper
+from alisp_py.joint.task import Task
+from alisp_py.language.compilation.linking import choices_in
+from alisp_py.language.runtime import deep_stack
+from alisp_py.syntax.data import Cons, Value
+
+OVER, STARTING = 0, 1  # the numbers of the two positions that are not choices
+MAX_LISTED = 100_000  # joint states; more are sampled
+SAMPLED = 20_000  # moves of random play
+SAMPLED_FOR_NETWORKS = 2_000  # fewer do, as a variable that holds numbers takes one input however many they are
+SPARE_VALUES, SPARE_JOINT_STATES = 16, 100_000
+
+
+class Numbering:
+    """Numbers what it is shown, in order, up to a size."""
+
+    def __init__(self, what: str, known: Iterable[Hashable], room: int | None) -> None:
+        """By default there is room for as many again, and a few more."""
+        self.what = what
+        self.numbers = {item: number for number, item in enumerate(dict.fromkeys(known))}
+        self.size = max(len(self.numbers) + (len(self.numbers) + SPARE_VALUES if room is None else room), 1)
+
+    def __call__(self, item: Hashable) -> int:
+        if item not in self.numbers and len(self.numbers) == self.size:
+            raise ALispError(
+                f"the observation space has room for {self.size:,} {self.what}, and there are more",
+                hints=["`as_env(room=N)` leaves room for N more than were found beforehand"],
+            )
+        return self.numbers.setdefault(item, len(self.numbers))
+
+
+class ChoiceSpaces:
+    """It lists the joint states from a model. Failing that it samples them, always alike, and leaves room for more."""
+
+    observation_space: spaces.Space[Any]
+
+    def __init__(self, task: Task, room: int | None, samples: int) -> None:
+        self.task, self.stepper = task, Stepper(Menus(task, Scheme()))
+        room = None if room is None else whole_number("the room", room, 0)
+        listed = _listed(self.stepper, task.environment.model)
+        found = _sampled(self.stepper, samples) if listed is None else listed
+        widths = [len(choice.targets) for function in task.linked.running() for choice in choices_in(function)]
+        self.width = max([1, *widths, *(len(position.frames) for position in found)])
+        self._lay_out(found, room if listed is None else 0)
+
+    def observe(self, position: Position | None, raw: Any) -> Any:
+        """The position is None once the episode has terminated. `raw` is the environment's own observation."""
+        raise NotImplementedError
+
+    def _lay_out(self, found: list[Position], room: int | None) -> None:
+        raise NotImplementedError
+
+
+class TabularSpaces(ChoiceSpaces):
+    """One number for the whole joint state."""
+
+    def _lay_out(self, found: list[Position], room: int | None) -> None:
+        known = [OVER, STARTING, *(self._key(position) for position in found if position.frames)]
+        self._numbering = Numbering("joint states", known, SPARE_JOINT_STATES if room is None else room)
+        self._number = lru_cache(CACHE_SIZE)(lambda position: self._numbering(self._key(position)))
+        self.observation_space = spaces.Discrete(self._numbering.size)
+
+    def observe(self, position: Position | None, raw: Any) -> int:
+        return OVER if position is None else self._number(position) if position.frames else STARTING
+
+    def _key(self, position: Position) -> Hashable:
+        return position.stack, position.stop, self.task.states.values(position.state)
+
+
+class CategoricalSpaces(ChoiceSpaces):
+    """A number for the choice with its live variables, one for each level of the stack, and one for each variable."""
+
+    def _lay_out(self, found: list[Position], room: int | None) -> None:
+        states, choices = self.task.states, [position for position in found if position.frames]
+        self._depth = max([1, *(len(position.stack) for position in choices)])
+        callers = [self._callers(stack) for stack in dict.fromkeys([(), *(position.stack for position in choices)])]
+        rows = [states.values(state) for state in dict.fromkeys(position.state for position in found)]
+        self._parts = [Numbering("machine states", [OVER, STARTING, *(position.stop for position in choices)], room)]
+        self._parts += [Numbering("pending calls", level, room) for level in zip(*callers, strict=True)]
+        self._parts += [
+            Numbering(f"values of `{name}`", declared or (row[at] for row in rows), 0 if declared else room)
+            for at, (name, declared) in enumerate(zip(states.variables, _declared_values(self.task), strict=True))
+        ]
+        self._numbers = lru_cache(CACHE_SIZE)(self._numbers_anew)
+        self.observation_space = spaces.MultiDiscrete([each.size for each in self._parts])
+
+    def observe(self, position: Position | None, raw: Any) -> Any:
+        return np.array([OVER] * len(self._parts) if position is None else self._numbers(position), np.int64)
+
+    def _numbers_anew(self, position: Position) -> list[int]:
+        stop, stack = (position.stop, position.stack) if position.frames else (STARTING, ())
+        items = stop, *self._callers(stack), *self.task.states.values(position.state)
+        return [numbering(item) for numbering, item in zip(self._parts, items, strict=True)]
+
+    def _callers(self, stack: Stack) -> list[Stack]:
+        """Level by level, as whole stacks can be exponentially many. The last level holds all that are deeper."""
+        return [*(stack[level : level + 1] for level in range(self._depth - 1)), stack[self._depth - 1 :]]
+
+
+class NetworkSpaces(ChoiceSpaces):
+    """The environment's own observation, and beside it the machine state as the inputs of a network."""
+
+    def _lay_out(self, found: list[Position], room: int | None) -> None:
+        self._inputs = Numbering("inputs", (name for position in found for name, _ in _inputs(position)), room)
+        own = self.task.environment.gym.observation_space
+        # Learners take a Dict of one level, so one that is there already gets a further key.
+        self._is_merged = isinstance(own, spaces.Dict) and "program" not in own.spaces
+        parts = {str(key): own[key] for key in own} if self._is_merged else {"observation": own}  # type: ignore
+        program = spaces.Box(-np.inf, np.inf, (self._inputs.size,))
+        self.observation_space = spaces.Dict({**parts, "program": program})
+
+    def observe(self, position: Position | None, raw: Any) -> Any:
+        program = np.zeros(self._inputs.size, np.float32)
+        for name, value in _inputs(position) if position else ():
+            program[self._inputs(name)] = value
+        parts = {str(key): value for key, value in raw.items()} if self._is_merged else {"observation": raw}
+        return {**parts, "program": program}
+
+
+@deep_stack
+def choice_spaces(task: Task, *, tabular: bool, raw: bool, room: int | None) -> ChoiceSpaces:
+    if raw and tabular:
+        raise ALispError("an observation is either `raw` or `tabular`, not both")
+    if raw:
+        return NetworkSpaces(task, room, SAMPLED_FOR_NETWORKS)
+    task.states.require_discrete()
+    return (TabularSpaces if tabular else CategoricalSpaces)(task, room, SAMPLED)
+
+
+def _inputs(position: Position) -> Iterator[tuple[Hashable, float]]:
+    """A name and a value for each input that is not zero: the choice, the calls under way, and their variables."""
+    if not position.frames:
+        return
+    for depth, pending in enumerate(position.stack):
+        yield (depth, pending.site), 1.0
+        yield from _encoded((depth, pending.site), (*pending.values, *pending.heap))
+    end, first = position.stop.end, position.frames[0]
+    live = {
+        each: value for frame in position.frames for each, value in zip(frame.point.live, frame.values, strict=True)
+    }
+    live.pop(end.result, None)  # type: ignore[arg-type]
+    yield end, 1.0
+    for variable, value in live.items():
+        yield from _encoded(variable, [value])
+    yield from _encoded("memory", (*first.memory.globals, *first.memory.heap))
+
+
+def _encoded(name: Hashable, values: Iterable[Value]) -> Iterator[tuple[Hashable, float]]:
+    """A number is an input, a list has inputs for its elements, and any other value is one-hot."""
+    for index, value in enumerate(values):
+        if isinstance(value, Real):
+            yield (name, index), float(value)
+        elif isinstance(value, Cons):
+            yield from _encoded((name, index), [value.car, value.cdr])
+        else:
+            yield (name, index, value), 1.0
+
+
+def _listed(stepper: Stepper, model: Model | None) -> list[Position] | None:
+    """Every joint state that can be reached, if there is a model and they are few enough."""
+    if model is None or model.start_count > MAX_LISTED:
+        return None
+    found = list(dict.fromkeys(stepper.arrive(start) for _, start in model.starts()))
+    seen = set(found)
+    for position in found:
+        if position.frames:
+            later = [*filter(None, stepper.successors(position))]
+        else:
+            outcomes = model.outcomes(stepper.observation(position), stepper.action(position))
+            later = [stepper.arrive(observation, position) for _, observation, _, ends in outcomes if not ends]
+        found += [each for each in dict.fromkeys(later) if each not in seen]
+        seen.update(later)
+        if len(found) > MAX_LISTED:
+            return None
+    return found
+
+
+def _sampled(stepper: Stepper, count: int) -> list[Position]:
+    def random_play() -> Iterator[Position]:
+        while True:
+            rollout = Rollout(stepper, environment, random.getrandbits(32))
+            while not rollout.over:
+                yield rollout.position
+                if rollout.acting:
+                    rollout.act()
+                else:
+                    rollout.choose(random.choice(rollout.allowed()))
+
+    with reproducibly(0), closing(stepper.task.environment.twin()) as environment:
+        return list(islice(random_play(), count))
+
+
+def _declared_values(task: Task) -> list[range | None]:
+    """The values of each variable of the state, where the environment's own space gives them."""
+    space, parts = None if task.states.declared else task.environment.gym.observation_space, []
+    if isinstance(space, spaces.Dict):
+        parts = [space[key] for key in sorted(space, key=str)]
+    elif isinstance(space, spaces.Tuple | spaces.MultiDiscrete):
+        parts = [space[index] for index in range(len(task.states.variables))]
+    elif isinstance(space, spaces.Discrete):
+        parts = [space]
+    ranges = [integers_of(part) if isinstance(part, spaces.Discrete) and part.n <= 10**6 else None for part in parts]
+    return ranges or [None] * len(task.states.variables)
