@@ -9,7 +9,7 @@ from typing import Any
 
 from alisp_py.diagnostics import ALispError, Source, Span, suggest
 from alisp_py.language.compilation.compiler import Compiler, builtin_names
-from alisp_py.language.compilation.definitions import TOP_LEVEL_FORMS, Definition, EnvironmentForm
+from alisp_py.language.compilation.definitions import TOP_LEVEL_FORMS, Definition, Definitions, EnvironmentForm
 from alisp_py.language.compilation.ir import Op
 from alisp_py.language.compilation.linking import instructions
 from alisp_py.language.compilation.lowering import TOO_DEEP
@@ -32,6 +32,14 @@ class Interpreter:
         self._open: list[Path] = []  # the chain of includes
         self._included: set[Path] = set()
         self._setting_depths: dict[str, int] = {}
+
+    @classmethod
+    def of(cls, definitions: Definitions) -> Interpreter:
+        """One that compiles these definitions anew, and shares no code or value with any other."""
+        interpreter = cls(Compiler(definitions))
+        interpreter.compiler.runtime.globals = [None] * (max(definitions.globals.values(), default=-1) + 1)
+        interpreter._uninitialised = dict(definitions.variables)
+        return interpreter
 
     @deep_stack
     def evaluate(self, source: Source) -> list[Value]:
@@ -97,6 +105,7 @@ class Interpreter:
             definitions.replaced.append((table[name], definition))
         if name in table or name.name in builtin_names():
             self.compiler.forget_code()
+        table.pop(name, None)  # variables get their values in this order
         table[name] = definition
         if definition.kind == "deffeature":
             definitions.features[name] = definition

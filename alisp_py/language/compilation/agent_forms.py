@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from alisp_py.diagnostics import ALispError, suggest
+from alisp_py.language.compilation.definitions import Definition
 from alisp_py.language.compilation.ir import (
     NIL,
     PARTS,
@@ -18,11 +19,13 @@ from alisp_py.language.compilation.ir import (
     Whole,
 )
 from alisp_py.language.compilation.lowering import Lowering, arguments_of
+from alisp_py.language.compilation.open_constants import Alternatives, Interval
 from alisp_py.language.compilation.scope import parse_annotations, refuse_annotations
 from alisp_py.language.compilation.special_forms import special
+from alisp_py.language.library.expansion import symbols_in
 from alisp_py.language.python_functions import to_lisp
 from alisp_py.syntax.annotations import is_annotated
-from alisp_py.syntax.data import Cons, Symbol, Value, brief, is_keyword, symbol
+from alisp_py.syntax.data import Cons, Symbol, Value, brief, elements, is_keyword, lisp_list, show, symbol
 
 
 @special("(obs)")
@@ -89,6 +92,39 @@ def _choice(lowering: Lowering, form: Cons, _: Value, *options: Value) -> Operan
 @special("(choose LABEL LIST)")
 def _choose(lowering: Lowering, form: Cons, _: Value, options: Value) -> Operand:
     return _end_at_choice(lowering, form, [lowering.value(options)], [lowering.new_block()])
+
+
+@special("(tune LABEL LOW-OR-LIST [HIGH])")
+def _tune(lowering: Lowering, form: Cons, label: Value, *bounds: Value) -> Operand:
+    if not isinstance(label, Symbol):
+        raise ALispError(f"`tune` starts with a label, an unquoted name of your own, not {brief(label)}")
+    values = [_constant_operand(lowering, each) for each in bounds]
+    domain = Interval.of(*values) if len(values) == 2 else _alternatives(*values)
+    return lowering.compute(lowering.compiler.open_constants.declare(form, lowering.span, domain))
+
+
+def _alternatives(listed: Value) -> Alternatives:
+    if not isinstance(listed, Cons):
+        hint = "write (tune LABEL LOW HIGH) or (tune LABEL '(A B C))"
+        raise ALispError(f"`tune` needs two bounds or a list that is not empty, not {brief(listed)}", hints=[hint])
+    if "#<function" in show(listed):
+        raise ALispError("the list of `tune` holds data, not functions", hints=["list their names, and use `funcall`"])
+    return Alternatives({show(each): each for each in elements(listed)})
+
+
+def _constant_operand(lowering: Lowering, form: Value) -> Value:
+    """The value of a bound or a list of `tune`. The locals that it names become parameters, to see if it reads one."""
+    compiler, what = lowering.compiler, "the bounds or list of `tune`"
+    names = lowering.scope.variables.keys() & set(symbols_in(form))
+    with compiler.open_constants.unread(what):
+        function = compiler.declare(Definition("defun", Symbol("tune"), lowering.span, lisp_list(names), (form,)))
+        operations = {each.op for block in function.lowered().blocks for each in block.instructions}
+        if operations & {Op.READ, Op.GET_GLOBAL} or any(each.read for each in function.variables[: len(names)]):
+            hint = "use numbers or `defconstant`; to follow a variable, scale it: (* x (tune share 0.0 1.0))"
+            raise ALispError(f"{what} must be constant, but {brief(form)} can vary", hints=[hint])
+        lowering.function.mentions |= function.mentions
+        lowering.function.quoted |= function.quoted
+        return compiler.runtime.call(function, *(None for _ in names))
 
 
 def lower_annotated(lowering: Lowering, form: Cons) -> Operand:

@@ -12,6 +12,7 @@ from alisp_py.language.compilation.agent_forms import lower_annotated
 from alisp_py.language.compilation.definitions import Definition, Definitions, prelude
 from alisp_py.language.compilation.ir import Constant, Function, Op, Operand, Whole
 from alisp_py.language.compilation.lowering import TOO_DEEP, Lowering, arguments_of
+from alisp_py.language.compilation.open_constants import OpenConstants, Tuned
 from alisp_py.language.compilation.scope import Annotation, is_annotation_keyword
 from alisp_py.language.compilation.special_forms import SPECIAL_FORMS
 from alisp_py.language.compilation.unknown_names import no_function, no_variable
@@ -38,13 +39,14 @@ def builtin_names() -> set[str]:
 
 
 class Compiler:
-    def __init__(self) -> None:
-        self.definitions = Definitions()
+    def __init__(self, definitions: Definitions | None = None) -> None:
+        self.definitions = definitions or Definitions()
         self.runtime = Runtime(self.function_named)
         self.functions: list[Function] = []  # every one made so far
         self.annotations: list[Annotation] = []
         self.environment_attribute: Callable[[str], object] = lambda name: None
         self.constants: dict[Symbol, Value] = {}
+        self.open_constants = OpenConstants()
         self._compiled: dict[tuple[str, Symbol, bool], Function] = {}
 
     def forget_code(self) -> None:
@@ -122,7 +124,8 @@ class Compiler:
         if fault := function.arity_fault(len(arguments)):
             raise ALispError(fault)
         try:
-            return self.runtime.call(function.lowered(), *arguments)
+            with self.open_constants.unread(f"the expansion of `{macro.name}`"):
+                return self.runtime.call(function.lowered(), *arguments)
         except ALispError as error:
             if function.lower:
                 raise
@@ -210,18 +213,23 @@ class Compiler:
             return built_in(parameters, (body,))
         return prelude().get(name.name)
 
-    def constant(self, lowering: Lowering, name: Symbol) -> Value:
+    def constant(self, lowering: Lowering, name: Symbol) -> Operand:
         if name in self.definitions.variables and not lowering.scope.in_prelude:
             lowering.function.mentions.add(name)
-            return self.constant_value(name)
+            value, derived = self.constant_value(name), self.open_constants.derived.get(name)
+            return lowering.compute(derived) if derived else Constant(value)
         if name is T or name.name in CONSTANTS:
-            return CONSTANTS.get(name.name, T)
+            return Constant(CONSTANTS.get(name.name, T))
         error = no_variable(name.name, self.definitions, builtin_names(), lowering.scope.variables)
         raise error.at(lowering.span_of(name))
 
     def constant_value(self, name: Symbol) -> Value:
         if name not in self.constants:
-            self.constants[name] = self.initial_value(self.definitions.variables[name])
+            reads = self.open_constants.reads
+            self.constants[name] = value = self.initial_value(self.definitions.variables[name])
+            self.open_constants.derived.pop(name, None)
+            if self.open_constants.reads != reads:
+                self.open_constants.derived[name] = Tuned(self.open_constants, value)
         return self.constants[name]
 
     def initial_value(self, definition: Definition) -> Value:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -25,6 +25,7 @@ from alisp_py.language.compilation.ir import (
     Site,
 )
 from alisp_py.language.compilation.lowering import Lowering
+from alisp_py.language.compilation.open_constants import OpenConstant, Tuned, assign
 from alisp_py.language.library.expansion import symbols_in
 from alisp_py.language.runtime import Probe, visible
 from alisp_py.language.values import Cell
@@ -50,14 +51,28 @@ class Linked:
         self.escaping = list(dict.fromkeys(values))  # what `funcall` may be given
         self._find_subroutines()
         self._assigned = {each.detail for each in instructions(self.functions) if each.op is Op.SET_GLOBAL}
+        self._tuned_globals = self._find_tuned_globals(definitions)
         for site in [site for function in self.functions for site in function.sites if site.annotations]:
             with self._collecting():
                 self._lower_items(site)
                 self._declare_pseudo_reward(site)
         self.functions = self.reach(self.functions)
         self.choices = self._find_choices()
+        self.open_constants = {each.label.name: each for each in _open_constants_in(self.running())}
         self._check_purity_and_annotations()
         self._stop_at_faults()
+
+    def set_constants(self, values: Mapping[str, object]) -> None:
+        """Sets the open constants, by label, and all that is computed from them. Machines made earlier are void."""
+        assign(self.open_constants, values)
+        compiler, definitions = self.compiler, self.compiler.definitions
+        compiler.runtime.globals = list(self.initial_globals)
+        for name, derived in compiler.open_constants.derived.items():
+            compiler.constants[name] = derived.value = compiler.initial_value(definitions.variables[name])
+        for name, index in definitions.globals.items():
+            if index in self._tuned_globals:
+                compiler.runtime.globals[index] = compiler.initial_value(definitions.variables[name])
+        self.initial_globals = list(compiler.runtime.globals)
 
     def reach(self, starts: Iterable[Function], named: Callable[[Function], bool] = lambda _: True) -> list[Function]:
         """The functions that these may call or make, themselves included. Features are not followed.
@@ -148,6 +163,15 @@ class Linked:
                 for callee in self.callees(site) if isinstance(site, Call) else ():
                     callee.is_callee = True
 
+    def _find_tuned_globals(self, definitions: Definitions) -> set[int]:
+        """Those whose initial values depend on an open constant."""
+        found: set[int] = set()
+        for name, index in definitions.globals.items():
+            code = instructions(self._run_by_pure_code([self.compiler.function_of(definitions.variables[name])]))
+            if any(_is_tuned(each, found) for each in code):
+                found.add(index)
+        return found
+
     def _lower_items(self, site: Site) -> None:
         function = site.function
         block = site.block
@@ -192,20 +216,22 @@ class Linked:
             if isinstance(block.end, Action | Choice) and block.end is not but:
                 raise ALispError(f"{what} must be pure, so it cannot act or choose", block.end.span)
             for each in block.instructions:
+                if _is_tuned(each, self._tuned_globals):
+                    message = f"{what} cannot depend on `tune`, as tuning would change what the stored values mean"
+                    raise ALispError(message, each.span, hints=["use the constant in a `defun` that the program calls"])
                 if each.op is Op.SET_GLOBAL or also_impure(each):
                     verb = "read a global that is assigned" if each.op is Op.GET_GLOBAL else "assign a variable"
                     raise ALispError(f"{what} must be pure, so it cannot {verb}", each.span)
 
     def _find_choices(self) -> dict[Symbol, Choice]:
-        found: dict[Symbol, Choice] = {}
-        for choice in sorted(
-            (each for f in self.functions for each in choices_in(f)), key=lambda each: each.span.start
-        ):
-            first = found.setdefault(choice.label, choice)
-            if first.form is not choice.form or first.span != choice.span:  # a macro may repeat its argument
-                message = f"the label `{choice.label}` is used twice: labels are unique in a program"
-                self.faults.append(Diagnostic(message, choice.span, hints=(f"it is first used at {first.span}",)))
-        return found
+        found: dict[Symbol, Choice | OpenConstant] = {}
+        labelled: list[Choice | OpenConstant] = [each for function in self.functions for each in choices_in(function)]
+        for each in sorted([*labelled, *_open_constants_in(self.functions)], key=lambda each: each.span.start):
+            first = found.setdefault(each.label, each)
+            if first.form is not each.form or first.span != each.span:  # a macro may repeat its argument
+                message = f"the label `{each.label}` is used twice: labels are unique in a program"
+                self.faults.append(Diagnostic(message, each.span, hints=(f"it is first used at {first.span}",)))
+        return {label: each for label, each in found.items() if isinstance(each, Choice)}
 
     def _check_purity_and_annotations(self) -> None:
         for name, feature in self.features.items():
@@ -226,6 +252,16 @@ class Linked:
 
 def instructions(functions: Iterable[Function]) -> Iterator[Instruction]:
     return (each for function in functions for block in function.blocks for each in block.instructions)
+
+
+def _open_constants_in(functions: Iterable[Function]) -> list[OpenConstant]:
+    found = (each.detail for each in instructions(functions) if isinstance(each.detail, OpenConstant))
+    return sorted(found, key=lambda each: each.span.start)
+
+
+def _is_tuned(instruction: Instruction, tuned_globals: set[int]) -> bool:
+    detail = instruction.detail
+    return isinstance(detail, Tuned) or (instruction.op is Op.GET_GLOBAL and detail in tuned_globals)
 
 
 def choices_in(function: Function) -> list[Choice]:

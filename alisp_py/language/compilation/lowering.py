@@ -136,7 +136,7 @@ class Lowering:
         index = self.global_index(name)
         if index is not None:
             return self.emit(Op.GET_GLOBAL, detail=index)
-        return Constant(self.compiler.constant(self, name))
+        return self.compiler.constant(self, name)
 
     def global_index(self, name: Symbol) -> int | None:
         index = None if self.scope.in_prelude else self.compiler.definitions.globals.get(name)
