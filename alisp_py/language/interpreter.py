@@ -61,11 +61,25 @@ class Interpreter:
         if path not in self._included:
             self._open.append(path)
             try:
-                for form, span in read(source):
-                    self._top_level(form, span, _refuse_expression)
+                self.collect_forms(source)
             finally:
                 self._open.pop()
             self._included.add(path)
+
+    def collect_forms(self, source: Source) -> None:
+        for form, span in read(source):
+            self.collect_form(form, span)
+
+    def collect_form(self, form: Value, span: Span) -> None:
+        self._top_level(form, span, _refuse_expression)
+
+    def source_at(self, path: Path) -> Source:
+        return read_source(path)
+
+    def functions_at(self, path: Path) -> Mapping[str, Callable[..., Any]]:
+        from alisp_py.environments.python_files import load_python
+
+        return public_functions(load_python(path))
 
     def initialise(self) -> None:
         """Gives the globals and constants their values, in the order of their definitions."""
@@ -174,12 +188,10 @@ class Interpreter:
                 )
             case "include", [str() as path]:
                 self.definitions.includes.append(file := find_program(path, folder_of(span)))
-                self.collect(read_source(file))
+                self.collect(self.source_at(file))
             case "import", [str() as path]:
-                from alisp_py.environments.python_files import load_python
-
                 self.definitions.imports.append(file := folder_of(span) / path)
-                self.add_python_functions(public_functions(load_python(file)), span)
+                self.add_python_functions(self.functions_at(file), span)
             case _:
                 raise ALispError(f"this `{kind}` is malformed: write {TOP_LEVEL_FORMS[kind]}")
         return None

@@ -37,9 +37,9 @@ _VALUE_OF: dict[str, Callable[[str], Value]] = {
 }
 
 
-def read(source: Source) -> list[Placed]:
-    """The top-level forms of a source."""
-    return parse(source)[0]
+def read(source: Source, start: int = 0, end: int | None = None) -> list[Placed]:
+    """The top-level forms of a source, or of a stretch of it."""
+    return parse(source, start, end)[0]
 
 
 def read_datum(text: str) -> Value:
@@ -62,16 +62,16 @@ def read_source(path: Path) -> Source:
 
 
 @seldom_collecting
-def parse(source: Source) -> tuple[list[Placed], list[Token]]:
+def parse(source: Source, start: int = 0, end: int | None = None) -> tuple[list[Placed], list[Token]]:
     """The top-level forms, and the tokens that spell them. Spaces and line comments lie between the tokens."""
     if len(source.text) > MAX_CHARACTERS:
         raise ALispError(f"{source.name} is too large: the limit is {MAX_CHARACTERS:,} characters")
-    parser = _parser().parse_interactive(source.text)
+    parser = _parser().parse_interactive(source.text[start:end])
     tokens: list[Token] = []
     nesting = Nesting()
     try:
         for token in parser.iter_parse():
-            span = Span(source, token.start_pos or 0, token.end_pos or 0)
+            span = Span(source, start + (token.start_pos or 0), start + (token.end_pos or 0))
             nesting.follow(token.type, span)
             try:
                 token.value = _VALUE_OF.get(token.type, str)(token.value), span
@@ -80,7 +80,7 @@ def parse(source: Source) -> tuple[list[Placed], list[Token]]:
             tokens.append(token)
         return parser.feed_eof(), tokens
     except UnexpectedToken as error:
-        start = error.token.start_pos or 0
+        start += error.token.start_pos or 0
         span = Span(source, start, start + 1)
         if error.token.startswith('"'):
             raise _unclosed_string(tokens, span) from None

@@ -9,7 +9,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
 
-from alisp_py.diagnostics import Source, Span
+from alisp_py.diagnostics import ALispError, Source, Span, suggest
 from alisp_py.language.runtime import PRELUDE_NAME
 from alisp_py.syntax.data import Symbol, Value, elements
 from alisp_py.syntax.reader import read
@@ -66,6 +66,15 @@ class Definitions:
     discount: float | None = None
     actions: tuple[list[Symbol], Span] | None = None
     state: tuple[list[Symbol], Span] | None = None
+
+    def state_features(self) -> list[Symbol]:
+        """The names that `defstate` lists, which must be those of features."""
+        names, span = self.state or ([], None)
+        for name in names:
+            if name not in self.features:
+                hints = suggest(name.name, map(str, self.features)) or [f"define it: (deffeature {name} ...)"]
+                raise ALispError(f"`defstate` lists `{name}`, which is not a feature", span, hints=hints)
+        return names
 
 
 @cache

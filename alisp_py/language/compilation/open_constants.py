@@ -43,11 +43,11 @@ class Interval(NamedTuple):
     def initial(self) -> Value:
         return (self.low + self.high) // 2 if isinstance(self.low, int) else (self.low + self.high) / 2
 
-    def member(self, given: object) -> Value:
+    def member(self, given: Value) -> Value:
         kind = Integral if isinstance(self.low, int) else Real
         if isinstance(given, bool) or not isinstance(given, kind) or not self.low <= float(given) <= self.high:
             raise ValueError(f"{'an integer' if kind is Integral else 'a number'} from {self.low} to {self.high}")
-        return type(self.low)(given)
+        return type(self.low)(float(given))
 
 
 class Alternatives(NamedTuple):

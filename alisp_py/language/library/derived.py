@@ -31,6 +31,7 @@ from alisp_py.language.library.quasiquote import expand_template
 from alisp_py.syntax.data import Builtin, Cons, Symbol, T, Value, brief, lisp_list, symbol
 
 DERIVED: dict[str, Callable[[Cons], Value]] = {"loop": expand_loop}
+SHAPES = {"loop": "(loop CLAUSE...)"}  # how each is written
 
 _Expander = Callable[..., Value]
 
@@ -44,14 +45,12 @@ def _derived(names: str, shape: str = "") -> Callable[[_Expander], _Expander]:
     def register(expander: _Expander) -> _Expander:
         def expand(form: Cons) -> Value:
             name = form.car.name
-            _, *operands = shaped(form, minimum + 1, maximum if maximum is None else maximum + 1, usage(name))
+            _, *operands = shaped(form, minimum + 1, maximum if maximum is None else maximum + 1, SHAPES[name])
             return expander(name, *operands)
 
         DERIVED.update(dict.fromkeys(names.split(), expand))
+        SHAPES.update({name: f"({' '.join([name, *words])})" for name in names.split()})
         return expander
-
-    def usage(name: str) -> str:
-        return f"({' '.join([name, *words])})"
 
     return register
 

@@ -1,0 +1,136 @@
+"""Every diagnostic that needs no environment. It is the compiler's own, made to go on after a fault."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from inspect import Signature
+from pathlib import Path
+from typing import Any
+
+from alisp_py.diagnostics import ALispError, Diagnostic, Source, Span, suggest
+from alisp_py.language import lint
+from alisp_py.language.analysis.index import Index
+from alisp_py.language.analysis.python_outline import Keys, observation_keys, outline
+from alisp_py.language.compilation.compiler import builtin_names
+from alisp_py.language.compilation.definitions import TOP_LEVEL_FORMS, Definition
+from alisp_py.language.compilation.ir import Action, Constant
+from alisp_py.language.compilation.linking import Linked
+from alisp_py.language.interpreter import Interpreter
+from alisp_py.language.runtime import deep_stack
+from alisp_py.syntax.data import Symbol, symbol
+from alisp_py.syntax.paths import folder_of
+from alisp_py.syntax.reader import read
+
+MAX_SYNTAX_ERRORS = 50  # in one file; each costs a copy of the text before it
+
+_CLOSING = re.compile(r"\s*\)")
+
+
+@deep_stack
+def diagnostics(index: Index) -> list[Diagnostic]:
+    """Those of every file, in source order. Warnings about unused code wait until there is no error."""
+    checker = _Checker(index)
+    with checker.collecting():
+        checker.check()
+    # What follows from a repair, or from a value that only the environment or Python knows, may be no fault at all.
+    found = {
+        str(each): each if each.span else replace(each, span=Span(index.source, 0, 0))
+        for each in checker.found
+        if not (each.span and each.span.source in checker.repaired) and not (checker.has_guessed and each.backtrace)
+    }
+    return sorted(found.values(), key=lambda each: (each.span.source.name, each.span.start) if each.span else ())
+
+
+class _Checker(Interpreter):
+    def __init__(self, index: Index) -> None:
+        super().__init__()
+        self.index = index
+        self.found: list[Diagnostic] = []
+        self.repaired: set[Source] = set()
+        self.has_guessed = False
+        self.compiler.environment_attribute = self._guess
+
+    @contextmanager
+    def collecting(self) -> Iterator[None]:
+        try:
+            yield
+        except ALispError as error:
+            self.found += error.diagnostics
+
+    def check(self) -> None:
+        self.collect(self.index.source)
+        self._define_keys()
+        while self._uninitialised:
+            with self.collecting():
+                self.initialise()
+        with self.collecting():
+            self.definitions.state_features()
+        root = symbol("root")
+        try:
+            function = self.compiler.function_named(root) if root in self.definitions.operators else None
+            linked = Linked(self.compiler, function)
+        finally:
+            self.found += self._unknown_actions()
+        if all(each.severity != "error" for each in self.found):
+            for source in self.index.sections:
+                found = lint.warnings(linked, source, None)
+                # Another program may use what this one leaves unused in a file that it includes.
+                self.found += [each for each in found if source is self.index.source or each.hints]
+
+    def collect_forms(self, source: Source) -> None:
+        for start, end, repaired, is_broken in self.index.sections.get(source, ()):
+            text = source
+            if is_broken:
+                if len(self.repaired) >= MAX_SYNTAX_ERRORS:
+                    continue
+                with self.collecting():
+                    read(source, start, end)
+                self.repaired.add(text := replace(source, text=source.text[:start] + repaired))
+            for form, span in read(text, start, start + len(repaired)):
+                with self.collecting():
+                    self.collect_form(form, span)
+
+    def source_at(self, path: Path) -> Source:
+        return self.index.files.get(path.resolve()) or self.index.read(path)
+
+    def functions_at(self, path: Path) -> Mapping[str, Callable[..., Any]]:
+        return {name: self._stand_in(each.signature) for name, each in outline(self.index.read(path)).items()}
+
+    def _stand_in(self, signature: Signature) -> Callable[..., None]:
+        def function(*_: object) -> None:
+            self._guess()
+
+        function.__signature__ = signature  # type: ignore[attr-defined]
+        return function
+
+    def _guess(self, *_: object) -> None:
+        self.has_guessed = True
+
+    def _define_keys(self) -> None:
+        """A name that is read as a feature and that nothing defines may be a key of a Dict observation."""
+        form, (state, _) = self.definitions.environment, self.definitions.state or ([], None)
+        keys = observation_keys(form.name, folder_of(form.span)) if form else Keys(frozenset(), False)
+        own = [name.name for name in self.definitions.operators]
+        for name, namespace, span, binding in self.index.references():
+            is_read = namespace == "item" or symbol(name) in state or _CLOSING.match(span.source.text, span.end)
+            if binding or namespace not in ("function", "item") or not is_read or name in own:
+                continue
+            if not (keys and name in keys.names):
+                if (keys and keys.is_complete) or name in builtin_names() or name in TOP_LEVEL_FORMS:
+                    continue
+                if symbol(name) not in state and ((near := suggest(name, own)) or keys):
+                    message = f"nothing defines `{name}`, so it has to be a key of the observation"
+                    self.found.append(Diagnostic(message, span, "warning", tuple(near)))
+            if symbol(name) not in self.definitions.operators:
+                self.define(Definition("deffeature", symbol(name), span, body=(None,)))
+
+    def _unknown_actions(self) -> Iterator[Diagnostic]:
+        names = [name.name for name in (self.definitions.actions or ([], None))[0]]
+        for site in (site for function in self.compiler.functions for site in function.calls_and_actions):
+            match site:
+                case Action(operands=[Constant(Symbol(name=name))]) if names and name not in names:
+                    message = f"`{name}` is not an action: the actions are {', '.join(names)}"
+                    yield Diagnostic(message, site.span, hints=tuple(suggest(name, names)))
