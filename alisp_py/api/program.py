@@ -71,6 +71,7 @@ class Program:
     gamma: the discount, in place of the `discount` form.
     functions: pure Python functions that the program may call, by name.
     episode_limit: the steps after which an episode is cut short; by default the environment's own limit, or 10,000.
+    constants: values for `tune` forms, by label. Training leaves these as they are.
 
     Wherever a policy is asked for, the path of its file will do.
     """

@@ -13,6 +13,7 @@ from alisp_py.diagnostics import ALispError
 from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.task import Task
 from alisp_py.language.compilation.definitions import Definition
+from alisp_py.language.compilation.open_constants import Plain
 from alisp_py.syntax.data import lisp_list, show, symbol
 
 
@@ -28,6 +29,7 @@ class Fingerprint(NamedTuple):
     actions: list[str]
     state: list[str]
     definitions: dict[str, Recorded]  # by "kind name"
+    constants: dict[str, Plain]  # the value of each `tune`, by its label
 
     @classmethod
     def of(cls, task: Task, scheme: Scheme) -> Fingerprint:
@@ -41,7 +43,8 @@ class Fingerprint(NamedTuple):
         environment = task.environment
         actions = [*map(task.action_text, environment.actions)] if environment.numbers_actions else []
         actions = actions or [name.name for name in task.actions.names]
-        return cls(environment.name, environment.spaces, task.discount, actions, list(task.states.variables), recorded)
+        state, constants = list(task.states.variables), {} if scheme.flat else task.constants
+        return cls(environment.name, environment.spaces, task.discount, actions, state, recorded, constants)
 
     def require_fit(self, program: Fingerprint, *, to_learn: bool = False) -> None:
         """Refuses a program that the policy with this fingerprint was not made for."""
@@ -59,6 +62,8 @@ class Fingerprint(NamedTuple):
             ours, theirs = self.definitions.get(key), program.definitions.get(key)
             if ours is None or theirs is None or ours.text != theirs.text:
                 differences.append(difference(key, ours and ours.text, theirs and theirs.text))
+        if not differences and self.constants != program.constants:
+            differences.append(f"the constants: the policy has {self.constants}, the program {program.constants}")
         if differences:
             raise ALispError("the policy does not fit this program", hints=differences[:8])
 

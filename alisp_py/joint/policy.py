@@ -17,6 +17,7 @@ from alisp_py.joint.entry_text import without_negative_zeros
 from alisp_py.joint.fingerprint import Fingerprint, Recorded
 from alisp_py.joint.keys import TableName
 from alisp_py.joint.schemes import Scheme
+from alisp_py.language.compilation.open_constants import Plain
 
 FORMAT, VERSION = "alisp-policy", 2
 MAX_COUNT = 1 << 60
@@ -50,19 +51,26 @@ class Policy:
         """The number of values stored."""
         return sum(len(table.rows) for table in self.tables.values())
 
+    @property
+    def constants(self) -> dict[str, Plain]:
+        """The value of each `tune`, by its label: a number, or the Lisp text of any other element of a list."""
+        return self.fingerprint.constants
+
     def __repr__(self) -> str:
         made = f"by {self.origin}" + f" in {self.steps:,} steps" * bool(self.steps)
         return f"<policy of {self.parameters:,} values for {self.fingerprint.environment}, made {made}>"
 
     def save(self, path: str | os.PathLike[str]) -> None:
         definitions = {name: recorded._asdict() for name, recorded in self.fingerprint.definitions.items()}
+        program = self.fingerprint._asdict() | {"definitions": definitions}
         document = {
             "format": FORMAT,
             "version": VERSION,
             "origin": self.origin,
             "steps": self.steps,
             "scheme": self.scheme._asdict(),
-            "program": self.fingerprint._asdict() | {"definitions": definitions},
+            "constants": program.pop("constants"),
+            "program": program,
             "tables": _listed(self.tables),
             "memory": self.memory,
         }
@@ -115,7 +123,8 @@ def _list_of(values: Any, *kinds: type) -> list[Any]:
 
 
 def _parse(document: dict[str, Any]) -> Policy:
-    program = document["program"]
+    program, constants = document["program"], _typed(document.get("constants", {}), dict)
+    _list_of(list(constants.values()), float, int, str)
     fingerprint = Fingerprint(
         _typed(program["environment"], str),
         _typed(program["spaces"], str),
@@ -126,6 +135,7 @@ def _parse(document: dict[str, Any]) -> Policy:
             name: Recorded(_typed(recorded["text"], str), _list_of(recorded["mentions"], str))
             for name, recorded in _typed(program["definitions"], dict).items()
         },
+        constants,
     )
     if not 0 <= _typed(document["steps"], int) < MAX_COUNT:
         raise ValueError("its number of steps is out of range")

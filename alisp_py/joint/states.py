@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from functools import cached_property
 
-from alisp_py.diagnostics import ALispError, suggest
+from alisp_py.diagnostics import ALispError
 from alisp_py.environments.action_masks import ALL_LEGAL, Illegal, Masked, unmasked
 from alisp_py.environments.boundary import Environment
 from alisp_py.environments.observations import Observation
@@ -155,13 +155,7 @@ class States:
                 )
 
     def _declared_variables(self, linked: Linked) -> dict[str, Probe]:
-        assert self.declared
-        names, span = self.declared
-        for name in names:
-            if name not in linked.features:
-                hints = suggest(name.name, map(str, linked.features)) or [f"define it: (deffeature {name} ...)"]
-                raise ALispError(f"`defstate` lists `{name}`, which is not a feature", span, hints=hints)
-        return {name.name: linked.features[name] for name in names}
+        return {name.name: linked.features[name] for name in linked.compiler.definitions.state_features()}
 
     def _components(self) -> dict[str, Probe]:
         keys, width = self.environment.keys, self.environment.width

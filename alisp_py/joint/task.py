@@ -17,6 +17,7 @@ from alisp_py.joint.states import States
 from alisp_py.language.compilation.definitions import Definition
 from alisp_py.language.compilation.ir import Action, Constant
 from alisp_py.language.compilation.linking import Linked
+from alisp_py.language.compilation.open_constants import Plain, plain
 from alisp_py.language.interpreter import Interpreter
 from alisp_py.language.python_functions import lisp_name
 from alisp_py.language.runtime import deep_stack, observed
@@ -35,6 +36,7 @@ class Overrides:
     gamma: float | None = None
     functions: Mapping[str, Callable[..., Any]] | None = None
     episode_limit: int | None = None
+    constants: Mapping[str, Any] | None = None
 
     def __post_init__(self) -> None:
         if self.gamma is not None and not (isinstance(self.gamma, Real) and 0 <= float(self.gamma) <= 1):
@@ -48,18 +50,43 @@ class Task:
     def __init__(self, source: Source, overrides: Overrides) -> None:
         self.source, self.overrides = source, overrides
         top, interpreter = Span(source, 0, 0), Interpreter()
-        self.compiler, self.definitions = interpreter.compiler, interpreter.definitions
+        self.definitions = interpreter.definitions
         interpreter.add_python_functions(overrides.functions or {}, top)
         interpreter.collect(source)
 
         self.environment = self._open_environment(overrides.env, overrides.env_args or {})
-        self.compiler.environment_attribute = lambda name: getattr(self.environment.gym.unwrapped, name, None)
         self._define_keys(interpreter, top)
+        self._link(interpreter, {})
+
+    @deep_stack
+    def copy(self, constants: Mapping[str, Plain] | None = None) -> Task:
+        """The program compiled anew for the same environment, with other constants if they are given."""
+        task = object.__new__(Task)
+        task.source, task.overrides = self.source, self.overrides
+        task.definitions, task.environment = self.definitions, self.environment
+        task._link(Interpreter.of(self.definitions), self.constants if constants is None else constants)
+        return task
+
+    def with_constants(self, constants: Mapping[str, Plain]) -> Task:
+        """This task as a policy with these constants needs it. Those that do not fit are for `require_fit` to tell."""
+        if constants == self.constants or constants.keys() != self.constants.keys():
+            return self
+        return self.copy(constants)
+
+    @property
+    def constants(self) -> dict[str, Plain]:
+        """The value of each `tune`, by its label."""
+        return {label: plain(each.value) for label, each in self.linked.open_constants.items()}
+
+    def _link(self, interpreter: Interpreter, constants: Mapping[str, Plain]) -> None:
+        self.compiler, overrides = interpreter.compiler, self.overrides
+        self.compiler.environment_attribute = lambda name: getattr(self.environment.gym.unwrapped, name, None)
         interpreter.initialise()
         root = symbol("root")
         self.linked = Linked(
             self.compiler, self.compiler.function_named(root) if root in self.definitions.operators else None
         )
+        self.linked.set_constants({**constants, **(overrides.constants or {})})
 
         discounts = overrides.gamma, self.definitions.discount, 1.0
         limits = overrides.episode_limit, self.environment.time_limit

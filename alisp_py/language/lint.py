@@ -15,9 +15,11 @@ _NEVER_NIL = {PRIMITIVES[name] for name in _NUMERIC.split()}
 _NEGATIONS = {PRIMITIVES["not"], PRIMITIVES["null"]}
 
 
-def warnings(linked: Linked, source: Source, width: int | None) -> list[Diagnostic]:
-    """Those of the program's own file, in source order. `width` is the number of the observation's components."""
-    found = [*_unused_definitions(linked), *_redefinitions(linked)]
+def warnings(linked: Linked, source: Source, width: int | None, *, is_included: bool = False) -> list[Diagnostic]:
+    """Those of one file, in source order. `width` is the number of the observation's components."""
+    found = list(_redefinitions(linked))
+    if not is_included:  # another program may use what this one does not
+        found += _unused_definitions(linked)
     for function in linked.functions:
         found += [*_unused_variables(function), *_constant_tests(function, width), *_lists_by_identity(function)]
     own = {str(each): each for each in found if each.span and each.span.source is source}

@@ -90,7 +90,7 @@ class Agent:
     @deep_stack
     def __init__(self, task: Task, policy: Policy | None, *, seed: int = 0, hierarchical_greedy: bool = False) -> None:
         scheme = policy.scheme if policy else Scheme()
-        self.task = task
+        self.task = task = task.with_constants(policy.constants) if policy else task
         self.graph = Graph(task, scheme)
         if policy:
             policy.fingerprint.require_fit(Fingerprint.of(task, scheme))

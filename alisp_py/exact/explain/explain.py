@@ -26,6 +26,7 @@ MAX_LISTED = 1000
 
 @deep_stack
 def explain(task: Task, label: str, where: Mapping[str, Any], policy: Policy | None = None) -> Explanation:
+    task = task.with_constants(policy.constants) if policy else task
     choices = task.require_root().choices
     choice = choices.get(symbol(label.lower()))
     if choice is None:

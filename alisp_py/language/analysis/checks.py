@@ -76,9 +76,7 @@ class _Checker(Interpreter):
             self.found += self._unknown_actions()
         if all(each.severity != "error" for each in self.found):
             for source in self.index.sections:
-                found = lint.warnings(linked, source, None)
-                # Another program may use what this one leaves unused in a file that it includes.
-                self.found += [each for each in found if source is self.index.source or each.hints]
+                self.found += lint.warnings(linked, source, None, is_included=source is not self.index.source)
 
     def collect_forms(self, source: Source) -> None:
         for start, end, repaired, is_broken in self.index.sections.get(source, ()):
