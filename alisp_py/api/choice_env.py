@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from alisp_py.api.choice_spaces import ChoiceSpaces
 from alisp_py.diagnostics import ALispError, whole_number
-from alisp_py.environments.trust import layers
+from alisp_py.environments.wrappers import layers
 from alisp_py.joint.stepper import CACHE_SIZE, Position, Rollout
 from alisp_py.language.runtime import deep_stack
 
@@ -43,7 +43,7 @@ class _Recorder(gymnasium.Wrapper[Any, Any, Any, Any]):
     def may_go_on(self) -> bool:
         """Whether nothing but a limit on time has ended the episode."""
         limits = [layer for layer in layers(self) if isinstance(layer, gymnasium.wrappers.TimeLimit)]
-        return not self.truncated or any(each._elapsed_steps >= each._max_episode_steps for each in limits)
+        return not self.truncated or any((each._elapsed_steps or 0) >= each._max_episode_steps for each in limits)
 
 
 class ChoiceEnv(gymnasium.Env[Any, Any]):
@@ -67,8 +67,9 @@ class ChoiceEnv(gymnasium.Env[Any, Any]):
     ) -> None:
         own = spaces.task.environment
         self._spaces, self._remake = spaces, remake
-        self._recorder = _Recorder((own.twin(render_mode=render_mode) if render_mode else own.twin()).gym)
-        self._environment = own.around(self._recorder)
+        twin = own.twin(render_mode)
+        self._recorder = _Recorder(twin.gym)
+        self._environment = twin.around(self._recorder)
         self._rollout: Rollout | None = None
         self._options = lru_cache(CACHE_SIZE)(attrgetter("options"))
         self.metadata, self.render_mode = dict(own.gym.metadata), render_mode

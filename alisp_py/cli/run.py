@@ -74,6 +74,7 @@ def command(
 
         played = agent.play(episodes, watch=watch if watchers else None, environment=environment)
     report = Report.of(played, *written(animation=gif))
+    report.diagnostics += program.task.cap_warnings(max(played.lengths) if played.truncated else None)
     if tracer:
         report.data = {**report.data, "trace": tracer.steps}
     if film and gif:

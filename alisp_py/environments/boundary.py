@@ -4,27 +4,35 @@ from __future__ import annotations
 
 import reprlib
 import warnings
+import weakref
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
-from functools import cached_property
+from contextlib import closing, suppress
+from dataclasses import replace
+from functools import cached_property, partial
 from math import isfinite
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces, wrappers
+from gymnasium import spaces
 
 from alisp_py.diagnostics import ALispError
 from alisp_py.environments.action_masks import ALL_LEGAL, Illegal, Masked, MaskReader, unmasked
 from alisp_py.environments.actions import Action, all_actions, count_of, encoder_of, shape_of
-from alisp_py.environments.factory import Env, Recipe, recipe_for
+from alisp_py.environments.factory import Recipe, recipe_for
 from alisp_py.environments.model import Model, ModelError
+from alisp_py.environments.model_test import own_time_limit, probe
 from alisp_py.environments.observations import Observation, layout_of
+from alisp_py.environments.published_models import read_model
 from alisp_py.environments.python_files import USER_FAULTS, python_fault
-from alisp_py.environments.trust import layers, missing_from_model, trusted_model
+from alisp_py.environments.seeds import Seeder, reproducibly
+from alisp_py.environments.trust import missing_from_model, trusted_depth
+from alisp_py.environments.worlds.world import World
+from alisp_py.environments.wrappers import Env, behaves_as, layers, may_truncate, time_limit_of
 
 MAX_LISTED_ACTIONS = 1_000_000
+LONGEST_OWN_LIMIT = 100_000  # how long an environment is given to truncate an episode by itself
 
 Chance = Mapping[str, Any] | int | None  # what an episode's draws follow from: a generator's state, or a seed
 
@@ -34,14 +42,16 @@ def open_environment(
     arguments: Mapping[str, Any] = MappingProxyType({}),
     folder: Path = Path(),
     seed: int = 0,
+    episode_limit: int | None = None,
 ) -> Environment:
     """Opens an id, a "file.py:factory" relative to `folder`, a factory or an instance.
 
     `seed` fixes whatever the constructor draws, such as a random map. Episodes are seeded by `reset`.
+    `episode_limit` lengthens any shorter `TimeLimit`.
     """
     # A factory may add Gymnasium's checker, which would warn during the first steps about what is checked here.
     warnings.filterwarnings("ignore", module=r"gymnasium\.utils\.passive_env_checker")
-    recipe = recipe_for(what, arguments, folder, seed)
+    recipe = replace(recipe_for(what, arguments, folder, seed), episode_limit=episode_limit)
     return Environment(recipe, recipe.make())
 
 
@@ -56,8 +66,9 @@ class Environment:
         self.layout = layout = layout_of(observation_space)
         self.keys, self.width, self.continuous = layout.keys, layout.width, layout.continuous
         self.spaces = f"observations {layout.text}, actions {layout_of(action_space).text}"
-        limits = [layer._max_episode_steps for layer in layers(gym) if isinstance(layer, wrappers.TimeLimit)]
-        self.time_limit: int | None = min(limits, default=None)
+        self.close: Callable[[], object] = partial(_close, gym)
+        self._origin: Environment | None = None
+        self._seeder = Seeder(gym)
         self.resets = 0  # by which a user of a shared environment sees that its episode has been ended
         self._inner, self._step, self._convert = gym.unwrapped, gym.step, layout.convert
         wrapped_actions = getattr(self._inner, "action_space", action_space) != action_space
@@ -99,7 +110,7 @@ class Environment:
     def reset(self, seed: int | None = None) -> Observation | Masked:
         self.resets += 1
         try:
-            result = self.gym.reset(seed=None if seed is None else int(seed))
+            result = self.gym.reset(seed=self._seeder.seed_for(seed))
         except USER_FAULTS as error:
             raise python_fault(f"`{self.name}` failed in reset", error) from error
         if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
@@ -136,22 +147,33 @@ class Environment:
         if self.chance:
             self._inner.np_random.bit_generator.state = state
 
-    def twin(self, **extra_arguments: Any) -> Environment:
-        """An independent environment with the same dynamics."""
-        return self.around(self._recipe.remake(self.gym, extra_arguments))
+    def twin(self, render_mode: str | None = None) -> Environment:
+        """An independent environment with the same dynamics. It is closed when nothing refers to it any more."""
+        twin = self.around(self._recipe.remake(self.gym, render_mode))
+        twin.close = weakref.finalize(twin, twin.close)
+        return twin
 
     def around(self, gym: Env) -> Environment:
-        """The boundary around another object of the same origin."""
-        return Environment(self._recipe, gym)
+        """The boundary around another object of the same origin, which keeps this one open."""
+        other = Environment(self._recipe, gym)
+        other._origin = self
+        return other
 
-    def close(self) -> None:
-        with suppress(Exception):  # the results are in, and an earlier fault must not be hidden
-            self.gym.close()
+    @cached_property
+    def time_limit(self) -> int | None:
+        """The steps after which it truncates an episode, if that is known."""
+        own = self._verdict[1] if self.may_truncate and not isinstance(self._verdict, str) else None
+        return own or time_limit_of(self.gym)
+
+    @cached_property
+    def may_truncate(self) -> bool:
+        """Whether it may truncate episodes by a rule of its own, as MiniGrid does."""
+        return may_truncate(self.gym)
 
     @property
     def model(self) -> Model | None:
         """The model, if there is one that agrees with `step`."""
-        return None if isinstance(self._verdict, str) else self._verdict
+        return None if isinstance(self._verdict, str) else self._verdict[0]
 
     def require_model(self) -> Model:
         if isinstance(self._verdict, str):
@@ -159,16 +181,29 @@ class Environment:
                 f"this needs a model, and `{self.name}` has none to trust: {self._verdict}",
                 hints=["`alisp train` and `alisp run` need no model"],
             )
-        return self._verdict
+        return self._verdict[0]
 
     @cached_property
-    def _verdict(self) -> Model | str:
+    def _verdict(self) -> tuple[Model, int | None] | str:
+        """The model with the environment's own time limit, or the reason why there is no model to trust."""
         try:
-            return trusted_model(self)
+            return self._checked_model()
         except ModelError as reason:
             return str(reason)
         except ALispError as error:
             return error.diagnostics[0].message
+
+    def _checked_model(self) -> tuple[Model, int | None]:
+        depth, limit = trusted_depth(self.gym), time_limit_of(self.gym)
+        publisher = list(layers(self.gym))[depth]
+        if isinstance(publisher, World) and behaves_as(publisher, World):
+            return publisher, None  # its step is a draw from its model
+        with reproducibly(0):
+            model = read_model(publisher, self.layout, self.actions)
+            with closing(self.twin()) as twin:
+                inner = twin.around(list(layers(twin.gym))[trusted_depth(twin.gym)])
+                probe(model, inner, limit)
+                return model, own_time_limit(model, inner, limit or LONGEST_OWN_LIMIT) if self.may_truncate else None
 
     @cached_property
     def _missing_from_model(self) -> dict[Observation, Illegal]:
@@ -191,10 +226,10 @@ class Environment:
     def _malformed(self, result: Any, action: Action) -> ALispError:
         where = f"step({action}) of `{self.name}`"
         if not isinstance(result, tuple | list) or len(result) != 5:
-            old_api = isinstance(result, tuple) and len(result) == 4
+            hint = "four values are the old Gym API: split `done` into terminated and truncated"
             return ALispError(
                 f"{where} must return (observation, reward, terminated, truncated, info), not {reprlib.repr(result)}",
-                hints=["four values are the old Gym API: split `done` into terminated and truncated"] * old_api,
+                hints=[hint] if isinstance(result, tuple) and len(result) == 4 else [],
             )
         raw, reward, *flags, info = result
         self.observe(raw)
@@ -204,3 +239,8 @@ class Environment:
             if isfinite(reward):
                 return ALispError(f"{where} must return terminated and truncated as booleans, not {flags}")
         return ALispError(f"{where} gave the reward {reprlib.repr(reward)}, which is not a finite number")
+
+
+def _close(gym: Env) -> None:
+    with suppress(Exception):  # the results are in, and an earlier fault must not be hidden
+        gym.close()

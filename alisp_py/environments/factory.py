@@ -3,45 +3,20 @@
 from __future__ import annotations
 
 import inspect
-import random
-import threading
-import warnings
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+import pickle
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
 import gymnasium
-import numpy as np
 
 from alisp_py.diagnostics import ALispError, suggest
+from alisp_py.environments.copies import pickled
 from alisp_py.environments.python_files import USER_FAULTS, allow_imports_from, load_python, python_fault
-
-Env = gymnasium.Env[Any, Any]
-_GLOBAL_GENERATORS = threading.RLock()
-
-
-@contextmanager
-def reproducibly(seed: int) -> Iterator[None]:
-    """Derives all chance from `seed` and silences warnings; afterwards the global generators are as they were.
-
-    Constructors take no seed, yet some draw a map. NumPy's unseeded generators all take their entropy from `randbits`.
-    """
-    entropy = vars(np.random.bit_generator)
-    with _GLOBAL_GENERATORS, warnings.catch_warnings(action="ignore"):
-        python_state, numpy_state, randbits = random.getstate(), np.random.get_state(), entropy["randbits"]
-        entropy["randbits"] = random.Random(seed).getrandbits
-        random.seed(seed)
-        np.random.seed(seed % 2**32)
-        try:
-            yield
-        finally:
-            entropy["randbits"] = randbits
-            random.setstate(python_state)
-            np.random.set_state(numpy_state)
+from alisp_py.environments.seeds import reproducibly
+from alisp_py.environments.wrappers import Env, has_renderers, with_longer_limit, without_renderers
 
 
 @dataclass(frozen=True)
@@ -52,6 +27,7 @@ class Recipe:
     factory: Callable[..., Any]
     arguments: Mapping[str, Any]
     seed: int
+    episode_limit: int | None = None  # lengthens any shorter `TimeLimit`
 
     def make(self, **extra: Any) -> Env:
         try:
@@ -61,25 +37,27 @@ class Recipe:
             raise self._refusal(error) from error
         if not isinstance(made, gymnasium.Env):
             raise ALispError(f"`{self.name}` gave a {type(made).__name__}, which is not a gymnasium.Env")
-        return made
+        return with_longer_limit(made, self.episode_limit) if self.episode_limit else made
 
-    def remake(self, original: Env, extra: Mapping[str, Any]) -> Env:
-        """An environment that shares no state with `original`. What the factory cannot take is set as an attribute."""
-        passed = {key: value for key, value in extra.items() if _accepts(self.factory, key)}
-        made = self.make(**passed)
+    def remake(self, original: Env, render_mode: str | None) -> Env:
+        """An environment that shares no state with `original`, and that shows and records nothing by itself."""
+        # A factory that adds a recorder may need its own mode.
+        takes_mode = _accepts(self.factory, "render_mode") and not has_renderers(original)
+        made = self.make(render_mode=render_mode) if render_mode and takes_mode else self.make()
         if made.unwrapped is original.unwrapped:
             made = self._copy(made)
-        for key in extra.keys() - passed.keys():
-            setattr(made.unwrapped, key, extra[key])
+        made = without_renderers(made)
+        if render_mode or made.unwrapped.render_mode == "human":
+            made.unwrapped.render_mode = render_mode
         return made
 
     def _copy(self, instance: Env) -> Env:
         try:
-            return cloudpickle.loads(cloudpickle.dumps(instance))  # unlike deepcopy, this copies closures too
+            return pickle.loads(pickled(instance))
         except USER_FAULTS as error:
             raise ALispError(
                 f"a second `{self.name}` is needed, and this instance cannot be copied: {error}",
-                hints=["pass a function that makes a new environment each time, instead of an instance"],
+                hints=["pass a factory, a function that makes a new environment each time, instead of an instance"],
             ) from error
 
     def _refusal(self, error: BaseException) -> ALispError:

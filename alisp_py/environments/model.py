@@ -23,6 +23,13 @@ class Model(Protocol):
         """What may follow: each outcome once, and none with probability zero."""
 
 
+class Steppable(Protocol):
+    """What a model describes."""
+
+    def reset(self, seed: int | None = None) -> Observation: ...
+    def step(self, action: Action) -> tuple[Observation, float, bool, bool]: ...
+
+
 class ModelError(Exception):
     """The reason why an environment has no model to trust."""
 

@@ -10,17 +10,13 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from math import isclose, log
-from typing import TYPE_CHECKING
 
 from alisp_py.environments.action_masks import unmasked
 from alisp_py.environments.goodness_of_fit import against_distribution, against_forecasts
-from alisp_py.environments.model import ModelError
+from alisp_py.environments.model import ModelError, Steppable
 from alisp_py.environments.observations import Observation
 from alisp_py.environments.probe_policies import Expert, Explorer, Player
 from alisp_py.environments.published_models import PublishedModel
-
-if TYPE_CHECKING:
-    from alisp_py.environments.boundary import Environment
 
 MIN_STEPS = 1500  # for each player
 STEPS_PER_PAIR = 4  # more for the explorer, while something is untried
@@ -28,22 +24,21 @@ MAX_STEPS = 50_000  # for each player
 EPISODE_LENGTH = 500  # at least; a larger world gets as many steps as it has states
 FUMBLE = 0.15  # in the second half of the expert's play
 MIN_STARTS = 300
+SURVIVAL_EPISODES = 100  # a limit that none of them reaches hardly matters
 FALSE_ALARM = 1e-6  # bounds the chance that a true model is rejected
 
 
-def probe(model: PublishedModel, environment: Environment, time_limit: int | None) -> None:
+def probe(model: PublishedModel, environment: Steppable, time_limit: int | None) -> None:
     """Raises ModelError if `environment` contradicts `model`."""
-    trial, table, action_count = Trial(model, environment), model.table, len(environment.actions)
+    trial, table, action_count = Trial(model, environment), model.table, len(model.actions)
     expert, expert_steps = Expert(table, action_count), min(MAX_STEPS, max(MIN_STEPS, 2 * len(table)))
     length = min(time_limit or max(EPISODE_LENGTH, len(table)), expert_steps)
     while trial.steps < expert_steps:
         expert.fumble = FUMBLE if trial.steps > expert_steps / 2 else 0
         trial.play_episode(expert, length)
 
-    least, allowance = (
-        expert_steps + MIN_STEPS,
-        min(MAX_STEPS, 2 * MIN_STEPS + STEPS_PER_PAIR * len(table) * action_count),
-    )
+    least = expert_steps + MIN_STEPS
+    allowance = min(MAX_STEPS, 2 * MIN_STEPS + STEPS_PER_PAIR * len(table) * action_count)
     explorer = Explorer(table, action_count, trial.tried, search_limit=4 * allowance)
     while trial.steps < least + (0 if explorer.finished else allowance):
         explorer.escort = expert if trial.steps > least + allowance / 2 else None
@@ -57,13 +52,26 @@ def probe(model: PublishedModel, environment: Environment, time_limit: int | Non
         raise ModelError(f"{subject} do not come with the probabilities that the model gives them")
 
 
+def own_time_limit(model: PublishedModel, environment: Steppable, longest: int) -> int | None:
+    """The step at which `environment` truncates episodes by itself, if it is always the same and at most `longest`.
+
+    A model says nothing of truncation, so this plays the policy that puts off termination the longest.
+    """
+    trial, survivor = Trial(model, environment), Expert(model.table, len(model.actions), survives=True)
+    for _ in range(SURVIVAL_EPISODES):
+        if trial.steps < longest and len(trial.truncations) < 2:
+            trial.play_episode(survivor, longest)
+    return trial.truncations[0] if len(set(trial.truncations)) == 1 else None
+
+
 class Trial:
     """Refuses at once what the model calls impossible, and counts the rest."""
 
-    def __init__(self, model: PublishedModel, environment: Environment) -> None:
+    def __init__(self, model: PublishedModel, environment: Steppable) -> None:
         self._model, self._environment = model, environment
         self._start_numbers = {start: number for number, (_, start) in enumerate(model.starts())}
         self.steps = 0
+        self.truncations: list[int] = []  # the lengths of the episodes that were truncated
         self.tried: set[tuple[Observation, int]] = set()  # states with the index of an action
         self.start_counts: Counter[int] = Counter()
         self._counts: defaultdict[tuple[Observation, int], Counter[int]] = defaultdict(Counter)
@@ -76,8 +84,8 @@ class Trial:
         return state
 
     def play_episode(self, player: Player, length: int) -> None:
-        state, actions = self.start(), self._environment.actions
-        for _ in range(length):
+        state, actions = self.start(), self._model.actions
+        for step in range(1, length + 1):
             self.steps += 1
             index = player.choose(state)
             if index is None:
@@ -86,6 +94,8 @@ class Trial:
             successor = unmasked(observation)
             self._record(state, actions[index], successor, reward, terminated)
             self.tried.add((state, index))
+            if truncated and not terminated:
+                self.truncations.append(step)
             if terminated or truncated:
                 return
             state = successor

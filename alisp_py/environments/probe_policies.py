@@ -5,7 +5,6 @@ from __future__ import annotations
 import random
 from collections import Counter
 from collections.abc import Set
-from itertools import chain
 from operator import itemgetter
 from typing import Protocol
 
@@ -15,8 +14,6 @@ from alisp_py.environments.observations import Observation
 from alisp_py.environments.published_models import Table
 
 DISCOUNT = 0.99
-MIN_SWEEPS = 400  # a world of more states may have longer routes, and gets a sweep for each
-MAX_BACKUPS = 100_000_000
 
 
 class Player(Protocol):
@@ -25,16 +22,19 @@ class Player(Protocol):
 
 
 class Expert:
-    """Plays what is best according to the model, and so gets to where chance alone rarely does."""
+    """Plays what is best according to the model, and so gets to where chance alone rarely does.
 
-    def __init__(self, table: Table, action_count: int) -> None:
+    If it `survives`, the best is what puts off termination.
+    """
+
+    def __init__(self, table: Table, action_count: int, *, survives: bool = False) -> None:
         self.fumble = 0.0  # the chance of a random action, which leads along routes beside the best one
-        self._best = dict(zip(table, _best_actions(table, action_count), strict=True))
+        self._best = dict(zip(table, _best_actions(table, action_count, survives), strict=True))
         self._table, self._action_count, self._random = table, action_count, random.Random(0)
 
     def choose(self, state: Observation) -> int | None:
         if state in self._best and self._random.random() >= self.fumble:
-            return self._best[state] if self._table[state][self._best[state]] else None
+            return self._best[state]
         return _any_legal(self._table, state, self._action_count, self._random)
 
 
@@ -120,24 +120,18 @@ def _any_legal(table: Table, state: Observation, action_count: int, chance: rand
     return chance.choice(legal) if legal else None
 
 
-def _best_actions(table: Table, action_count: int) -> list[int]:
-    """Value iteration. Endings, and states beyond the table, lead to one last state that is worth nothing."""
-    from scipy import sparse  # slow to import, and most commands never probe
+def _best_actions(table: Table, action_count: int, survives: bool) -> list[int]:
+    """By value iteration. States beyond the table count as endings."""
+    from alisp_py.mdp.arrays import NONE  # SciPy is slow to import, and most commands never probe
+    from alisp_py.mdp.counts import Counts
+    from alisp_py.mdp.value_iteration import iterate_values
 
-    size, number = len(table), {state: index for index, state in enumerate(table)}
-    pairs = list(chain.from_iterable(zip(*table.values(), strict=True)))  # by action, then by state
-    legal = np.array([bool(outcomes) for outcomes in pairs]).reshape(action_count, size)
-    pairs = [outcomes or [(1.0, None, 0.0, True)] for outcomes in pairs]
-    outcomes, firsts = list(chain.from_iterable(pairs)), np.cumsum([0, *map(len, pairs)])
-    chances, rewards = (np.fromiter(map(itemgetter(at), outcomes), float) for at in (0, 2))
-    successors = [size if terminated else number.get(state, size) for _, state, _, terminated in outcomes]
-    onward = sparse.csr_array((DISCOUNT * chances, successors, firsts), (len(pairs), size + 1))
-    expected, values = np.add.reduceat(chances * rewards, firsts[:-1]), np.zeros(size + 1)
-    for _ in range(min(max(MIN_SWEEPS, size), 1 + MAX_BACKUPS // len(outcomes))):
-        q = (expected + onward @ values).reshape(action_count, size)
-        q[~legal & legal.any(axis=0)] = -np.inf
-        best = q.max(axis=0)
-        if np.abs(best - values[:size]).max() <= 1e-6 * np.abs(best).max():
-            break
-        values[:size] = best
-    return q.argmax(axis=0).tolist()
+    numbers = {state: number for number, state in enumerate(table)}
+    rows = [
+        (number, index, NONE if terminated else numbers.get(to, NONE), not terminated if survives else reward, chance)
+        for number, row in enumerate(table.values())
+        for index, outcomes in enumerate(row)
+        for chance, to, reward, terminated in outcomes
+    ]
+    mdp = Counts(*map(np.array, zip(*rows, strict=True))).mdp(len(table), action_count, DISCOUNT)
+    return (iterate_values(mdp, np.zeros(len(table), bool)) % action_count).tolist()

@@ -42,7 +42,7 @@ class PublishedModel:
         missing: Mapping[Observation, Illegal],
     ) -> None:
         self._missing = missing
-        self._outcomes, self._layout, self._actions = outcomes, layout, actions
+        self._outcomes, self._layout, self.actions = outcomes, layout, actions
         self._positions = {action: position for position, action in enumerate(actions)}
         self._plain: Callable[[Any], Observation] = layout.convert if tabular else _as_given
         listed = self._distribution((chance, start, 0.0, False) for chance, start in starts)
@@ -69,7 +69,7 @@ class PublishedModel:
         while waiting and len(table) < limit:
             state = waiting.popleft()
             if state not in table:
-                table[state] = row = [self._read(state, action) for action in self._actions]
+                table[state] = row = [self._read(state, action) for action in self.actions]
                 if not any(row):
                     raise ModelError(f"`P` lists no outcome of any action in state {state}")
                 waiting.extend([to for outcomes in row for _, to, _, terminated in outcomes if not terminated])

@@ -1,43 +1,18 @@
-"""Whether an environment's model may stand in for its `step`."""
+"""Whether a wrapper or a subclass stands between an environment's model and its `step`."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
-
-import gymnasium
-from gymnasium import wrappers
+import dis
+import inspect
+from collections.abc import Sequence
 
 from alisp_py.environments.action_masks import Illegal
 from alisp_py.environments.actions import Action
-from alisp_py.environments.factory import Env, reproducibly
-from alisp_py.environments.model import Model, ModelError
-from alisp_py.environments.model_test import probe
-from alisp_py.environments.published_models import missing_actions, publishes_model, read_model
-from alisp_py.environments.worlds.world import World
+from alisp_py.environments.model import ModelError
+from alisp_py.environments.published_models import missing_actions, publishes_model
+from alisp_py.environments.wrappers import OBSERVERS, Env, behaves_as, layers
 
-if TYPE_CHECKING:
-    from alisp_py.environments.boundary import Environment
-
-# These pass on actions, observations, rewards and termination as they are.
-OBSERVERS = (
-    gymnasium.Wrapper,
-    wrappers.TimeLimit,
-    wrappers.OrderEnforcing,
-    wrappers.PassiveEnvChecker,
-    wrappers.RecordEpisodeStatistics,
-    wrappers.RecordVideo,
-    wrappers.RenderCollection,
-    wrappers.HumanRendering,
-)
-
-
-def layers(env: Env) -> Iterator[Env]:
-    """The wrappers from the outside in, and then the environment itself."""
-    while isinstance(env, gymnasium.Wrapper):
-        yield env
-        env = env.env
-    yield env
+MODEL_NAMES = frozenset({"P", "transition_model", "outcomes"})
 
 
 def missing_from_model(env: Env, actions: Sequence[Action]) -> dict[int, Illegal]:
@@ -48,32 +23,42 @@ def missing_from_model(env: Env, actions: Sequence[Action]) -> dict[int, Illegal
         return {}
 
 
+def trusted_depth(env: Env) -> int:
+    """How many wrappers lie around the layer that publishes a model. Raises ModelError if the model is void."""
+    depth, publisher = _publisher(env)
+    if "step" in vars(publisher) and not behaves_as(publisher, type(publisher)):
+        raise ModelError("its `step` has been replaced")
+    classes = type(publisher).__mro__
+    steppers = [index for index, kind in enumerate(classes) if _implements_step(kind)]
+    source = next((index for index, kind in enumerate(classes) if _defines_model(kind)), 0)
+    if len(steppers) > 1 and steppers[0] < source:
+        raise ModelError(
+            f"{classes[steppers[0]].__name__} overrides `step`, "
+            f"which may change what the model of {classes[source].__name__} describes"
+        )
+    return depth
+
+
 def _publisher(env: Env) -> tuple[int, Env]:
-    """The layer that publishes a model, after its depth."""
-    stack = list(layers(env))
-    depth = next((i for i, layer in enumerate(stack) if publishes_model(layer)), None)
-    if depth is None:
-        raise ModelError("it publishes neither `P` with `initial_state_distrib` nor a `transition_model`")
-    for wrapper in stack[:depth]:
-        if not any(_behaves_as(wrapper, observer) for observer in OBSERVERS):
-            raise ModelError(f"the wrapper {type(wrapper).__name__} may change what the model inside it describes")
-    return depth, stack[depth]
+    for depth, layer in enumerate(layers(env)):
+        if publishes_model(layer):
+            for wrapper in list(layers(env))[:depth]:
+                if not behaves_as(wrapper, *OBSERVERS):
+                    name = type(wrapper).__name__
+                    raise ModelError(f"the wrapper {name} may change what the model inside it describes")
+            return depth, layer
+    raise ModelError("it publishes neither `P` with `initial_state_distrib` nor a `transition_model`")
 
 
-def trusted_model(environment: Environment) -> Model:
-    """The environment's model. Raises ModelError, or the ALispError that got in the way, if there is none to trust."""
-    depth, publisher = _publisher(environment.gym)
-    if isinstance(publisher, World) and _behaves_as(publisher, World):
-        return publisher  # its step is a draw from its model
-    with reproducibly(0):
-        model = read_model(publisher, environment.layout, environment.actions)
-        twin = environment.twin(render_mode=None) if environment.gym.render_mode else environment.twin()
-        try:
-            probe(model, twin.around(list(layers(twin.gym))[depth]), environment.time_limit)
-        finally:
-            twin.close()
-    return model
+def _implements_step(kind: type) -> bool:
+    step = vars(kind).get("step")
+    if step is None or kind.__module__ == "gymnasium.core" or getattr(step, "__isabstractmethod__", False):
+        return False
+    return not (inspect.isfunction(step) and step.__code__.co_names == ("NotImplementedError",))
 
 
-def _behaves_as(layer: Env, kind: type[Env]) -> bool:
-    return all(getattr(getattr(layer, name), "__func__", None) is getattr(kind, name) for name in ("step", "reset"))
+def _defines_model(kind: type) -> bool:
+    """Whether the class itself has a model as a member, or assigns one in a method."""
+    methods = [inspect.unwrap(member) for member in vars(kind).values() if inspect.isfunction(member)]
+    assigned = {each.argval for method in methods for each in dis.Bytecode(method) if each.opname == "STORE_ATTR"}
+    return not MODEL_NAMES.isdisjoint({*vars(kind), *assigned})

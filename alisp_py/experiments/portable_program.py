@@ -17,9 +17,10 @@ import cloudpickle
 import gymnasium
 
 from alisp_py.api.program import Program
-from alisp_py.diagnostics import Source
-from alisp_py.environments.factory import reproducibly
-from alisp_py.environments.python_files import LIBRARIES, USER_FAULTS, python_fault
+from alisp_py.diagnostics import ALispError, Source
+from alisp_py.environments.copies import pickled
+from alisp_py.environments.python_files import LIBRARIES, USER_FAULTS
+from alisp_py.environments.seeds import reproducibly
 from alisp_py.joint.task import Task
 from alisp_py.syntax.paths import bundled_folder, folder_of
 
@@ -45,11 +46,14 @@ class Parcel:
         # An environment that one of the program's own files registers is registered again when that file is loaded.
         spec = None if python else gymnasium.registry.get(task.environment.name)
         try:
-            pickled = cloudpickle.dumps(vars(task.overrides)), cloudpickle.dumps(spec) if spec else None
+            given = pickled(vars(task.overrides)), pickled(spec) if spec else None
         except USER_FAULTS as error:
-            raise python_fault(f"each run needs its own copy of what {task.source.name} was given", error) from error
+            raise ALispError(
+                f"each run needs its own copy of what {task.source.name} was given, which cannot be copied: {error}",
+                hints=["pass a factory, a function that makes a new environment each time, instead of an instance"],
+            ) from error
         bundled_as = own.relative_to(bundled) if own.is_relative_to(bundled) else None
-        return cls(task.source, bundled_as, Path.cwd(), files, modules, *pickled)
+        return cls(task.source, bundled_as, Path.cwd(), files, modules, *given)
 
     @contextmanager
     def opened(self, seed: int) -> Iterator[Program]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from alisp_py.diagnostics import ALispError, Diagnostic, Source, Span, suggest, whole_number
-from alisp_py.environments.boundary import Environment, open_environment
+from alisp_py.environments.boundary import LONGEST_OWN_LIMIT, Environment, open_environment
 from alisp_py.joint.actions import Actions
 from alisp_py.joint.dict_keys import RESERVED, component_names
 from alisp_py.joint.states import States
@@ -89,14 +89,29 @@ class Task:
         self.linked.set_constants({**constants, **(overrides.constants or {})})
 
         discounts = overrides.gamma, self.definitions.discount, 1.0
-        limits = overrides.episode_limit, self.environment.time_limit
         self.discount: float = next(each for each in discounts if each is not None)
         self.discount_declared = discounts[:2] != (None, None)
-        self.episode_limit = int(min(filter(None, limits), default=DEFAULT_EPISODE_LIMIT))
         self.actions = Actions(self.environment.action_shape, *self.definitions.actions or ())
         self.action, self.action_text = self.actions.plain, self.actions.text
         self._check_written_actions()
         self.states = States(self.linked, self.environment)
+
+    @cached_property
+    def time_limited(self) -> bool:
+        """Whether `episode_limit` is part of the problem, as the user's or the environment's, and not just our cap."""
+        return bool(self.overrides.episode_limit or self.environment.time_limit)
+
+    @cached_property
+    def episode_limit(self) -> int:
+        cap = LONGEST_OWN_LIMIT if self.environment.may_truncate else DEFAULT_EPISODE_LIMIT
+        return int(min(filter(None, [self.overrides.episode_limit, self.environment.time_limit]), default=cap))
+
+    def cap_warnings(self, longest_episode: int | None) -> list[Diagnostic]:
+        """Says so if an episode was cut by our cap, which the user has never asked for."""
+        if self.time_limited or longest_episode != self.episode_limit:
+            return []
+        message = f"`{self.environment.name}` sets no time limit, so episodes were cut at {self.episode_limit:,} steps"
+        return [Diagnostic(message, severity="warning", hints=("--episode-limit N sets another limit",))]
 
     def require_root(self) -> Linked:
         if not self.linked.root:
@@ -116,18 +131,20 @@ class Task:
         return Linked(self.compiler, root, whole_program=False)
 
     def _open_environment(self, env: Any, arguments: Mapping[str, Any]) -> Environment:
-        form = self.definitions.environment
+        form, limit = self.definitions.environment, self.overrides.episode_limit
         if isinstance(env, Environment):
             return env
         if env is not None:
-            return open_environment(env, arguments, Path())
+            return open_environment(env, arguments, Path(), episode_limit=limit)
         if form is None:
             raise ALispError(
                 f"{self.source.name} names no environment",
                 hints=['add a form such as (environment "FrozenLake-v1"), or pass --env'],
             )
         try:
-            return open_environment(form.name, {**form.arguments, **arguments}, folder_of(form.span))
+            return open_environment(
+                form.name, {**form.arguments, **arguments}, folder_of(form.span), episode_limit=limit
+            )
         except ALispError as error:
             raise error.at(form.span) from None
 

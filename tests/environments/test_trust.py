@@ -80,6 +80,8 @@ def test_the_fickle_taxi_is_refused(arguments):
 @pytest.mark.parametrize("pair", [(1, 0), (97, 5), (258, 4), (479, 1), (333, 2), (418, 5)])
 def test_one_wrong_pair_among_thousands_is_found(pair):
     class Toll(TaxiEnv):
+        P = None  # claims the model as its own
+
         def step(self, action):
             toll = (self.s, action) == pair
             state, reward, *rest = super().step(action)
@@ -90,6 +92,8 @@ def test_one_wrong_pair_among_thousands_is_found(pair):
 
 def test_what_depends_on_the_clock_is_found():
     class Tiring(TaxiEnv):
+        P = None  # claims the model as its own
+
         def reset(self, **options):
             self.clock = 0
             return super().reset(**options)
@@ -153,13 +157,39 @@ def test_only_observing_wrappers_keep_the_model(name):
     assert "wrapper Autoreset" in refusal(wrappers.Autoreset(watched))
 
 
-def test_a_bundled_world_with_another_step_is_probed():
+def test_a_subclass_that_overrides_step_voids_the_model_that_it_inherits():
     class Generous(Taxi):
         def step(self, action):
             state, reward, terminated, *rest = super().step(action)
             return state, reward + terminated, terminated, *rest
 
-    assert "reward 20 and the end" in refusal(Generous)
+    class Counting:
+        def step(self, action):
+            return super().step(action)
+
+    class Renamed(TaxiEnv):
+        def __init__(self):
+            super().__init__(is_rainy=True)
+
+    assert "Generous overrides `step`" in refusal(Generous)
+    assert "Counting overrides `step`" in refusal(type("Mixed", (Counting, TaxiEnv), {}))
+    assert open_environment(Renamed).model is not None
+    patched = Table(COIN)
+    patched.step = lambda action: Table.step(patched, action)
+    assert "replaced" in refusal(patched)
+
+
+def test_the_first_real_step_may_come_after_the_model():
+    class Base(gymnasium.Env):
+        __init__ = Table.__init__
+
+        def step(self, action):
+            raise NotImplementedError
+
+    class Concrete(Base):
+        reset, step = Table.reset, Table.step
+
+    assert open_environment(Concrete(COIN)).model is not None
 
 
 class Endless(gymnasium.Env):

@@ -1,0 +1,73 @@
+"""Making all that an environment draws follow from one seed."""
+
+from __future__ import annotations
+
+import copy
+import inspect
+import random
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import numpy as np
+
+from alisp_py.environments.wrappers import Env, layers
+
+SEED_BITS = 31  # fits a C int, and NumPy's legacy generators
+SEEDING_NAMES = frozenset({"seed", "RandomState", "default_rng", "Random"})
+SPACES = "action_space", "observation_space"
+_GLOBAL_GENERATORS = threading.RLock()
+
+
+@contextmanager
+def reproducibly(seed: int) -> Iterator[None]:
+    """Derives all chance from `seed` and silences warnings; afterwards the global generators are as they were.
+
+    Constructors take no seed, yet some draw a map. NumPy's unseeded generators all take their entropy from `randbits`.
+    """
+    entropy = vars(np.random.bit_generator)
+    with _GLOBAL_GENERATORS, warnings.catch_warnings(action="ignore"):
+        python_state, numpy_state, randbits = random.getstate(), np.random.get_state(), entropy["randbits"]
+        entropy["randbits"] = random.Random(seed).getrandbits
+        random.seed(seed)
+        np.random.seed(seed % 2**32)
+        try:
+            yield
+        finally:
+            entropy["randbits"] = randbits
+            random.setstate(python_state)
+            np.random.set_state(numpy_state)
+
+
+class Seeder:
+    """Decides what seed each `reset` of one environment gets."""
+
+    def __init__(self, env: Env) -> None:
+        self._env = env
+        self._later: random.Random | None = None
+        # Such a `reset` may hand None to a generator of its own, which then takes fresh entropy.
+        self._seeds_itself = not SEEDING_NAMES.isdisjoint(_names_in_reset(env))
+        for name in SPACES:  # a class's spaces would share a generator among copies
+            with suppress(AttributeError):
+                if name not in vars(env.unwrapped):
+                    setattr(env.unwrapped, name, copy.deepcopy(getattr(env.unwrapped, name)))
+
+    def seed_for(self, seed: int | None) -> int | None:
+        """With a seed, this also seeds the spaces, which an environment may sample."""
+        if seed is None:
+            return self._later.getrandbits(SEED_BITS) if self._later else None
+        seed = int(seed) if seed < 2**32 else int(seed) % 2**SEED_BITS
+        derived = random.Random(seed)
+        spaces = [getattr(layer, name, None) for layer in layers(self._env) for name in SPACES]
+        for space in {id(space): space for space in spaces if space is not None}.values():
+            space.seed(derived.getrandbits(SEED_BITS))
+        self._later = derived if self._seeds_itself else None
+        return seed
+
+
+def _names_in_reset(env: Env) -> set[str]:
+    """The names that the `reset` methods use, Gymnasium's own aside."""
+    methods = [vars(kind).get("reset") for layer in layers(env) for kind in type(layer).__mro__]
+    own = [each for each in methods if inspect.isfunction(each) and not each.__module__.startswith("gymnasium.")]
+    return {name for method in own for name in method.__code__.co_names}
