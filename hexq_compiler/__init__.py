@@ -9,8 +9,8 @@ to what is still unknown. The `output` is written from the last hierarchy.
 [['position'], ['room']]
 """
 
-from hexq_compiler.discovering import discover
 from hexq_compiler.discovery import Discovery, policy_path
-from hexq_compiler.output.report import LevelReport, VariableReport
+from hexq_compiler.emit.report import LevelReport, VariableReport
+from hexq_compiler.pipeline import discover
 
 __all__ = ["Discovery", "LevelReport", "VariableReport", "discover", "policy_path"]

@@ -9,8 +9,8 @@ from typing import Any
 
 from alisp_py import ALispError, Policy, Program
 from alisp_py.atomic_write import write_whole
-from hexq_compiler.output.drawing import draw_levels
-from hexq_compiler.output.report import LevelReport, VariableReport
+from hexq_compiler.emit.drawing import draw_levels
+from hexq_compiler.emit.report import LevelReport, VariableReport
 
 
 @dataclass(frozen=True, repr=False)

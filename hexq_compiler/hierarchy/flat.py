@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from hexq_compiler.hierarchy.levels import WHOLE_TASK, Level
-from hexq_compiler.hierarchy.sub_mdps import SubMDP
-from hexq_compiler.modelling.model import Model
+from hexq_compiler.exits import Model
+from hexq_compiler.levels import WHOLE_TASK, Level
+from hexq_compiler.sub_mdps import SubMDP
 
 TOLERANCE = 0.02  # the share of the value that a noisy world's hierarchy may lose
 ROUNDING = 1e-3  # the same, in a world with no noise

@@ -8,11 +8,11 @@ from itertools import pairwise, product
 from math import dist
 from typing import NamedTuple
 
+from hexq_compiler.exits import Model
+from hexq_compiler.experience import State
 from hexq_compiler.hierarchy.flat import TOLERANCE, FlatSolution
-from hexq_compiler.hierarchy.levels import ARRIVED, Level, Value, decompose, is_complete
-from hexq_compiler.hierarchy.sub_mdps import solve
-from hexq_compiler.modelling.experience import State
-from hexq_compiler.modelling.model import Model
+from hexq_compiler.levels import ARRIVED, Level, Value, decompose, is_complete
+from hexq_compiler.sub_mdps import solve
 
 
 class Hierarchy(NamedTuple):

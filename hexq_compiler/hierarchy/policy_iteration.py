@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import SuperLU, splu
 
-from hexq_compiler.modelling.groups import Floats, Integers
+from hexq_compiler.groups import Floats, Integers
 
 MOST_SWEEPS = 1000
 

@@ -14,9 +14,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln
 
-from hexq_compiler.modelling.experience import Demand, State, as_states
-from hexq_compiler.modelling.groups import Floats, Groups, Integers, ranks
-from hexq_compiler.modelling.pools import Pools
+from hexq_compiler.experience import Demand, State, as_states
+from hexq_compiler.groups import Floats, Groups, Integers, ranks
+from hexq_compiler.pools import Pools
 
 ERROR_RATE = 0.05
 SUSPICION = 1.5  # log evidence from which a dependence is assumed, and tried until proved or cleared

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 
-from hexq_compiler.modelling.experience import Experience, State
-from hexq_compiler.modelling.model import Model
+from hexq_compiler.exits import Model
+from hexq_compiler.experience import Experience, State
 
 
 class Logbook:

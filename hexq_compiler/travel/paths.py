@@ -8,8 +8,8 @@ from heapq import heappop, heappush
 import numpy as np
 from scipy import sparse
 
+from hexq_compiler.experience import State
 from hexq_compiler.hierarchy.policy_iteration import Table
-from hexq_compiler.modelling.experience import State
 from hexq_compiler.travel.terrain import Terrain
 
 HASTE = 0.99  # the discount of cautious travel

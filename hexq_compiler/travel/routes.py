@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import networkx as nx
 
-from hexq_compiler.hierarchy.levels import Exit, Level, Place
-from hexq_compiler.modelling.experience import State
+from hexq_compiler.experience import State
+from hexq_compiler.levels import Exit, Level, Place
 
 ARRIVAL: Place = ()  # a node that stands for all the places that are wanted
 

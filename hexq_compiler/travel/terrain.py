@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from hexq_compiler.modelling.experience import State
-from hexq_compiler.modelling.model import Model
-from hexq_compiler.modelling.pools import Rule
+from hexq_compiler.exits import Model
+from hexq_compiler.experience import State
+from hexq_compiler.pools import Rule
 from hexq_compiler.travel.logbook import Logbook
 
 ENDING_COST = 30  # in steps

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from math import inf
 
-from hexq_compiler.hierarchy.levels import Level
-from hexq_compiler.modelling.experience import Demand, State
+from hexq_compiler.experience import Demand, State
+from hexq_compiler.levels import Level
 from hexq_compiler.travel.logbook import Logbook
 from hexq_compiler.travel.paths import Path, cautious_path, nearest
 from hexq_compiler.travel.routes import Routes

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from hexq_compiler.modelling.experience import EVERY_ACTION, Demand, State
-from hexq_compiler.modelling.groups import Groups, Integers
-from hexq_compiler.modelling.model import Model
+from hexq_compiler.exits import Model
+from hexq_compiler.experience import EVERY_ACTION, Demand, State
+from hexq_compiler.groups import Groups, Integers
 
 
 class Wants:

@@ -9,11 +9,11 @@ from scipy.special import gammaln
 
 import alisp_py
 from hexq_compiler import discover
-from hexq_compiler.hierarchy.regions import find_regions
-from hexq_compiler.modelling.groups import Groups
-from hexq_compiler.modelling.pools import Pools
+from hexq_compiler.groups import Groups
 from hexq_compiler.modelling.stationarity import Examination, log_evidence, proof_threshold
-from hexq_compiler.modelling.tally import Tally
+from hexq_compiler.pools import Pools
+from hexq_compiler.regions import find_regions
+from hexq_compiler.transitions import Tally
 
 
 def test_states_that_only_lead_into_a_region_join_it():

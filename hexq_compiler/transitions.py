@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hexq_compiler.modelling.groups import Flags, Floats, Groups, Integers
+from hexq_compiler.groups import Flags, Floats, Groups, Integers
 
 
 class Tally(NamedTuple):

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hexq_compiler.hierarchy.regions import find_regions
-from hexq_compiler.modelling.experience import State, as_states
-from hexq_compiler.modelling.groups import Groups, Integers
-from hexq_compiler.modelling.model import Model
-from hexq_compiler.modelling.pools import Rule
+from hexq_compiler.exits import Model
+from hexq_compiler.experience import State, as_states
+from hexq_compiler.groups import Groups, Integers
+from hexq_compiler.pools import Rule
+from hexq_compiler.regions import find_regions
 
 SHATTERED = 0.75  # regions per state above which a level saves nothing
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from hexq_compiler.hierarchy.levels import WHOLE_TASK, Exit, Level
-from hexq_compiler.modelling.experience import State
-from hexq_compiler.output.vocabulary import Vocabulary, literal, sort_key
+from hexq_compiler.emit.vocabulary import Vocabulary, literal, sort_key
+from hexq_compiler.experience import State
+from hexq_compiler.levels import WHOLE_TASK, Exit, Level
 
 
 class Subroutine:

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from alisp_py import Entry
-from hexq_compiler.hierarchy.levels import Place, Value
-from hexq_compiler.modelling.experience import State
-from hexq_compiler.output.subroutines import Subroutine
+from hexq_compiler.emit.level_subroutines import Subroutine
+from hexq_compiler.experience import State
+from hexq_compiler.levels import Place, Value
 
 Entries = Iterator[tuple[Entry, float]]
 

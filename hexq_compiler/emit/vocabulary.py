@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 from alisp_py import Program
 from alisp_py.syntax.data import show
-from hexq_compiler.hierarchy.levels import Level, Place
-from hexq_compiler.modelling.experience import State
-from hexq_compiler.modelling.model import Model
+from hexq_compiler.exits import Model
+from hexq_compiler.experience import State
+from hexq_compiler.levels import Level, Place
 
 
 class Term(NamedTuple):

@@ -16,11 +16,11 @@ from typing import cast
 
 import numpy as np
 
-from hexq_compiler.modelling.experience import Demand, Experience, State, as_states, projection
-from hexq_compiler.modelling.groups import Flags, Groups
-from hexq_compiler.modelling.pools import Branch, Pools, Rule
+from hexq_compiler.experience import Demand, Experience, State, as_states, projection
+from hexq_compiler.groups import Flags, Groups
 from hexq_compiler.modelling.stationarity import Examination, Verdict, proof_threshold
-from hexq_compiler.modelling.tally import Tally
+from hexq_compiler.pools import Branch, Pools, Rule
+from hexq_compiler.transitions import Tally
 
 SMALL_WORLD = 40_000  # states times actions, up to which a world is swept in full and solved flat
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 import networkx as nx
 
 from alisp_py.syntax.data import show
+from hexq_compiler.emit.vocabulary import Vocabulary, in_words, sort_key
 from hexq_compiler.hierarchy.judge import Hierarchy
-from hexq_compiler.hierarchy.levels import Exit, Level, Place
-from hexq_compiler.modelling.variables import Changes, fastest_first
-from hexq_compiler.output.vocabulary import Vocabulary, in_words, sort_key
+from hexq_compiler.levels import Exit, Level, Place
+from hexq_compiler.ordering import Changes, fastest_first
 
 
 @dataclass(frozen=True)

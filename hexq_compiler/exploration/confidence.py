@@ -8,10 +8,10 @@ from itertools import accumulate
 import numpy as np
 from scipy import sparse
 
+from hexq_compiler.experience import State
 from hexq_compiler.hierarchy.flat import FlatSolution
 from hexq_compiler.hierarchy.policy_iteration import Table
-from hexq_compiler.modelling.experience import State
-from hexq_compiler.modelling.pools import Rule
+from hexq_compiler.pools import Rule
 
 DRAWS = 30
 QUANTILE = 0.9  # of the draws, in which the policy must lose no more than...

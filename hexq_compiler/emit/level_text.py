@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from hexq_compiler.hierarchy.levels import Exit
-from hexq_compiler.output.subroutines import Subroutine
-from hexq_compiler.output.vocabulary import Term, conjunction, in_words, is_among, literal
+from hexq_compiler.emit.level_subroutines import Subroutine
+from hexq_compiler.emit.vocabulary import Term, conjunction, in_words, is_among, literal
+from hexq_compiler.levels import Exit
 
 
 def write_definitions(top: Subroutine) -> str:

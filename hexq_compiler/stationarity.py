@@ -6,9 +6,9 @@ from collections import Counter, defaultdict
 
 from scipy.stats import binom, ks_2samp
 
-from hexq_compiler.modelling.experience import Outcome, State, projection
-from hexq_compiler.modelling.pools import Pools
+from hexq_compiler.experience import Outcome, State, projection
 from hexq_compiler.modelling.stationarity import Verdict
+from hexq_compiler.pools import Pools
 
 WINDOW = 20  # successive tries
 CONFIDENCE = 1e-6  # the paper gives none; at 0.01, most moves of the noisy taxi become exits

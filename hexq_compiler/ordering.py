@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hexq_compiler.modelling.experience import Demand, Experience
-from hexq_compiler.modelling.groups import Groups
-from hexq_compiler.modelling.model import Model
+from hexq_compiler.exits import Model
+from hexq_compiler.experience import Demand, Experience
+from hexq_compiler.groups import Groups
 from hexq_compiler.modelling.stationarity import log_evidence, proof_threshold
 
 RESTLESS = 10  # changes under every action, before a variable may be taken to change by itself

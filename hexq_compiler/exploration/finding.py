@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from hexq_compiler.hierarchy.judge import Hierarchy
-from hexq_compiler.modelling.variables import Changes
+from hexq_compiler.ordering import Changes
 
 
 class Finding(NamedTuple):

@@ -9,13 +9,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 
+from hexq_compiler.exits import Model
+from hexq_compiler.experience import BudgetSpent, Experience, Outcome, State
+from hexq_compiler.exploration.finding import Finding
 from hexq_compiler.hierarchy.judge import Hierarchy
-from hexq_compiler.hierarchy.levels import ARRIVED, Exit, Level, Value, decompose, is_complete
-from hexq_compiler.modelling.experience import BudgetSpent, Experience, Outcome, State
-from hexq_compiler.modelling.model import Model
-from hexq_compiler.modelling.variables import Changes, count_changes, fastest_first
-from hexq_compiler.search.finding import Finding
-from hexq_compiler.search.windows import History
+from hexq_compiler.levels import ARRIVED, Exit, Level, Value, decompose, is_complete
+from hexq_compiler.ordering import Changes, count_changes, fastest_first
+from hexq_compiler.stationarity import History
 
 ORDERING_STEPS = 2000
 LEARNING_RATE = 0.25

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from hexq_compiler.modelling.groups import Flags, Groups, Integers
+from hexq_compiler.groups import Flags, Groups, Integers
 
 Node = TypeVar("Node", bound=Hashable)
 Move = TypeVar("Move", bound=Hashable)

@@ -10,7 +10,7 @@ import networkx as nx
 
 from alisp_py.diagnostics import import_extra
 from alisp_py.syntax.data import show
-from hexq_compiler.output.report import LevelReport
+from hexq_compiler.emit.report import LevelReport
 
 MOST_STATES = 1000
 LABELLED_STATES = 120

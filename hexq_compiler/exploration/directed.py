@@ -9,14 +9,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
+from hexq_compiler.exits import Model
+from hexq_compiler.experience import BudgetSpent, Demand, Experience
+from hexq_compiler.exploration import demands
+from hexq_compiler.exploration.finding import Finding
 from hexq_compiler.hierarchy.flat import FlatSolution
 from hexq_compiler.hierarchy.judge import best_hierarchy
-from hexq_compiler.hierarchy.levels import Level, decompose
-from hexq_compiler.modelling.experience import BudgetSpent, Demand, Experience
-from hexq_compiler.modelling.model import Model
-from hexq_compiler.modelling.variables import count_changes, essential_model, tracking_model
-from hexq_compiler.search import demands
-from hexq_compiler.search.finding import Finding
+from hexq_compiler.levels import Level, decompose
+from hexq_compiler.ordering import count_changes, essential_model, tracking_model
 from hexq_compiler.travel.logbook import Logbook
 from hexq_compiler.travel.traveller import Traveller
 

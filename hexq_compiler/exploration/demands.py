@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from itertools import product
 from math import ceil, prod
 
+from hexq_compiler.exits import SMALL_WORLD, Model
+from hexq_compiler.experience import EVERY_ACTION, Demand
+from hexq_compiler.exploration.confidence import shaky_rules
 from hexq_compiler.hierarchy.flat import FlatSolution
-from hexq_compiler.hierarchy.levels import Level
-from hexq_compiler.modelling.experience import EVERY_ACTION, Demand
-from hexq_compiler.modelling.model import SMALL_WORLD, Model
-from hexq_compiler.modelling.pools import Rule
-from hexq_compiler.search.confidence import shaky_rules
+from hexq_compiler.levels import Level
+from hexq_compiler.pools import Rule
 
 WINDOW = 2  # slower variables whose every value a level's actions are tried under
 SWEEP = 6000  # tries shared out over the states and actions of a small world

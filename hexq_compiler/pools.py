@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hexq_compiler.modelling.experience import State, as_states
-from hexq_compiler.modelling.groups import Flags, Groups, Integers
-from hexq_compiler.modelling.tally import Tally
+from hexq_compiler.experience import State, as_states
+from hexq_compiler.groups import Flags, Groups, Integers
+from hexq_compiler.transitions import Tally
 
 
 class Branch(NamedTuple):

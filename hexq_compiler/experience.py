@@ -10,8 +10,8 @@ from operator import itemgetter
 
 import numpy as np
 
-from hexq_compiler.modelling.tally import Tally
-from hexq_compiler.modelling.world import World
+from hexq_compiler.transitions import Tally
+from hexq_compiler.world import World
 
 State = tuple[int, ...]  # each variable's values are numbered as they are met
 Outcome = tuple[State, float, bool]  # the next state, the reward, and whether the task ended

@@ -12,18 +12,18 @@ from alisp_py import ALispError, Program, load
 from alisp_py.diagnostics import whole_number
 from alisp_py.garbage_collection import seldom_collecting
 from hexq_compiler.discovery import Discovery
-from hexq_compiler.modelling.experience import Experience
-from hexq_compiler.modelling.world import EnvironmentFault, World
-from hexq_compiler.output.entries import policy_entries
-from hexq_compiler.output.report import report_level, report_variables, why_flat
-from hexq_compiler.output.subroutines import Subroutine
-from hexq_compiler.output.vocabulary import Vocabulary
-from hexq_compiler.output.writer import write_definitions
-from hexq_compiler.search.directed import DirectedSearch
-from hexq_compiler.search.finding import Finding
+from hexq_compiler.emit.level_subroutines import Subroutine
+from hexq_compiler.emit.level_tables import policy_entries
+from hexq_compiler.emit.level_text import write_definitions
+from hexq_compiler.emit.report import report_level, report_variables, why_flat
+from hexq_compiler.emit.vocabulary import Vocabulary
+from hexq_compiler.experience import Experience
+from hexq_compiler.exploration.directed import DirectedSearch
+from hexq_compiler.exploration.finding import Finding
+from hexq_compiler.world import EnvironmentFault, World
 
 if TYPE_CHECKING:
-    from hexq_compiler.search.paper import PaperSearch
+    from hexq_compiler.paper import PaperSearch
 
 DEFAULT_STEPS = {"directed": 1_000_000, "paper": 200_000}
 LEVEL_STEPS = 20_000
@@ -72,7 +72,7 @@ def discover(
 def _paper_search(
     experience: Experience, discount: float, level_steps: int | Sequence[int] | None, trials: int | None
 ) -> PaperSearch:
-    from hexq_compiler.search.paper import PaperSearch  # its tests need scipy.stats, which is slow to import
+    from hexq_compiler.paper import PaperSearch  # its tests need scipy.stats, which is slow to import
 
     if discount < 1:
         raise ALispError("the paper's method is for tasks with no discount", hints=["the default method takes any"])

@@ -9,10 +9,10 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
-from hexq_compiler.hierarchy.levels import ARRIVED, WHOLE_TASK, Exit, Level, Place, Value
+from hexq_compiler.experience import State, as_states
+from hexq_compiler.groups import Integers
 from hexq_compiler.hierarchy.policy_iteration import Table
-from hexq_compiler.modelling.experience import State, as_states
-from hexq_compiler.modelling.groups import Integers
+from hexq_compiler.levels import ARRIVED, WHOLE_TASK, Exit, Level, Place, Value
 
 # The whole task is discounted at least this much. Its values then exist even if it never ends, and
 # of two ways to the same reward the shorter wins.
