@@ -14,6 +14,7 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from alisp_py.diagnostics import ALispError
+from alisp_py.environments.agents import Agents
 
 Action: TypeAlias = Any  # int | float | tuple[Action, ...], nested as the space is; a Dict's values go by sorted key
 
@@ -86,6 +87,13 @@ def encoder_of(space: Space[Any]) -> Callable[[Action], Any]:
     match space:
         case spaces.Discrete():
             return int
+        case Agents():
+            parts = [encoder_of(part) for part in space.spaces]
+            return lambda action: {
+                name: encode(each)
+                for name, encode, each in zip(space.names, parts, action, strict=True)
+                if each is not None
+            }
         case spaces.Tuple():
             parts = [encoder_of(part) for part in space.spaces]
             return lambda action: tuple(map(call, parts, action))

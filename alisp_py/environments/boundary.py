@@ -20,10 +20,12 @@ from gymnasium import spaces
 from alisp_py.diagnostics import ALispError
 from alisp_py.environments.action_masks import ALL_LEGAL, Illegal, Masked, MaskReader, unmasked
 from alisp_py.environments.actions import Action, all_actions, count_of, encoder_of, shape_of
+from alisp_py.environments.agents import Agents
 from alisp_py.environments.factory import Recipe, recipe_for
 from alisp_py.environments.model import Model, ModelError
 from alisp_py.environments.model_test import own_time_limit, probe
 from alisp_py.environments.observations import Observation, layout_of
+from alisp_py.environments.pettingzoo import masks_in
 from alisp_py.environments.published_models import read_model
 from alisp_py.environments.python_files import USER_FAULTS, python_fault
 from alisp_py.environments.seeds import Seeder, reproducibly
@@ -62,6 +64,8 @@ class Environment:
         self.name, self.gym, self._recipe = recipe.name, gym, recipe
         action_space, observation_space = self._space("action_space"), self._space("observation_space")
         self.action_shape, self.encode = shape_of(action_space), encoder_of(action_space)
+        self.agents = action_space if isinstance(action_space, Agents) else None  # of PettingZoo
+        self._sums_rewards = isinstance(action_space, spaces.Tuple | spaces.Dict | spaces.MultiDiscrete)
         self.numbers_actions = isinstance(action_space, spaces.Discrete)
         self.layout = layout = layout_of(observation_space)
         self.keys, self.width, self.continuous = layout.keys, layout.width, layout.continuous
@@ -94,6 +98,8 @@ class Environment:
             raise ALispError(
                 f"`{self.name}` gave the observation {reprlib.repr(raw)}, which does not fit {self.layout.text}: {why}"
             ) from error
+        if self.agents:
+            info = masks_in(self.agents, raw, info)
         return self._masked(observation, info.get("action_mask")) if info else observation
 
     def illegal_in_model(self, observation: Observation) -> Illegal:
@@ -115,7 +121,7 @@ class Environment:
             raise python_fault(f"`{self.name}` failed in reset", error) from error
         if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
             raise ALispError(f"reset of `{self.name}` must return (observation, info), not {reprlib.repr(result)}")
-        return self._masked(self.observe(result[0]), self._mask(result[1]))
+        return self._masked(unmasked(self.observe(result[0])), self._mask(result[1]))
 
     def step(self, action: Action) -> tuple[Observation | Masked, float, bool, bool]:
         """The observation, the reward, and whether the episode is terminated or truncated."""
@@ -125,6 +131,8 @@ class Environment:
             raise python_fault(f"`{self.name}` failed in step({action})", error) from error
         try:
             raw, reward, terminated, truncated, info = result
+            if self._sums_rewards and not isinstance(reward, float):
+                reward = _team_reward(reward)
             if isfinite(reward):
                 observation = self._convert(raw)
                 if (self._mask_method or (info and "action_mask" in info)) and not terminated:
@@ -239,6 +247,11 @@ class Environment:
             if isfinite(reward):
                 return ALispError(f"{where} must return terminated and truncated as booleans, not {flags}")
         return ALispError(f"{where} gave the reward {reprlib.repr(reward)}, which is not a finite number")
+
+
+def _team_reward(rewards: Any) -> Any:
+    """Some environments with several effectors pay each of them."""
+    return np.sum([*rewards.values()] if isinstance(rewards, dict) else rewards)
 
 
 def _close(gym: Env) -> None:

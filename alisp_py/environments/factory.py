@@ -14,6 +14,7 @@ import gymnasium
 
 from alisp_py.diagnostics import ALispError, suggest
 from alisp_py.environments.copies import pickled
+from alisp_py.environments.pettingzoo import as_gymnasium
 from alisp_py.environments.python_files import USER_FAULTS, allow_imports_from, load_python, python_fault
 from alisp_py.environments.seeds import reproducibly
 from alisp_py.environments.wrappers import Env, has_renderers, with_longer_limit, without_renderers
@@ -32,7 +33,9 @@ class Recipe:
     def make(self, **extra: Any) -> Env:
         try:
             with reproducibly(self.seed):
-                made = self.factory(**{**self.arguments, **extra})
+                made = as_gymnasium(self.factory(**{**self.arguments, **extra}), self.name)
+        except ALispError:
+            raise
         except USER_FAULTS as error:
             raise self._refusal(error) from error
         if not isinstance(made, gymnasium.Env):
@@ -82,6 +85,7 @@ class Recipe:
 
 
 def recipe_for(what: str | Env | Callable[..., Env], arguments: Mapping[str, Any], folder: Path, seed: int) -> Recipe:
+    what = as_gymnasium(what, type(what).__name__)
     if isinstance(what, gymnasium.Env):
         if arguments:
             raise ALispError(f"an environment that is already made takes no arguments, but got: {', '.join(arguments)}")

@@ -12,6 +12,7 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from alisp_py.diagnostics import ALispError
+from alisp_py.environments.agents import Agents, Departed
 
 Observation: TypeAlias = Any  # int | float | str | tuple[Observation, ...]; which of them, only the space says
 
@@ -33,6 +34,8 @@ def layout_of(space: Space[Any]) -> Layout:
             values = integers_of(space)
             start = f", start={values.start}" if values.start else ""
             return Layout(_integer, values.__contains__, f"Discrete({len(values)}{start})")
+        case Agents():
+            return _agents_layout(space)
         case spaces.Tuple():
             return _tuple_layout([layout_of(part) for part in space.spaces])
         case spaces.Dict():
@@ -88,6 +91,27 @@ def _tuple_layout(parts: Sequence[Layout]) -> Layout:
 
     text = f"Tuple({', '.join(part.text for part in parts)})"
     return Layout(convert, contains, text, any(part.continuous for part in parts), width)
+
+
+def _agents_layout(space: Agents) -> Layout:
+    """An absent agent has None. The width and the keys are those of one agent, as a thread sees it."""
+    parts = [layout_of(part) for part in space.spaces]
+
+    def convert_one(part: Layout, raw: Any) -> Observation:
+        if type(raw) is Departed:
+            return Departed(part.convert(raw.observation))
+        return None if raw is None else part.convert(raw)
+
+    def contains(observation: Observation) -> bool:
+        pairs = zip(parts, observation, strict=True)
+        return all(each is None or type(each) is Departed or part.contains(each) for part, each in pairs)
+
+    return _tuple_layout(parts)._replace(
+        convert=lambda raw: tuple(map(convert_one, parts, map(raw.get, space.names))),
+        contains=contains,
+        width=parts[0].width if len({part.width for part in parts}) == 1 else max(part.width or 0 for part in parts),
+        keys=parts[0].keys,
+    )
 
 
 def _dict_layout(space: spaces.Dict) -> Layout:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from alisp_py.language.compilation.ir import PARTS, Call, Choice, Function, Site
+from alisp_py.language.compilation.ir import PARTS, Call, Choice, Finish, Function, Site
 from alisp_py.language.compilation.linking import Linked
 
 # Besides the three parts of a value, tables may hold three more numbers, each keyed as the completion is:
@@ -36,6 +36,8 @@ class Scheme(NamedTuple):
         is_call = isinstance(site, Call)
         if not self.decomposed:
             return part == EXTERNAL and not is_call
+        if isinstance(site, Finish):
+            return part == EXTERNAL and not self.drops(site)
         if part == DISCOUNT:
             return self.factored and site.function.is_callee
         if part == PSEUDO:

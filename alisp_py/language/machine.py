@@ -13,14 +13,29 @@ from typing import NamedTuple
 from alisp_py.diagnostics import ALispError
 from alisp_py.language.compilation import codegen
 from alisp_py.language.compilation.flow import Flow
-from alisp_py.language.compilation.ir import Action, Block, Call, Choice, End, Function, Repeat, Return, Variable
+from alisp_py.language.compilation.ir import (
+    Action,
+    Block,
+    Call,
+    Choice,
+    End,
+    Function,
+    Repeat,
+    Return,
+    Spawn,
+    Variable,
+    Whole,
+)
 from alisp_py.language.compilation.linking import Linked
 from alisp_py.language.heap import Values, freeze, thaw
 from alisp_py.language.runtime import Runtime, placed, spread, trace_line, visible
 from alisp_py.language.values import Cell, Closure, Unwind
-from alisp_py.syntax.data import Value, brief, elements, lisp_list
+from alisp_py.syntax.data import Value, brief, elements, lisp_list, symbol
 
 MAX_SUBROUTINE_DEPTH = 1000
+FINISHED = symbol(":finished")  # the action of a thread that has returned
+# In place of a point's index: root is to start, a thread has returned, or its agents have all left.
+_STARTING, _FINISHING, _ABANDONED = -1, -2, -3
 
 Items = tuple[Values | None, ...]  # what each part's annotation lists
 
@@ -58,9 +73,9 @@ class Frame(NamedTuple):
 
 @dataclass(eq=False, slots=True)
 class Pending:
-    """A caller that waits for its callee. Equal ones are the same object."""
+    """A caller that waits for its callee, or the `spawn` beneath a thread's calls. Equal ones are the same object."""
 
-    site: Call
+    site: Call | Spawn
     values: Values  # its saved variables, then the cells that it inherited
     heap: Values  # the cells that the callee cannot reach
     caller: Pending | None
@@ -121,6 +136,7 @@ class Routine:
         self.run = codegen.resumable(function, flow, entries, runtime)
         self.saved = {end: flow.saved(end) for end in ends}
         self.entry = _route(points[first], [*function.free, *function.parameters])
+        self.thread_points = {at: Point(self, at, first, ()) for at in (_STARTING, _FINISHING, _ABANDONED)}
         self.routes = {
             end: [_route(points[skipped[block]], [*self.saved[end], end.result]) for block in end.targets]
             for end in ends
@@ -148,6 +164,7 @@ class Machine:
         self.contextual = contextual
         self.uses_cells = linked.uses_cells
         self._routines: dict[Function, Routine] = {}
+        self.spawns = linked.spawns
         self._pending: dict[tuple[object, ...], Pending] = {}
         self.first = self._start(linked.initial_globals)
 
@@ -158,6 +175,8 @@ class Machine:
 
     def advance(self, frame: Frame) -> Stop:
         point, values, _, memory, caller = frame
+        if point.index < 0:
+            return self._thread_stop(frame)
         runtime, routine = self.runtime, point.routine
         values, runtime.globals, cells = self._thaw(values, memory)
         try:
@@ -171,7 +190,7 @@ class Machine:
             return Returning(value, type(value), memory)
         available, memory = self._freeze(saved + operands, runtime.globals, cells)
         routes = routine.routes[end]
-        if type(end) is Action:
+        if isinstance(end, Action):
             return Acting(end, available[-1], items, _frame(routes[0], available, memory, caller))
         if not operands:
             return Choosing(end, None, tuple([_frame(route, available, memory, caller) for route in routes]))
@@ -185,8 +204,62 @@ class Machine:
             if isinstance(value, Unwind):
                 raise ALispError("`return-from` names a block that has already ended", self.root.span)
             return self._start(globals_)
+        if isinstance(pending.site, Spawn):
+            point = self.routine(pending.site.function).thread_points[_FINISHING]
+            return Frame(point, (pending.site.finish.index,), (int,), self._freeze((), globals_, [])[1], None)
         values = thaw(pending.values, pending.heap, cells) if self.uses_cells else pending.values
         return self._deliver(pending.site, values, value, globals_, pending.caller)
+
+    def spawn(self, stop: Acting) -> tuple[Pending, Frame]:
+        """What lies beneath a new thread's calls, and its first frame."""
+        site, (_, closure, *arguments) = stop.end, elements(stop.action)
+        assert isinstance(site, Spawn)
+        self._require_no_cells((closure, *arguments), stop.after.memory)
+        base = self._pending.setdefault((site,), Pending(site, (), (), None, 1))
+        memory = self._freeze((), list(stop.after.memory.globals), [])[1]
+        return base, self._enter(
+            closure, tuple(arguments), memory, base if closure.function in self.contextual else None
+        )
+
+    def abandoned(self, frame: Frame) -> Frame:
+        """A frame that returns from every call, for a thread whose agents have all left."""
+        return frame._replace(point=frame.point.routine.thread_points[_ABANDONED], values=(), types=())
+
+    def shared_globals(self, frame: Frame) -> Values:
+        self._require_no_cells(frame.memory.globals, frame.memory)
+        return frame.memory.globals
+
+    def with_globals(self, frame: Frame, globals_: Values) -> Frame:
+        """A thread's frame with the globals as the other threads have left them."""
+        memory = frame.memory
+        if memory.globals is globals_:
+            return frame
+        memory = Memory(globals_, memory.heap, memory.inherited, tuple(map(type, (*globals_, *memory.heap))))
+        return Frame(frame.point, frame.values, frame.types, memory, frame.caller)
+
+    def _require_no_cells(self, values: Values, memory: Memory) -> None:
+        if memory.heap and thaw(values, memory.heap, []) != values:
+            raise ALispError(
+                "threads cannot share a closure over a local variable that is assigned, or over a `block`",
+                hints=["threads share globals: keep the value itself in a `defvar`"],
+            )
+
+    def _thread_stop(self, frame: Frame) -> Stop:
+        routine = frame.point.routine
+        if frame.point.index == _FINISHING:
+            finish = routine.function.sites[frame.values[0]]
+            assert isinstance(finish, Action)
+            return Acting(finish, FINISHED, (None,) * len(finish.items), frame)
+        if frame.point.index == _ABANDONED:
+            (value,), memory = self._freeze((Unwind(None, None),), *self._thaw((), frame.memory)[1:])
+            return Returning(value, Unwind, memory)
+        if not self.runtime.read(Whole.ALONE):
+            raise ALispError(
+                "`root` has returned with only some of the effectors, while other threads hold the rest",
+                self.root.span,
+                hints=["root starts again only when it holds every effector: let it `loop`, or hand them all on"],
+            ).at(None, [trace_line(self.root, self.root.span)])
+        return self.advance(self._enter(self.root.closure, (), frame.memory, None))
 
     def _deliver(
         self, site: Call, values: Values, result: Value, globals_: list[Value], caller: Pending | None
@@ -224,7 +297,10 @@ class Machine:
         return Calling(site, passed[site.callee is not None and not closure.captured :], items, callee, pending)
 
     def _start(self, globals_: list[Value]) -> Frame:
-        return self._enter(self.root.closure, (), self._freeze((), globals_, [])[1], None)
+        memory = self._freeze((), globals_, [])[1]
+        if self.spawns:
+            return Frame(self.routine(self.root).thread_points[_STARTING], (), (), memory, None)
+        return self._enter(self.root.closure, (), memory, None)
 
     def _enter(self, closure: Closure, arguments: Values, memory: Memory, caller: Pending | None) -> Frame:
         function = closure.function

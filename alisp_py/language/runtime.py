@@ -9,14 +9,14 @@ import traceback
 from collections import Counter
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, NoReturn, ParamSpec, TypeAlias, TypeVar
+from typing import Any, NamedTuple, NoReturn, ParamSpec, TypeAlias, TypeVar
 
 from alisp_py.diagnostics import ALispError, Span
 from alisp_py.garbage_collection import seldom_collecting
 from alisp_py.language.compilation.ir import Function, Whole
 from alisp_py.language.library.primitives import PRIMITIVES
 from alisp_py.language.values import Closure
-from alisp_py.syntax.data import Symbol, Value, brief, elements, lisp_list
+from alisp_py.syntax.data import Symbol, T, Value, brief, elements, lisp_list
 
 MAX_SECONDS = 4  # of computing, between two actions
 MAX_CALL_DEPTH = 20_000
@@ -28,6 +28,15 @@ PRELUDE_NAME = "<prelude>"
 P = ParamSpec("P")
 R = TypeVar("R")
 Probe: TypeAlias = Function | int | Whole  # a feature, a component's index, or more of the observation
+
+
+class View(NamedTuple):
+    """What one thread of a team has in place of the observation."""
+
+    observation: Any
+    effectors: tuple[int, ...]
+    alone: bool  # no spawned thread is alive
+    team: Any
 
 
 def deep_stack(function: Callable[P, R]) -> Callable[P, R]:
@@ -65,13 +74,16 @@ class Runtime:
         self.function_named = function_named
         self.globals: list[Value] = []
         self.observation: Any = None
+        self.effector_count = 1
         self.read: Callable[[Probe], Value] = self.sense  # replaced by whoever wants to know what is read
         self.fuel = self._ticks = TICKS_BETWEEN_CLOCK_READS
         self._began = self._last_read = 0.0
         self.deadline = 0.0  # set back to 0 to give a computation its full time
 
     def sense(self, probe: Probe) -> Value:
-        observation = self.observation
+        observation = view = self.observation
+        if type(view) is View:
+            observation = view.observation
         if type(probe) is int and type(observation) is tuple and probe < len(observation):
             component = observation[probe]
             return observed(component) if type(component) is tuple else component
@@ -79,6 +91,10 @@ class Runtime:
             raise ALispError("there is no observation to read outside an episode")
         if isinstance(probe, Function):
             return probe.run(None)
+        if probe is Whole.EFFECTORS:
+            return lisp_list(view.effectors if type(view) is View else range(self.effector_count))
+        if probe is Whole.ALONE:
+            return T if view.alone else None
         whole = observed(observation)
         if probe is Whole.OBSERVATION:
             return whole

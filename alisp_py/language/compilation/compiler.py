@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cache, partial
 
 from alisp_py.diagnostics import ALispError, Span
-from alisp_py.language.compilation import codegen
+from alisp_py.language.compilation import codegen, thread_forms  # noqa: F401 (it adds to SPECIAL_FORMS)
 from alisp_py.language.compilation.agent_forms import lower_annotated
 from alisp_py.language.compilation.definitions import Definition, Definitions, prelude
 from alisp_py.language.compilation.ir import Constant, Function, Op, Operand, Whole

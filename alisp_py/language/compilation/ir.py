@@ -55,6 +55,8 @@ class Whole(Enum):
 
     OBSERVATION = "(obs)"
     LENGTH = "(length (obs))"
+    EFFECTORS = "(my-effectors)"
+    ALONE = "whether root holds every effector"
 
 
 class Op(Enum):
@@ -144,6 +146,27 @@ class Site(End):
 
 class Action(Site):
     pass
+
+
+@dataclass(eq=False, kw_only=True)
+class Finish(Action):
+    """The end of a spawned thread. Its one entry is the value of all that the team earns afterwards."""
+
+    callee: Function
+
+    def drops(self, part: str) -> bool:
+        return all(site.drops(part) for site in self.callee.sites)
+
+
+@dataclass(eq=False, kw_only=True)
+class Spawn(Action):
+    """To its thread, an action that lasts until the thread's next turn. The operand lists the form's arguments."""
+
+    finish: Finish
+
+    @property
+    def callee(self) -> Function:
+        return self.finish.callee
 
 
 @dataclass(eq=False, kw_only=True)

@@ -19,6 +19,7 @@ from alisp_py.language.compilation.ir import (
     Call,
     Choice,
     Constant,
+    Finish,
     Function,
     Instruction,
     Op,
@@ -84,7 +85,8 @@ class Linked:
         for function in pending:
             with self._collecting():
                 function.lowered()
-                callees = [call.callee for call in function.calls_and_actions if isinstance(call, Call) and call.callee]
+                sites = function.calls_and_actions
+                callees = [site.callee for site in sites if isinstance(site, Call | Finish) and site.callee]
                 values = *function.escaping, *filter(named, self._named_in(function))
                 new = [each for each in (*callees, *function.inner, *values) if each not in found]
                 pending += dict.fromkeys(new)
@@ -110,6 +112,10 @@ class Linked:
         for each in instructions(functions):
             if each.op is Op.READ:
                 yield each.operands[0].value if isinstance(each.operands[0], Constant) else None, each.span
+
+    @property
+    def spawns(self) -> bool:
+        return any(isinstance(site, Finish) for function in self.running() for site in function.sites)
 
     @property
     def uses_cells(self) -> bool:
