@@ -201,6 +201,14 @@ class Program:
         """The policy's value: exact if there is a model, else the mean of so many episodes."""
         return self.agent(policy, **options).evaluate(episodes)
 
+    def fits(self, policy: Policy | PathLike) -> bool:
+        """Whether the policy was made for this program, or for one that means the same."""
+        given = as_policy(policy)
+        task = self.task.with_constants(given.constants)
+        if not (given.scheme.flat or task.linked.root):
+            return False
+        return not given.fingerprint.differences(Fingerprint.of(task, given.scheme))
+
     def solve(
         self, *, method: str = "value-iteration", optimality: str = "hierarchical", abstracted: bool = False
     ) -> Solution:

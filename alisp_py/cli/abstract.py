@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from alisp_py.cli.options import loads_program, require_outputs
+from alisp_py.cli.options import loads_program
+from alisp_py.cli.outputs import Force, Outputs
 from alisp_py.cli.report import Report, written
 
 if TYPE_CHECKING:
@@ -15,12 +16,13 @@ if TYPE_CHECKING:
 @loads_program
 def command(
     program: "Program",
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="PROGRAM", help="Where to write it; the program itself will do.")
-    ],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="PROGRAM", help="Where to write the program.")],
+    force: Force = False,
 ) -> Report:
     """Derive safe annotations that make the tables small."""
-    require_outputs(program, output, suffixes=(".py",), in_place=True)
+    outputs = Outputs("abstract", program, force)
+    outputs.require(output)
     abstraction = program.abstract()
     abstraction.save(output)
+    outputs.sign(output)
     return Report.of(abstraction, *written(program=output), diagnostics=abstraction.diagnostics)

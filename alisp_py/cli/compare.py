@@ -55,7 +55,7 @@ def command(
     episode_limit: EpisodeLimit = None,
 ) -> Report:
     """Train programs with several learners and seeds, and plot the curves. With -o, it resumes where it stopped."""
-    from alisp_py.experiments.jobs import require_job_count
+    from alisp_py.api.workers import require_job_count
     from alisp_py.experiments.plots import FORMATS
     from alisp_py.learning.settings import LEARNERS, Settings
 

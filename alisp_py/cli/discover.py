@@ -1,13 +1,16 @@
 """`alisp discover`."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from enum import StrEnum
+from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from alisp_py.cli.options import Seed, count_option, loads_program, require_outputs
+from alisp_py.cli.options import Seed, count_option, loads_program
+from alisp_py.cli.outputs import Force, Outputs
 from alisp_py.cli.progress import progress_bar
 from alisp_py.cli.report import INTERRUPTED, Report, written
 from alisp_py.diagnostics import ALispError, Diagnostic
@@ -28,6 +31,7 @@ class Method(StrEnum):
 def command(
     world: "Program",
     output: Annotated[Path | None, typer.Option("--output", "-o", metavar="NAME.alisp", help=OUTPUT_HELP)] = None,
+    force: Force = False,
     steps: Annotated[int | None, count_option(least=1, help="Take no more environment steps than this.")] = None,
     seed: Seed = 0,
     plot: Annotated[
@@ -44,7 +48,8 @@ def command(
 
     if level_steps and method is not Method.PAPER:
         raise typer.BadParameter("it needs --method paper", param_hint="--level-steps")
-    require_outputs(world, output, output and hexq_compiler.policy_path(output), plot, suffixes=(".py",))
+    outputs = Outputs("discover", world, force)
+    outputs.require(output, output and hexq_compiler.policy_path(output), pictures=(plot,))
     world.extended_text("", output)  # refuses to replace a file that the world includes
     if plot:
         plots.require_plottable(plot)
@@ -62,9 +67,9 @@ def command(
         raise found.stopped_by
     if found.stopped_by:
         plot = None
-        if output and (output.exists() or hexq_compiler.policy_path(output).exists()):  # those may be finished
-            output = output.with_suffix(f".partial{output.suffix or '.alisp'}")
+        output = output and _unused_name(output, hexq_compiler.policy_path)
     policy = output and found.save(output)
+    outputs.sign(output, policy)
     if plot:
         with plots.picture(plot) as figure:
             found.figure(figure)
@@ -72,6 +77,13 @@ def command(
     paths = {"program": output and str(output), "policy": policy and str(policy)}
     report = Report.of(found, *lines, diagnostics=_diagnostics(found, output), text=found.text, **paths)
     return replace(report, status=INTERRUPTED) if found.interrupted else report
+
+
+def _unused_name(path: Path, policy_path: Callable[[Path], Path]) -> Path:
+    """An unfinished result replaces nothing, since what is there may be better."""
+    marks = (f".partial{number if number > 1 else ''}" for number in count(1))
+    names = chain([path], (path.with_suffix(mark + (path.suffix or ".alisp")) for mark in marks))
+    return next(name for name in names if not (name.is_file() or policy_path(name).is_file()))
 
 
 def _diagnostics(found: "Discovery", output: Path | None) -> list[Diagnostic]:

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from alisp_py.atomic_write import write_whole
-from alisp_py.cli.options import loads_program, require_outputs
+from alisp_py.cli.options import loads_program
+from alisp_py.cli.outputs import Force, Outputs
 from alisp_py.cli.report import Report, written
 
 if TYPE_CHECKING:
@@ -23,11 +24,13 @@ def command(
         Path | None,
         typer.Option("--output", "-o", metavar="FILE", help="Draw it: .png, .svg, .pdf, or .dot for Graphviz."),
     ] = None,
+    force: Force = False,
 ) -> Report:
     """Show which subroutine calls which, down to the actions."""
     if output and output.suffix.lower() not in SUFFIXES:
         raise typer.BadParameter(f"the file's name must end in {', '.join(SUFFIXES)}", param_hint="--output")
-    require_outputs(program, output)
+    outputs = Outputs("graph", program, force)
+    outputs.require(output)
     hierarchy = program.hierarchy()
     if output and output.suffix.lower() in DOT_SUFFIXES:
         write_whole(output, hierarchy.to_dot())
@@ -35,4 +38,5 @@ def command(
         from alisp_py.cli.graph_picture import save_picture
 
         save_picture(hierarchy, output)
+    outputs.sign(output)
     return Report.of(hierarchy, *written(picture=output))

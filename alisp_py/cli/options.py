@@ -13,12 +13,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import alisp_py
-from alisp_py.atomic_write import require_writable
 from alisp_py.cli.report import Report
 from alisp_py.diagnostics import ALispError
 
 if TYPE_CHECKING:
-    from alisp_py import Program
+    pass
 
 _WORDS = {"true": True, "false": False, "none": None}
 
@@ -131,18 +130,3 @@ def as_usage() -> Iterator[None]:
     except ALispError as error:
         first = error.diagnostics[0]
         raise typer.BadParameter("; ".join((first.message, *first.hints))) from None
-
-
-def require_outputs(
-    program: "Program", *paths: Path | None, suffixes: tuple[str, ...] = (".alisp", ".py"), in_place: bool = False
-) -> None:
-    """Refuses, before any work, what cannot be written or would replace source code, known by these suffixes."""
-    given, own = [path for path in paths if path], program.task.source.path
-    if len({path.resolve() for path in given}) < len(given):
-        raise typer.BadParameter("two outputs are the same file")
-    for path in given:
-        if path.is_file() and own and path.samefile(own) and not in_place:
-            raise ALispError(f"cannot write {path}: it is the program itself", hints=["choose another name"])
-        if path.is_file() and path.suffix.lower() in suffixes:
-            raise ALispError(f"cannot write {path}: that would replace source code", hints=["choose another name"])
-        require_writable(path)

@@ -13,7 +13,6 @@ import alisp_py
 from alisp_py.cli.options import Env, EnvArgs, EpisodeLimit, Gamma, Seed, loading_options
 from alisp_py.cli.report import Report, write_diagnostics
 from alisp_py.diagnostics import ALispError, Diagnostic, Source
-from alisp_py.environments.action_masks import unmasked
 
 if TYPE_CHECKING:
     from alisp_py.language.interpreter import Interpreter
@@ -41,6 +40,8 @@ def command(
 
     interpreter = Interpreter()
     if program:
+        from alisp_py.environments.action_masks import unmasked
+
         task = alisp_py.load(program, **loading_options(env, env_arg, gamma, episode_limit)).task
         interpreter = Interpreter(task.compiler)
         task.compiler.runtime.observation = unmasked(task.environment.reset(seed))

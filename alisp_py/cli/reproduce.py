@@ -29,7 +29,7 @@ def command(
     scheduler: Scheduler = None,
 ) -> Report:
     """Make the results of the ALisp and HEXQ papers again, and set each claim beside our figure."""
-    from alisp_py.experiments.jobs import Workers, require_job_count
+    from alisp_py.api.workers import Workers, require_job_count
     from alisp_py.experiments.papers.reproduce import reproduce, results_named
 
     with as_usage():

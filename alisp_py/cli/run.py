@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from alisp_py.cli.options import Seed, count_option, loads_program, require_outputs
+from alisp_py.cli.options import Seed, count_option, loads_program
+from alisp_py.cli.outputs import Outputs
 from alisp_py.cli.report import Report, written
 from alisp_py.diagnostics import Diagnostic
 
@@ -50,7 +51,7 @@ def command(
         raise typer.BadParameter("an environment renders text or images, not both", param_hint="--render with --gif")
     if gif and gif.suffix.lower() != ".gif":
         raise typer.BadParameter("the file's name must end in .gif", param_hint="--gif")
-    require_outputs(program, gif)
+    Outputs("run", program).require(pictures=(gif,))
     if gif:
         os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # or pygame looks for a screen, and complains without one
     agent = program.agent(policy, seed=seed, hierarchical_greedy=hierarchical_greedy)

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from alisp_py.cli.options import PolicyOutput, loads_program, require_outputs
+from alisp_py.cli.options import PolicyOutput, loads_program
+from alisp_py.cli.outputs import Force, Outputs
 from alisp_py.cli.report import Report, written
 
 if TYPE_CHECKING:
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 def command(
     program: "Program",
     output: PolicyOutput = None,
+    force: Force = False,
     method: Annotated[
         Literal["value-iteration", "policy-iteration"],
         typer.Option(case_sensitive=False, help="Both give the same value."),
@@ -28,8 +30,10 @@ def command(
     ] = False,
 ) -> Report:
     """Compute the best way to fill in the choices, from the environment's model."""
-    require_outputs(program, output)
+    outputs = Outputs("solve", program, force)
+    outputs.require(output)
     solution = program.solve(method=method, optimality=optimality, abstracted=abstracted)
     if output:
         solution.policy.save(output)
+        outputs.sign(output)
     return Report.of(solution, *written(policy=output))

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import alisp_py
-from alisp_py.cli.options import PolicyOutput, as_usage, count_option, loads_program, require_outputs
+from alisp_py.cli.options import PolicyOutput, as_usage, count_option, loads_program
+from alisp_py.cli.outputs import Force, Outputs
 from alisp_py.cli.progress import progress_bar
 from alisp_py.cli.report import INTERRUPTED, Report, written
 from alisp_py.diagnostics import ALispError, Diagnostic
@@ -31,6 +32,7 @@ def command(
     program: "Program",
     steps: Annotated[int, count_option(help="Environment steps to learn from, such as 1e6.")] = DEFAULT_STEPS,
     output: PolicyOutput = None,
+    force: Force = False,
     seed: Annotated[
         int | None, count_option(help="The same seed gives the same result. By default 0, or as resumed.")
     ] = None,
@@ -66,7 +68,8 @@ def command(
     if freeze and not transfer:
         raise typer.BadParameter("it needs --transfer", param_hint="--freeze")
     carried = [_subroutine(text) for text in transfer or ()]
-    require_outputs(program, output, plot)
+    outputs = Outputs("train", program, force)
+    outputs.require(output, pictures=(plot,), resumed=resume)
     if plot:
         from alisp_py.experiments import plots
 
@@ -82,6 +85,7 @@ def command(
             training = trainee.learn(steps, callback=watch, evaluate_every=evaluate_every)
             if output:
                 training.policy.save(output)
+                outputs.sign(output)
         except (ALispError, KeyboardInterrupt, MemoryError) as cause:
             return _cut_short(trainee, first, began, output, cause)
     if plot:

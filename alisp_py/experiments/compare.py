@@ -11,13 +11,13 @@ from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
+from alisp_py.api.portable_program import PortableProgram
 from alisp_py.api.program import PathLike, Program, as_policy, load
+from alisp_py.api.workers import Failure, Workers
 from alisp_py.atomic_write import require_writable
 from alisp_py.diagnostics import ALispError, Diagnostic, whole_number
 from alisp_py.experiments.comparison import CURVES, SUMMARY, Comparison, Run
-from alisp_py.experiments.jobs import Failure, Workers
-from alisp_py.experiments.portable_program import Parcel
-from alisp_py.experiments.result_cache import Journal, digest, digest_of_program, make_folder
+from alisp_py.experiments.result_cache import ResultCache, digest, digest_of_program, make_folder
 from alisp_py.learning.settings import LEARNERS, Settings
 
 Given: TypeAlias = Program | PathLike
@@ -69,14 +69,15 @@ def compare(
         if not LEARNERS[learner].flat:
             program.task.require_root()
 
-    parcels = {label: Parcel.of(program) for label, program in loaded.items()}
-    work: dict[Key, partial[Any]] = {Key(label): partial(_optimum, parcel) for label, parcel in parcels.items()}
+    portables = {label: PortableProgram.of(program) for label, program in loaded.items()}
+    work: dict[Key, partial[Any]] = {Key(label): partial(_optimum, portable) for label, portable in portables.items()}
     for key in keys:
-        work[key] = partial(_train, parcels[key.program], key.seed, steps, every, **settings[key.learner or ""])
+        work[key] = partial(_train, portables[key.program], key.seed, steps, every, **settings[key.learner or ""])
 
     results = _Results(keys, callback)
     if folder is not None:
-        results.resume_from(Path(folder), work, {label: digest_of_program(each) for label, each in parcels.items()})
+        digests = {label: digest_of_program(each) for label, each in portables.items()}
+        results.resume_from(Path(folder), work, digests)
     results.report()
     try:
         workers.run({key: each for key, each in work.items() if key not in results.found}, results.receive)
@@ -88,15 +89,17 @@ def compare(
     return comparison
 
 
-def _train(parcel: Parcel, seed: int, steps: int, evaluate_every: int, *, learner: str, **options: Any) -> Any:
-    with parcel.opened(seed) as program:
+def _train(
+    portable: PortableProgram, seed: int, steps: int, evaluate_every: int, *, learner: str, **options: Any
+) -> Any:
+    with portable.opened(seed) as program:
         training = program.learner(learner, seed=seed, **options).learn(steps, evaluate_every=evaluate_every)
     return training.value, training.exact, training.evaluation.within, training.parameters, training.curve
 
 
-def _optimum(parcel: Parcel) -> list[float]:
+def _optimum(portable: PortableProgram) -> list[float]:
     """Empty where there is no model, or the program is too large to solve."""
-    with parcel.opened(0) as program, suppress(ALispError):
+    with portable.opened(0) as program, suppress(ALispError):
         return [program.solve().value]
     return []
 
@@ -108,13 +111,13 @@ class _Results:
         self.runs, self.callback = runs, callback
         self.found: dict[Key, Any] = {}
         self.ended = self.reused = 0
-        self.journal: Journal | None = None
+        self.journal: ResultCache | None = None
         self.names: dict[Key, str] = {}
 
     def resume_from(self, folder: Path, work: Mapping[Key, partial[Any]], digests: Mapping[str, str]) -> None:
         for name in (CURVES, SUMMARY):
             require_writable(make_folder(folder) / name)
-        self.journal = Journal(folder / JOURNAL)
+        self.journal = ResultCache(folder / JOURNAL)
         for key, call in work.items():
             self.names[key] = digest(digests[key.program], *call.args[1:], *sorted(call.keywords.items()))
             if (result := self.journal.get(self.names[key])) is not None:

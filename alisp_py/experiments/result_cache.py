@@ -14,19 +14,19 @@ from typing import Any
 import cloudpickle
 import gymnasium
 
+from alisp_py.api.portable_program import PortableProgram
 from alisp_py.api.program import Program
 from alisp_py.atomic_write import require_writable, write_whole
 from alisp_py.diagnostics import ALispError
 from alisp_py.environments.actions import random_action
 from alisp_py.environments.boundary import Environment
 from alisp_py.environments.python_files import LIBRARIES
-from alisp_py.experiments.portable_program import Parcel
 from alisp_py.syntax.paths import bundled_folder
 
 SAMPLE_STEPS = 200
 
 
-class Journal:
+class ResultCache:
     def __init__(self, folder: Path) -> None:
         self.folder = make_folder(folder)
 
@@ -56,14 +56,14 @@ def digest(*things: Any) -> str:
     return hashlib.sha256(b"".join(map(cloudpickle.dumps, things))).hexdigest()[:32]
 
 
-def digest_of_program(parcel: Parcel) -> str:
+def digest_of_program(portable: PortableProgram) -> str:
     """Covers its files, what it was given, how its environment behaves, and this package's own code."""
-    with parcel.opened(0) as program:
+    with portable.opened(0) as program:
         return digest(
             _digest_of_package(),
-            parcel.source.text,
-            *parcel.files.values(),
-            parcel.overrides,
+            portable.source.text,
+            *portable.files.values(),
+            portable.overrides,
             *(path.read_bytes() for path in _defining_files(program)),
             repr(_sample(program.environment)),
         )

@@ -48,6 +48,10 @@ class Fingerprint(NamedTuple):
 
     def require_fit(self, program: Fingerprint, *, to_learn: bool = False) -> None:
         """Refuses a program that the policy with this fingerprint was not made for."""
+        if differences := self.differences(program, to_learn=to_learn):
+            raise ALispError("the policy does not fit this program", hints=differences[:8])
+
+    def differences(self, program: Fingerprint, *, to_learn: bool = False) -> list[str]:
         differences = [
             f"{what}: the policy has {ours}, the program {theirs}"
             for what, ours, theirs in (
@@ -64,8 +68,7 @@ class Fingerprint(NamedTuple):
                 differences.append(difference(key, ours and ours.text, theirs and theirs.text))
         if not differences and self.constants != program.constants:
             differences.append(f"the constants: the policy has {self.constants}, the program {program.constants}")
-        if differences:
-            raise ALispError("the policy does not fit this program", hints=differences[:8])
+        return differences
 
 
 def difference(key: str, in_policy: str | None, in_program: str | None) -> str:

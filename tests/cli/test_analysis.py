@@ -45,7 +45,7 @@ def test_what_abstract_writes_is_safe_from_another_folder(alisp):
 
 def test_abstract_records_the_options_and_may_write_in_place(alisp):
     given = "--env-arg is_slippery=false --env-arg map_name=8x8 --gamma 0.5"
-    assert alisp(f"abstract lake -o lake.alisp {given} --json").json["diagnostics"] == []
+    assert alisp(f"abstract lake -o lake.alisp --force {given} --json").json["diagnostics"] == []
     assert alisp("solve lake --abstracted --json").json["value"] == pytest.approx(0.5**13)
 
 
@@ -53,7 +53,7 @@ def test_a_solution_gives_its_subroutines_as_the_annotations_pool_them(alisp):
     alisp("solve taxi -o exact")
     alisp("solve taxi --abstracted -o pooled")
     for name in ("exact", "pooled"):
-        assert alisp(f"train taxi-extended --steps 0 --transfer {name}:navigate -o {name}").status == 0
+        assert alisp(f"train taxi-extended --steps 0 --transfer {name}:navigate -o {name} --force").status == 0
     exact, pooled = (Policy.load(name).tables for name in ("exact", "pooled"))
     assert exact.keys() == pooled.keys() != set()
     for name, table in exact.items():

@@ -45,7 +45,7 @@ def test_a_kill_during_the_save_leaves_the_old_file():
     kill_at_second_sync = (
         "import os; syncs = []\nos.fsync = lambda _: os.kill(os.getpid(), 9) if syncs else syncs.append(1)"
     )
-    assert process("train corridor --steps 100 -o p", kill_at_second_sync).returncode == -signal.SIGKILL
+    assert process("train corridor --steps 100 -o p --force", kill_at_second_sync).returncode == -signal.SIGKILL
     assert Path("p").read_text() == "the old one"
 
 

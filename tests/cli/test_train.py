@@ -37,7 +37,7 @@ def test_the_plot_is_saved(alisp):
     ("option", "words"),
     [
         ("-o corridor.alisp", "the program itself"),
-        ("-o corridor.py", "source code"),
+        ("-o corridor.py", "--force"),
         ("-o missing/p", "does not exist"),
         ("-o .", "directory"),
         ("--plot curve.doc", ".png"),

@@ -8,7 +8,7 @@ from experiments.corridor import write_project
 
 import alisp_py
 from alisp_py import ALispError
-from alisp_py.experiments import jobs
+from alisp_py.api import workers
 
 distributed = pytest.importorskip("distributed")
 
@@ -48,13 +48,13 @@ def test_workers_need_not_see_the_files_and_a_failed_run_loses_no_other(address)
 
 
 def test_a_cluster_with_no_workers_is_reported(monkeypatch):
-    monkeypatch.setattr(jobs, "WORKER_SECONDS", 0.2)
+    monkeypatch.setattr(workers, "WORKER_SECONDS", 0.2)
     with distributed.LocalCluster(n_workers=0, **PRIVATE) as cluster, pytest.raises(ALispError, match="no workers"):
         alisp_py.compare("walk", scheduler=cluster.scheduler_address, **SMALL)
 
 
 def test_a_scheduler_that_has_gone_is_reported(monkeypatch):
-    monkeypatch.setattr(jobs, "CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr(workers, "CONNECT_SECONDS", 0.2)
     with distributed.LocalCluster(n_workers=0, **PRIVATE) as cluster:
         address = cluster.scheduler_address
     with pytest.raises(ALispError, match="cannot reach a Dask scheduler"):

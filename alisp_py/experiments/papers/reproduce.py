@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from alisp_py.api.workers import Workers
 from alisp_py.diagnostics import ALispError, suggest
-from alisp_py.experiments.jobs import Workers
 from alisp_py.experiments.papers import alisp_paper, hexq_paper
 from alisp_py.experiments.papers.study import Finding, Study
 from alisp_py.experiments.result_cache import make_folder

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from alisp_py.api.program import Program, load
+from alisp_py.api.workers import Workers
 from alisp_py.atomic_write import write_whole
 from alisp_py.diagnostics import Diagnostic
 from alisp_py.experiments.comparison import why_not_plottable
-from alisp_py.experiments.jobs import Workers
 from alisp_py.experiments.tables import Table
 from alisp_py.syntax.paths import bundled_folder
 

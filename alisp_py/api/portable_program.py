@@ -26,7 +26,7 @@ from alisp_py.syntax.paths import bundled_folder, folder_of
 
 
 @dataclass(frozen=True)
-class Parcel:
+class PortableProgram:
     source: Source
     bundled_as: Path | None  # each machine has the bundled programs in a place of its own
     folder: Path  # the sender's working directory
@@ -36,7 +36,7 @@ class Parcel:
     registration: bytes | None  # of an environment id that only the sender may know
 
     @classmethod
-    def of(cls, program: Program) -> Parcel:
+    def of(cls, program: Program) -> PortableProgram:
         task = program.task
         python = [*task.definitions.imports, *_environment_files(task)]
         modules = {name: path for file in python for name, path in _imported_beside(file).items()}
