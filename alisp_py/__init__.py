@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from alisp_py.experiments.compare import compare as compare
     from alisp_py.experiments.comparison import Comparison as Comparison
     from alisp_py.joint.policy import Policy as Policy
+    from alisp_py.language.analysis.analyse import analyse as analyse
 
 # Imported on first use, so that `alisp --help` and `alisp fmt` need not wait for Gymnasium.
 _HOMES = {
@@ -28,6 +29,7 @@ _HOMES = {
     "Policy": "joint.policy",
     "Program": "api.program",
     "Comparison": "experiments.comparison",
+    "analyse": "language.analysis.analyse",
     "compare": "experiments.compare",
     "load": "api.program",
     "loads": "api.program",

@@ -30,6 +30,7 @@ COMMANDS = {
     "eval": "Write Lisp",
     "repl": "Write Lisp",
     "fmt": "Write Lisp",
+    "lsp": "Write Lisp",
 }
 HELP = "Write what you know of an agent as a Lisp program, and learn the rest. Try: alisp train taxi"
 EPILOG = "With --json, any command prints one JSON object and nothing else."

@@ -13,7 +13,7 @@ from alisp_py.syntax.data import Value, symbol
 
 MAX_DIGITS = 20_000
 
-_NUMBER = re.compile(
+NUMBER = re.compile(
     r"[+-]?(?:(?P<integer>\d+\.?)|(?P<ratio>\d+/\d+)|(?:\d+(?:\.\d*)?|\.\d+)(?:[esfdl][+-]?\d+)?)", re.ASCII
 )
 _PLAIN_SYMBOL = re.compile(r":?[a-z0-9+\-*/<>=!?%&_$^~@.]+")
@@ -40,7 +40,7 @@ def parse_string(text: str) -> str:
 
 def parse_atom(text: str) -> Value:
     name = text.lower()
-    if number := _NUMBER.fullmatch(name):
+    if number := NUMBER.fullmatch(name):
         return _parse_number(name, number.lastgroup)
     if name.startswith("#"):
         return _parse_sharp(name)

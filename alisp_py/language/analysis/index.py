@@ -39,7 +39,8 @@ class Binding(NamedTuple):
     """What a name stands for. `span` covers the name where it is defined, and `extent` the form that defines it."""
 
     name: str
-    kind: str  # one of _KINDS, "Python function", or "local" and a namespace
+    namespace: Namespace
+    kind: str  # one of _KINDS, "Python function", or for a local "keyword parameter" or "local" and its namespace
     span: Span
     extent: Span
     usage: str
@@ -47,7 +48,7 @@ class Binding(NamedTuple):
 
     @property
     def is_local(self) -> bool:
-        return self.kind.startswith("local")
+        return self.kind.startswith(("local", "keyword"))
 
 
 class Reference(NamedTuple):
@@ -93,15 +94,6 @@ class Index:
             if each.binder is not None and each.definer and each.end < at < each.definer.span.end
         ]
 
-    def file_named(self, reference: Reference) -> Path | None:
-        """Where the string of an `include`, an `import` or an `environment` leads."""
-        name, folder = reference.name, folder_of(reference.span)
-        with suppress(ALispError, OSError, ValueError):
-            python = re.fullmatch(r"(.*\.py)(:\w+)?", name, re.IGNORECASE)
-            path = folder / python[1] if python else find_program(name, folder)
-            return path.resolve() if path.is_file() else None
-        return None
-
     def _section_at(self, source: Source, offset: int) -> Section:
         found = self.sections[source]
         return found[bisect_right(found, offset, key=lambda each: each.start) - 1]
@@ -119,15 +111,15 @@ class Index:
 
     def _follow(self, form: str, reference: Reference, depth: int) -> None:
         self.has_environment |= form == "environment"
-        if form == "environment" or depth > MAX_INCLUDE_DEPTH or not (path := self.file_named(reference)):
+        if form == "environment" or depth > MAX_INCLUDE_DEPTH or not (path := file_named(reference)):
             return
         with suppress(ALispError):  # the diagnostics tell of it
             if form == "import":
                 for python_name, (span, signature, text) in outline(self.read(path)).items():
                     name = lisp_name(python_name).name
-                    binding = Binding(name, "Python function", span, span, usage_of(name, signature), text)
+                    binding = Binding(name, "function", "Python function", span, span, usage_of(name, signature), text)
                     self.definitions["function", name] = binding
-            elif path not in self.files:
+            elif path.resolve() not in self.files:
                 self._add(self.read(path), depth + 1)
 
     def _resolved(self, source: Source, section: Section, occurrence: Occurrence) -> Reference:
@@ -144,16 +136,27 @@ class Index:
         return Reference(name, namespace, _moved(source, section, occurrence.start, occurrence.end), binding)
 
 
+def file_named(reference: Reference) -> Path | None:
+    """Where the string of an `include`, an `import` or an `environment` leads."""
+    name, folder = reference.name, folder_of(reference.span)
+    with suppress(ALispError, OSError, ValueError):
+        python = re.fullmatch(r"(.*\.py)(:\w+)?", name, re.IGNORECASE)
+        path = folder / python[1] if python else find_program(name, folder)
+        return path if path.is_file() else None
+    return None
+
+
 def _moved(source: Source, section: Section, start: int, end: int) -> Span:
     return Span(source, section.start + start, min(section.start + end, section.end))
 
 
 def _binding(source: Source, section: Section, occurrence: Occurrence) -> Binding:
-    name, form = occurrence.name, occurrence.definer
+    name, namespace, form = occurrence.name, occurrence.namespace, occurrence.definer
     assert form
     span, extent = _moved(source, section, occurrence.start, occurrence.end), _moved(source, section, *form.span[1:])
     if occurrence.binder is not None:
-        return Binding(name, f"local {occurrence.namespace}", span, extent, name)
+        kind = "keyword parameter" if occurrence.is_keyword_parameter else f"local {namespace}"
+        return Binding(name, namespace, kind, span, extent, name)
     kind, parts = _KINDS[form.car.name], [cell.car for cell in cells_of(form)]
     usage = brief(lisp_list(part for part in parts if not isinstance(part, str)), 200)
     strings = parts[3:4] if kind in ("global", "constant") else parts[2:-1][:2]
@@ -161,4 +164,5 @@ def _binding(source: Source, section: Section, occurrence: Occurrence) -> Bindin
         usage = brief(Cons(parts[1], parts[2] if len(parts) > 2 else None), 200)
     comments = _COMMENTS_ABOVE.search(source.text[max(extent.start - _MAX_COMMENT, 0) : extent.start])
     above = re.sub(r"(?m)^;+ ?", "", comments[0]).strip() if comments else ""
-    return Binding(name, kind, span, extent, usage, next((each for each in strings if isinstance(each, str)), above))
+    documentation = next((each for each in strings if isinstance(each, str)), above)
+    return Binding(name, namespace, kind, span, extent, usage, documentation)

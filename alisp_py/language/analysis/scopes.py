@@ -10,11 +10,11 @@ from functools import lru_cache
 from typing import Literal, NamedTuple, TypeAlias
 
 from alisp_py.language.library.loop_words import word_of
-from alisp_py.syntax.data import Located, Symbol, Value, is_keyword
+from alisp_py.syntax.data import Builtin, Located, Symbol, Value, is_keyword
 from alisp_py.syntax.recovery import REMEMBERED_SECTIONS, forms_in
 
 # A quoted name may be an action. An annotation's item is a local variable, else a feature, else a global.
-Namespace: TypeAlias = Literal["function", "variable", "block", "label", "quoted", "item", "file"]
+Namespace: TypeAlias = Literal["function", "variable", "block", "label", "quoted", "item", "keyword", "file"]
 
 _TAKE_FUNCTIONS = {"funcall", "apply", "mapcar", "mapc", "mapcan", "reduce", "some", "every", "notany", "notevery"}
 _LOOP_BINDERS = {"for", "as", "with", "into"}
@@ -31,6 +31,7 @@ class Occurrence(NamedTuple):
     end: int
     binder: int | None = None
     definer: Located | None = None
+    is_keyword_parameter: bool = False
 
 
 _Scope: TypeAlias = Mapping[tuple[Namespace, str], int | None]
@@ -47,8 +48,10 @@ def occurrences_in(section: str) -> list[Occurrence]:
 
 def cells_of(form: Value) -> list[Located]:
     """A list's pairs, whose `car_span` places each element. Anything else has none."""
-    found = []
+    found: list[Located] = []
     while isinstance(form, Located):
+        if found and isinstance(form.car, Builtin):  # the tail in (a . ,b)
+            form = Located(form, None, form.span, form.span)
         found.append(form)
         form = form.cdr
     return found
@@ -95,7 +98,9 @@ class _Resolver:
             self.form(cell, scope)
 
     def form(self, cell: Located, scope: _Scope) -> None:
-        if _name(cell.car):
+        if is_keyword(cell.car):
+            self.found.append(Occurrence(cell.car.name, "keyword", *cell.car_span[1:]))
+        elif _name(cell.car):
             self.use(cell, "variable", scope)
         elif isinstance(cell.car, Located):
             head, *operands = cells_of(cell.car)
@@ -216,8 +221,11 @@ class _Resolver:
                 continue
             name, *more = _parts(cell) if marker in ("&optional", "&key", "&aux") else [cell]
             self.body(more[:1], scope)
-            for each in (name, *more[1:]):
-                scope = self.parameters(each, form, scope)
+            scope = self.parameters(name, form, scope)
+            if marker == "&key" and _name(name.car):
+                self.found[-1] = self.found[-1]._replace(is_keyword_parameter=True)
+            for supplied in more[1:]:
+                scope = self.bind(supplied, "variable", form, scope)
         if tail := _name(cells[-1].cdr):
             last = cells[-1].span
             start = last.start + last.text.lower().rfind(tail)
