@@ -31,7 +31,7 @@ class Vocabulary:
         self.task, self.definitions, self._flow = task, task.definitions, cache(Flow)
         own = {name: each for name, each in self.definitions.operators.items() if each.kind in ("defun", "import")}
         functions = {name: task.compiler.function_of(definition) for name, definition in own.items()}
-        self._pure = {name: function for name, function in functions.items() if self._is_pure(function)}
+        self.pure = {name: function for name, function in functions.items() if self._is_pure(function)}
 
     def items(self, sites: Sequence[Site]) -> list[Item]:
         """Those in reach of all the sites: names, then expressions."""
@@ -39,8 +39,8 @@ class Vocabulary:
         variables = [name for name in live[0] if all(name in each for each in live)]
         hidden = {name for site in sites for name in (*site.scope.variables, *site.scope.functions)}
         names = self._names(variables, hidden)
-        forms = [*self._written(sites), *self._applications([form for _, form in names])]
-        texts = {_text(form): form for form in forms if self._is_expression(form, variables, hidden)}
+        forms = [*self._written(sites), *self.applications([form for _, form in names])]
+        texts = {text_of_form(form): form for form in forms if self.is_expression(form, variables, hidden)}
         expressions = [(text, form) for text, form in texts.items() if len(text) <= MAX_TEXT][:MAX_EXPRESSIONS]
         return [
             Item(text, form, tuple(name for name in variables if name in symbols_in(form)))
@@ -63,17 +63,17 @@ class Vocabulary:
         spans = {_outermost(site.function).span for site in sites}
         for definition in self.definitions.operators.values():
             if definition.span in spans:
-                yield from _subforms(lisp_list(definition.body))
+                yield from subforms(lisp_list(definition.body))
 
-    def _applications(self, arguments: list[Value]) -> Iterator[Cons]:
+    def applications(self, arguments: list[Value]) -> Iterator[Cons]:
         """The program's pure functions, of nothing or of one argument."""
-        for name, function in self._pure.items():
+        for name, function in self.pure.items():
             if function.minimum == 0:
                 yield Cons(name, None)
             if not function.arity_fault(1):
                 yield from (Cons(name, Cons(argument, None)) for argument in arguments)
 
-    def _is_expression(self, form: Value, variables: list[Symbol], hidden: set[Symbol]) -> bool:
+    def is_expression(self, form: Value, variables: list[Symbol], hidden: set[Symbol]) -> bool:
         """Whether the form is pure, and means at the sites what it means at the top level, given these locals."""
         definitions = self.definitions
         if isinstance(form, Symbol):
@@ -83,11 +83,11 @@ class Vocabulary:
         head = form.car
         if not isinstance(head, Symbol):
             return False
-        if head in self._pure or head in definitions.features:
+        if head in self.pure or head in definitions.features:
             is_known = head not in hidden
         else:
             is_known = head not in definitions.operators and (head.name in PRIMITIVES or head.name in CONNECTIVES)
-        return is_known and all(self._is_expression(each, variables, hidden) for each in form.cdr or ())
+        return is_known and all(self.is_expression(each, variables, hidden) for each in form.cdr or ())
 
     def _is_pure(self, function: Function) -> bool:
         reached = self.task.linked.reach([function])
@@ -99,14 +99,14 @@ def _outermost(function: Function) -> Function:
     return _outermost(function.parent) if function.parent else function
 
 
-def _subforms(forms: Value) -> Iterator[Cons]:
+def subforms(forms: Value) -> Iterator[Cons]:
     while isinstance(forms, Cons):
         if isinstance(forms.car, Cons) and forms.car.car is not symbol("quote"):
             yield forms.car
-            yield from _subforms(forms.car)
+            yield from subforms(forms.car)
         forms = forms.cdr
 
 
-def _text(form: Cons) -> str:
+def text_of_form(form: Cons) -> str:
     written = form.span.text if isinstance(form, Located) else "\n"
     return show(form) if "\n" in written else written

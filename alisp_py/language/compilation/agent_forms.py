@@ -73,7 +73,8 @@ def _end_at_choice(lowering: Lowering, form: Cons, operands: list[Operand], targ
     if not isinstance(label, Symbol):
         raise ALispError(f"a choice starts with a label, an unquoted name of your own, not {brief(label)}")
     drops = external is not None and not external.items
-    choice = Choice(lowering.span, operands, targets, result, label=label, form=form, drops_external=drops)
+    scope = lowering.scope
+    choice = Choice(lowering.span, operands, targets, result, label=label, form=form, scope=scope, drops_external=drops)
     lowering.end(choice, targets[0])
     return result
 

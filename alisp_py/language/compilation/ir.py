@@ -116,6 +116,7 @@ class Choice(End):
 
     label: Symbol
     form: Value
+    scope: Scope
     drops_external: bool
 
 
