@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Callable, Sequence
-from math import isnan
+from math import inf, isnan, prod
 from operator import call, itemgetter
 from typing import Any, NamedTuple, TypeAlias
 
@@ -23,6 +23,7 @@ class Layout(NamedTuple):
     convert: Callable[[Any], Observation]  # copies; raises on a wrong shape or type, and on NaN
     contains: Callable[[Observation], bool]
     text: str  # the same on every run and in every version of Gymnasium
+    count: float  # of the observations that there can be
     continuous: bool = False
     width: int | None = None
     keys: tuple[str, ...] | None = None
@@ -33,7 +34,7 @@ def layout_of(space: Space[Any]) -> Layout:
         case spaces.Discrete():
             values = integers_of(space)
             start = f", start={values.start}" if values.start else ""
-            return Layout(_integer, values.__contains__, f"Discrete({len(values)}{start})")
+            return Layout(_integer, values.__contains__, f"Discrete({len(values)}{start})", len(values))
         case Agents():
             return _agents_layout(space)
         case spaces.Tuple():
@@ -73,7 +74,7 @@ def _string(raw: Any) -> str:
     return str(raw)
 
 
-_TEXT = Layout(_string, lambda observation: isinstance(observation, str), "Text")
+_TEXT = Layout(_string, lambda observation: isinstance(observation, str), "Text", inf)
 
 
 def _tuple_layout(parts: Sequence[Layout]) -> Layout:
@@ -90,7 +91,14 @@ def _tuple_layout(parts: Sequence[Layout]) -> Layout:
         return all(map(call, checks, observation))
 
     text = f"Tuple({', '.join(part.text for part in parts)})"
-    return Layout(convert, contains, text, any(part.continuous for part in parts), width)
+    return Layout(
+        convert,
+        contains,
+        text,
+        prod(float(part.count) for part in parts),
+        any(part.continuous for part in parts),
+        width,
+    )
 
 
 def _agents_layout(space: Agents) -> Layout:
@@ -135,10 +143,10 @@ def _array_layout(kind: str, low: np.ndarray, high: np.ndarray) -> Layout:
         array = np.asarray(raw)
         if array.shape != shape:
             raise ValueError(f"its shape is {array.shape}, not {shape}")
-        values = array.ravel().tolist()
+        values = (array.ravel() if len(shape) != 1 else array).tolist()
         if array.dtype.kind not in native_kinds:
             values = list(map(cast, values))
-        if continuous and any(map(isnan, values)):
+        if continuous and isnan(sum(values)) and any(map(isnan, values)):
             raise ValueError("it holds NaN")
         for length in row_lengths:
             values = zip(*[iter(values)] * length, strict=True)
@@ -150,7 +158,8 @@ def _array_layout(kind: str, low: np.ndarray, high: np.ndarray) -> Layout:
         return array.shape == shape and bool(((low <= array) & (array <= high)).all())
 
     text = f"{kind}({_bound_text(low)}, {_bound_text(high)}, shape={list(shape)})"
-    return Layout(convert, contains, text, continuous, shape[0] if shape else None)
+    count = inf if continuous else prod((high.astype(float) - low + 1).ravel().tolist())
+    return Layout(convert, contains, text, count, continuous, shape[0] if shape else None)
 
 
 def _bound_text(bound: np.ndarray) -> str:

@@ -5,10 +5,12 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import NamedTuple
 
+from alisp_py.joint.blanks import BLANK, Blanks
 from alisp_py.joint.entry_text import text_of
 from alisp_py.joint.menus import Menus, Step
 from alisp_py.joint.schemes import COMPLETION, DISCOUNT, STORED, Scheme
 from alisp_py.language.compilation.ir import PARTS, Site
+from alisp_py.language.library.primitives.registry import NUMBERS
 from alisp_py.language.machine import Acting, Memory, Pending
 
 REMEMBERED = 4096  # table names, most of which come again and again
@@ -37,7 +39,9 @@ class Keys:
     def __init__(self, menus: Menus, scheme: Scheme | None = None) -> None:
         self.scheme = scheme or menus.scheme
         self.task = menus.task
-        self._stacks: dict[Pending | None, str] = {None: ""}
+        varying = menus.states.data_flow.varying() if menus.has_blanks else set()
+        self.blanks = Blanks(menus.machine, varying, NUMBERS if self.scheme.neural else {float})
+        self._stack = lru_cache(REMEMBERED)(self._stack_of)
         self._tables = lru_cache(REMEMBERED)(self._tables_of)
 
     def addresses(self, step: Step) -> list[Address | None]:
@@ -45,7 +49,8 @@ class Keys:
         site, arguments, items = step.site, self.arguments(step), step.stop.items
         tables, needs_machine = self._tables(site, arguments, "")
         if needs_machine:
-            tables, _ = self._tables(site, arguments, self._machine(step))
+            machine = self._machine(step)
+            tables, _ = self._tables(site, self.arguments(step, machine), machine)
         return [
             table and Address(table, text_of(listed) if table.machine is None and listed is not None else None)
             for table, listed in zip(tables, items[: len(PARTS)], strict=True)
@@ -73,28 +78,32 @@ class Keys:
         ]
         return tables, any(whole)
 
-    def arguments(self, step: Step) -> str:
-        if isinstance(step.stop, Acting):
-            assert step.action is not None
-            return self.task.action_text(step.action)
-        return text_of(step.stop.arguments)
+    def arguments(self, step: Step, machine: str = "") -> str:
+        """The action taken or the arguments passed. If the name has blanks, the choices that led to it follow."""
+        if not isinstance(step.stop, Acting):
+            text = text_of(self.blanks.arguments(step.stop))
+        elif type(step.action) is not int and self.blanks.varies(step.site.operands[0]):
+            text = BLANK.name
+        else:
+            text = self.task.action_text(step.action)
+        if step.picks and BLANK.name in text + machine:
+            return " ".join([text, *(f"{choice.label}={index}" for choice, index in step.picks)])
+        return text
 
     def _machine(self, step: Step) -> str:
-        stop = step.stop
-        if isinstance(stop, Acting):
-            return f"{self._stack(stop.after.caller)}({text_of(stop.after.values)}){_memory(stop.after.memory)}"
-        return f"{self._stack(stop.pending.caller)}{_locals(stop.pending)}{_memory(stop.callee.memory)}"
+        if isinstance(step.stop, Acting):
+            after = step.stop.after
+            return f"{self._stack(after.caller)}({text_of(self.blanks.frame(after))}){self._memory(after.memory)}"
+        pending = step.stop.pending
+        return f"{self._stack(pending.caller)}{self._locals(pending)}{self._memory(step.stop.callee.memory)}"
 
-    def _stack(self, pending: Pending | None) -> str:
-        if pending and pending not in self._stacks:
-            site = pending.site
-            self._stacks[pending] = f"{self._stack(pending.caller)}{site.function.name}.{site.index}{_locals(pending)} "
-        return self._stacks[pending]
+    def _stack_of(self, pending: Pending | None) -> str:
+        if pending is None:
+            return ""
+        return f"{self._stack(pending.caller)}{pending.site.function.name}.{pending.site.index}{self._locals(pending)} "
 
+    def _locals(self, pending: Pending) -> str:
+        return f"({text_of(self.blanks.pending(pending))})"
 
-def _locals(pending: Pending) -> str:
-    return f"({text_of(pending.values + pending.heap)})"
-
-
-def _memory(memory: Memory) -> str:
-    return f" [{text_of(memory.globals + memory.heap)}]" if memory.globals or memory.heap else ""
+    def _memory(self, memory: Memory) -> str:
+        return f" [{text_of(self.blanks.memory(memory))}]" if memory.globals or memory.heap else ""

@@ -8,8 +8,6 @@ it any policy that idles.
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, NamedTuple
@@ -19,6 +17,7 @@ from alisp_py.environments.action_masks import Illegal
 from alisp_py.environments.actions import Action
 from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.state_limits import MAX_STOPS, Census, endless_idling
+from alisp_py.joint.states import Snapshot
 from alisp_py.joint.task import Task
 from alisp_py.language.compilation.ir import Choice, Site
 from alisp_py.language.machine import (
@@ -28,13 +27,18 @@ from alisp_py.language.machine import (
     Choosing,
     Frame,
     Machine,
+    Pending,
     Returning,
     Stop,
     backtrace,
     too_deep,
 )
-from alisp_py.language.runtime import Probe, trace_line, visible
+from alisp_py.language.runtime import Probe, Runtime, trace_line, visible
 from alisp_py.syntax.data import Value, brief
+
+REMEMBERED = 2_000  # menus of snapshots; forgetting them keeps the memory flat
+
+Picks = tuple[tuple[Choice, int], ...]  # the choices on the way to an option, each with the index that was picked
 
 
 @dataclass(eq=False, slots=True)
@@ -44,6 +48,7 @@ class Step:
     stop: Acting | Calling
     action: Action | None
     callee: Menu | None
+    picks: Picks = ()  # only where entries' names have blanks, which may leave nothing else to tell options apart
 
     @property
     def site(self) -> Site:
@@ -55,6 +60,7 @@ class Exit(NamedTuple):
 
     returning: Returning
     dropped: bool
+    picks: Picks = ()
 
 
 @dataclass(eq=False, slots=True)
@@ -72,6 +78,7 @@ class Menu:
     acts: bool
     exits: tuple[Exit, ...]
     idles_at: Span | None  # where a menu with no options goes round
+    shape: Any = None  # for the one user of these menus to keep what it has made of this one
 
 
 class _Fork(NamedTuple):
@@ -79,6 +86,22 @@ class _Fork(NamedTuple):
 
     probe: Probe
     branches: dict[Value, _Fork | Menu]
+
+
+@dataclass(slots=True)
+class _Reader:
+    """Ends a run of the program's code in one state, and adds the callers to its faults."""
+
+    runtime: Runtime
+    caller: Pending | None = None
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self.runtime.read = self.runtime.sense
+        if isinstance(error, ALispError):
+            raise error.at(None, backtrace(self.caller.stack()) if self.caller else ()) from None
 
 
 class Menus:
@@ -90,11 +113,15 @@ class Menus:
         self.states = task.states
         linked = task.flat if scheme.flat else task.require_root()
         self.machine = Machine(linked, set(linked.functions) if whole_stacks else scheme.contextual(linked))
+        self.has_blanks = (scheme.neural or self.states.transient) and bool(linked.choices)
         self.census = Census(task.definitions)
         self._trees: tuple[dict[Frame, _Fork | Menu], ...] = ({}, {})  # ordinary menus, and openings
-        self._steps: dict[tuple[Stop, Menu | None], Step] = {}
+        self._steps: dict[tuple[Stop, Menu | None, Picks], Step] = {}
         self._menus: dict[tuple[object, ...], Menu] = {}
         self._legal: dict[tuple[Menu, Illegal], Menu] = {}
+        self._resumed: dict[tuple[Pending | None, Returning], Frame] = {}
+        self._built = 0
+        self._reader = _Reader(self.machine.runtime)
         self._state = 0
         self._reads: dict[Probe, Value] = {}
         self._depth = 0
@@ -105,14 +132,25 @@ class Menus:
         while type(found) is _Fork:
             found = found.branches.get(self.states.read(found.probe, state))
         if type(found) is not Menu:
+            if self._built > REMEMBERED:
+                self._forget()
             with self.reading(state, frame):
                 found = self._remembered(frame, opening)
         return self._offered(found, state)
 
+    def after_exit(self, pending: Pending | None, returning: Returning, state: int) -> Menu:
+        """What the caller can do next. With no caller, root starts again."""
+        frame = self._resumed.get((pending, returning))
+        if frame is None:
+            frame = self._resumed[pending, returning] = self.machine.resume(pending, returning)
+            self._built += type(state) is Snapshot
+        return self.menu(frame, state, opening=pending is None)
+
     def after_choice(self, choosing: Choosing, index: int, state: int) -> Menu:
         """What one option of a choice leads to without coming back to that choice."""
         with self.reading(state, choosing.options[index]):
-            return self._offered(self._build(choosing.options[index], False, choosing), state)
+            menu = self._build(choosing.options[index], False, choosing, self._picked((), choosing, index))
+            return self._offered(menu, state)
 
     def advance(self, frame: Frame, state: int) -> Stop:
         with self.reading(state, frame):
@@ -131,17 +169,12 @@ class Menus:
                 raise ALispError(f"a pseudo-reward must be a number, not {brief(paid)}", function.span)
         return float(paid)
 
-    @contextmanager
-    def reading(self, state: int, frame: Frame) -> Iterator[None]:
-        runtime = self.machine.runtime
+    def reading(self, state: int, frame: Frame) -> _Reader:
+        """For a `with` statement, inside which the program's code reads this state."""
+        reader = self._reader
         self._state, self._reads, self._depth = state, {}, 0
-        runtime.read, runtime.deadline = self._read, 0.0
-        try:
-            yield
-        except ALispError as error:
-            raise error.at(None, backtrace(frame.caller.stack()) if frame.caller else ()) from None
-        finally:
-            runtime.read = runtime.sense
+        reader.runtime.read, reader.runtime.deadline, reader.caller = self._read, 0.0, frame.caller
+        return reader
 
     def no_way_to_act(self, menu: Menu, state: int) -> ALispError:
         return ALispError(
@@ -152,7 +185,7 @@ class Menus:
 
     def _offered(self, menu: Menu, state: int) -> Menu:
         """Illegal actions are left out, unless there is no other option."""
-        illegal = self.states.illegal[state]
+        illegal = self.states.illegal_in(state)
         return legal if illegal and (legal := self._legal_part(menu, illegal)).options else menu
 
     def _legal_part(self, menu: Menu, illegal: Illegal) -> Menu:
@@ -175,7 +208,7 @@ class Menus:
         if option.callee is None:
             return None if option.action in illegal else option
         callee = self._legal_part(option.callee, illegal)
-        return self._step(option.stop, callee) if callee.acts else None
+        return self._step(option.stop, callee, option.picks) if callee.acts else None
 
     def _read(self, probe: Probe) -> Value:
         if probe not in self._reads:
@@ -186,7 +219,8 @@ class Menus:
         """A menu depends only on what its code reads, so it is built once for all states that agree on that."""
         trees = self._trees[opening]
         found = trees.get(frame)
-        if found is None:
+        is_snapshot = type(self._state) is Snapshot
+        if found is None and not is_snapshot:
             self.census.count(frame)
         while type(found) is _Fork:
             found = found.branches.get(self._read(found.probe))
@@ -194,29 +228,45 @@ class Menus:
             return found
         outer, self._reads = self._reads, {}
         menu = self._build(frame, opening)
-        branches: dict[Any, _Fork | Menu] = trees
-        key: Any = frame
-        for probe, value in self._reads.items():
-            fork = branches.setdefault(key, _Fork(probe, {}))
-            assert isinstance(fork, _Fork)
-            branches, key = fork.branches, value
-        branches[key] = menu
-        self._reads = outer | self._reads
+        self._built += is_snapshot
+        if not (is_snapshot and any(map(self.states.varies, self._reads))):
+            branches: dict[Any, _Fork | Menu] = trees
+            key: Any = frame
+            for probe, value in self._reads.items():
+                fork = branches.setdefault(key, _Fork(probe, {}))
+                assert isinstance(fork, _Fork)
+                branches, key = fork.branches, value
+            branches[key] = menu
+        if outer:
+            self._reads = outer | self._reads
         return menu
 
-    def _build(self, start: Frame, opening: bool, passed: Stop | None = None) -> Menu:
+    def _forget(self) -> None:
+        """Whoever stands on a frame or a menu still holds it. Only the sharing of equal ones is lost."""
+        for known in (*self._trees, self._steps, self._menus, self._legal, self._resumed):
+            known.clear()
+        self.machine.forget()
+        self._built = 0
+
+    def _picked(self, picks: Picks, choosing: Choosing, index: int) -> Picks:
+        return (*picks, (choosing.end, index)) if self.has_blanks and type(choosing.end) is Choice else picks
+
+    def _build(self, start: Frame, opening: bool, passed: Stop | None = None, picks: Picks = ()) -> Menu:
         machine, scheme = self.machine, self.scheme
+        stop = machine.advance(start)
+        if type(stop) is Acting and not passed:  # the commonest case needs no search
+            return self._intern((self._step(stop, None, picks),), (-1,), (None,), None)
         options: list[Step | Exit] = []
         gates: list[int] = []
         choices: list[Choice | None] = []
         seen: set[tuple[Stop | None, int]] = {(passed, -1)}
         last = passed.end if isinstance(passed, Choosing) and isinstance(passed.end, Choice) else None
-        todo = [(start, last, scheme.drops(last), -1)]
+        todo = [(start, last, scheme.drops(last), -1, picks)]
         frames: list[Frame] = []
         idles_at = None
         while todo:
-            frame, choice, dropped, gate = todo.pop()
-            stop = machine.advance(frame)
+            frame, choice, dropped, gate, picks = todo.pop()
+            stop = machine.advance(frame) if frames else stop
             if _passed(stop, gate, gates, seen):
                 idles_at = idles_at or (None if isinstance(stop, Returning) else visible(stop.end.span))
                 continue
@@ -229,20 +279,22 @@ class Menus:
                 if type(stop.end) is Choice:
                     choice, dropped = stop.end, scheme.drops(stop.end)
                     idles_at = idles_at if stop.options else stop.end.span
-                todo += [(each, choice, dropped, gate) for each in reversed(stop.options)]
+                for index in reversed(range(len(stop.options))):
+                    todo.append((stop.options[index], choice, dropped, gate, self._picked(picks, stop, index)))
             elif type(stop) is Acting:
-                option = self._step(stop, None)
+                option = self._step(stop, None, picks)
             elif type(stop) is Calling:
                 callee = self._callee(stop)
-                option = self._step(stop, callee) if callee.acts else None
+                option = self._step(stop, callee, picks) if callee.acts else None
                 idles_at = idles_at or callee.idles_at
                 for exit_ in reversed(callee.exits):
                     behind = len(options) if option and exit_.dropped else gate
-                    todo.append((machine.resume(stop.pending, exit_.returning), choice, scheme.drops(stop.end), behind))
+                    frame = machine.resume(stop.pending, exit_.returning)
+                    todo.append((frame, choice, scheme.drops(stop.end), behind, picks + exit_.picks))
             elif type(stop) is Returning and opening:
-                todo.append((machine.resume(None, stop), choice, dropped, gate))
+                todo.append((machine.resume(None, stop), choice, dropped, gate, picks))
             elif type(stop) is Returning:
-                option = Exit(stop, dropped)
+                option = Exit(stop, dropped, picks)
             if option:
                 options.append(option)
                 gates.append(gate)
@@ -274,14 +326,14 @@ class Menus:
         finally:
             self._depth -= 1
 
-    def _step(self, stop: Acting | Calling, callee: Menu | None) -> Step:
-        step = self._steps.get((stop, callee))
+    def _step(self, stop: Acting | Calling, callee: Menu | None, picks: Picks) -> Step:
+        step = self._steps.get((stop, callee, picks))
         if step is None:
             try:
                 action = self.task.action(stop.action) if isinstance(stop, Acting) else None
             except ALispError as error:
                 raise error.at(stop.end.span, [trace_line(stop.end.function, stop.end.span)]) from None
-            step = self._steps[stop, callee] = Step(stop, action, callee)
+            step = self._steps[stop, callee, picks] = Step(stop, action, callee, picks)
         return step
 
 

@@ -21,6 +21,7 @@ class Scheme(NamedTuple):
     decomposed: bool = True  # otherwise an action's external entry holds its whole value, and calls have none
     flat: bool = False  # the program is set aside
     factored: bool = False  # a call's expected discount is a factor of its own, and what follows is as of its return
+    neural: bool = False  # networks take the place of the tables
 
     def under(self, discount: float) -> Scheme:
         """The scheme for new tables at this discount."""

@@ -1,9 +1,10 @@
-"""The environment's states as the program sees them, numbered in the order met."""
+"""The environment's states as the program sees them: numbered in the order met, or as snapshots that are not kept."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from functools import cached_property
+from itertools import count
 
 from alisp_py.diagnostics import ALispError
 from alisp_py.environments.action_masks import ALL_LEGAL, Illegal, Masked, unmasked
@@ -13,11 +14,23 @@ from alisp_py.joint.dict_keys import component_names, is_callable
 from alisp_py.joint.entry_text import text_of
 from alisp_py.language.compilation.ir import Function, Whole
 from alisp_py.language.compilation.linking import Linked
+from alisp_py.language.compilation.varying import DataFlow
 from alisp_py.language.runtime import Probe, placed
-from alisp_py.syntax.data import Cons, Value, show, symbol
+from alisp_py.syntax.data import Value, show, symbol
 
 MAX_STATES = 5_000_000
-MAX_FLOAT_VALUES = 5_000  # of one feature; more means that it is continuous
+KEPT_FOR_VISITS = 100_000  # past so many states, a caller that needs no lasting number gets snapshots
+
+
+class Snapshot(int):
+    """A state whose number no other has. It carries its observation, so memory is freed when it is dropped."""
+
+    observation: Observation
+    illegal: Illegal
+    features: dict[Probe, Value]  # those that have been computed
+
+
+_snapshots = count(MAX_STATES)
 
 
 class States:
@@ -35,7 +48,7 @@ class States:
         self.numbers: dict[Observation, int] = {}  # a short cut, if observations are few enough to remember
         self._by_features: dict[tuple[Value | Illegal, ...], int] = {}
         self._cache: defaultdict[Probe, dict[int, Value]] = defaultdict(dict)
-        self._floats: defaultdict[Function, set[float]] = defaultdict(set)
+        self._linked = linked
         self._operators = linked.compiler.definitions.operators
         self.declared = linked.compiler.definitions.state
         self.variables = self._declared_variables(linked) if self.declared else self._components()
@@ -52,15 +65,44 @@ class States:
             for name, probe in self.variables.items()
         ]
 
+    @cached_property
+    def many(self) -> bool:
+        """Whether the environment may show more observations than could be numbered."""
+        return self.environment.layout.count > MAX_STATES and not self.environment.model
+
+    @cached_property
+    def transient(self) -> bool:
+        """Whether what the tables or the code read of each observation may be new, so that none is worth numbering.
+
+        Without a `defstate`, integers are numbered all the same, as tables have a row for each.
+        """
+        if not self.declared:
+            return self.environment.continuous and self.many
+        return self.many and bool(self._raw_reads or self.varying_features.intersection(self._watched))
+
+    @cached_property
+    def data_flow(self) -> DataFlow:
+        return DataFlow(self._linked)
+
+    @cached_property
+    def varying_features(self) -> set[Function]:
+        """Those that may have as many values as the observation has."""
+        return {each for each in self.data_flow.observed() if isinstance(each, Function)} if self.many else set()
+
+    def varies(self, probe: Probe) -> bool:
+        """Whether it may read something new at every step."""
+        return probe in self.varying_features if isinstance(probe, Function) else self.many
+
     def require_discrete(self) -> None:
-        if not self.environment.continuous:
+        """For what must list the states."""
+        if not (self.environment.continuous and self.many):
             return
         hint = "(deffeature angle (bucket (nth 2 (obs)) -0.2 0.2 6)) and (defstate angle) declare a state of six values"
         if not self.declared:
-            message = f"`{self.environment.name}` has continuous observations, so the program needs a `defstate`"
+            message = f"`{self.environment.name}` has continuous observations, so this needs a `defstate`"
             raise ALispError(message, hints=[hint])
         if self._raw_reads:
-            message = "this reads the continuous observation, which is more than `defstate` declares"
+            message = "this reads the continuous observation, so the program's states cannot be listed"
             hint = "move the test into a `deffeature`, whose few values the code may read"
             raise ALispError(message, self._raw_reads[0], hints=[hint])
 
@@ -77,22 +119,47 @@ class States:
         key = *features, self._illegal(observation)
         number = self._by_features.get(key)
         if number is None:
-            self._refuse_continuous(features)
             number = self._by_features[key] = self._add(observation)
         if not self.environment.continuous and len(self.numbers) < 4 * len(self.observations) + 10_000:
             self.numbers[observation] = number
         return number
 
+    def snapshot(self, observation: Observation | Masked) -> Snapshot:
+        state = Snapshot(next(_snapshots))
+        state.observation, state.illegal = observation if type(observation) is Masked else (observation, ALL_LEGAL)
+        if type(state.observation) is int:
+            state.illegal = self._illegal(observation)
+        state.features = {}
+        return state
+
+    def visit(self, observation: Observation | Masked) -> int:
+        """A state for a caller that can do without a lasting number."""
+        if self.transient or (self.many and len(self.observations) >= KEPT_FOR_VISITS):
+            return self.snapshot(observation)
+        return self.number(observation)
+
+    def observation(self, state: int) -> Observation:
+        return state.observation if type(state) is Snapshot else self.observations[state]
+
+    def illegal_in(self, state: int) -> Illegal:
+        return state.illegal if type(state) is Snapshot else self.illegal[state]
+
     def read(self, probe: Probe, state: int) -> Value:
         if not isinstance(probe, Function):
-            self.runtime.observation = self.observations[state]
+            self.runtime.observation = state.observation if type(state) is Snapshot else self.observations[state]
             return self.runtime.sense(probe)
+        if type(state) is Snapshot:
+            if probe not in state.features:
+                state.features[probe] = self._sense(probe, state.observation)
+            return state.features[probe]
         known = self._cache[probe]
         if state not in known:
             known[state] = self._sense(probe, self.observations[state])
         return known[state]
 
     def values(self, state: int) -> tuple[Value, ...]:
+        if type(state) is Snapshot:
+            return tuple([self.read(probe, state) for probe in self.variables.values()])
         return self.values_of(self.observations[state])
 
     def values_of(self, observation: Observation | Masked) -> tuple[Value, ...]:
@@ -107,7 +174,7 @@ class States:
     @cached_property
     def _by_observation(self) -> bool:
         self.require_discrete()
-        return not self.environment.continuous and bool(not self.declared or self._raw_reads or self.environment.model)
+        return bool(not self.declared or self._raw_reads or self.environment.model)
 
     def _sense(self, probe: Probe, observation: Observation) -> Value:
         runtime = self.runtime
@@ -143,17 +210,6 @@ class States:
         self.illegal.append(self._illegal(observation))
         return len(self.observations) - 1
 
-    def _refuse_continuous(self, values: tuple[Value, ...]) -> None:
-        for feature, value in zip(self._watched, values, strict=True):
-            for number in _floats_in(value):
-                self._floats[feature].add(number)
-            if len(self._floats[feature]) > MAX_FLOAT_VALUES:
-                raise ALispError(
-                    f"the feature `{feature}` is continuous, but `defstate` and the code can use only discrete ones",
-                    feature.span,
-                    hints=["(bucket X LOW HIGH N) makes a number discrete"],
-                )
-
     def _declared_variables(self, linked: Linked) -> dict[str, Probe]:
         return {name.name: linked.features[name] for name in linked.compiler.definitions.state_features()}
 
@@ -163,9 +219,3 @@ class States:
             return {"obs": Whole.OBSERVATION}
         names = component_names(keys) if keys else [f"obs-{index}" for index in range(width)]
         return {name: index for index, name in enumerate(names)}
-
-
-def _floats_in(value: Value) -> list[float]:
-    if isinstance(value, Cons):
-        return _floats_in(value.car) + _floats_in(value.cdr)
-    return [value] if isinstance(value, float) else []

@@ -71,7 +71,7 @@ class Stepper:
     def arrive(self, observation: Observation, acted: Position | None = None) -> Position:
         """Where the program stops next, after an action or at the start of an episode."""
         stack: Stack = ()
-        frame, state = self.machine.first, self.task.states.number(observation)
+        frame, state = self.machine.first, self.task.states.visit(observation)
         if acted and isinstance(acted.stop, Acting):
             stack, frame = acted.stack, acted.stop.after
         position = self._run(stack, frame, state)
@@ -97,7 +97,7 @@ class Stepper:
 
     def observation(self, position: Position) -> Observation:
         """The environment's, as its model takes it."""
-        return self.task.states.observations[position.state]
+        return self.task.states.observation(position.state)
 
     def reachable(self, starts: Iterable[Position | None], barred: Iterable[Position] = ()) -> Iterator[Position]:
         """Every choice and action that these lead to in no time, in source order, without passing one that is barred.
@@ -129,12 +129,12 @@ class Stepper:
         """
         barred, successors = passed | {position}, list(self.successors(position))
         acting = [index for index, each in enumerate(successors) if self.can_act(each, barred)]
-        if not self.task.states.illegal[position.state]:
+        if not self.task.states.illegal_in(position.state):
             return acting
         return [at for at in acting if any(map(self._is_legal, self.reachable([successors[at]], barred)))] or acting
 
     def _is_legal(self, position: Position) -> bool:
-        illegal = self.task.states.illegal[position.state]
+        illegal = self.task.states.illegal_in(position.state)
         return isinstance(position.stop, Acting) and self.action(position) not in illegal
 
     def _run_anew(self, stack: Stack, frame: Frame, state: int) -> Position | None:

@@ -168,6 +168,10 @@ class Machine:
         self._pending: dict[tuple[object, ...], Pending] = {}
         self.first = self._start(linked.initial_globals)
 
+    def forget(self) -> None:
+        """Frees the callers that nothing refers to. An equal one that is made later will be another object."""
+        self._pending.clear()
+
     def routine(self, function: Function) -> Routine:
         if function not in self._routines:
             self._routines[function] = Routine(function, self.runtime)
