@@ -23,7 +23,7 @@ class Layout(NamedTuple):
     convert: Callable[[Any], Observation]  # copies; raises on a wrong shape or type, and on NaN
     contains: Callable[[Observation], bool]
     text: str  # the same on every run and in every version of Gymnasium
-    count: float  # of the observations that there can be
+    size: float  # how many observations there can be
     continuous: bool = False
     width: int | None = None
     keys: tuple[str, ...] | None = None
@@ -95,7 +95,7 @@ def _tuple_layout(parts: Sequence[Layout]) -> Layout:
         convert,
         contains,
         text,
-        prod(float(part.count) for part in parts),
+        prod(float(part.size) for part in parts),
         any(part.continuous for part in parts),
         width,
     )
@@ -158,8 +158,8 @@ def _array_layout(kind: str, low: np.ndarray, high: np.ndarray) -> Layout:
         return array.shape == shape and bool(((low <= array) & (array <= high)).all())
 
     text = f"{kind}({_bound_text(low)}, {_bound_text(high)}, shape={list(shape)})"
-    count = inf if continuous else prod((high.astype(float) - low + 1).ravel().tolist())
-    return Layout(convert, contains, text, count, continuous, shape[0] if shape else None)
+    size = inf if continuous else prod((high.astype(float) - low + 1).ravel().tolist())
+    return Layout(convert, contains, text, size, continuous, shape[0] if shape else None)
 
 
 def _bound_text(bound: np.ndarray) -> str:

@@ -243,8 +243,7 @@ class Menus:
 
     def _forget(self) -> None:
         """Whoever stands on a frame or a menu still holds it. Only the sharing of equal ones is lost."""
-        for known in (*self._trees, self._steps, self._menus, self._legal, self._resumed):
-            known.clear()
+        self._trees, self._steps, self._menus, self._legal, self._resumed = ({}, {}), {}, {}, {}, {}
         self.machine.forget()
         self._built = 0
 

@@ -68,7 +68,7 @@ class States:
     @cached_property
     def many(self) -> bool:
         """Whether the environment may show more observations than could be numbered."""
-        return self.environment.layout.count > MAX_STATES and not self.environment.model
+        return self.environment.layout.size > MAX_STATES and not self.environment.model
 
     @cached_property
     def transient(self) -> bool:

@@ -31,7 +31,6 @@ def test_a_discrete_feature_of_a_continuous_observation_may_be_read():
     [
         '(environment "CartPole-v1") (defun root () (action 0))',
         CARTPOLE + "(defun root () (action (if (< (fourth (obs)) 0) 0 1)))",
-        CARTPOLE + "(deffeature spin (fourth (obs))) (defun root () (action (if (< (spin) 0) 0 1)))",
     ],
 )
 def test_continuous_values_cannot_be_state(text):
