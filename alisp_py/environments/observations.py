@@ -91,14 +91,8 @@ def _tuple_layout(parts: Sequence[Layout]) -> Layout:
         return all(map(call, checks, observation))
 
     text = f"Tuple({', '.join(part.text for part in parts)})"
-    return Layout(
-        convert,
-        contains,
-        text,
-        prod(float(part.size) for part in parts),
-        any(part.continuous for part in parts),
-        width,
-    )
+    size = prod(float(part.size) for part in parts)
+    return Layout(convert, contains, text, size, any(part.continuous for part in parts), width)
 
 
 def _agents_layout(space: Agents) -> Layout:

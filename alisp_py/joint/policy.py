@@ -139,7 +139,7 @@ def _parse(document: dict[str, Any]) -> Policy:
     )
     if not 0 <= _typed(document["steps"], int) < MAX_COUNT:
         raise ValueError("its number of steps is out of range")
-    scheme = _typed(document["scheme"], dict) | ({"factored": False} if document["version"] == 1 else {})
+    scheme = {"factored": False, "neural": False} | _typed(document["scheme"], dict)  # version 1 has neither
     return Policy(
         fingerprint,
         Scheme(**{name: _typed(scheme[name], bool) for name in Scheme._fields}),

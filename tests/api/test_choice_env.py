@@ -153,14 +153,12 @@ def test_a_pickled_copy_plays_alike():
     assert copy.step(8)[1] == env.step(8)[1]
 
 
-@pytest.mark.xfail(raises=ALispError, reason="floats cannot be the state yet")
 def test_the_options_of_reset_reach_the_environment():
     env = alisp_py.loads("(defun root () (action (choose a '(0 1))))", env="CartPole-v1").as_env()
     observation, _ = env.reset(options={"low": 0.03, "high": 0.03})
     assert observation["observation"] == pytest.approx([0.03] * 4)
 
 
-@pytest.mark.xfail(raises=ALispError, reason="floats cannot be the state yet")
 @pytest.mark.filterwarnings("ignore:.*infinity")
 def test_a_network_gets_the_real_observation_and_the_variables():
     text = """(defun push (force side) (action (choose way '(0 1))) (list force side (action (choose then '(0 1)))))
