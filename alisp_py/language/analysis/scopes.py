@@ -105,7 +105,7 @@ class _Resolver:
         elif isinstance(cell.car, Located):
             head, *operands = cells_of(cell.car)
             self.use(head, "function", scope)
-            if isinstance(head.car, Located):
+            if isinstance(head.car, Located) and operands and is_keyword(operands[0].car):
                 self.annotations(operands, scope)
             elif ("function", _name(head.car)) in scope:
                 self.body(operands, scope)

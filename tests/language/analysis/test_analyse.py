@@ -17,7 +17,7 @@ TAXI = '(include "worlds/taxi")\n'
 EXAMPLES = sorted((Path(__file__).parents[1] / "examples").glob("*.alisp"))
 SHADOWING = """
 (let ((x 1)) (let ((x (+ x 1)) (y x)) (let* ((x (* x 5)) (y (+ x y))) (list x y))))
-(let ((x '(1 2))) (loop for x in x and y = x then (+ y 1) with z = x collect (list x y z) into x2 finally (return x2)))
+(let ((x '(1 2))) (loop with z = x for x in x and y = 0 then (+ x y) collect (list x y z) into r finally (return r)))
 (let ((i 3)) (list (dotimes (i i i)) (dolist (i (list i) 7) i) (do ((i i (1+ i)) (j i (+ i j))) ((> i 5) j))))
 (flet ((f (x) x)) (flet ((f (x) (return-from f (f (1+ x))))) (labels ((g (f) (if (> f 3) f (g (f f))))) (g 0))))
 (let ((a 1)) (destructuring-bind (a (b . c) &optional (d a e)) (list (1+ a) '(2 3)) (list a b c d e)))
