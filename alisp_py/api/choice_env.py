@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache
 from operator import attrgetter
 from typing import Any
 
@@ -16,7 +15,7 @@ from numpy.typing import NDArray
 from alisp_py.api.choice_spaces import ChoiceSpaces
 from alisp_py.diagnostics import ALispError, whole_number
 from alisp_py.environments.wrappers import layers
-from alisp_py.joint.stepper import CACHE_SIZE, Position, Rollout
+from alisp_py.joint.stepper import Position, Rollout
 from alisp_py.language.runtime import deep_stack
 
 NO_OPTION = -1  # not None, as a vector environment types each key of `info` by its first value
@@ -71,7 +70,7 @@ class ChoiceEnv(gymnasium.Env[Any, Any]):
         self._recorder = _Recorder(twin.gym)
         self._environment = twin.around(self._recorder)
         self._rollout: Rollout | None = None
-        self._options = lru_cache(CACHE_SIZE)(attrgetter("options"))
+        self._options = spaces.stepper.cached(attrgetter("options"))
         self.metadata, self.render_mode = dict(own.gym.metadata), render_mode
         self._width = max(spaces.width, 1 if width is None else whole_number("the width", width, 1))
         self.action_space, self.observation_space = gymnasium.spaces.Discrete(self._width), spaces.observation_space

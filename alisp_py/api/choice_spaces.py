@@ -5,7 +5,6 @@ from __future__ import annotations
 import random
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import closing
-from functools import lru_cache
 from itertools import islice
 from numbers import Real
 from typing import Any
@@ -14,15 +13,18 @@ import numpy as np
 from gymnasium import spaces
 
 from alisp_py.diagnostics import ALispError, whole_number
+from alisp_py.environments.agents import Agents, Departed
 from alisp_py.environments.model import Model
 from alisp_py.environments.observations import integers_of
 from alisp_py.environments.seeds import reproducibly
 from alisp_py.joint.menus import Menus
 from alisp_py.joint.schemes import Scheme
-from alisp_py.joint.stepper import CACHE_SIZE, Position, Rollout, Stack, Stepper
+from alisp_py.joint.stepper import Position, Rollout, Stepper
 from alisp_py.joint.task import Task
+from alisp_py.joint.team import Stack
+from alisp_py.joint.team_states import TeamStates
 from alisp_py.language.compilation.linking import choices_in
-from alisp_py.language.runtime import deep_stack
+from alisp_py.language.runtime import deep_stack, observed
 from alisp_py.syntax.data import Cons, Value
 
 OVER, STARTING = 0, 1  # the numbers of the two positions that are not choices
@@ -60,49 +62,64 @@ class ChoiceSpaces:
         room = None if room is None else whole_number("the room", room, 0)
         listed = _listed(self.stepper, task.environment.model)
         found = _sampled(self.stepper, samples) if listed is None else listed
-        widths = [len(choice.targets) for function in task.linked.running() for choice in choices_in(function)]
-        self.width = max([1, *widths, *(len(position.frames) for position in found)])
-        self._lay_out(found, room if listed is None else 0)
+        choices = [choice for function in task.linked.running() for choice in choices_in(function)]
+        self.width = max([1, *(len(choice.targets) for choice in choices)])
+        self._lay_out(map(self._widened, found), room if listed is None else 0)
 
     def observe(self, position: Position | None, raw: Any) -> Any:
         """The position is None once the episode has terminated. `raw` is the environment's own observation."""
         raise NotImplementedError
 
-    def _lay_out(self, found: list[Position], room: int | None) -> None:
+    def _lay_out(self, found: Iterable[Position], room: int | None) -> None:
         raise NotImplementedError
+
+    def _widened(self, position: Position) -> Position:
+        self.width = max(self.width, len(position.frames))
+        return position
+
+    def _state(self, position: Position) -> tuple[Hashable, ...]:
+        """The state's values. With threads, one more says where the others stand and what they have given."""
+        states = self.task.states
+        if isinstance(states, TeamStates):
+            return *states.values(position.state), states.others_text(position.state) if position.frames else None
+        return states.values(position.state)
 
 
 class TabularSpaces(ChoiceSpaces):
     """One number for the whole joint state."""
 
-    def _lay_out(self, found: list[Position], room: int | None) -> None:
+    def _lay_out(self, found: Iterable[Position], room: int | None) -> None:
         known = [OVER, STARTING, *(self._key(position) for position in found if position.frames)]
         self._numbering = Numbering("joint states", known, SPARE_JOINT_STATES if room is None else room)
-        self._number = lru_cache(CACHE_SIZE)(lambda position: self._numbering(self._key(position)))
+        self._number = self.stepper.cached(lambda position: self._numbering(self._key(position)))
         self.observation_space = spaces.Discrete(self._numbering.size)
 
     def observe(self, position: Position | None, raw: Any) -> int:
         return OVER if position is None else self._number(position) if position.frames else STARTING
 
     def _key(self, position: Position) -> Hashable:
-        return position.stack, position.stop, self.task.states.values(position.state)
+        return position.stack, position.stop, self._state(position)
 
 
 class CategoricalSpaces(ChoiceSpaces):
     """A number for the choice with its live variables, one for each level of the stack, and one for each variable."""
 
-    def _lay_out(self, found: list[Position], room: int | None) -> None:
-        states, choices = self.task.states, [position for position in found if position.frames]
+    def _lay_out(self, found: Iterable[Position], room: int | None) -> None:
+        found = list(dict.fromkeys(found))
+        choices = [position for position in found if position.frames]
         self._depth = max([1, *(len(position.stack) for position in choices)])
         callers = [self._callers(stack) for stack in dict.fromkeys([(), *(position.stack for position in choices)])]
-        rows = [states.values(state) for state in dict.fromkeys(position.state for position in found)]
+        rows = [*map(self._state, {position.state: position for position in [*found, *choices]}.values())]
+        variables = dict(zip(self.task.states.variables, _declared_values(self.task), strict=True))
+        if self.task.threaded:
+            variables["the other threads"] = None
         self._parts = [Numbering("machine states", [OVER, STARTING, *(position.stop for position in choices)], room)]
         self._parts += [Numbering("pending calls", level, room) for level in zip(*callers, strict=True)]
         self._parts += [
             Numbering(f"values of `{name}`", declared or (row[at] for row in rows), 0 if declared else room)
-            for at, (name, declared) in enumerate(zip(states.variables, _declared_values(self.task), strict=True))
+            for at, (name, declared) in enumerate(variables.items())
         ]
-        self._numbers = lru_cache(CACHE_SIZE)(self._numbers_anew)
+        self._numbers = self.stepper.cached(self._numbers_anew)
         self.observation_space = spaces.MultiDiscrete([each.size for each in self._parts])
 
     def observe(self, position: Position | None, raw: Any) -> Any:
@@ -110,7 +127,7 @@ class CategoricalSpaces(ChoiceSpaces):
 
     def _numbers_anew(self, position: Position) -> list[int]:
         stop, stack = (position.stop, position.stack) if position.frames else (STARTING, ())
-        items = stop, *self._callers(stack), *self.task.states.values(position.state)
+        items = stop, *self._callers(stack), *self._state(position)
         return [numbering(item) for numbering, item in zip(self._parts, items, strict=True)]
 
     def _callers(self, stack: Stack) -> list[Stack]:
@@ -121,9 +138,13 @@ class CategoricalSpaces(ChoiceSpaces):
 class NetworkSpaces(ChoiceSpaces):
     """The environment's own observation, and beside it the machine state as the inputs of a network."""
 
-    def _lay_out(self, found: list[Position], room: int | None) -> None:
+    def _lay_out(self, found: Iterable[Position], room: int | None) -> None:
         self._inputs = Numbering("inputs", (name for position in found for name, _ in _inputs(position)), room)
         own = self.task.environment.gym.observation_space
+        if isinstance(own, Agents):
+            if any(part != own[0] for part in own):
+                raise ALispError("`raw` gives each thread its own agent's observation, so their spaces must be equal")
+            own = own[0]
         # Learners take a Dict of one level, so one that is there already gets a further key.
         self._is_merged = isinstance(own, spaces.Dict) and "program" not in own.spaces
         parts = {str(key): own[key] for key in own} if self._is_merged else {"observation": own}  # type: ignore
@@ -134,6 +155,10 @@ class NetworkSpaces(ChoiceSpaces):
         program = np.zeros(self._inputs.size, np.float32)
         for name, value in _inputs(position) if position else ():
             program[self._inputs(name)] = value
+        if agents := self.task.environment.agents:
+            thread = position and position.team and position.team.running
+            raw = raw.get(agents.names[thread.effectors[0]] if thread else None, next(iter(raw.values())))
+            raw = raw.observation if type(raw) is Departed else raw
         parts = {str(key): value for key, value in raw.items()} if self._is_merged else {"observation": raw}
         return {**parts, "program": program}
 
@@ -164,6 +189,13 @@ def _inputs(position: Position) -> Iterator[tuple[Hashable, float]]:
     for variable, value in live.items():
         yield from _encoded(variable, [value])
     yield from _encoded("memory", (*first.memory.globals, *first.memory.heap))
+    if position.team and position.team.running:
+        yield from ((("holds", effector), 1.0) for effector in position.team.running.effectors)
+        for effector, action in enumerate(position.team.actions):
+            if type(action) is int:
+                yield ("gave", effector, action), 1.0
+            elif action is not None:
+                yield from _encoded(("gave", effector), [observed(action)])
 
 
 def _encoded(name: Hashable, values: Iterable[Value]) -> Iterator[tuple[Hashable, float]]:
@@ -185,7 +217,7 @@ def _listed(stepper: Stepper, model: Model | None) -> list[Position] | None:
     seen = set(found)
     for position in found:
         if position.frames:
-            later = [*filter(None, stepper.successors(position))]
+            later = [each for index in stepper.allowed(position) if (each := stepper.choose(position, index))]
         else:
             outcomes = model.outcomes(stepper.observation(position), stepper.action(position))
             later = [stepper.arrive(observation, position) for _, observation, _, ends in outcomes if not ends]
@@ -196,7 +228,9 @@ def _listed(stepper: Stepper, model: Model | None) -> list[Position] | None:
     return found
 
 
-def _sampled(stepper: Stepper, count: int) -> list[Position]:
+def _sampled(stepper: Stepper, count: int) -> Iterator[Position]:
+    """They come one by one, as each may hold an image."""
+
     def random_play() -> Iterator[Position]:
         while True:
             rollout = Rollout(stepper, environment, random.getrandbits(32))
@@ -208,12 +242,15 @@ def _sampled(stepper: Stepper, count: int) -> list[Position]:
                     rollout.choose(random.choice(rollout.allowed()))
 
     with reproducibly(0), closing(stepper.task.environment.twin()) as environment:
-        return list(islice(random_play(), count))
+        yield from islice(random_play(), count)
 
 
 def _declared_values(task: Task) -> list[range | None]:
     """The values of each variable of the state, where the environment's own space gives them."""
-    space, parts = None if task.states.declared else task.environment.gym.observation_space, []
+    space, parts = (
+        None if task.states.declared or task.environment.agents else task.environment.gym.observation_space,
+        [],
+    )
     if isinstance(space, spaces.Dict):
         parts = [space[key] for key in sorted(space, key=str)]
     elif isinstance(space, spaces.Tuple | spaces.MultiDiscrete):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from alisp_py.joint.task import Task
-from alisp_py.language.compilation.ir import Call, Constant, Function, Site
+from alisp_py.language.compilation.ir import Action, Call, Constant, Function, Site, Spawn
 from alisp_py.language.compilation.linking import Linked, choices_in
 from alisp_py.language.display import as_written
 from alisp_py.language.runtime import visible
@@ -18,6 +18,7 @@ class Subroutine(NamedTuple):
     parameters: list[str]
     choices: list[str]  # their labels
     calls: list[str]
+    spawns: list[str]
     actions: list[str]  # by name, or as the form that computes one
 
 
@@ -34,8 +35,9 @@ class Hierarchy:
         for function in functions:
             if function and function.name not in found:
                 callees = _callees(linked, function)
-                found[function.name] = _describe(task, function, callees)
-                functions += callees
+                spawned = [site.callee for site in function.sites if isinstance(site, Spawn)]
+                found[function.name] = _describe(task, function, callees, spawned)
+                functions += callees + spawned
         return cls(found)
 
     def heading(self, name: str) -> str:
@@ -51,6 +53,7 @@ class Hierarchy:
             node = _quoted(self.heading(name))
             lines += [f"{node} [shape=box, style=rounded]"]
             lines += [f"{node} -> {_quoted(self.heading(callee))}" for callee in each.calls]
+            lines += [f"{node} -> {_quoted(self.heading(callee))} [style=dashed]" for callee in each.spawns]
             lines += [f"{node} -> {_quoted('action ' + action)}" for action in each.actions]
         for action in dict.fromkeys(action for each in self.subroutines.values() for action in each.actions):
             lines += [f"{_quoted('action ' + action)} [label={_quoted(action)}]"]
@@ -72,10 +75,13 @@ class Hierarchy:
             else:
                 shown.add(name)
                 each = self.subroutines[name]
-                yield f"{branch}{self.heading(name)}" + f"  chooses at {', '.join(each.choices)}" * bool(each.choices)
-                children: list[str | list[str]] = [*each.calls, *[each.actions] * bool(each.actions)]
-                todo += [(indent + "└─ ", indent + "   ", last) for last in children[-1:]]
-                todo += [(indent + "├─ ", indent + "│  ", child) for child in reversed(children[:-1])]
+                choices = f"  chooses at {', '.join(each.choices)}" if each.choices else ""
+                yield f"{branch}{self.heading(name)}{choices}"
+                children: list[tuple[str, str | list[str]]] = [("", callee) for callee in each.calls]
+                children += [("spawn ", callee) for callee in each.spawns]
+                children += [("", each.actions)] if each.actions else []
+                todo += [(f"{indent}└─ {how}", indent + "   ", last) for how, last in children[-1:]]
+                todo += [(f"{indent}├─ {how}", indent + "│  ", child) for how, child in reversed(children[:-1])]
 
 
 def _callees(linked: Linked, function: Function) -> list[Function]:
@@ -89,13 +95,14 @@ def _callees(linked: Linked, function: Function) -> list[Function]:
     return [callee for callee in found if visible(callee.span)]
 
 
-def _describe(task: Task, function: Function, callees: list[Function]) -> Subroutine:
+def _describe(task: Task, function: Function, callees: list[Function], spawned: list[Function]) -> Subroutine:
     definition = task.compiler.function_definition(symbol(function.name))
     return Subroutine(
         [brief(each, 20) for each in elements(definition and definition.parameters)],
         list(dict.fromkeys(choice.label.name for choice in choices_in(function))),
         list(dict.fromkeys(callee.name for callee in callees)),
-        list(dict.fromkeys(_action(task, site) for site in function.sites if not isinstance(site, Call))),
+        list(dict.fromkeys(callee.name for callee in spawned)),
+        list(dict.fromkeys(_action(task, site) for site in function.sites if type(site) is Action)),
     )
 
 

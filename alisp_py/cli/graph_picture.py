@@ -59,12 +59,13 @@ def save_picture(hierarchy: Hierarchy, path: Path) -> None:
 
 def _graph(hierarchy: Hierarchy) -> nx.DiGraph:
     def box(name: str) -> Box:
-        return Box(hierarchy.heading(name) + "\nrecursive" * (name in hierarchy.subroutines[name].calls))
+        notes = {"recursive": name in hierarchy.subroutines[name].calls, "a thread": name in spawned}
+        return Box("\n".join([hierarchy.heading(name), *(note for note, holds in notes.items() if holds)]))
 
-    graph = nx.DiGraph()
+    graph, spawned = nx.DiGraph(), {name for each in hierarchy.subroutines.values() for name in each.spawns}
     for name, each in hierarchy.subroutines.items():
         graph.add_node(box(name))
-        graph.add_edges_from((box(name), box(callee)) for callee in each.calls if callee != name)
+        graph.add_edges_from((box(name), box(callee)) for callee in each.calls + each.spawns if callee != name)
         graph.add_edges_from((box(name), Box(action, is_action=True)) for action in each.actions)
     return graph
 

@@ -26,7 +26,7 @@ def play_interactively(
             rollouts.append(rollout := Rollout(stepper, environment, None if number else seed))
             while not rollout.over:
                 if rollout.acting:
-                    action = rollout.task.action_text(stepper.action(rollout.position))
+                    action = rollout.task.actions.text(stepper.action(rollout.position))
                     print(f"(action {action}) earns {rollout.act():g}")
                 elif len(allowed := rollout.allowed()) == 1:
                     rollout.choose(allowed[0])

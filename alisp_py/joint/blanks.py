@@ -33,7 +33,8 @@ class Blanks:
 
     def pending(self, pending: Pending) -> Values:
         """Cells do not say which variable they belong to, so all count as varying."""
-        saved, values = self._machine.routine(pending.site.function).saved[pending.site], pending.values + pending.heap
+        saved = self._machine.routine(pending.site.function).saved[pending.site][: len(pending.values)]
+        values = pending.values + pending.heap
         return self._blanked(values, [*map(self.varies, saved), *[True] * (len(values) - len(saved))])
 
     def memory(self, memory: Memory) -> Values:

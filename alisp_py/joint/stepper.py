@@ -12,6 +12,7 @@ from alisp_py.environments.boundary import Environment
 from alisp_py.environments.observations import Observation
 from alisp_py.joint.menus import Menus
 from alisp_py.joint.state_limits import MAX_STOPS, endless_idling
+from alisp_py.joint.team import Stack, Team
 from alisp_py.language.compilation.ir import Choice
 from alisp_py.language.display import option_texts
 from alisp_py.language.machine import (
@@ -20,7 +21,6 @@ from alisp_py.language.machine import (
     Calling,
     Choosing,
     Frame,
-    Pending,
     Returning,
     Stop,
     backtrace,
@@ -29,17 +29,20 @@ from alisp_py.language.machine import (
 from alisp_py.language.runtime import deep_stack, visible
 
 CACHE_SIZE = 50_000  # a bound keeps the memory flat
-
-Stack = tuple[Pending, ...]  # root first
+SNAPSHOT_CACHE_SIZE = 256  # a snapshot serves one step, and may hold an image or a team
 
 
 @dataclass(slots=True)
 class Position:
-    """A joint state in which the program stands at a choice or before an action."""
+    """A joint state in which the program stands at a choice or before an action.
+
+    With threads, the stack and the state are those of the thread whose turn it is, or that was the last to act.
+    """
 
     stack: Stack
     stop: Choosing | Acting
     state: int
+    team: Team | None = field(default=None, compare=False, repr=False)
     _hash: int = field(default=0, compare=False, repr=False)  # kept, as a choice may have thousands of options
 
     def __hash__(self) -> int:
@@ -65,19 +68,22 @@ class Stepper:
 
     def __init__(self, menus: Menus) -> None:
         self.menus, self.task, self.machine = menus, menus.task, menus.machine
-        self._run = lru_cache(CACHE_SIZE)(self._run_anew)
-        self.allowed = lru_cache(CACHE_SIZE)(self._allowed)
+        is_passing = self.task.states.transient or (self.task.threaded and not self.task.environment.model)
+        self.cached = lru_cache(SNAPSHOT_CACHE_SIZE if is_passing else CACHE_SIZE)  # for functions of a position
+        self._run, self.allowed = self.cached(self._run_anew), self.cached(self._allowed)
 
     def arrive(self, observation: Observation, acted: Position | None = None) -> Position:
         """Where the program stops next, after an action or at the start of an episode."""
-        stack: Stack = ()
-        frame, state = self.machine.first, self.task.states.visit(observation)
+        if acted and acted.team:
+            team = acted.team.copy()
+            team.observe(observation)
+            return self._take_turns(team)
+        if self.task.threaded:
+            return self._take_turns(self.task.new_team(self.machine, observation))
+        state = self.task.states.visit(observation)
         if acted and isinstance(acted.stop, Acting):
-            stack, frame = acted.stack, acted.stop.after
-        position = self._run(stack, frame, state)
-        if position is None or not self.can_act(position):
-            raise self.menus.no_way_to_act(self.menus.menu(frame, state), state).at(None, backtrace(stack[::-1]))
-        return position
+            return self._resume(acted.stack, acted.stop.after, state)
+        return self._resume((), self.machine.first, state)
 
     def at(self, frame: Frame, state: int) -> Position | None:
         """Where a frame that knows its callers stops next."""
@@ -85,11 +91,16 @@ class Stepper:
 
     def choose(self, position: Position, index: int) -> Position | None:
         """Where an option leads: None if it goes round for ever."""
-        return self._run(position.stack, position.frames[index], position.state)
+        onward = self._run(position.stack, position.frames[index], position.state)
+        if onward is None or position.team is None:
+            return onward
+        return self._take_turns(position.team.copy() if isinstance(onward.stop, Acting) else position.team, onward)
 
     def action(self, position: Position) -> Any:
         """What to send to the environment."""
         assert isinstance(position.stop, Acting)
+        if position.team:
+            return position.team.action
         try:
             return self.task.action(position.stop.action)
         except ALispError as error:
@@ -97,12 +108,12 @@ class Stepper:
 
     def observation(self, position: Position) -> Observation:
         """The environment's, as its model takes it."""
-        return self.task.states.observation(position.state)
+        return position.team.observation if position.team else self.task.states.observation(position.state)
 
     def reachable(self, starts: Iterable[Position | None], barred: Iterable[Position] = ()) -> Iterator[Position]:
         """Every choice and action that these lead to in no time, in source order, without passing one that is barred.
 
-        The search is depth first and lazy, as choices may nest many deep above the first action.
+        It stays in one thread, and is depth first and lazy, as choices may nest many deep above the first action.
         """
         todo, seen = [filter(None, starts)], set(barred)
         while todo:
@@ -120,7 +131,27 @@ class Stepper:
         return any(isinstance(each.stop, Acting) for each in self.reachable([position], barred))
 
     def successors(self, position: Position) -> Iterator[Position | None]:
-        return (self.choose(position, index) for index in range(len(position.frames)))
+        """Where each option leads within its own thread."""
+        return (self._run(position.stack, frame, position.state) for frame in position.frames)
+
+    def _resume(self, stack: Stack, frame: Frame, state: int) -> Position:
+        position = self._run(stack, frame, state)
+        if position is None or not self.can_act(position):
+            raise self.menus.no_way_to_act(self.menus.menu(frame, state), state).at(None, backtrace(stack[::-1]))
+        return position
+
+    def _take_turns(self, team: Team, position: Position | None = None) -> Position:
+        """Runs the threads in turn, from a position of the running one, until one must choose or all have acted."""
+        while team.running:
+            if position is None:
+                position = self._resume(team.running.stack, team.running.frame, self.task.states.visit(team.view()))
+            if isinstance(position.stop, Acting):
+                team.take(position.stack, position.stop)
+            if not (team.running and isinstance(position.stop, Acting)):
+                break
+            position = None
+        assert position
+        return Position(position.stack, position.stop, position.state, team)
 
     def _allowed(self, position: Position, passed: frozenset[Position] = frozenset()) -> list[int]:
         """The options that lead to an action without coming back here, or to a choice that was `passed`.
@@ -192,7 +223,7 @@ class Rollout:
     def choose(self, index: int) -> None:
         position = self.stepper.choose(self.position, index)
         assert position
-        self._passed |= {self.position}
+        self._passed = self._passed | {self.position} if position.state == self.position.state else frozenset()
         self.position = position
 
     @deep_stack

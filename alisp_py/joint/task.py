@@ -13,15 +13,19 @@ from alisp_py.diagnostics import ALispError, Diagnostic, Source, Span, suggest, 
 from alisp_py.environments.boundary import LONGEST_OWN_LIMIT, Environment, open_environment
 from alisp_py.joint.actions import Actions
 from alisp_py.joint.dict_keys import RESERVED, component_names
+from alisp_py.joint.effectors import Effectors
 from alisp_py.joint.states import States
+from alisp_py.joint.team import Team
+from alisp_py.joint.team_states import TeamStates
 from alisp_py.language.compilation.definitions import Definition
 from alisp_py.language.compilation.ir import Action, Constant
 from alisp_py.language.compilation.linking import Linked
 from alisp_py.language.compilation.open_constants import Plain, plain
 from alisp_py.language.interpreter import Interpreter
+from alisp_py.language.machine import Machine
 from alisp_py.language.python_functions import lisp_name
 from alisp_py.language.runtime import deep_stack, observed
-from alisp_py.syntax.data import Builtin, Symbol, is_keyword, lisp_list, symbol
+from alisp_py.syntax.data import Builtin, Symbol, Value, is_keyword, lisp_list, symbol
 from alisp_py.syntax.paths import folder_of
 
 DEFAULT_EPISODE_LIMIT = 10_000
@@ -92,9 +96,17 @@ class Task:
         self.discount: float = next(each for each in discounts if each is not None)
         self.discount_declared = discounts[:2] != (None, None)
         self.actions = Actions(self.environment.action_shape, *self.definitions.actions or ())
-        self.action, self.action_text = self.actions.plain, self.actions.text
+        self.effectors = Effectors(self.actions)
+        self.compiler.runtime.effector_count = len(self.effectors.all)
+        self.threaded = self.linked.spawns or bool(self.environment.agents)
+        self.action: Callable[[Value], Any] = self.effectors.checked if self.threaded else self.actions.plain
+        self.action_text: Callable[[Any], str] = self.effectors.text if self.threaded else self.actions.text
         self._check_written_actions()
-        self.states = States(self.linked, self.environment)
+        self.states = (TeamStates if self.threaded else States)(self.linked, self.environment)
+
+    def new_team(self, machine: Machine, observation: Any) -> Team:
+        """The threads at the start of an episode."""
+        return Team(machine, self.effectors, observation, personal=bool(self.environment.agents))
 
     @cached_property
     def time_limited(self) -> bool:
@@ -162,7 +174,7 @@ class Task:
     def _check_written_actions(self) -> None:
         faults: list[Diagnostic] = []
         for site in (site for function in self.linked.running() for site in function.sites):
-            if isinstance(site, Action) and isinstance(site.operands[0], Constant):
+            if type(site) is Action and isinstance(site.operands[0], Constant):
                 try:
                     self.action(site.operands[0].value)
                 except ALispError as error:

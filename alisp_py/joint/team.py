@@ -17,7 +17,6 @@ from alisp_py.environments.actions import Action
 from alisp_py.environments.agents import Departed
 from alisp_py.environments.observations import Observation
 from alisp_py.joint.effectors import Barred, Effectors, Held
-from alisp_py.joint.entry_text import text_of
 from alisp_py.language.compilation.ir import Finish, Spawn
 from alisp_py.language.machine import Acting, Frame, Machine, Pending, backtrace
 from alisp_py.language.runtime import View, trace_line
@@ -140,22 +139,13 @@ class Team:
     def key(self) -> Hashable:
         """Equal for teams in the same joint state, but for the running thread's own place and the globals."""
         spawns = frozenset(thread.spawn for thread in self.threads()), self._idle_spawns
-        return self.observation, self.departed, self._masked, spawns, self.machine_key()
+        return self.observation, self.departed, self._masked, spawns, tuple(self.actions), tuple(self.places())
 
-    def machine_key(self) -> Hashable:
-        return tuple(self.actions), tuple(self._places())
+    def places(self) -> Iterator[tuple[int, Held, Stack, Frame | None]]:
+        """Each thread before its children, in an order that does not depend on when they were spawned.
 
-    def text(self) -> str:
-        """The other threads and the actions given so far, for the names of entries."""
-        places = [
-            f"{'>' * depth}({text_of(held)}) {'*' if frame is None else _place_text(stack, frame)}"
-            for depth, held, stack, frame in self._places()
-        ]
-        given = ["_" if each is None else str(each) for each in self.actions]
-        return f"{'; '.join(places)} | {' '.join(given)}"
-
-    def _places(self) -> Iterator[tuple[int, Held, Stack, Frame | None]]:
-        """Each thread before its children, in an order that does not depend on when they were spawned."""
+        It gives the depth, the effectors, the stack and the frame, which is None for the running thread.
+        """
         lowest: dict[Thread, int] = {}
         for thread in reversed(self.threads()):
             lowest[thread] = min([*thread.effectors[:1], *map(lowest.__getitem__, thread.children)], default=0)
@@ -250,9 +240,3 @@ class Team:
         for ancestor in thread.ancestors():
             lines += backtrace(ancestor.stack[:1])
         return error.at(stop.end.span, lines)
-
-
-def _place_text(stack: Stack, frame: Frame) -> str:
-    calls = [f"{each.site.function}.{each.site.index}({text_of(each.values + each.heap)})" for each in stack]
-    point = frame.point
-    return " ".join([*calls, f"{point.routine.function}@{point.index}({text_of(frame.values + frame.memory.heap)})"])

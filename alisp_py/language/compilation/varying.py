@@ -9,7 +9,18 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable
 
 from alisp_py.language.compilation.flow import Flow
-from alisp_py.language.compilation.ir import Call, Choice, Constant, Function, Instruction, Op, Return, Variable
+from alisp_py.language.compilation.ir import (
+    Call,
+    Choice,
+    Constant,
+    Function,
+    Instruction,
+    Op,
+    Return,
+    Spawn,
+    Variable,
+    Whole,
+)
 from alisp_py.language.compilation.linking import Linked, instructions
 from alisp_py.language.compilation.open_constants import Tuned
 from alisp_py.language.library.primitives import PRIMITIVES
@@ -34,6 +45,9 @@ class DataFlow:
                 end = block.end
                 if isinstance(end, Call):
                     self._add_call(end)
+                elif isinstance(end, Spawn):
+                    for parameter in end.callee.parameters:
+                        self._add(end.operands, parameter)
                 elif isinstance(end, Return | Choice):
                     self._add(end.operands, end.result or function)
 
@@ -72,7 +86,8 @@ class DataFlow:
         op, target, operands, detail, _ = instruction
         if op is Op.READ:
             probe = operands[0].value if isinstance(operands[0], Constant) else None
-            self._add([probe if isinstance(probe, Function) else _OBSERVATION], target)
+            if probe is not Whole.EFFECTORS:
+                self._add([probe if isinstance(probe, Function) else _OBSERVATION], target)
         elif op is Op.CLOSE:
             self._add([detail, *detail.free], target)
         elif op is Op.GET_GLOBAL:

@@ -1,0 +1,111 @@
+"""The states of a program with threads. Each is one thread's view: the observation, its effectors and the others."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from functools import cached_property, lru_cache
+
+from alisp_py.environments.action_masks import ALL_LEGAL, Masked, unmasked
+from alisp_py.environments.boundary import Environment
+from alisp_py.environments.observations import Observation
+from alisp_py.joint.blanks import BLANK, Blanks
+from alisp_py.joint.entry_text import text_of
+from alisp_py.joint.states import KEPT_FOR_VISITS, States
+from alisp_py.joint.team import Stack, Team
+from alisp_py.language.compilation.ir import Function, Whole
+from alisp_py.language.compilation.linking import Linked
+from alisp_py.language.machine import Frame, Machine
+from alisp_py.language.runtime import Probe, View
+from alisp_py.syntax.data import Value
+
+CACHE_SIZE = 4096  # texts of parked threads, most of which come again and again
+
+
+class TeamStates(States):
+    """The variables of the state are read as one effector sees them. A row of a table has those of every effector."""
+
+    def __init__(self, linked: Linked, environment: Environment) -> None:
+        super().__init__(linked, environment)
+        self._by_team: dict[Hashable, int] = {}
+        self._place_text = lru_cache(CACHE_SIZE)(self._place_text_anew)
+        features = [each for each in self.variables.values() if isinstance(each, Function)]
+        self._differ = bool(environment.agents) or self._read_effectors(features)
+
+    def varies(self, probe: Probe) -> bool:
+        return probe is not Whole.EFFECTORS and probe is not Whole.ALONE and super().varies(probe)
+
+    def number(self, observation: View | Masked) -> int:
+        view = unmasked(observation)
+        number = self._by_team.setdefault(view.team.key(), len(self.observations))
+        if number == len(self.observations):
+            self.environment.check(view.team.observation)
+            self.observations.append(view._replace(team=view.team.copy()))
+            self.illegal.append(observation.illegal if type(observation) is Masked else ALL_LEGAL)
+        return number
+
+    def visit(self, observation: View | Masked) -> int:
+        """A snapshot shares its team, so it must be read before that moves on."""
+        is_listed = self.environment.model and len(self.observations) < KEPT_FOR_VISITS
+        return self.number(observation) if is_listed else self.snapshot(observation)
+
+    def team(self, state: int) -> Team:
+        return self.observation(state).team
+
+    def values(self, state: int) -> tuple[Value, ...]:
+        view = self.observation(state)
+        if self._differ and len(view.effectors) > 1:
+            return self._values_for(view.team, view.effectors[0])
+        return super().values(state)
+
+    def all_values(self, state: int) -> tuple[Value, ...]:
+        """Those of each effector that is present, if they differ."""
+        if not self._differ:
+            return self.values(state)
+        team = self.team(state)
+        return tuple(value for effector in team.present() for value in self._values_for(team, effector))
+
+    def text(self, state: int) -> str:
+        return f"{text_of(self.all_values(state))} | {self._team_text(state)}"
+
+    def others_text(self, state: int) -> str:
+        """What `text` tells beyond `values`."""
+        return self.text(state) if self._differ else self._team_text(state)
+
+    def _team_text(self, state: int) -> str:
+        """Who holds what, where the other threads stand, and the actions given so far in this step."""
+        team = self.team(state)
+        places = [
+            f"{'>' * depth}({text_of(held)}) {self._place_text(team.machine, stack, frame) if frame else '!'}"
+            for depth, held, stack, frame in team.places()
+        ]
+        return f"{'; '.join(places)} | {' '.join(map(_given_text, team.actions))}"
+
+    def _values_for(self, team: Team, effector: int) -> tuple[Value, ...]:
+        seen = team.seen_by((effector,))
+        return (
+            self.values_of(View(seen, (effector,), False, team)) if seen is not None else (None,) * len(self.variables)
+        )
+
+    def _read_effectors(self, features: list[Function]) -> bool:
+        for feature in features:
+            for probe, _ in self._linked.probes(self._linked.reach([feature])):
+                if probe is Whole.EFFECTORS:
+                    return True
+                features += [probe] if isinstance(probe, Function) and probe not in features else []
+        return False
+
+    @cached_property
+    def _varying(self) -> set[Hashable]:
+        return self.data_flow.varying() if self.transient else set()
+
+    def _place_text_anew(self, machine: Machine, stack: Stack, frame: Frame) -> str:
+        blanks, point = Blanks(machine, self._varying, {float}), frame.point
+        calls = [f"{each.site.function}.{each.site.index}({text_of(blanks.pending(each))})" for each in stack]
+        values = blanks.frame(frame) + blanks.memory(frame.memory)[len(frame.memory.globals) :]
+        return " ".join([*calls, f"{point.routine.function}@{point.index}({text_of(values)})"])
+
+
+def _given_text(action: Observation) -> str:
+    if type(action) is tuple:
+        return f"({' '.join(map(_given_text, action))})"
+    return "_" if action is None else BLANK.name if type(action) is float else str(action)
