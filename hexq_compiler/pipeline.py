@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from alisp_py import ALispError, Program, load
 from alisp_py.diagnostics import whole_number
-from alisp_py.garbage_collection import seldom_collecting
+from alisp_py.process_settings import seldom_collecting
 from hexq_compiler.discovery import Discovery
 from hexq_compiler.emit.level_subroutines import Subroutine
 from hexq_compiler.emit.level_tables import policy_entries

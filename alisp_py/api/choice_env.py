@@ -16,7 +16,7 @@ from alisp_py.api.choice_spaces import ChoiceSpaces
 from alisp_py.diagnostics import ALispError, whole_number
 from alisp_py.environments.wrappers import layers
 from alisp_py.joint.stepper import Position, Rollout
-from alisp_py.language.runtime import deep_stack
+from alisp_py.joint.task import exclusive
 
 NO_OPTION = -1  # not None, as a vector environment types each key of `info` by its first value
 
@@ -65,7 +65,7 @@ class ChoiceEnv(gymnasium.Env[Any, Any]):
         self, spaces: ChoiceSpaces, remake: Callable[[], ChoiceEnv], width: int | None, render_mode: str | None
     ) -> None:
         own = spaces.task.environment
-        self._spaces, self._remake = spaces, remake
+        self.task, self._spaces, self._remake = spaces.task, spaces, remake
         twin = own.twin(render_mode)
         self._recorder = _Recorder(twin.gym)
         self._environment = twin.around(self._recorder)
@@ -79,14 +79,14 @@ class ChoiceEnv(gymnasium.Env[Any, Any]):
         """A copy loads the program afresh, and must be reset."""
         return _remade, (cloudpickle.dumps(self._remake),)
 
-    @deep_stack
+    @exclusive
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
         self._recorder.options = options
         self._rollout = Rollout(self._spaces.stepper, self._environment, seed)
         return self._observe(self._rollout), self._info(self._rollout, 0, NO_OPTION)
 
-    @deep_stack
+    @exclusive
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         rollout = self._rollout
         if rollout is None or rollout.over:
@@ -106,6 +106,7 @@ class ChoiceEnv(gymnasium.Env[Any, Any]):
         info = self._info(rollout, len(rewards), option)
         return self._observe(rollout), reward, rollout.terminated, rollout.truncated, info
 
+    @exclusive
     def action_masks(self) -> NDArray[np.bool_]:
         """The present mask, under the name that sb3-contrib's learners look for."""
         if self._rollout is None:

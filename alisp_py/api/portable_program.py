@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import contextlib
 import os
 import sys
@@ -9,8 +10,8 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
-from itertools import filterfalse
-from modulefinder import ModuleFinder
+from importlib.util import resolve_name
+from itertools import accumulate, filterfalse
 from pathlib import Path
 
 import cloudpickle
@@ -110,16 +111,29 @@ def _environment_files(task: Task) -> list[Path]:
 
 def _imported_beside(file: Path) -> dict[str, Path]:
     """A Python file's own name as a module, and the modules that it imports from its folder, directly or not."""
+    file = _absolute(file)
     is_package = file.name == "__init__.py"
-    home = file.absolute().parents[is_package]
-    finder = ModuleFinder([str(home)])
-    with suppress(ImportError, SyntaxError):  # of a module that running the file did not need
-        if is_package:
-            finder.import_hook(file.parent.name)
-        else:
-            finder.load_file(str(file))
-    found = {name: getattr(module, "__file__", None) for name, module in finder.modules.items()}
-    return {name: _absolute(path) for name, path in found.items() if path and not path.startswith(LIBRARIES)}
+    home, found = file.parents[is_package], {file.parent.name if is_package else file.stem: file}
+    pending = list(found.items())
+    for module, path in pending:
+        for name in _imports(path, module if path.name == "__init__.py" else module.rpartition(".")[0]):
+            stem = home.joinpath(*name.split("."))
+            for each in filter(Path.is_file, (stem / "__init__.py", stem.with_name(f"{stem.name}.py"))):
+                if name not in found:
+                    found[name] = each
+                    pending.append((name, each))
+    return {name: path for name, path in found.items() if not str(path).startswith(LIBRARIES)}
+
+
+def _imports(file: Path, package: str) -> Iterator[str]:
+    """The names that may be modules which the file imports, with the packages around them."""
+    with suppress(ImportError, SyntaxError, ValueError):  # of a module that running the program did not need
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                prefix = f"{'.' * node.level}{node.module}." if isinstance(node, ast.ImportFrom) and node.module else ""
+                prefix = prefix or "." * getattr(node, "level", 0)
+                for alias in node.names:
+                    yield from accumulate(resolve_name(prefix + alias.name, package).split("."), "{}.{}".format)
 
 
 @contextmanager

@@ -10,16 +10,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from alisp_py.diagnostics import Diagnostic, Source
+from alisp_py.diagnostics import ALispError, Diagnostic, Source, suggest
 from alisp_py.joint.entry_text import text_of
 from alisp_py.joint.fingerprint import Fingerprint
 from alisp_py.joint.keys import TableName
 from alisp_py.joint.policy import Policy, Table
-from alisp_py.joint.schemes import Scheme
-from alisp_py.joint.task import Overrides, Task
+from alisp_py.joint.schemes import STORED, Scheme
+from alisp_py.joint.task import Overrides, Task, exclusive
 from alisp_py.language import lint
 from alisp_py.language.compilation.ir import Action
-from alisp_py.language.runtime import deep_stack
 from alisp_py.learning.settings import Settings
 from alisp_py.syntax.data import Value
 from alisp_py.syntax.paths import find_program
@@ -109,13 +108,13 @@ class Program:
         """The Lisp that reads each variable of the state."""
         return self.task.states.forms
 
-    @deep_stack
+    @exclusive
     def state_of(self, observation: Any) -> tuple[Value, ...]:
         """The state's values for an observation from `environment`."""
         self.task.states.require_discrete()
         return self.task.states.values_of(observation)
 
-    @deep_stack
+    @exclusive
     def warnings(self) -> list[Diagnostic]:
         """What is legal but probably not meant."""
         return lint.warnings(self.task.linked, self.task.source, self.environment.width)
@@ -137,6 +136,7 @@ class Program:
         """This program with further definitions, which replace any of the same name."""
         return loads(self.extended_text(definitions), **vars(self.task.overrides))
 
+    @exclusive
     def learner(
         self,
         name: str | None = None,
@@ -160,6 +160,7 @@ class Program:
         chosen = Settings.of(resumed, learner=name, **settings)
         return Learner(self.task, chosen, seed=seed, resume=resumed, transfer=carried, freeze=freeze)
 
+    @exclusive
     def train(
         self,
         steps: int,
@@ -177,6 +178,7 @@ class Program:
         except KeyboardInterrupt:
             return trainee.report(first, began, interrupted=True)
 
+    @exclusive
     def agent(
         self, policy: Policy | PathLike | None = None, *, seed: int = 0, hierarchical_greedy: bool = False
     ) -> Agent:
@@ -184,8 +186,10 @@ class Program:
         from alisp_py.learning.agent import Agent
 
         followed = None if policy is None else as_policy(policy)
-        return Agent(self.task, followed, seed=seed, hierarchical_greedy=hierarchical_greedy)
+        own = self.task.copy()  # so that it can act while another thread trains
+        return Agent(own, followed, seed=seed, hierarchical_greedy=hierarchical_greedy)
 
+    @exclusive
     def run(
         self,
         policy: Policy | PathLike | None = None,
@@ -197,10 +201,12 @@ class Program:
         """Plays episodes in the real environment, with the options of `agent`."""
         return self.agent(policy, **options).play(episodes, watch=watch)
 
+    @exclusive
     def evaluate(self, policy: Policy | PathLike, *, episodes: int = 1000, **options: Any) -> Evaluation:
         """The policy's value: exact if there is a model, else the mean of so many episodes."""
         return self.agent(policy, **options).evaluate(episodes)
 
+    @exclusive
     def fits(self, policy: Policy | PathLike) -> bool:
         """Whether the policy was made for this program, or for one that means the same."""
         given = as_policy(policy)
@@ -209,6 +215,7 @@ class Program:
             return False
         return not given.fingerprint.differences(Fingerprint.of(task, given.scheme))
 
+    @exclusive
     def solve(
         self, *, method: str = "value-iteration", optimality: str = "hierarchical", abstracted: bool = False
     ) -> Solution:
@@ -217,6 +224,7 @@ class Program:
 
         return solve(self.task, method=method, optimality=optimality, abstracted=abstracted)
 
+    @exclusive
     def explain(
         self, label: str, *, where: Mapping[str, Any] | None = None, policy: Policy | PathLike | None = None
     ) -> Explanation:
@@ -228,12 +236,14 @@ class Program:
 
         return explain(self.task, label, where or {}, None if policy is None else as_policy(policy))
 
+    @exclusive
     def check(self, **options: int) -> Safety:
         """Whether the annotations are safe. With no model it takes `samples` steps, from `seed`, to refute them."""
         from alisp_py.exact.safety.check import check
 
         return check(self.task, **options)
 
+    @exclusive
     def abstract(self) -> Derivation:
         """This program with the smallest safe annotations that can be found."""
         from alisp_py.api.preamble import overridden
@@ -241,6 +251,7 @@ class Program:
 
         return derive(self.task, overridden(self.task, self.task.source.path))
 
+    @exclusive
     def as_env(
         self,
         *,
@@ -271,21 +282,25 @@ class Program:
             self._spaces[key] = choice_spaces(self.task, tabular=tabular, raw=raw, room=room)
         return ChoiceEnv(self._spaces[key], remake, width, render_mode)
 
+    @exclusive
     def hierarchy(self) -> Hierarchy:
         """Which subroutine calls which. It prints as a tree."""
         from alisp_py.api.hierarchy import Hierarchy
 
         return Hierarchy.of(self.task)
 
+    @exclusive
     def policy_from(self, entries: Mapping[Entry, float], *, origin: str = "hand", steps: int = 0) -> Policy:
         """A policy whose values were worked out elsewhere. Those that are missing count as zero."""
         self.task.require_root()
         grouped: dict[TableName, dict[str, float]] = {}
-        actions = {
-            (f.name, site.index) for f in self.task.linked.functions for site in f.sites if isinstance(site, Action)
-        }
+        sites = {(each.name, site.index): site for each in self.task.linked.functions for site in each.sites}
         for (part, function, site, arguments, values), value in entries.items():
-            passed = self.task.action_text(*arguments) if (function, site) in actions else text_of(arguments)
+            if (function, site) not in sites or part not in STORED:
+                hints = suggest(function, {name for name, _ in sites} - {function})
+                raise ALispError(f"the program has no {part} table for site {site} of `{function}`", hints=hints)
+            is_action = isinstance(sites[function, site], Action)
+            passed = self.task.action_text(*arguments) if is_action else text_of(arguments)
             grouped.setdefault(TableName(part, function, site, passed, None), {})[text_of(values)] = value
         tables = {
             name: Table(list(rows), np.fromiter(rows.values(), float), np.full(len(rows), GIVEN_COUNT))
@@ -295,4 +310,6 @@ class Program:
 
 
 def as_policy(policy: Policy | PathLike) -> Policy:
-    return policy if isinstance(policy, Policy) else Policy.load(policy)
+    given = policy if isinstance(policy, Policy) else Policy.load(policy)
+    given.fingerprint.require_functions({name.function for name in given.tables})
+    return given

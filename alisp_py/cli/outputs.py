@@ -1,6 +1,7 @@
 """The rule for -o: without --force, it replaces only an earlier result of the same job."""
 
 import re
+import stat
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,6 +39,8 @@ class Outputs:
         for path in given:
             if _is_same(path, own) and self.command not in REWRITE_PROGRAMS:
                 raise ALispError(f"cannot write {path}: it is the program itself", hints=["choose another name"])
+            if self.force and path.is_file() and not (mode := path.stat().st_mode) & stat.S_IWUSR:
+                path.chmod(mode | stat.S_IWUSR)
             require_writable(path)
             if path in paths and not (self.force or _is_same(path, resumed) or self._may_replace(path)):
                 raise ALispError(

@@ -9,11 +9,11 @@ from contextlib import suppress
 from types import FrameType
 from typing import NoReturn
 
-from alisp_py.garbage_collection import THRESHOLDS
+from alisp_py.process_settings import GC_THRESHOLDS
 
 
 def main() -> NoReturn:
-    gc.set_threshold(*THRESHOLDS)  # or the collector takes much of start-up
+    gc.set_threshold(*GC_THRESHOLDS)  # or the collector takes much of start-up
     for name in ("SIGTERM", "SIGHUP"):
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) is signal.SIG_DFL:
             signal.signal(getattr(signal, name), _as_ctrl_c)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import reprlib
+import threading
 import warnings
 import weakref
 from collections.abc import Callable, Mapping, Sequence
@@ -73,11 +74,18 @@ class Environment:
         self.close: Callable[[], object] = partial(_close, gym)
         self._origin: Environment | None = None
         self._seeder = Seeder(gym)
+        self.lock = threading.RLock()  # held by the thread that works with it, or with a program on it
         self.resets = 0  # by which a user of a shared environment sees that its episode has been ended
         self._inner, self._step, self._convert = gym.unwrapped, gym.step, layout.convert
         wrapped_actions = getattr(self._inner, "action_space", action_space) != action_space
         self._masked = MaskReader(self.name, self.action_shape, wrapped_actions=wrapped_actions).masked
         self._mask_method = gym.get_wrapper_attr("action_masks") if gym.has_wrapper_attr("action_masks") else None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"lock": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, lock=threading.RLock())
 
     @cached_property
     def actions(self) -> Sequence[Action]:

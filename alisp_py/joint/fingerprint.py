@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import ast
-import inspect
 import textwrap
-from collections.abc import Callable
-from itertools import takewhile
-from typing import Any, NamedTuple
+from collections.abc import Set
+from itertools import accumulate, takewhile
+from typing import NamedTuple
 
 from alisp_py.diagnostics import ALispError
+from alisp_py.joint.python_sources import helpers_of, source_text
 from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.task import Task
+from alisp_py.language.compilation.compiler import prelude
 from alisp_py.language.compilation.definitions import Definition
 from alisp_py.language.compilation.open_constants import Plain
 from alisp_py.syntax.data import lisp_list, show, symbol
@@ -20,6 +20,7 @@ from alisp_py.syntax.data import lisp_list, show, symbol
 class Recorded(NamedTuple):
     text: str
     mentions: list[str]
+    helpers: dict[str, str] | None = None  # of a Python function; files of version 1 do not record them
 
 
 class Fingerprint(NamedTuple):
@@ -37,7 +38,7 @@ class Fingerprint(NamedTuple):
         starts = [task.definitions.features[name] for name in names]
         starts += [] if scheme.flat else [task.definitions.operators[symbol("root")]]
         recorded = {
-            _key(definition): Recorded(_text(definition), [_key(each) for each in mentioned])
+            _key(definition): _recorded(definition, mentioned)
             for definition, mentioned in task.compiler.used_by(starts).items()
         }
         environment = task.environment
@@ -51,6 +52,13 @@ class Fingerprint(NamedTuple):
         if differences := self.differences(program, to_learn=to_learn):
             raise ALispError("the policy does not fit this program", hints=differences[:8])
 
+    def require_functions(self, functions: Set[str]) -> None:
+        """Refuses tables for functions that the program lacks. A local function's name starts with its parent's."""
+        known = {"flat", *prelude(), *(key.partition(" ")[2] for key in self.definitions)}
+        for function in sorted(functions):
+            if known.isdisjoint(accumulate(function.split("/"), "{}/{}".format)):
+                raise ALispError(f"the policy has tables for `{function}`, but its program has no such function")
+
     def differences(self, program: Fingerprint, *, to_learn: bool = False) -> list[str]:
         differences = [
             f"{what}: the policy has {ours}, the program {theirs}"
@@ -63,22 +71,31 @@ class Fingerprint(NamedTuple):
             if ours != theirs
         ]
         for key in dict.fromkeys([*self.definitions, *program.definitions]):
-            ours, theirs = self.definitions.get(key), program.definitions.get(key)
-            if ours is None or theirs is None or ours.text != theirs.text:
-                differences.append(difference(key, ours and ours.text, theirs and theirs.text))
+            differences += filter(None, [difference(key, self.definitions.get(key), program.definitions.get(key))])
         if not differences and self.constants != program.constants:
             differences.append(f"the constants: the policy has {self.constants}, the program {program.constants}")
         return differences
 
 
-def difference(key: str, in_policy: str | None, in_program: str | None) -> str:
+def difference(key: str, ours: Recorded | None, theirs: Recorded | None) -> str | None:
+    """How a definition in the policy differs from the program's, if it does."""
     name = key.partition(" ")[2]
-    if in_policy is None or in_program is None:
-        return f"`{name}` is used only by the {'program' if in_policy is None else 'policy'}"
+    if ours is None or theirs is None:
+        return f"`{name}` is used only by the {'program' if ours is None else 'policy'}"
+    if ours.text != theirs.text:
+        return _text_difference(name, ours.text, theirs.text)
+    if ours.helpers is None or ours.helpers == theirs.helpers:
+        return None
+    changed = sorted({helper for helper, _ in ours.helpers.items() ^ (theirs.helpers or {}).items()})
+    return f"`{name}` differs in the Python that it uses: {', '.join(changed)}"
+
+
+def _text_difference(name: str, in_policy: str, in_program: str) -> str:
     common = len(list(takewhile(bool, map(str.__eq__, in_policy, in_program))))
     start = max(0, common - 25)
     ours, theirs = (
-        "..." * bool(start) + textwrap.shorten(text[start:], 70, placeholder=" ...") for text in (in_policy, in_program)
+        ("..." if start else "") + textwrap.shorten(text[start:], 70, placeholder=" ...")
+        for text in (in_policy, in_program)
     )
     return f"`{name}` differs: the policy has {ours}, the program {theirs}"
 
@@ -87,17 +104,8 @@ def _key(definition: Definition) -> str:
     return f"{definition.kind} {definition.name}"
 
 
-def _text(definition: Definition) -> str:
+def _recorded(definition: Definition, mentioned: list[Definition]) -> Recorded:
+    mentions = [_key(each) for each in mentioned]
     if definition.python:
-        return _python_text(definition.python)
-    return show(lisp_list([definition.parameters, *definition.body]))
-
-
-def _python_text(function: Callable[..., Any]) -> str:
-    try:
-        tree = ast.parse(textwrap.dedent(inspect.getsource(function))).body[0]
-    except (OSError, TypeError, SyntaxError):  # typed at a prompt, or written in C
-        return ""
-    if not isinstance(tree, ast.FunctionDef):
-        return ""
-    return "; ".join(map(ast.unparse, [tree.args, *tree.body[ast.get_docstring(tree) is not None :]]))
+        return Recorded(source_text(definition.python), mentions, helpers_of(definition.python))
+    return Recorded(show(lisp_list([definition.parameters, *definition.body])), mentions)

@@ -132,7 +132,9 @@ def _parse(document: dict[str, Any]) -> Policy:
         _list_of(program["actions"], str),
         _list_of(program["state"], str),
         {
-            name: Recorded(_typed(recorded["text"], str), _list_of(recorded["mentions"], str))
+            name: Recorded(
+                _typed(recorded["text"], str), _list_of(recorded["mentions"], str), _helpers(recorded.get("helpers"))
+            )
             for name, recorded in _typed(program["definitions"], dict).items()
         },
         constants,
@@ -149,6 +151,10 @@ def _parse(document: dict[str, Any]) -> Policy:
         _typed(document["memory"], dict),
         dict(map(_parse_table, _list_of(document["pooled"], dict))) if "pooled" in document else None,
     )
+
+
+def _helpers(checksums: Any) -> dict[str, str] | None:
+    return None if checksums is None else {name: _typed(each, str) for name, each in _typed(checksums, dict).items()}
 
 
 def _parse_table(entry: dict[str, Any]) -> tuple[TableName, Table]:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, wraps
 from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 from alisp_py.diagnostics import ALispError, Diagnostic, Source, Span, suggest, whole_number
 from alisp_py.environments.boundary import LONGEST_OWN_LIMIT, Environment, open_environment
@@ -30,6 +30,9 @@ from alisp_py.syntax.paths import folder_of
 
 DEFAULT_EPISODE_LIMIT = 10_000
 
+P = ParamSpec("P")
+R = TypeVar("R")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Overrides:
@@ -47,6 +50,26 @@ class Overrides:
             raise ALispError(f"gamma must be from 0 to 1, not {self.gamma!r}")
         if self.episode_limit is not None:
             whole_number("the episode limit", self.episode_limit, 1)
+
+
+class OnTask(Protocol):
+    @property
+    def task(self) -> Task: ...
+
+
+S = TypeVar("S", bound=OnTask)
+
+
+def exclusive(method: Callable[Concatenate[S, P], R]) -> Callable[Concatenate[S, P], R]:
+    """A task has one runtime and one environment, so Python threads take turns at the methods that use them."""
+    with_room = deep_stack(method)
+
+    @wraps(method)
+    def in_turn(self: S, /, *arguments: P.args, **options: P.kwargs) -> R:
+        with self.task.environment.lock:
+            return with_room(self, *arguments, **options)
+
+    return in_turn
 
 
 class Task:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import numpy as np
 
 from alisp_py.diagnostics import ALispError, suggest
-from alisp_py.joint.fingerprint import Fingerprint, difference
+from alisp_py.joint.fingerprint import Fingerprint, Recorded, difference
 from alisp_py.joint.keys import TableName
 from alisp_py.joint.policy import Policy, Table
 from alisp_py.joint.schemes import Scheme
@@ -68,16 +68,16 @@ def _require_match(source: Fingerprint, target: Fingerprint, function: str) -> s
         ours, theirs = source.definitions.get(key), target.definitions.get(key)
         if ours and theirs and key.startswith("deffeature ") and not same_world:
             continue
-        if ours and theirs and (ours.text == theirs.text or _internal(ours.text) == _internal(theirs.text)):
+        if ours and theirs and not difference(key, _internal(ours), _internal(theirs)):
             keys += [mentioned for mentioned in ours.mentions if mentioned not in keys]
         else:
-            differences.append(difference(key, ours and ours.text, theirs and theirs.text))
+            differences.append(difference(key, ours, theirs) or "")
     if differences:
         raise ALispError(f"the policy's `{function}` does not match the program's", hints=differences)
     return {key.partition(" ")[2] for key in keys}
 
 
-def _internal(text: str) -> str:
+def _internal(recorded: Recorded) -> Recorded:
     """A definition without its external annotations, which are the new program's own affair."""
 
     def strip(form: Value) -> Value:
@@ -91,6 +91,6 @@ def _internal(text: str) -> str:
         return lisp_list(kept, form)
 
     try:
-        return show(strip(read_datum(text)))
+        return recorded._replace(text=show(strip(read_datum(recorded.text))))
     except ALispError:  # a Python function
-        return text
+        return recorded

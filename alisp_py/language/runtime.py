@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import sys
 import time
 import traceback
 from collections import Counter
@@ -12,14 +11,13 @@ from functools import wraps
 from typing import Any, NamedTuple, NoReturn, ParamSpec, TypeAlias, TypeVar
 
 from alisp_py.diagnostics import ALispError, Span
-from alisp_py.garbage_collection import seldom_collecting
 from alisp_py.language.compilation.ir import Function, Whole
 from alisp_py.language.library.primitives import PRIMITIVES
 from alisp_py.language.values import Closure
+from alisp_py.process_settings import MAX_CALL_DEPTH, deep_recursion, seldom_collecting
 from alisp_py.syntax.data import Symbol, T, Value, brief, elements, lisp_list
 
 MAX_SECONDS = 4  # of computing, between two actions
-MAX_CALL_DEPTH = 20_000
 TICKS_BETWEEN_CLOCK_READS = 64
 SLOW_SECONDS = 0.05  # if so many ticks take longer, the clock is read more often
 ORIGIN = "__origin__"  # in the globals of compiled code: its function, and the span of each line
@@ -44,16 +42,13 @@ def deep_stack(function: Callable[P, R]) -> Callable[P, R]:
 
     @wraps(function)
     def with_room(*arguments: P.args, **options: P.kwargs) -> R:
-        before = sys.getrecursionlimit()
-        sys.setrecursionlimit(max(before, MAX_CALL_DEPTH))
-        try:
-            return function(*arguments, **options)
-        except RecursionError as error:
-            raise placed(error) from None
-        finally:
-            sys.setrecursionlimit(before)
+        with deep_recursion, seldom_collecting:
+            try:
+                return function(*arguments, **options)
+            except RecursionError as error:
+                raise placed(error) from None
 
-    return seldom_collecting(with_room)
+    return with_room
 
 
 def observed(observation: Any) -> Value:

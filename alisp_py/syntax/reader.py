@@ -12,7 +12,7 @@ from typing import TypeAlias
 from lark import Lark, Token, Transformer, UnexpectedToken
 
 from alisp_py.diagnostics import ALispError, Source, Span
-from alisp_py.garbage_collection import seldom_collecting
+from alisp_py.process_settings import seldom_collecting
 from alisp_py.syntax.atoms import parse_atom, parse_string
 from alisp_py.syntax.data import Builtin, Located, Value, symbol
 from alisp_py.syntax.nesting import Nesting, UnfinishedError

@@ -13,7 +13,7 @@ from alisp_py.exact.solver.solved import Solved
 from alisp_py.joint.fingerprint import Fingerprint
 from alisp_py.joint.policy import Policy
 from alisp_py.joint.schemes import Scheme
-from alisp_py.joint.task import Task
+from alisp_py.joint.task import Task, exclusive
 from alisp_py.language.runtime import deep_stack
 from alisp_py.mdp.optimum import METHODS, VALUE_ITERATION
 from alisp_py.mdp.policy_iteration import TIE, UnboundedError
@@ -33,8 +33,12 @@ class Solution:
     within_limit: int | None  # the episode limit, if the policy may never end and its value is otherwise unbounded
     solved: Solved = field(repr=False, compare=False)
 
+    @property
+    def task(self) -> Task:
+        return self.solved.process.task
+
     @cached_property
-    @deep_stack
+    @exclusive
     def policy(self) -> Policy:
         solved, menus = self.solved, self.solved.process.menus
         tables = solved.entries.tables(solved.abstracted if self.abstracted else solved.stored)
