@@ -306,7 +306,8 @@ class Program:
             name: Table(list(rows), np.fromiter(rows.values(), float), np.full(len(rows), GIVEN_COUNT))
             for name, rows in grouped.items()
         }
-        return Policy(Fingerprint.of(self.task, Scheme()), Scheme(), origin, tables, steps)
+        scheme = Scheme(factored=self.discount < 1 and any(name.part == "discount" for name in tables))
+        return Policy(Fingerprint.of(self.task, scheme), scheme, origin, tables, steps)
 
 
 def as_policy(policy: Policy | PathLike) -> Policy:

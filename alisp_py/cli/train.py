@@ -45,7 +45,7 @@ def command(
     plot: Annotated[Path | None, typer.Option(metavar="PICTURE", help="Draw the curve: .png, .svg or .pdf.")] = None,
     evaluate_every: Annotated[int | None, count_option(least=1, help="Steps between the curve's points.")] = None,
     learner: Annotated[
-        str | None, _learner_option(metavar="NAME", help="alispq (the default), maxq, smdp-q, flat-q or model-based.")
+        str | None, _learner_option(metavar="NAME", help="model-based (the default), alispq, maxq, smdp-q or flat-q.")
     ] = None,
     learning_rate: Annotated[float | None, _learner_option(help="The step size of an entry's first update.")] = None,
     decay: Annotated[bool | None, _learner_option(help="Let the step size fall, as it does by default.")] = None,
@@ -90,7 +90,9 @@ def command(
             return _cut_short(trainee, first, began, output, cause)
     if plot:
         plots.save_curves(plot, {training.learner: [training.curve]}, title=Path(program.task.source.name).stem)
-    return Report.of(training, *written(policy=output, plot=plot), policy=output and str(output))
+    return Report.of(
+        training, *written(policy=output, plot=plot), diagnostics=training.diagnostics, policy=output and str(output)
+    )
 
 
 def _subroutine(text: str) -> tuple[str, str]:

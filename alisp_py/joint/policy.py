@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import base64
+import io
 import json
 import os
+import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -78,16 +81,16 @@ class Policy:
             document["pooled"] = _listed(self.pooled)
         if not all(np.isfinite(table.values).all() for table in self.tables.values()):
             raise ALispError("the policy's values have overflowed", hints=["scale the rewards down"])
-        write_whole(path, json.dumps(document, separators=(",", ":")) + "\n")
+        write_whole(path, json.dumps(document, separators=(",", ":"), default=_encoded_array) + "\n")
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Policy:
         try:
             content = Path(path).read_bytes()
-            document = json.loads(content)
+            document = json.loads(content, object_hook=_decoded_array)
         except OSError as error:
             raise ALispError(f"cannot read the policy {path}: {error.strerror}") from error
-        except (ValueError, RecursionError) as error:
+        except (ValueError, TypeError, EOFError, RecursionError, zlib.error) as error:
             began_well = FORMAT.encode() in content[:100]
             raise ALispError(f"{path} is {'a damaged or truncated' if began_well else 'not a'} policy file") from error
         if not isinstance(document, dict) or document.get("format") != FORMAT:
@@ -101,6 +104,17 @@ class Policy:
             return _parse(document)
         except (LookupError, TypeError, ValueError, OverflowError) as error:
             raise ALispError(f"{path} is a damaged policy file: {type(error).__name__}: {error}") from error
+
+
+def _encoded_array(array: NDArray[Any]) -> dict[str, str]:
+    np.save(file := io.BytesIO(), array, allow_pickle=False)
+    return {"npy": base64.b64encode(zlib.compress(file.getbuffer(), 1)).decode()}
+
+
+def _decoded_array(found: dict[str, Any]) -> Any:
+    if found.keys() != {"npy"}:
+        return found
+    return np.lib.format.read_array(io.BytesIO(zlib.decompress(base64.b64decode(found["npy"]))), allow_pickle=False)
 
 
 def _listed(tables: dict[TableName, Table]) -> list[dict[str, Any]]:

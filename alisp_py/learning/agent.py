@@ -13,7 +13,7 @@ from alisp_py.environments.boundary import Environment
 from alisp_py.joint.fingerprint import Fingerprint
 from alisp_py.joint.menus import Step
 from alisp_py.joint.policy import Policy
-from alisp_py.joint.schemes import Scheme
+from alisp_py.joint.schemes import COMPLETION, Scheme
 from alisp_py.joint.task import Task
 from alisp_py.language.greedy_execution import require_reconsiderable
 from alisp_py.language.machine import Acting, Choosing, Pending
@@ -22,7 +22,6 @@ from alisp_py.learning.dynamics import Dynamics
 from alisp_py.learning.episodes import play
 from alisp_py.learning.evaluation import Evaluation, Evaluator
 from alisp_py.learning.graph import Graph
-from alisp_py.learning.kernel.entry_points import entry_point
 from alisp_py.learning.kernel.layout import NEED_STEP, NEVER, STARTED, Record
 from alisp_py.learning.run import Run
 
@@ -128,13 +127,20 @@ class Agent:
 
     @deep_stack
     def play(
-        self, episodes: int, *, watch: Callable[[Moment], object] | None = None, environment: Environment | None = None
+        self,
+        episodes: int,
+        *,
+        watch: Callable[[Moment], object] | None = None,
+        environment: Environment | None = None,
+        seeds: Sequence[int] = (),
     ) -> Episodes:
-        """`environment` may be a twin of the program's own, such as one that renders."""
+        """`environment` may be a twin of the program's own, such as one that renders. `seeds` has one an episode."""
         environment = environment or self.task.environment
         self.reset()
         played = [
-            play(self._run, environment, watch and partial(self._show, watch, episode))
+            play(
+                self._run, environment, watch and partial(self._show, watch, episode), seeds[episode] if seeds else None
+            )
             for episode in range(whole_number("the number of episodes", episodes, 1))
         ]
         self.reset()
@@ -158,14 +164,14 @@ class Agent:
         graph, run = self.graph, self._run
         run.stack["pending"][: len(stack)] = [graph.pending(pending) for pending in stack]
         run.set(frame=graph.frames((choosing.options[index], False)), depth=len(stack), state=state)
-        run.until_done(entry_point("survey", run.core))
+        run.until_done("look_ahead")
         self.reset()
         number, onward = graph.ahead[0]["menu"], graph.source.after_choice(choosing, index, state).options
         menu, advice = graph.menus[number], []
         for at, each in enumerate(graph.menu_list[number].options):
             if each in onward:
                 option = graph.options[menu["first"] + at]
-                values = self._values(option, menu["binding"] + 3 * at)
+                values = self._values(option, menu["binding"] + graph.parts * at)
                 advice.append(Advice(float(option["rank"]), float(option["total"]), *values))
         return max(advice)
 
@@ -183,11 +189,14 @@ class Agent:
         (menu, index), step, option = self._run.menu_at(depth), self._run.step_at(depth), graph.options[level["option"]]
         choice = menu.choices[index]
         label = choice.label.name if choice and len(menu.options) > 1 else None
-        return Decision(step.site.function.name, self._form(step), label, True, *self._values(option, level["slots"]))
+        return Decision(step.site.function.name, self._form(step), label, True, *self._values(option, level["binding"]))
 
-    def _values(self, option: Record, slots: int) -> tuple[float, float, float]:
+    def _values(self, option: Record, binding: int) -> tuple[float, float, float]:
         """The reward, completion and external value of an option that has just been appraised."""
-        completion = float(self.graph.entries["value"][self.graph.bindings[slots + 1]])
+        graph = self.graph
+        completion = float(graph.entries["value"][graph.bindings[binding + COMPLETION]])
+        if graph.source.scheme.factored and option["callee"] >= 0:
+            completion *= float(graph.menus["discount"][option["callee"]])
         inside, total = float(option["inside"]), float(option["total"])
         return inside - completion, completion, total - inside
 

@@ -8,22 +8,23 @@ import numpy as np
 
 from alisp_py.environments.model import Model, Outcome
 from alisp_py.joint.task import Task
-from alisp_py.learning.growable import Growing
+from alisp_py.learning.growable import Growable
 from alisp_py.learning.kernel import layout
 
 MAX_LISTED_STARTS = 50_000  # past this, starts are drawn by resetting the environment
 
 
-class Dynamics(Growing):
-    def __init__(self, task: Task, model: Model | None, *, listed_starts: float = MAX_LISTED_STARTS) -> None:
+class Dynamics(Growable):
+    def __init__(self, task: Task, model: Model | None) -> None:
         super().__init__()
         self.model = model
         self.states = task.states
+        self._numbers_endings = task.linked.has_pseudo_rewards
         self.actions = task.actions.met
         self.width = len(task.environment.actions) if model else 1
         self.moves, self.outcomes = np.zeros(self.width, layout.MOVE), np.zeros(1, layout.OUTCOME)
         self._size = self.starts = 0
-        if model and model.start_count <= listed_starts:
+        if model and model.start_count <= MAX_LISTED_STARTS:
             self.starts = self._add((chance, start, 0.0, False) for chance, start in model.starts())
         self._size += 1  # so that no move's outcomes start at 0
 
@@ -38,7 +39,8 @@ class Dynamics(Growing):
         number, first, records, total = self.states.number, self._size, [], 0.0
         for chance, observation, reward, ends in outcomes:
             total += chance
-            records.append((total, reward, 0, layout.TERMINATED) if ends else (total, reward, number(observation), 0))
+            state = number(observation) if self._numbers_endings or not ends else 0
+            records.append((total, reward, state, layout.TERMINATED if ends else 0))
         self._size += len(records)
         self.outcomes = self.grown(self.outcomes, self._size)
         self.outcomes[first : self._size] = records

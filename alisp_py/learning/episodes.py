@@ -17,11 +17,15 @@ class Episode(NamedTuple):
     truncated: bool
 
 
-def play(run: Run, environment: Environment, watch: Callable[[int, float, bool], None] | None = None) -> Episode:
+def play(
+    run: Run, environment: Environment, watch: Callable[[int, float, bool], None] | None = None, seed: int | None = None
+) -> Episode:
     """One episode. Before each step and after the last, `watch` gets the steps, the return and whether it is over."""
     task = run.task
     total, discounted, weight, steps = 0.0, 0.0, 1.0, 0
     run.cursor["phase"] = STARTED
+    if seed is not None:
+        run.reset_seed = seed
     request = run.answer(run.reset(environment))
     while True:
         if watch:

@@ -1,8 +1,9 @@
-"""The value of the greedy policy: exact where there is a model and its chain fits, else estimated from episodes."""
+"""What the greedy policy earns: exact where there is a model and its chain fits, else estimated from episodes."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +12,13 @@ from scipy import sparse
 from alisp_py.environments.boundary import Environment
 from alisp_py.language.machine import GrowthError
 from alisp_py.learning.dynamics import Dynamics
-from alisp_py.learning.episodes import play
+from alisp_py.learning.episodes import Episode, play
 from alisp_py.learning.graph import Graph
 from alisp_py.learning.kernel import layout
-from alisp_py.learning.kernel.entry_points import entry_point
-from alisp_py.learning.kernel.layout import CHAIN_FULL, Unrolled
+from alisp_py.learning.kernel.greedy_chain import JOINT
+from alisp_py.learning.kernel.layout import CHAIN_FULL, GreedyChain
 from alisp_py.learning.run import Run
+from alisp_py.mdp.arrays import Floats
 from alisp_py.mdp.markov_chain import Chain
 
 # What the work on a chain costs, in simulated steps.
@@ -25,17 +27,48 @@ SWEEP_STEPS, EDGES_PER_STEP = 100, 40
 
 
 class Evaluation(NamedTuple):
+    """`value` is the discounted return with no time limit, and `mean_return` the plain return within it."""
+
     value: float
     exact: bool
     within: int | None = None  # the episode limit, if the value is the return up to it
     episodes: int = 0
     standard_error: float | None = None
+    mean_return: float = 0.0
+    mean_return_error: float | None = None
+    truncated: float = 0.0  # the share of episodes that are cut short
+    monotonous: bool = False  # no step or no episode earns more than another
+
+    @classmethod
+    def of(cls, played: Sequence[Episode]) -> Evaluation:
+        totals, discounted, steps, truncated = map(np.array, zip(*played, strict=True))
+        within = int(steps[truncated].max()) if truncated.any() else None
+        value = float(discounted.mean()), False, within, len(played), standard_error(discounted)
+        return cls(*value, float(totals.mean()), standard_error(totals), float(truncated.mean()), not np.ptp(totals))
+
+    def goal(self, discount_declared: bool) -> float:
+        """The figure that training serves."""
+        return self.value if discount_declared else self.mean_return
+
+    def goal_error(self, discount_declared: bool) -> float:
+        return (self.standard_error if discount_declared else self.mean_return_error) or 0.0
 
     def __str__(self) -> str:
-        how = "exact" if self.exact else f"mean of {self.episodes:,} episode{'s' * (self.episodes != 1)}"
-        error = "" if self.standard_error is None else f" ± {self.standard_error:.2g}"
-        limit = f", within the limit of {self.within:,} steps" if self.within else ""
-        return f"{self.value:.6g}{error} ({how}{limit})"
+        how = "exact" if self.exact else f"mean of {self.episodes:,} episodes" if self.episodes > 1 else "one episode"
+        cut = f", {100 * self.truncated:.3g}% cut short" if self.truncated > 1e-4 else ""
+        lines = [f"mean return  {_figure(self.mean_return, self.mean_return_error)} ({how}{cut})"]
+        if _figure(self.value, None) != _figure(self.mean_return, None):
+            limit = f"within the limit of {self.within:,} steps" if self.within else "with no time limit"
+            lines.append(f"value        {_figure(self.value, self.standard_error)} ({limit})")
+        return "\n".join(lines)
+
+
+def standard_error(samples: Floats) -> float | None:
+    return float(samples.std(ddof=1)) / math.sqrt(len(samples)) if len(samples) > 1 else None
+
+
+def _figure(mean: float, error: float | None) -> str:
+    return f"{mean:.6g} ± {error:.2g}" if error else f"{mean:.6g}"
 
 
 class Evaluator:
@@ -49,48 +82,50 @@ class Evaluator:
         self._too_large = 0.0  # a number of nodes that a chain has been seen to pass
 
     def exactly(self, max_nodes: int) -> Evaluation | None:
-        starts = self.run.dynamics.starts
+        count = self.run.dynamics.starts
         try:
-            unrolled = self._unroll(max_nodes) if starts and max_nodes > self._too_large else None
+            built = self._unroll(max_nodes) if count and max_nodes > self._too_large else None
         except GrowthError:  # the chain has no time limit, so it may grow where no episode can
             self.run.graph.source.census.forget()
-            unrolled, self._too_large = None, math.inf
-        if unrolled is None:
+            built, self._too_large = None, math.inf
+        if built is None:
             return None
-        count, edges = unrolled.progress["nodes"].item(), unrolled.edges[: unrolled.progress["edges"].item()]
-        transitions = sparse.csr_array((edges["chance"], (edges["source"], edges["target"])), (count, count))
-        chain = Chain(transitions, unrolled.nodes["reward"][:count].copy())
-        values, within = chain.values(self.task.discount), None
-        if values is None:
-            values, sweeps = chain.values_within(within := self.task.episode_limit)
-            self.cost += sweeps * (SWEEP_STEPS + len(edges) // EDGES_PER_STEP)
-        chances = np.diff(self.run.dynamics.outcomes["threshold"][:starts], prepend=0)
-        return Evaluation(float(chances @ values[1 : starts + 1]), True, within)
+        nodes, moves = built.nodes[: built.progress["nodes"].item()], built.transitions
+        moves = moves[: built.progress["transitions"].item()]
+        transitions = sparse.csr_array((moves["chance"], (moves["source"], moves["target"])), (len(nodes),) * 2)
+        chain, starts = Chain(transitions, nodes["reward"].copy()), np.zeros(len(nodes))
+        starts[1 : count + 1] = np.diff(self.run.dynamics.outcomes["threshold"][:count], prepend=0)
+        values, limit = chain.values(self.task.discount), self.task.episode_limit
+        mean_return, truncated, sweeps = chain.within(starts, limit)
+        self.cost += sweeps * (SWEEP_STEPS + len(moves) // EDGES_PER_STEP)
+        value, within = (mean_return, limit) if values is None else (float(starts @ values), None)
+        monotonous = np.ptp(chain.rewards[nodes["kind"] == JOINT]) <= 1e-9 * np.abs(chain.rewards).max()
+        return Evaluation(value, True, within, 0, None, mean_return, None, truncated, bool(monotonous))
 
     def by_episodes(self, environment: Environment, episodes: int, steps: float) -> Evaluation:
-        """Plays so many whole episodes, or fewer once they have taken so many steps."""
-        played = [play(self.run, environment)]
-        taken = played[0].steps
-        while len(played) < episodes and taken < steps:
-            played.append(play(self.run, environment))
+        return Evaluation.of(self.play(environment, episodes, steps))
+
+    def play(self, environment: Environment, episodes: int, steps: float, seed: int | None = None) -> list[Episode]:
+        """So many whole episodes, or fewer once they have taken so many steps. With a seed, each has the next one."""
+        played: list[Episode] = []
+        taken = 0
+        while not played or (len(played) < episodes and taken < steps):
+            played.append(play(self.run, environment, seed=None if seed is None else seed + len(played)))
             taken += played[-1].steps
         self.cost += taken
-        returns = np.array([episode.discounted for episode in played])
-        error = float(returns.std(ddof=1)) / math.sqrt(len(played)) if len(played) > 1 else None
-        within = max((episode.steps for episode in played if episode.truncated), default=None)
-        return Evaluation(float(returns.mean()), False, within, len(played), error)
+        return played
 
-    def _unroll(self, max_nodes: int) -> Unrolled | None:
+    def _unroll(self, max_nodes: int) -> GreedyChain | None:
         while self._capacity <= self.run.dynamics.starts + 1:
             self._capacity *= 2
         while True:
             size = self._capacity
             links, nodes = np.zeros(2 * size, layout.LINK), np.zeros(size, layout.NODE)
-            unrolled = Unrolled(np.zeros(1, layout.PROGRESS), links, nodes, np.zeros(4 * size, layout.EDGE))
-            request = self.run.until_done(entry_point("unroll", self.run.core, unrolled), unrolled)
-            self.cost += STEPS_PER_NODE * unrolled.progress["nodes"].item()
+            chain = GreedyChain(np.zeros(1, layout.PROGRESS), links, nodes, np.zeros(4 * size, layout.TRANSITION))
+            request = self.run.until_done("unroll", chain)
+            self.cost += STEPS_PER_NODE * chain.progress["nodes"].item()
             if request != CHAIN_FULL:
-                return unrolled
+                return chain
             if size >= max_nodes:
                 self._too_large = size
                 return None

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-from typing import Any, Generic, TypeVar
+from collections.abc import Hashable, Sequence
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -11,15 +11,17 @@ from alisp_py.diagnostics import ALispError
 from alisp_py.joint.keys import Keys, TableName
 from alisp_py.joint.menus import Exit, Menu, Menus, Step
 from alisp_py.joint.policy import Table
-from alisp_py.joint.schemes import Scheme
+from alisp_py.joint.schemes import DISCOUNT, EXTERNAL, STORED, Scheme
 from alisp_py.joint.task import Task
+from alisp_py.language.compilation.ir import Call, Function
 from alisp_py.language.machine import Acting, Frame, Pending, Returning
-from alisp_py.learning.growable import Growing
+from alisp_py.learning.growable import Growable
 from alisp_py.learning.kernel import layout
 from alisp_py.learning.kernel.entry_points import entry_point
 from alisp_py.learning.kernel.layout import ACTION, EXIT, KNOWN, NONE, NOWHERE, STATE_ROW, Core, Records
 
 MAX_ENTRIES = 50_000_000
+NO_MENU = Menu((), (), (), False, (), None)  # stands for a menu that only the kernel has
 
 K = TypeVar("K", bound=Hashable)
 
@@ -36,22 +38,49 @@ class Numbering(Generic[K]):
         return number
 
 
-class Graph(Growing):
+class Option(NamedTuple):
+    """The fields of the kernel's OPTION that never change."""
+
+    callee: int
+    action: int = 0
+    onward: int = 0
+    gate: int = NONE
+    is_gate: bool = False
+    dropped: bool = False
+    has_no_choice: bool = False
+    sees_beyond: bool = False
+    has_pseudo_reward: bool = False
+
+
+_UNEVALUATED_OPTION = np.zeros((), layout.OPTION).item()[len(Option._fields) :]
+_UNEVALUATED_MENU = np.zeros((), layout.MENU).item()[list(layout.MENU.fields or ()).index("idles") :]
+
+
+class Graph(Growable):
     """Any number of runs can share one."""
 
     def __init__(self, task: Task, scheme: Scheme) -> None:
         self.task = task
         self.source = Menus(task, scheme)
         self.keys = Keys(self.source)
-        self._plain_calls = task.linked.calls_without_choices()
+        linked = task.linked
+        self.has_pseudo_rewards = scheme.decomposed and linked.has_pseudo_rewards
+        stores_discounts = scheme.factored and any(function.is_callee for function in linked.functions)
+        self.parts = len(STORED) if self.has_pseudo_rewards or stores_discounts else DISCOUNT
+        self._calls_without_choices = linked.calls_without_choices()
+        self._pooling_externals = linked.with_callers(each for each in linked.functions if self._pools_externals(each))
         self.frames = Numbering[tuple[Frame, bool]]()  # and whether it is a start of root
         self.frames((self.source.machine.first, True))
         self.pending, self.returnings = Numbering[Pending](), Numbering[Returning]()
         self.tables, self.rows = Numbering[TableName](), Numbering[str]()
         self.menu_list: list[Menu] = []
-        self._menu_numbers: dict[Menu, tuple[int, bool]] = {}  # and whether it or a callee needs the state's row
+        self._menu_numbers: dict[Menu, int] = {}
+        self._shapes: dict[tuple[object, ...], int] = {}
+        self._shape_of: list[int] = []
+        self._stateful: list[bool] = []
         self._state_rows: dict[int, int] = {}
-        self._option_count = self._widest = 0
+        self._pseudo_rewards = Numbering[float]()
+        self._option_count = 0
 
         super().__init__()
         self.sizes = np.zeros(1, layout.SIZES)
@@ -59,8 +88,12 @@ class Graph(Growing):
         self.menus, self.options = np.zeros(1 << 8, layout.MENU), np.zeros(1 << 10, layout.OPTION)
         self.names, self.addresses = np.zeros(len(self.entries), layout.NAME), np.zeros(1 << 12, layout.NAME)
         self.bindings, self.work = np.zeros(1 << 10, layout.INDEX), np.zeros(len(self.options) + 1, layout.INDEX)
-        self.ahead = np.zeros(1 << 6, layout.AHEAD)
-        self.sizes["entries"], self.entries["tries"][NOWHERE] = NOWHERE + 1, KNOWN
+        self.ahead, self.pseudo_rewards = np.zeros(1 << 6, layout.AHEAD), np.zeros(1, layout.FLOAT)
+        self.situations, self.slots = np.zeros(1 << 8, layout.SITUATION), np.zeros(1 << 10, layout.SLOT)
+        self.edges, self.step_sizes = np.zeros(1 << 10, layout.EDGE), np.zeros(0, layout.STEP_SIZE)
+        self.sizes[["entries", "situations", "slots", "edges"]] = 1  # number 0 of each has a meaning of its own
+        self.sizes["parts"], self.sizes["factored"] = self.parts, scheme.factored
+        self.entries[NOWHERE] = 0.0, -1, KNOWN
         self._link_count = self.sizes["links"]
         self._put = entry_point("put", self.links, 0, 0, 0, 0, 0)
 
@@ -68,18 +101,28 @@ class Graph(Growing):
     def arrays(self) -> dict[str, Records]:
         return {name: array for name, array in vars(self).items() if name in Core._fields}
 
+    def used(self, name: str) -> Records:
+        """The part in use of the entries, the situations, the slots or the edges."""
+        return getattr(self, name)[: self.sizes[name].item()]
+
     def add_link(self, kind: int, a: int, b: int) -> None:
         """Finds what the kernel has missed."""
+        extra = 0
         if kind == layout.TO_MENU:
             frame, opening = self.frames.items[a]
-            value, stateful = self._number_menu(self.source.menu(frame, b, opening=opening))
-            extra = self.state_row(b) if stateful else 0
-        else:
+            value = self._number_menu(self.source.menu(frame, b, opening=opening))
+            extra = self.state_row(b) if self._stateful[value] else 0
+        elif kind == layout.TO_FRAME:
             pending = None if a == NONE else self.pending.items[a]
-            value, extra = self.frames((self.source.machine.resume(pending, self.returnings.items[b]), a == NONE)), 0
+            value = self.frames((self.source.machine.resume(pending, self.returnings.items[b]), a == NONE))
+        else:
+            paid = self.source.pseudo_reward(self._step(a), b)
+            value = self._pseudo_rewards(paid)
+            self.pseudo_rewards = self.grown(self.pseudo_rewards, value + 1)
+            self.pseudo_rewards[value] = paid
         self._link_count[0] = count = self._link_count[0] + 1
         if 2 * count > len(self.links):
-            self.make_room()
+            self.make_room(0)
         self._put(self.links, kind, a, b, value, extra)
 
     def state_row(self, state: int) -> int:
@@ -87,44 +130,46 @@ class Graph(Growing):
             self._state_rows[state] = self.rows(self.task.states.text(state))
         return self._state_rows[state]
 
-    def make_room(self, entries: int = 0) -> None:
-        """Makes sure that so many more entries fit, and those of any one menu."""
-        need, sizes, version = entries + 3 * self._widest + 1, self.sizes[0], self.version
-        if sizes["entries"] + need > MAX_ENTRIES:
+    def make_room(self, more: int, *, counts: bool = True) -> None:
+        """Makes sure that so many more of everything fit."""
+        sizes = self.sizes[0]
+        if sizes["entries"] + more > MAX_ENTRIES:
             raise ALispError(f"the tables have passed {MAX_ENTRIES:,} entries", hints=["annotations make them smaller"])
-        self.entries = self.grown(self.entries, sizes["entries"] + need)
+        for name in ("entries", "bindings", "situations", "slots", "edges") if counts else ("entries",):
+            setattr(self, name, self.grown(getattr(self, name), sizes[name] + more))
         self.names = self.grown(self.names, len(self.entries))
-        self.bindings = self.grown(self.bindings, sizes["bindings"] + need)
-        if 2 * (sizes["links"] + need) > len(self.links):
-            old, self.links = self.links, np.zeros(1 << int(2 * (sizes["links"] + need)).bit_length(), layout.LINK)
+        if len(self.step_sizes):
+            self.keep_step_sizes()
+        if 2 * (sizes["links"] + more) > len(self.links):
+            old, self.links = self.links, np.zeros(1 << int(2 * (sizes["links"] + more)).bit_length(), layout.LINK)
             entry_point("move_links", old, old)(old, self.links)
             self.version += 1
-        if version == self.version and not entries:
-            self.ahead = self.grown(self.ahead, len(self.ahead) + 1)
+
+    def keep_step_sizes(self) -> None:
+        """Only temporal differences need them."""
+        self.step_sizes = self.grown(self.step_sizes, len(self.entries))
+
+    def widen_ahead(self) -> None:
+        self.ahead = self.grown(self.ahead, len(self.ahead) + 1)
 
     def packed(self, tables: dict[TableName, Table]) -> tuple[Records, Records]:
-        """The tables as names and entries for the kernel to load, with room made for them."""
+        """The tables as the kernel's names and entries."""
         lengths = [len(table.rows) for table in tables.values()]
         names, entries = np.zeros(sum(lengths), layout.NAME), np.zeros(sum(lengths), layout.ENTRY)
         names["table"] = np.repeat([*map(self.tables, tables)], lengths)
         names["row"] = [self.rows(row) for table in tables.values() for row in table.rows]
         entries["value"] = np.concatenate([table.values for table in tables.values()])
         entries["count"] = counts = np.concatenate([table.counts for table in tables.values()])
-        entries["tries"] = np.where(counts < 0, KNOWN, counts)
-        self.make_room(len(entries))
+        entries["visits"] = np.where(counts < 0, KNOWN, counts)
         return names, entries
 
-    def learnt(self) -> tuple[Records, Records]:
-        """The names and the entries that have been updated or loaded, in the order of `export`."""
-        slots = np.flatnonzero(self.entries["count"][: self.sizes["entries"].item()])
-        slots = slots[np.argsort(self.names["table"][slots], kind="stable")]
-        return self.names[slots], self.entries[slots]
-
     def export(self) -> dict[TableName, Table]:
-        names, entries = self.learnt()
-        numbers, firsts = np.unique(names["table"], return_index=True)
-        rows = [self.rows.items[row] for row in names["row"].tolist()]
-        values, counts = entries["value"].copy(), entries["count"].copy()
+        """The entries that have been learnt or loaded."""
+        learnt = np.flatnonzero(self.used("entries")["count"])[NOWHERE + 1 :]
+        learnt = learnt[np.argsort(self.names["table"][learnt], kind="stable")]
+        numbers, firsts = np.unique(self.names["table"][learnt], return_index=True)
+        rows = list(map(self.rows.items.__getitem__, self.names["row"][learnt].tolist()))
+        values, counts = self.entries["value"][learnt], self.entries["count"][learnt]
         return {
             self.tables.items[number]: Table(rows[first:last], values[first:last], counts[first:last])
             for number, first, last in zip(
@@ -132,49 +177,68 @@ class Graph(Growing):
             )
         }
 
-    def _number_menu(self, menu: Menu) -> tuple[int, bool]:
-        known = self._menu_numbers.get(menu)
-        if known:
-            return known
-        callees = [self._number_menu(each.callee) for each in menu.options if type(each) is Step and each.callee]
-        gates = set(menu.gates)
-        records = [self._option(each, menu.gates[at], at in gates) for at, each in enumerate(menu.options)]
-        addresses = [number for each in menu.options for number in self._addresses(each)]
-        stateful = STATE_ROW in addresses[1::2]
+    def add_menu(self, options: Sequence[Option], addresses: Sequence[int], menu: Menu = NO_MENU) -> int:
+        """Numbers a menu after its callees. `addresses` has a table and a row for each part of each option."""
         number, first = len(self.menu_list), self._option_count
+        callees = [option.callee for option in options if option.callee >= 0]
+        stateful = STATE_ROW in addresses[1::2] or any(self._stateful[callee] for callee in callees)
+        layout_of_values = [
+            (self._shape_of[each.callee] if each.callee >= 0 else each.callee, each.gate, each.dropped)
+            for each in options
+        ]
+        shape = self._shapes.setdefault((*layout_of_values, *addresses), number)
         self.menu_list.append(menu)
-        self._option_count += len(records)
-        self._widest = max(self._widest, len(records))
-        self.menus, self.options = self.grown(self.menus, number + 1), self.grown(self.options, self._option_count)
-        self.work = self.grown(self.work, self._option_count + 1)
-        self.addresses = self.grown(self.addresses, 3 * self._option_count)
-        self.options[first : self._option_count] = records
-        self.addresses.view(np.int32)[6 * first : 6 * self._option_count] = addresses
-        flags = bool(callees), bool(menu.exits), len(gates) > 1, stateful
-        self.menus[number] = (first, len(records), *flags, False, 0, NONE, 0, 0, 0, 0, 0.0, 0.0)
-        known = self._menu_numbers[menu] = number, stateful or any(needs_row for _, needs_row in callees)
-        return known
+        self._shape_of.append(shape)
+        self._stateful.append(stateful)
+        self._option_count = last = first + len(options)
+        self.menus, self.options = self.grown(self.menus, number + 1), self.grown(self.options, last)
+        self.work, self.addresses = self.grown(self.work, last + 1), self.grown(self.addresses, self.parts * last)
+        self.options[first:last] = [option + _UNEVALUATED_OPTION for option in options]
+        self.addresses.view(np.int32)[2 * self.parts * first : 2 * self.parts * last] = addresses
+        exits, gated = any(each.callee == EXIT for each in options), any(each.is_gate for each in options)
+        self.menus[number] = first, len(options), shape, bool(callees), exits, gated, stateful, *_UNEVALUATED_MENU
+        return number
 
-    def _option(self, option: Step | Exit, gate: int, is_gate: bool) -> tuple[Any, ...]:
-        action, dropped, has_no_choice = 0, False, False
+    def _number_menu(self, menu: Menu) -> int:
+        number = self._menu_numbers.get(menu)
+        if number is None:
+            gates = set(menu.gates)
+            options = [self._option(each, menu.gates[at], at in gates) for at, each in enumerate(menu.options)]
+            addresses = [number for each in menu.options for number in self._addresses(each)]
+            number = self._menu_numbers[menu] = self.add_menu(options, addresses, menu)
+        return number
+
+    def _option(self, option: Step | Exit, gate: int, is_gate: bool) -> Option:
         if isinstance(option, Exit):
-            callee, onward, dropped = EXIT, self.returnings(option.returning), option.dropped
-        elif isinstance(option.stop, Acting):
+            return Option(EXIT, 0, self.returnings(option.returning), gate, is_gate, option.dropped)
+        pays = self.has_pseudo_rewards and option.site.pseudo_reward is not None
+        if isinstance(option.stop, Acting):
             assert option.action is not None
-            callee, onward = ACTION, self.frames((option.stop.after, False))
-            action = self.task.actions.number(option.action)
-        else:
-            assert option.callee
-            callee, onward = self._menu_numbers[option.callee][0], self.pending(option.stop.pending)
-            has_no_choice = option.site in self._plain_calls
-        return callee, action, onward, gate, is_gate, dropped, has_no_choice, False, False, 0.0, 0.0, 0.0
+            action, after = self.task.actions.number(option.action), self.frames((option.stop.after, False))
+            return Option(ACTION, action, after, gate, is_gate, has_pseudo_reward=pays)
+        assert option.callee and isinstance(option.site, Call)
+        callee, pending = self._number_menu(option.callee), self.pending(option.stop.pending)
+        has_no_choice = option.site in self._calls_without_choices
+        sees_beyond = option.stop.callee.point.routine.function not in self._pooling_externals
+        return Option(callee, 0, pending, gate, is_gate, False, has_no_choice, sees_beyond, pays)
+
+    def _pools_externals(self, function: Function) -> bool:
+        return not all(self.source.scheme.needs_whole_state(site, EXTERNAL) for site in function.sites)
 
     def _addresses(self, option: Step | Exit) -> list[int]:
-        """The numbers of the table and the row, for each of the three parts."""
+        """The numbers of the table and the row, for each part."""
         numbers: list[int] = []
-        for address in (None,) * 3 if isinstance(option, Exit) else self.keys.addresses(option):
+        addresses = self.keys.all_addresses if self.parts > DISCOUNT else self.keys.addresses
+        for address in (None,) * self.parts if isinstance(option, Exit) else addresses(option):
             if address:
                 numbers += self.tables(address.table), STATE_ROW if address.row is None else self.rows(address.row)
             else:
                 numbers += NONE, 0
         return numbers
+
+    def _step(self, option: int) -> Step:
+        firsts = self.menus["first"][: len(self.menu_list)]
+        number = int(np.searchsorted(firsts, option, side="right")) - 1
+        step = self.menu_list[number].options[option - firsts[number]]
+        assert isinstance(step, Step)
+        return step

@@ -7,7 +7,7 @@ import numpy as np
 from alisp_py.learning.kernel.layout import Records
 
 
-class Growing:
+class Growable:
     """`version` changes whenever an array is replaced by a larger one, which runs must then take up."""
 
     def __init__(self) -> None:

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Any, NoReturn, Protocol
+from typing import Any, NoReturn
 
 import numpy as np
 
 from alisp_py.diagnostics import ALispError
-from alisp_py.environments.actions import Action
-from alisp_py.environments.boundary import Chance
-from alisp_py.environments.observations import Observation
+from alisp_py.environments.boundary import Chance, Environment
 from alisp_py.joint.keys import TableName
 from alisp_py.joint.menus import Menu, Step
 from alisp_py.joint.policy import Table
@@ -24,6 +21,7 @@ from alisp_py.learning.kernel.entry_points import entry_point
 from alisp_py.learning.kernel.handles import WORDS_PER_ARRAY
 from alisp_py.learning.kernel.layout import (
     DONE,
+    NEED_AHEAD,
     NEED_OUTCOMES,
     NEED_ROOM,
     NEED_START,
@@ -33,15 +31,9 @@ from alisp_py.learning.kernel.layout import (
     TOO_DEEP,
     TRUNCATED,
     Core,
+    Records,
 )
-
-# Without this, at discount 1, a move that gets nowhere can tie with one that arrives, and be repeated for ever.
-MAX_DISCOUNT = 1 - 1e-9
-
-
-class Steppable(Protocol):
-    def reset(self, seed: int | None = None) -> Observation: ...
-    def step(self, action: Action) -> tuple[Observation, float, bool, bool]: ...
+from alisp_py.learning.kernel.loop import MAX_DISCOUNT
 
 
 class Run:
@@ -57,20 +49,16 @@ class Run:
         self.origin: Chance = None  # of the episode under way
         self.set(random=stream, discount=min(self.task.discount, MAX_DISCOUNT), episode_limit=self.task.episode_limit)
         self.set(**{"stop_at": layout.NEVER, **settings})
-        self.set(minds_circles=self.get("learns") and self.task.discount == 1)
         self._wanted = self.cursor["wanted_a"], self.cursor["wanted_b"]
         self._kept = np.zeros(len(Core._fields) * WORDS_PER_ARRAY, np.intp)
         self._handle: int = self._kept.ctypes.data
-        self.use(dynamics)
+        self.dynamics, self._version = dynamics, -1
+        self.set(starts=dynamics.starts, actions=dynamics.width)
         self.kernel = entry_point("run", self.core, 0, 0.0, 0)
 
     def __reduce__(self) -> NoReturn:
         """A copy would go on writing to the first one's arrays."""
         raise ALispError("a learner or an agent cannot be copied or pickled", hints=["its policy can be"])
-
-    def use(self, dynamics: Dynamics) -> None:
-        self.dynamics, self._version = dynamics, -1
-        self.set(starts=dynamics.starts, actions=dynamics.width)
 
     @property
     def core(self) -> int:
@@ -82,13 +70,22 @@ class Run:
             self._version = version
         return self._handle
 
-    def load(self, tables: dict[TableName, Table], tries: Sequence[int] = ()) -> None:
-        """Fills the graph's tables. `tries` may replace those of the first entries, unless they are frozen."""
+    def load(self, tables: dict[TableName, Table]) -> None:
+        """Fills the graph's tables."""
         if tables:
             names, entries = self.graph.packed(tables)
-            given = entries[: len(tries)]
-            given["tries"] = np.where(given["count"] < 0, layout.KNOWN, tries)
-            entry_point("load", self.core, names, entries)(self.core, names, entries)
+            numbers = self.find_entries(names)
+            self.graph.entries[numbers] = entries
+
+    def find_entries(self, names: Records) -> Records:
+        """The numbers of the entries with these names, which are made if they are new."""
+        self.graph.make_room(len(names), counts=False)
+        self.call("find_entries", names, numbers := np.zeros(len(names), layout.INDEX))
+        return numbers
+
+    def call(self, name: str, *arguments: Any) -> int:
+        """Calls one of the kernel's entry points."""
+        return entry_point(name, self.core, *arguments)(self.core, *arguments)
 
     def set(self, **fields: Any) -> None:
         for name, value in fields.items():
@@ -97,7 +94,7 @@ class Run:
     def get(self, name: str) -> Any:
         return self.cursor[name].item()
 
-    def reset(self, environment: Steppable) -> int:
+    def reset(self, environment: Environment) -> int:
         """The number of a new episode's first state. The first reset seeds the environment."""
         self.origin = self.next_origin
         seed, self.reset_seed = self.reset_seed, None
@@ -107,22 +104,22 @@ class Run:
     def next_origin(self) -> Chance:
         return self.task.environment.chance if self.reset_seed is None else self.reset_seed
 
-    def advance(self, environment: Steppable, stop_at: int) -> None:
+    def advance(self, environment: Environment, stop_at: int) -> None:
         """Runs episodes until the cursor has counted `stop_at` steps."""
         self.cursor["stop_at"] = stop_at
         kernel, core, step, actions = self.kernel, self.core, environment.step, self.task.actions.met
         known, number = self.task.states.numbers.get, self.task.states.number
+        numbers_endings = self.graph.has_pseudo_rewards  # nothing else reads the last observation
         request = kernel(core, 0, 0.0, 0)
         while True:
             while request >= NEED_STEP:
                 observation, reward, terminated, truncated = step(actions[request - NEED_STEP])
-                if terminated:
+                if terminated and not numbers_endings:
                     request = kernel(core, 0, reward, TERMINATED)
                     continue
                 state = known(observation)
-                request = kernel(
-                    core, number(observation) if state is None else state, reward, TRUNCATED if truncated else 0
-                )
+                ending = TERMINATED if terminated else TRUNCATED if truncated else 0
+                request = kernel(core, number(observation) if state is None else state, reward, ending)
             if request == DONE:
                 return
             if request == NEED_START:
@@ -140,16 +137,18 @@ class Run:
             request = self.kernel(self.core, 0, 0.0, 0)
         return request
 
-    def until_done(self, function: Callable[..., int], *arguments: Any) -> int:
+    def until_done(self, name: str, *arguments: Any) -> int:
         """Calls another entry point until it has all that it needs from the graph."""
-        while DONE < (request := function(self.core, *arguments)) <= TOO_DEEP:
+        while DONE < (request := self.call(name, *arguments)) <= TOO_DEEP:
             self.serve(request)
         return request
 
     def serve(self, request: int) -> None:
-        if request == NEED_ROOM:
-            return self.graph.make_room()
         a, b = self._wanted[0].item(), self._wanted[1].item()
+        if request == NEED_ROOM:
+            return self.graph.make_room(a)
+        if request == NEED_AHEAD:
+            return self.graph.widen_ahead()
         if request == NEED_OUTCOMES:
             return self.dynamics.fetch(a, b)
         try:
@@ -175,7 +174,7 @@ class Run:
         return step
 
     def _dead_end(self) -> Menu:
-        """The first empty menu that the last survey met."""
+        """The first empty menu that the last look ahead met."""
         return next(menu for number in self.graph.ahead["menu"] if not (menu := self.graph.menu_list[number]).options)
 
     def _with_callers(self, error: ALispError) -> ALispError:

@@ -12,12 +12,13 @@ from alisp_py.joint.policy import Policy
 from alisp_py.joint.schemes import Scheme
 
 LEARNERS = {
+    "model-based": Scheme(),
     "alispq": Scheme(),
     "maxq": Scheme(recursive=True),
     "smdp-q": Scheme(annotated=False, decomposed=False),
     "flat-q": Scheme(annotated=False, decomposed=False, flat=True),
-    "model-based": Scheme(),
 }
+TD_OPTIONS = {"learning_rate", "decay", "epsilon", "temperature"}  # with no learner named, they mean alispq
 GREEDY_CALLS = 0.3  # the share of calls that run without exploring, and teach their caller
 EPSILON = 0.2
 CURIOSITY = 8  # an option that has been tried n times, and least of its menu, is taken with chance 8 / (8 + n)
@@ -31,14 +32,16 @@ class Settings:
     epsilon: if given, plain epsilon-greedy exploration. The default also favours the least tried option.
     temperature: if given, Boltzmann exploration that cools from about this, in place of either.
     simulate: draw the steps from the environment's model, if it has one to trust.
+    keeps_best: hand back the best policy that was evaluated, not the latest. It is set when no learner is named.
     """
 
-    learner: str = "alispq"
+    learner: str = "model-based"
     learning_rate: float = 1.0
     decay: bool = True
     epsilon: float | None = None
     temperature: float | None = None
     simulate: bool = True
+    keeps_best: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.learner, str) or self.learner not in LEARNERS:
@@ -64,36 +67,50 @@ class Settings:
         )
         if given.get("epsilon") is not None:
             chosen.pop("temperature", None)
-        return cls(**chosen | {name: value for name, value in given.items() if value is not None})
+        given = {name: value for name, value in given.items() if value is not None}
+        chosen["keeps_best"] = "learner" not in given and chosen.get("keeps_best", True)
+        if given.keys() & TD_OPTIONS and chosen["keeps_best"] and chosen.get("learner") in (None, "model-based"):
+            chosen["learner"] = "alispq"
+        if resume and "learner" not in chosen:
+            chosen["learner"] = next(iter(_fitting(resume.scheme)), cls.learner)
+        return cls(**chosen | given)
 
-    def scheme(self, resume: Policy | None) -> Scheme:
-        """A solver's policy may have been made without the annotations, and then goes on so."""
-        own = LEARNERS[self.learner]
-        if resume and resume.scheme._replace(annotated=own.annotated) != own:
-            fitting = [
-                name for name, each in LEARNERS.items() if resume.scheme._replace(annotated=each.annotated) == each
-            ]
+    def scheme(self, resume: Policy | None, discount: float) -> Scheme:
+        """A policy goes on with its own. A solver's may have been made without the annotations."""
+        if resume is None:
+            return LEARNERS[self.learner].under(discount)
+        fitting = _fitting(resume.scheme)
+        if self.learner not in fitting:
             raise ALispError(
                 f"{self.learner} cannot go on from a policy made by {resume.origin}",
                 hints=[f"choose the learner {name}" for name in fitting[:1]],
             )
-        return resume.scheme if resume else own
+        return resume.scheme
 
     def cursor(self) -> dict[str, Any]:
-        epsilon = self.epsilon
-        if epsilon is None:
-            epsilon = 0 if self.learner == "model-based" else EPSILON  # that one explores by optimism
+        """The kernel's settings."""
+        counts, is_own_exploration = self.learner == "model-based", self.epsilon is None and self.temperature is None
+        default_epsilon = 0 if counts else EPSILON
         return {
+            "counts": counts,
+            "seeks_novelty": counts and is_own_exploration,
             "rate": self.learning_rate,
             "rate_decays": bool(self.decay),
             "boltzmann": self.temperature is not None,
-            "exploration": self.temperature or epsilon,
-            "curiosity": CURIOSITY if self.epsilon is None else 0,
+            "exploration": self.temperature or (default_epsilon if self.epsilon is None else self.epsilon),
+            "curiosity": CURIOSITY if is_own_exploration and not counts else 0,
             "greedy_calls": GREEDY_CALLS,
         }
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
+
+
+def _fitting(scheme: Scheme) -> list[str]:
+    """The learners that can go on with tables of this scheme."""
+    return [
+        name for name, each in LEARNERS.items() if scheme._replace(annotated=each.annotated, factored=False) == each
+    ]
 
 
 def _require(what: str, value: Any, wanted: str, holds: Callable[[float], bool]) -> None:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from alisp_py.diagnostics import Diagnostic
 from alisp_py.joint.policy import Policy
 from alisp_py.learning.evaluation import Evaluation
 
@@ -15,6 +16,7 @@ class Progress(NamedTuple):
     steps: int
     total: int
     value: float | None  # at the latest point of the curve
+    mean_return: float | None = None
 
 
 @dataclass(repr=False)
@@ -28,6 +30,13 @@ class Training:
     curve: list[tuple[int, float]]
     policy: Policy
     interrupted: bool = False
+    diagnostics: list[Diagnostic] = field(default_factory=list)  # warnings
+    reward_seen: bool = True
+    best_at: int | None = None  # the steps of an earlier policy, if that was handed back as the better one
+
+    @property
+    def mean_return(self) -> float:
+        return self.evaluation.mean_return
 
     @property
     def value(self) -> float:
@@ -42,15 +51,16 @@ class Training:
         return self.policy.parameters
 
     def to_json(self) -> dict[str, Any]:
-        own = ("learner", "steps", "parameters", "seconds", "curve", "interrupted")
-        return (
-            self.evaluation._asdict() | {name: getattr(self, name) for name in own} | {"total_steps": self.policy.steps}
-        )
+        own = ("learner", "steps", "parameters", "seconds", "curve", "interrupted", "best_at")
+        evaluation = {"mean_return": self.mean_return} | self.evaluation._asdict()
+        del evaluation["monotonous"]
+        return evaluation | {name: getattr(self, name) for name in own} | {"total_steps": self.policy.steps}
 
     def __repr__(self) -> str:
+        earlier = "" if self.best_at is None else f"; the best policy was that after {self.best_at:,}"
         return (
-            f"value       {self.evaluation}\n"
-            f"learner     {self.learner}{', interrupted' * self.interrupted}\n"
-            f"steps       {self.steps:,} in {self.seconds:.2f} s\n"
-            f"parameters  {self.parameters:,}"
+            f"{self.evaluation}\n"
+            f"learner      {self.learner}{', interrupted' if self.interrupted else ''}\n"
+            f"steps        {self.steps:,} in {self.seconds:.2f} s{earlier}\n"
+            f"parameters   {self.parameters:,}"
         )

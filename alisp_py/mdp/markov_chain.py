@@ -15,6 +15,14 @@ PERIOD = 24  # once the expected rewards repeat after so many steps, the rest ne
 TOLERANCE = 1e-8
 
 
+class Horizon(NamedTuple):
+    """What an episode of limited length comes to."""
+
+    mean_return: float
+    truncated: float  # the chance that it reaches the limit
+    sweeps: int  # that it took to work this out
+
+
 class Chain(NamedTuple):
     """Row i of `transitions` holds the chances of each next state; what it lacks of 1 is the chance to end."""
 
@@ -52,6 +60,12 @@ class Chain(NamedTuple):
             values += repeats * block
             left, worked = left - repeats * length, worked + length
         return values, worked
+
+    def within(self, starts: Floats, steps: int) -> Horizon:
+        """By the expected visits to each state, so that states which no start leads to do not delay it."""
+        visits, sweeps = Chain(self.transitions.T.tocsr(), starts).values_within(steps)
+        ended = float(visits @ (1 - self.transitions.sum(axis=1)))
+        return Horizon(float(visits @ self.rewards), min(max(round(1 - ended, 7), 0.0), 1.0), sweeps)
 
 
 def factored(transitions: sparse.csr_array) -> linalg.SuperLU:

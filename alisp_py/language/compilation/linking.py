@@ -104,7 +104,7 @@ class Linked:
     def calls_without_choices(self) -> set[Call]:
         """The calls of subroutines that make no choice, however deep they go."""
         calls = [site for function in self.functions for site in function.sites if isinstance(site, Call)]
-        choosing = self._with_callers(filter(choices_in, self.functions))
+        choosing = self.with_callers(filter(choices_in, self.functions))
         return {call for call in calls if choosing.isdisjoint(self.callees(call))}
 
     def probes(self, functions: Iterable[Function]) -> Iterator[tuple[Probe | None, Span]]:
@@ -116,6 +116,10 @@ class Linked:
     @property
     def spawns(self) -> bool:
         return any(isinstance(site, Finish) for function in self.running() for site in function.sites)
+
+    @property
+    def has_pseudo_rewards(self) -> bool:
+        return any(function.has_pseudo_reward for function in self.functions)
 
     @property
     def uses_cells(self) -> bool:
@@ -144,7 +148,7 @@ class Linked:
             return self.reach(starts, lambda function: not function.acts)
         return called
 
-    def _with_callers(self, functions: Iterable[Function]) -> set[Function]:
+    def with_callers(self, functions: Iterable[Function]) -> set[Function]:
         """These functions, and all that may call one of them, however indirectly."""
         callers: defaultdict[Function | None, list[Function]] = defaultdict(list)  # None is any function value
         for site in (site for function in self.functions for site in function.calls_and_actions):
@@ -160,7 +164,7 @@ class Linked:
         def stops(function: Function) -> bool:
             return function.acts or any(isinstance(block.end, Action | Choice) for block in function.blocks)
 
-        for function in self._with_callers(filter(stops, self.functions)):
+        for function in self.with_callers(filter(stops, self.functions)):
             function.acts = True
         for function in self.functions:
             sites = (site for site in function.calls_and_actions if not isinstance(site, Call) or self.callees(site))

@@ -9,10 +9,19 @@ from typing import Any
 
 import numba
 
-from alisp_py.learning.kernel import greedy_chain, hash_table, loop, values
+from alisp_py.learning.kernel import (
+    greedy_chain,
+    hash_table,
+    lookahead,
+    loop,
+    novelty,
+    restore,
+    tables,
+    value_iteration,
+)
 from alisp_py.learning.kernel.handles import core_at, keep_core
-from alisp_py.learning.kernel.jit import OPTIONS
-from alisp_py.learning.kernel.layout import Core, Records, Unrolled
+from alisp_py.learning.kernel.jit import compile_cached
+from alisp_py.learning.kernel.layout import Core, GreedyChain, Records
 
 
 def _functions(version: int) -> dict[str, Callable[..., Any]]:
@@ -25,17 +34,31 @@ def _functions(version: int) -> dict[str, Callable[..., Any]]:
     def run(handle: int, state: int, reward: float, ending: int) -> int:
         return loop.run(core_at(handle), state, reward, ending) + 0 * version
 
-    def unroll(handle: int, chain: Unrolled) -> int:
+    def unroll(handle: int, chain: GreedyChain) -> int:
         return greedy_chain.unroll(core_at(handle), chain) + 0 * version
 
-    def survey(handle: int) -> int:
-        return values.survey(core_at(handle), True) + 0 * version
+    def look_ahead(handle: int) -> int:
+        tables.values_changed(core_at(handle))
+        return lookahead.look_ahead(core_at(handle), True) + 0 * version
 
-    def load(handle: int, names: Records, entries: Records) -> int:
-        core = core_at(handle)
-        for at in range(len(entries)):
-            core.entries[values.entry_of(core, names[at].table, names[at].row)] = entries[at]
+    def find_entries(handle: int, names: Records, numbers: Records) -> int:
+        for at in range(len(names)):
+            numbers[at] = tables.entry_of(core_at(handle), names[at].table, names[at].row)
         return version
+
+    def iterate_values(handle: int, means: Records, power: float, shrink: float, tolerance: float, most: int) -> int:
+        return value_iteration.iterate_values(core_at(handle), means, power, shrink, tolerance, most) + 0 * version
+
+    def iterate_novelty(handle: int, tolerance: float, most: int) -> int:
+        return novelty.iterate_novelty(core_at(handle), tolerance, most) + 0 * version
+
+    def greedy_slots(handle: int, slots: Records) -> int:
+        for at in range(len(slots)):
+            slots[at] = value_iteration.greedy_slot(core_at(handle), at)
+        return version
+
+    def restore_counts(handle: int, situations: Records, edges: Records) -> int:
+        return restore.restore_counts(core_at(handle), situations, edges) + 0 * version
 
     def put(table: Records, kind: int, a: int, b: int, value: int, extra: int) -> int:
         hash_table.put(table, hash_table.key_of(kind, a, b), value, extra)
@@ -45,7 +68,7 @@ def _functions(version: int) -> dict[str, Callable[..., Any]]:
         hash_table.move_links(old, new)
         return version
 
-    return {function.__name__: function for function in (keep, run, unroll, survey, load, put, move_links)}
+    return {name: function for name, function in locals().items() if callable(function)}
 
 
 _FUNCTIONS = _functions(zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))))
@@ -55,9 +78,5 @@ _compiled: dict[str, Callable[..., int]] = {}
 def entry_point(name: str, *examples: Any) -> Callable[..., int]:
     """The compiled function. It must always be called with arguments of the examples' types."""
     if name not in _compiled:
-        try:
-            dispatcher = numba.njit(cache=True, **OPTIONS)(_FUNCTIONS[name])
-            _compiled[name] = dispatcher.compile(tuple(map(numba.typeof, examples)))
-        except (RuntimeError, OSError):  # there is nowhere to keep the cache
-            _compiled[name] = numba.njit(**OPTIONS)(_FUNCTIONS[name]).compile(tuple(map(numba.typeof, examples)))
+        _compiled[name] = compile_cached(_FUNCTIONS[name], tuple(map(numba.typeof, examples)))
     return _compiled[name]

@@ -1,4 +1,4 @@
-"""Taking one option of an appraised menu: the best, or another to explore."""
+"""Taking one option of an evaluated menu: the best, or another to explore."""
 
 from __future__ import annotations
 
@@ -6,8 +6,9 @@ import numpy as np
 
 from alisp_py.learning.kernel.jit import compiled
 from alisp_py.learning.kernel.layout import EXIT, KNOWN, NONE, Core, Record
+from alisp_py.learning.kernel.novelty import option_novelty
 from alisp_py.learning.kernel.trail import noted, retraced
-from alisp_py.learning.kernel.values import main_entry
+from alisp_py.learning.kernel.values import count_of
 
 # By default epsilon falls, to a quarter, once every option has been tried so often. Where the state hides
 # something, values depend on the behaviour that taught them, so that should come near the greedy one.
@@ -43,19 +44,21 @@ def pick(core: Core, menu: Record, may_exit: bool, explores: bool) -> int:
 @compiled
 def _pick_anew(core: Core, menu: Record, may_exit: bool, explores: bool) -> int:
     cursor = core.cursor[0]
-    explores = explores and cursor.exploration + cursor.curiosity > 0 and not cursor.testing
+    if cursor.counts and ((explores and cursor.seeks_novelty and cursor.exploring) or not menu.least_count):
+        return _most_novel(core, menu, may_exit)
+    explores = explores and cursor.exploration + cursor.curiosity > 0
     if explores and cursor.boltzmann:
-        return _pick_softly(core, menu, may_exit)
-    at_random, hopes = False, explores and cursor.optimism > 0
-    if explores and (menu.least_tries != KNOWN or menu.calls or may_exit):
+        return _boltzmann(core, menu, may_exit)
+    at_random = False
+    if explores and (menu.least_count != KNOWN or menu.calls or may_exit):
         # The least tried option gets a chance that fades as it is tried; any option gets epsilon.
         draw = uniform(cursor)
-        if (1 - draw) * (cursor.curiosity + menu.least_tries) < cursor.curiosity:
+        if (1 - draw) * (cursor.curiosity + menu.least_count) < cursor.curiosity:
             return menu.least_tried
         at_random = draw < cursor.exploration
         if at_random and cursor.curiosity:
-            at_random = draw < cursor.exploration * max(WELL_TRIED / menu.least_tries, LEAST_SHARE)
-    if not (at_random or may_exit or hopes) and (menu.ties == 1 or not cursor.learns):
+            at_random = draw < cursor.exploration * max(WELL_TRIED / menu.least_count, LEAST_SHARE)
+    if not (at_random or may_exit) and (menu.ties == 1 or not cursor.learns):
         return menu.best
     if at_random and not menu.exits:
         return int(uniform(cursor) * menu.count)
@@ -64,27 +67,38 @@ def _pick_anew(core: Core, menu: Record, may_exit: bool, explores: bool) -> int:
         option = core.options[menu.first + index]
         if _is_open(option, may_exit):
             rank = 0.0 if at_random else option.rank
-            if hopes:
-                rank += cursor.optimism * _doubt(main_entry(core, menu.binding + 3 * index).tries)
-            if rank > top:
-                picked, top, ties = index, rank, 1
-            elif rank == top and (cursor.learns or at_random):
-                ties += 1
-                picked = index if uniform(cursor) * ties < 1 else picked
+            if rank > top or cursor.learns or at_random:
+                picked, top, ties = _break_ties(cursor, picked, top, ties, index, rank)
     return picked
 
 
 @compiled
-def _doubt(tries: int) -> float:
-    """About 1 / √tries. It falls only when they have doubled, so a near rival is followed for a long stretch.
-
-    A state that hides something can make a poor policy confirm itself; single steps aside do not show that.
-    """
-    return 2.0 ** (-0.5 * np.floor(np.log2(tries + 1)))
+def _break_ties(cursor: Record, picked: int, top: float, ties: int, index: int, score: float) -> tuple[int, float, int]:
+    """One step of an argmax that takes each of the tied options with equal chance."""
+    if score > top:
+        return index, score, 1
+    if score == top:
+        return index if uniform(cursor) * (ties + 1) < 1 else picked, top, ties + 1
+    return picked, top, ties
 
 
 @compiled
-def _pick_softly(core: Core, menu: Record, may_exit: bool) -> int:
+def _most_novel(core: Core, menu: Record, may_exit: bool) -> int:
+    picked, top, ties, child = NONE, -np.inf, 0, 0
+    for index in range(menu.count):
+        option = core.options[menu.first + index]
+        child += option.callee == EXIT
+        if _is_open(option, may_exit):
+            if option.callee == EXIT:
+                novelty = core.situations[core.ahead[child].situation].novelty
+            else:
+                novelty = option_novelty(core, core.situations[menu.situation], index)
+            picked, top, ties = _break_ties(core.cursor[0], picked, top, ties, index, novelty)
+    return picked
+
+
+@compiled
+def _boltzmann(core: Core, menu: Record, may_exit: bool) -> int:
     """Boltzmann exploration that is greedy in the limit with infinite exploration (GLIE).
 
     After n visits the temperature is `exploration` / log n, and no weight is below 1/n, whose sum diverges.
@@ -92,7 +106,7 @@ def _pick_softly(core: Core, menu: Record, may_exit: bool) -> int:
     cursor, visits, top = core.cursor[0], 3.0, -np.inf
     for index in range(menu.count):
         if _is_open(core.options[menu.first + index], may_exit):
-            visits += main_entry(core, menu.binding + 3 * index).tries % KNOWN
+            visits += count_of(core, menu.binding + core.sizes[0].parts * index) % KNOWN
             top = max(top, core.options[menu.first + index].rank)
     picked, weights = NONE, 0.0
     for index in range(menu.count):

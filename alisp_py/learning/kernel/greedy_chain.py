@@ -9,14 +9,15 @@ from __future__ import annotations
 
 from alisp_py.learning.kernel.hash_table import key_of, place_of
 from alisp_py.learning.kernel.jit import compiled
-from alisp_py.learning.kernel.layout import CHAIN_FULL, DONE, NEED_OUTCOMES, NONE, Core, Unrolled
+from alisp_py.learning.kernel.layout import CHAIN_FULL, DECIDING, DONE, NEED_OUTCOMES, NONE, Core, GreedyChain
 from alisp_py.learning.kernel.loop import FIRST_FRAME, decide, is_fetched, move_of
+from alisp_py.learning.kernel.tables import values_changed
 
 STACK, PLACE, JOINT = 1, 2, 3
 
 
 @compiled
-def _node(chain: Unrolled, kind: int, parent: int, number: int) -> int:
+def _node(chain: GreedyChain, kind: int, parent: int, number: int) -> int:
     key, progress = key_of(kind, parent, number), chain.progress[0]
     link = place_of(chain.links, key)
     if not link.key:
@@ -30,9 +31,10 @@ def _node(chain: Unrolled, kind: int, parent: int, number: int) -> int:
 
 
 @compiled
-def unroll(core: Core, chain: Unrolled) -> int:
-    """Goes on until every joint state has its edges, or a request. The first joint states are the starts."""
-    progress = chain.progress[0]
+def unroll(core: Core, chain: GreedyChain) -> int:
+    """Goes on until every joint state has its transitions, or a request. The first joint states are the starts."""
+    progress, core.cursor[0].phase = chain.progress[0], DECIDING
+    values_changed(core)
     if not progress.nodes:
         place = _node(chain, PLACE, NONE, FIRST_FRAME)
         for start in range(core.cursor[0].starts):
@@ -43,7 +45,7 @@ def unroll(core: Core, chain: Unrolled) -> int:
             _stand_at(core, chain, progress.done)
             request = decide(core)
             if request == DONE:
-                request = _add_edges(core, chain, progress.done)
+                request = _add_transitions(core, chain, progress.done)
             if request != DONE:
                 return request
         progress.done += 1
@@ -51,7 +53,7 @@ def unroll(core: Core, chain: Unrolled) -> int:
 
 
 @compiled
-def _stand_at(core: Core, chain: Unrolled, joint: int) -> None:
+def _stand_at(core: Core, chain: GreedyChain, joint: int) -> None:
     cursor, place = core.cursor[0], chain.nodes[chain.nodes[joint].parent]
     cursor.state, cursor.frame, cursor.depth = chain.nodes[joint].number, place.number, place.depth
     core.stack[place.depth].under_way, stack = False, place.parent
@@ -61,15 +63,14 @@ def _stand_at(core: Core, chain: Unrolled, joint: int) -> None:
 
 
 @compiled
-def _add_edges(core: Core, chain: Unrolled, joint: int) -> int:
+def _add_transitions(core: Core, chain: GreedyChain, joint: int) -> int:
     cursor, progress = core.cursor[0], chain.progress[0]
     option = core.options[core.stack[cursor.depth].option]
     if not is_fetched(core, option.action):
         return NEED_OUTCOMES
     move = move_of(core, option.action)
-    if progress.nodes + cursor.depth + move.count + 1 > len(chain.nodes) or progress.edges + move.count > len(
-        chain.edges
-    ):
+    lacks_nodes = progress.nodes + cursor.depth + move.count + 1 > len(chain.nodes)
+    if lacks_nodes or progress.transitions + move.count > len(chain.transitions):
         return CHAIN_FULL
     stack = NONE
     for depth in range(0 if cursor.reconsiders else cursor.depth):
@@ -81,7 +82,7 @@ def _add_edges(core: Core, chain: Unrolled, joint: int) -> int:
         chance, below = outcome.threshold - below, outcome.threshold
         chain.nodes[joint].reward += chance * outcome.reward
         if not outcome.ending:
-            edge = chain.edges[progress.edges]
+            edge = chain.transitions[progress.transitions]
             edge.source, edge.target, edge.chance = joint, _node(chain, JOINT, place, outcome.state), chance
-            progress.edges += 1
+            progress.transitions += 1
     return DONE

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 from numba import njit
@@ -17,3 +18,15 @@ def compiled(function: F) -> F:
     """A function that only other kernel functions call."""
     options: dict[str, Any] = OPTIONS | {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(F, njit(**options)(function))
+
+
+def compile_cached(function: Callable[..., Any], types: tuple[Any, ...]) -> Callable[..., Any]:
+    """A function that Python calls, from numba's cache on disk if that can be read."""
+    with suppress(RuntimeError, OSError):  # there is nowhere to keep the cache
+        dispatcher = njit(cache=True, **OPTIONS)(function)
+        try:
+            return dispatcher.compile(types)
+        except Exception:  # numba unpickles its cache unchecked, so a damaged file can raise anything
+            dispatcher.recompile()  # empties the cache's index
+            return dispatcher.compile(types)
+    return njit(**OPTIONS)(function).compile(types)

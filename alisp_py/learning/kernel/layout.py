@@ -1,7 +1,7 @@
 """The arrays that the kernel works on, and the requests by which it asks Python for what it lacks.
 
-Notation: a value Q is reward + completion + external. Its *inside* is reward + completion, the part
-earned before the subroutine returns, and its *total* is all three.
+Notation: a value Q is Qr + Qc + Qe, its reward, completion and external parts. Its *inside* is Qr + Qc, which is
+earned before the subroutine returns, and its *total* is all three. docs/architecture.md has the glossary.
 """
 
 from __future__ import annotations
@@ -21,50 +21,58 @@ def _record(**fields: Any) -> np.dtype[Any]:
 
 NONE = -1
 ACTION, EXIT = -1, -2  # in place of an option's callee
-NOWHERE = 0  # the entry of a part that is not stored: it stays zero
-KNOWN = 1 << 60  # the tries of a frozen entry, and of NOWHERE
+NOWHERE = 0  # the entry of a part that is not stored: it is frozen at zero
+KNOWN = 1 << 60  # the visits of a frozen entry
 STATE_ROW = -1  # in place of a row: that of whichever state it is
+TERMINAL = 0  # the situation after the end of an episode
+START = 0  # the slot whose successors are the starts of episodes
 
-# What a link leads from. Its key is one of these with two numbers.
-TO_MENU, TO_FRAME, TO_BINDING, TO_ENTRY = range(1, 5)
+# What a link leads from. Its key is one of these with two numbers. Python supplies the first three.
+TO_MENU, TO_FRAME, TO_PSEUDO_REWARD, TO_BINDING, TO_ENTRY, TO_SITUATION, TO_EDGE = range(1, 8)
 
 # What the kernel returns. A missing link's request is its kind.
 DONE = 0
-NEED_OUTCOMES, NEED_ROOM, NO_WAY, TOO_DEEP, CHAIN_FULL, NEED_START = range(5, 11)
+NEED_OUTCOMES, NEED_ROOM, NEED_AHEAD, NO_WAY, TOO_DEEP, CHAIN_FULL, NEED_START = range(4, 11)
 NEED_STEP = 11  # plus the index of the action
 
 # Where the kernel goes on.
-STARTING, STARTED, DECIDING, ACTING, STEPPED = range(5)
+STARTING, STARTED, DECIDING, ACTING, STEPPED, ENDING = range(6)
 
 TERMINATED, TRUNCATED = 1, 2
 NEVER = (1 << 63) - 1  # as a number of steps
 MAX_TRAIL = 1 << 18
 
+# What an option is worth. `discount` and `pseudo` run until the subroutine returns. Options are compared by `rank`.
+_VALUES = {"inside": "f8", "discount": "f8", "total": "f8", "pseudo": "f8", "rank": "f8"}
+
 # Indexes are unsigned where they can be, which spares numba its test for negative ones.
-INDEX = np.dtype("u4")
+INDEX, FLOAT = np.dtype("u4"), np.dtype("f8")
 LINK = _record(key="i8", value="u4", extra="u4")
-# An entry's count is of its updates, and is negative if it is frozen. Its tries leave out the planned ones.
-ENTRY = _record(value="f8", rate="f8", count="i8", tries="i8")
+# An entry's count is of the visits that its value rests on, and is negative if it is frozen.
+ENTRY = _record(value="f8", count="i8", visits="i8")
+# For the step size of an entry: its falling schedule, and running means of its TD errors and of their squares.
+STEP_SIZE = _record(scheduled="f8", mean_error="f8", mean_square="f8")
 NAME = _record(table="i4", row="i4")  # of an entry; it stands apart, so that more entries fit in the cache
 MOVE = _record(first="u4", count="i4")  # the outcomes of an action in a state; first is 0 until they are fetched
 OUTCOME = _record(threshold="f8", reward="f8", state="u4", ending="i4")  # thresholds are cumulative chances
 MENU = _record(
     first="u4",
     count="i4",
+    shape="u4",  # the first menu that has the same entries, callees and gates, and so the same values
     calls="?",
     exits="?",
     gated="?",
-    stateful="?",  # some entry's row is the state's
-    # The rest is the last appraisal, of the options other than exits.
+    stateful="?",  # the row of some entry of it or of a callee is the state's
+    # The rest is the last evaluation, of the options other than exits.
     idles="?",  # it would rather return at once
-    binding="u4",  # where the numbers of its entries start, three for each option
+    binding="u4",  # where the numbers of its options' entries start
+    situation="u4",
     best="i4",
     ties="i4",
     least_tried="i4",
-    least_tries="i8",
+    least_count="i8",
     stamp="i8",
-    inside="f8",
-    total="f8",
+    **_VALUES,
 )
 OPTION = _record(
     callee="i4",
@@ -72,46 +80,79 @@ OPTION = _record(
     onward="i4",  # the frame after an action, the pending caller of a call, or the number of an exit
     gate="i4",
     is_gate="?",
-    dropped="?",
+    dropped="?",  # an exit after which everything counts as zero
     has_no_choice="?",  # a call whose callee cannot explore
+    sees_beyond="?",  # a call whose callee's external values are neither pooled nor dropped
+    has_pseudo_reward="?",
     barred="?",
     passable="?",
-    inside="f8",
-    total="f8",
-    rank="f8",
+    **_VALUES,
 )
-# A level of the stack holds the option under way there. Other runs may appraise its menu meanwhile.
+# A level of the stack holds the option under way there. Other runs may evaluate its menu meanwhile.
 LEVEL = _record(
     option="u4",
     menu="u4",
-    slots="u4",
+    binding="u4",
+    slot="u4",
     pending="i4",
     under_way="?",
-    greedy="?",
-    teaches="?",
-    promising="?",
-    discount="f8",
+    greedy="?",  # this subroutine does not explore
+    on_policy="?",  # nothing below it has explored
+    discount="f8",  # over the steps that the option has taken
+    expected_discount="f8",  # of a call, when it was made
     since="i8",
 )
-# A menu that is reached by returning. Side by side, its two values would be copied in one move, which stalls.
-AHEAD = _record(inside="f8", menu="u4", row="u4", depth="u4", frame="u4", children="u4", total="f8")
-SIZES = _record(links="i8", entries="i8", bindings="i8", now="i8")
+# The cursor's menu, or one that is reached from it by returning.
+AHEAD = _record(menu="u4", row="u4", depth="u4", frame="u4", children="u4", situation="u4", best="i4", **_VALUES)
+
+# The counts of the model-based learner; see counts.py.
+SITUATION = _record(
+    menu="u4",
+    row="u4",
+    binding="u4",
+    slots="u4",
+    exit="i4",
+    before="u4",
+    after="u4",
+    best="i4",
+    idles="?",
+    novelty="f8",
+    **_VALUES,
+)
+SLOT = _record(
+    edges="u4", callee="u4", samples="i8", weight="f8", rewards="f8", pseudo_rewards="f8", novelty="f4", barred="?"
+)
+EDGE = _record(slot="u4", successor="u4", following="u4", weight="f8", discount="f8")
+MEAN = _record(total="f8", weight="f8", samples="i8", members="i4", added="i4")  # of an entry, during a sweep
+
+SIZES = _record(
+    links="i8",
+    entries="i8",
+    bindings="i8",
+    situations="i8",
+    slots="i8",
+    edges="i8",
+    parts="u4",  # entries for each option: three, or all of STORED
+    factored="?",
+    now="i8",  # a clock that ticks at each evaluation
+    changed_at="i8",  # when a value last changed
+)
 CURSOR = _record(
     # Settings.
     learns="?",
+    counts="?",  # it learns by counting, for value iteration, and not by temporal differences
     simulates="?",  # a model stands in for the environment
-    plans="?",  # that model is a learnt one
     starts="i8",  # how many the model lists, at the head of its outcomes
     reconsiders="?",  # every step is decided from root
+    seeks_novelty="?",
     boltzmann="?",
     exploration="f8",
     curiosity="f8",
-    optimism="f8",
     greedy_calls="f8",
     rate="f8",
     rate_decays="?",
     discount="f8",
-    minds_circles="?",
+    expects_truncation="?",  # the discount is the chance that the time limit allows another step
     episode_limit="i8",
     actions="u4",
     stop_at="i8",
@@ -124,12 +165,11 @@ CURSOR = _record(
     truncated="?",
     steps="i8",
     episode_steps="i8",
-    streak="i8",  # greedy steps in a row with no reward
-    marked_frame="u4",  # a place in that streak, to notice a return to it
-    marked_state="u4",
-    marked_at="i8",  # the episode's steps then
-    testing="i8",  # the steps left of a test for a free circle
-    was_stuck="?",
+    terminations="i8",
+    truncations="i8",
+    rewarded="?",
+    exploring="?",  # for the present stretch of steps
+    balance="i8",  # exploring steps less greedy ones
     random="u8",
     noted="u8",  # the length of the episode's trail
     retraces="u8",  # how much of the trail is given, and is to be followed
@@ -139,18 +179,23 @@ CURSOR = _record(
 
 
 class Core(NamedTuple):
-    """The graph met so far with its tables, then one run's model, cursor, stack and trail."""
+    """The graph met so far with its tables and counts, then one run's model, cursor, stack and trail."""
 
     sizes: Records
     links: Records
     menus: Records
     options: Records
-    addresses: Records  # three names for each option
+    addresses: Records  # a name for each part of each option
     bindings: Records
     entries: Records
+    step_sizes: Records
     names: Records
+    pseudo_rewards: Records
     work: Records
     ahead: Records
+    situations: Records
+    slots: Records
+    edges: Records
     moves: Records  # for each state, one for each action
     outcomes: Records
     cursor: Records
@@ -158,17 +203,20 @@ class Core(NamedTuple):
     trail: Records
 
 
-DTYPES = (SIZES, LINK, MENU, OPTION, NAME, INDEX, ENTRY, NAME, INDEX, AHEAD, MOVE, OUTCOME, CURSOR, LEVEL, INDEX)
+DTYPES = (
+    *(SIZES, LINK, MENU, OPTION, NAME, INDEX, ENTRY, STEP_SIZE, NAME, FLOAT, INDEX, AHEAD),
+    *(SITUATION, SLOT, EDGE, MOVE, OUTCOME, CURSOR, LEVEL, INDEX),
+)
 
 NODE = _record(kind="i4", parent="i4", number="i4", depth="u4", reward="f8")
-EDGE = _record(source="i4", target="i4", chance="f8")
-PROGRESS = _record(nodes="i8", edges="i8", done="i8")
+TRANSITION = _record(source="i4", target="i4", chance="f8")
+PROGRESS = _record(nodes="i8", transitions="i8", done="i8")
 
 
-class Unrolled(NamedTuple):
-    """A greedy policy's chain, as far as it is built."""
+class GreedyChain(NamedTuple):
+    """A greedy policy's Markov chain, as far as it is built."""
 
     progress: Records
     links: Records
     nodes: Records
-    edges: Records
+    transitions: Records

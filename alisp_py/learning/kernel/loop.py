@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from alisp_py.learning.kernel.circles import watch_for_circles
+from alisp_py.joint.schemes import COMPLETION, EXTERNAL
+from alisp_py.learning.kernel.counts import count_option, count_transition, name_situations
 from alisp_py.learning.kernel.exploration import pick, uniform
 from alisp_py.learning.kernel.jit import compiled
 from alisp_py.learning.kernel.layout import (
@@ -12,34 +13,44 @@ from alisp_py.learning.kernel.layout import (
     ACTION,
     DECIDING,
     DONE,
+    ENDING,
     EXIT,
     NEED_OUTCOMES,
+    NEED_ROOM,
     NEED_START,
     NEED_STEP,
     NO_WAY,
     NONE,
     NOWHERE,
+    START,
     STARTED,
     STARTING,
     STEPPED,
+    TERMINAL,
     TERMINATED,
+    TO_PSEUDO_REWARD,
     TOO_DEEP,
     TRUNCATED,
     Core,
     Record,
 )
+from alisp_py.learning.kernel.lookahead import look_ahead
+from alisp_py.learning.kernel.novelty import update_novelty
+from alisp_py.learning.kernel.tables import follow, has_room, values_changed
 from alisp_py.learning.kernel.trail import noted, retraced
-from alisp_py.learning.kernel.updates import back_up
-from alisp_py.learning.kernel.values import survey
+from alisp_py.learning.kernel.updates import update_option
 
 FIRST_FRAME = 0
-PATIENCE = 2  # attempts for each option, on average, before a plan gives up on a state
+# Without this, at discount 1, a move that gets nowhere can tie with one that arrives, and be repeated for ever.
+MAX_DISCOUNT = 1 - 1e-9
+MAX_IMBALANCE = 0.25  # of all steps: an episode that only explores, or never does, changes over past this
 
 
 @compiled
 def run(core: Core, state: int, reward: float, ending: int) -> int:
     """Runs until `stop_at` steps or a request. The arguments answer a NEED_START or a NEED_STEP."""
     cursor = core.cursor[0]
+    values_changed(core)  # another run may have been here
     while True:
         if cursor.phase == STARTING:
             if cursor.steps >= cursor.stop_at:
@@ -49,13 +60,12 @@ def run(core: Core, state: int, reward: float, ending: int) -> int:
                 return NEED_START
             state = draw(core, 0, cursor.starts).state
         if cursor.phase == STARTED:
-            cursor.episode_steps, cursor.streak, cursor.truncated = 0, 0, False
-            start_at_root(core, state)
-        if cursor.phase == DECIDING:
+            _start_episode(core, state)
+        if cursor.phase == DECIDING or cursor.phase == ENDING:
             request = decide(core)
             if request != DONE:
                 return request
-            cursor.phase = STARTING if cursor.truncated else ACTING
+            cursor.phase = STARTING if cursor.truncated or cursor.phase == ENDING else ACTING
         if cursor.phase == ACTING:
             if cursor.steps >= cursor.stop_at:
                 return DONE
@@ -66,9 +76,6 @@ def run(core: Core, state: int, reward: float, ending: int) -> int:
             if not is_fetched(core, action):
                 return NEED_OUTCOMES
             move = move_of(core, action)
-            if not move.count:
-                _pass_over(core)
-                continue
             outcome = draw(core, move.first, move.count)
             state, reward, ending, cursor.phase = outcome.state, outcome.reward, outcome.ending, STEPPED
         if cursor.phase == STEPPED:
@@ -92,21 +99,6 @@ def is_fetched(core: Core, action: int) -> bool:
 
 
 @compiled
-def _pass_over(core: Core) -> None:
-    """A learnt model may know nothing of an action. The plan then tries another option, or another episode."""
-    cursor = core.cursor[0]
-    cursor.steps += 1
-    number = core.stack[cursor.depth].menu
-    menu = core.menus[number]
-    index = int(uniform(cursor) * menu.count)
-    for depth in range(cursor.depth):
-        core.stack[depth].teaches = False
-    gives_up = uniform(cursor) * PATIENCE * menu.count < 1 or core.options[menu.first + index].callee == EXIT
-    if gives_up or _descend(core, number, index) != DONE:
-        cursor.phase = STARTING
-
-
-@compiled
 def draw(core: Core, first: int, count: int) -> Record:
     if count == 1:
         return core.outcomes[first]
@@ -121,7 +113,16 @@ def draw(core: Core, first: int, count: int) -> Record:
 
 
 @compiled
-def start_at_root(core: Core, state: int) -> None:
+def _start_episode(core: Core, state: int) -> None:
+    cursor = core.cursor[0]
+    cursor.episode_steps, cursor.truncated, cursor.exploring = 0, False, cursor.balance < 0
+    if cursor.expects_truncation and cursor.learns:
+        cursor.discount = MAX_DISCOUNT * (1 - cursor.truncations / (cursor.steps + 1))
+    _start_at_root(core, state)
+
+
+@compiled
+def _start_at_root(core: Core, state: int) -> None:
     cursor = core.cursor[0]
     cursor.phase, cursor.depth, cursor.frame, cursor.state = DECIDING, 0, FIRST_FRAME, state
     core.stack[0].under_way = core.stack[0].greedy = False
@@ -132,76 +133,155 @@ def _arrive(core: Core, state: int, reward: float, ending: int) -> None:
     cursor = core.cursor[0]
     cursor.steps += 1
     cursor.episode_steps += 1
-    if cursor.minds_circles:
-        watch_for_circles(core, core.stack[cursor.depth], reward != 0 or ending == TERMINATED)
+    cursor.state, cursor.reward, cursor.rewarded = state, reward, cursor.rewarded or reward != 0
+    if cursor.seeks_novelty:
+        _share_steps(core)
     if ending == TERMINATED:
-        for depth in range(cursor.depth, -1, -1):
-            if core.stack[depth].teaches:
-                back_up(core, core.stack[depth], reward, 0.0, 0.0)
-        cursor.phase = STARTING
+        cursor.phase = ENDING
+        cursor.terminations += 1
         return
-    cursor.phase, cursor.state, cursor.reward = DECIDING, state, reward
-    cursor.frame = core.options[core.stack[cursor.depth].option].onward
+    cursor.phase, cursor.frame = DECIDING, core.options[core.stack[cursor.depth].option].onward
     cursor.truncated = ending == TRUNCATED or cursor.episode_steps >= cursor.episode_limit
+    cursor.truncations += cursor.truncated
     if cursor.reconsiders:
-        start_at_root(core, state)
+        _start_at_root(core, state)
+
+
+@compiled
+def _share_steps(core: Core) -> None:
+    """Half of the steps explore and half are greedy, in whole episodes where these are short enough."""
+    cursor = core.cursor[0]
+    sign = 1 if cursor.exploring else -1
+    cursor.balance += sign
+    if sign * cursor.balance > MAX_IMBALANCE * cursor.steps:
+        cursor.exploring = not cursor.exploring
+        for depth in range(cursor.depth + 1):
+            core.stack[depth].greedy = False
 
 
 @compiled
 def decide(core: Core) -> int:
-    """From the cursor's frame to the next action: learns from each option that has ended, returns, then calls."""
+    """From the cursor's frame to the next action: learns from each option that has ended, returns, then calls.
+
+    The end of an episode ends every pending call, with nothing after it.
+    """
     cursor, here = core.cursor[0], core.ahead[0]
     while True:
-        level = core.stack[cursor.depth]
-        teaches = level.under_way and level.teaches
-        request = survey(core, teaches and core.bindings[level.slots + 2] != NOWHERE)
+        level, ended = core.stack[cursor.depth], cursor.phase == ENDING
+        request = _look_at_nothing(core) if ended else _look_around(core, level)
         if request != DONE:
             return request
-        if here.total == -np.inf:
-            return NO_WAY
         if level.under_way:
-            if cursor.depth:
-                core.stack[cursor.depth - 1].discount *= level.discount
-            level.under_way = False
-            if teaches:
-                back_up(core, level, cursor.reward, here.inside, here.total)
-                if level.menu == here.menu:
-                    continue  # its own values have just changed
-        menu = core.menus[here.menu]
-        index = pick(core, menu, True, not level.greedy)
-        if core.options[menu.first + index].callee != EXIT:
-            return _descend(core, here.menu, index)
-        child = 1
-        for earlier in range(index):
-            child += core.options[menu.first + earlier].callee == EXIT
-        cursor.frame, cursor.depth = core.ahead[child].frame, core.ahead[child].depth
+            request = _end_option(core, level, ended)
+            if request != DONE:
+                return request
+            if cursor.learns and not cursor.counts and level.menu == here.menu and not ended:
+                continue  # its own values have just changed
+        elif cursor.learns and cursor.counts and not cursor.episode_steps and not cursor.depth:
+            count_transition(core, START, here.situation, 1.0, 1.0)
+        if ended:
+            if not cursor.depth:
+                return DONE
+            cursor.depth -= 1
+            continue
+        request = _take_option(core)
+        if request == DONE and cursor.truncated and cursor.counts and cursor.learns:
+            _count_unfinished_calls(core)
+        if request != EXIT:
+            return request
 
 
 @compiled
-def _descend(core: Core, number: int, index: int) -> int:
-    """Takes an option, and for a call an option of its callee, and so on down to an action.
+def _count_unfinished_calls(core: Core) -> None:
+    """A call that never returns would otherwise stay untried. Any return on policy outweighs this."""
+    for depth in range(core.cursor[0].depth):
+        level = core.stack[depth]
+        if level.since < core.cursor[0].steps:
+            level.on_policy = False
+            count_option(core, level, 0.0, 0.0, TERMINAL)
 
-    A callee that explores would teach its caller the value of exploring. So some calls run greedily and
-    teach the caller; the others explore, and leave it alone. A deep call that has no rival runs
-    greedily less often: it does so within every greedy call above it, and the levels below must explore too.
+
+@compiled
+def _look_at_nothing(core: Core) -> int:
+    here = core.ahead[0]
+    here.inside, here.total, here.discount, here.pseudo, here.situation = 0.0, 0.0, 0.0, 0.0, TERMINAL
+    return DONE if has_room(core, 1) else NEED_ROOM
+
+
+@compiled
+def _look_around(core: Core, level: Record) -> int:
+    cursor, here = core.cursor[0], core.ahead[0]
+    learns_external = cursor.learns and level.under_way and core.bindings[level.binding + EXTERNAL] != NOWHERE
+    request = look_ahead(core, cursor.counts or learns_external)
+    if request != DONE:
+        return request
+    if here.total == -np.inf:
+        return NO_WAY
+    if cursor.counts:
+        menu = core.menus[here.menu]
+        if (menu.exits and not name_situations(core)) or not has_room(core, cursor.depth + 1):
+            return NEED_ROOM
+        if cursor.learns and (cursor.exploring or not menu.least_count):
+            update_novelty(core, core.situations[menu.situation])
+    return DONE
+
+
+@compiled
+def _end_option(core: Core, level: Record, ended: bool) -> int:
+    """Learns from the option that has just ended. What follows it is in `ahead[0]`."""
+    cursor, pseudo_reward = core.cursor[0], 0.0
+    if cursor.learns:
+        if core.options[level.option].has_pseudo_reward:
+            link = follow(core, TO_PSEUDO_REWARD, level.option, cursor.state)
+            if not link.key:
+                return TO_PSEUDO_REWARD
+            pseudo_reward = core.pseudo_rewards[link.value]
+        if cursor.counts:
+            count_option(core, level, cursor.reward, pseudo_reward, core.ahead[0].situation)
+        elif level.on_policy:
+            update_option(core, level, cursor.reward, pseudo_reward, core.ahead[0], ended)
+    level.under_way = False
+    if cursor.depth:
+        caller = core.stack[cursor.depth - 1]
+        caller.discount *= level.discount
+        caller.on_policy = caller.on_policy and (level.on_policy or not cursor.counts)
+    return DONE
+
+
+@compiled
+def _take_option(core: Core) -> int:
+    """Picks an option, and for a call an option of its callee, and so on down to an action. Gives EXIT to return.
+
+    A callee that explores would teach its caller the value of exploring, so some calls run greedily. A deep call with
+    no rival does so less often: it is greedy within every greedy call above it, and the levels below must explore too.
     """
-    cursor = core.cursor[0]
+    cursor, number, may_exit, best = core.cursor[0], core.ahead[0].menu, True, core.ahead[0].rank
     while True:
         menu, level = core.menus[number], core.stack[cursor.depth]
+        index = pick(core, menu, may_exit, not level.greedy)
         option = core.options[menu.first + index]
-        level.option, level.menu, level.slots = menu.first + index, number, menu.binding + 3 * index
-        level.under_way, level.since, level.teaches = True, cursor.steps, cursor.learns
-        cursor.streak *= option.total >= menu.total
+        if cursor.counts and cursor.depth and option.rank < best:
+            core.stack[cursor.depth - 1].on_policy = False
+        if option.callee == EXIT:
+            child = 1
+            for earlier in range(index):
+                child += core.options[menu.first + earlier].callee == EXIT
+            cursor.frame, cursor.depth = core.ahead[child].frame, core.ahead[child].depth
+            return EXIT
+        level.option, level.menu, level.binding = menu.first + index, number, menu.binding + core.sizes[0].parts * index
+        level.under_way, level.since, level.on_policy = True, cursor.steps, True
+        if cursor.counts:
+            level.slot = core.situations[menu.situation].slots + index
         if option.callee == ACTION:
-            level.discount, level.promising = cursor.discount, menu.total > 0
+            level.discount = cursor.discount
             return DONE
         if cursor.depth + 1 == len(core.stack):
             return TOO_DEEP
-        level.pending, level.discount, greedy = option.onward, 1.0, level.greedy
-        if cursor.learns and not greedy and core.bindings[level.slots + 1] != NOWHERE:
+        number, may_exit, best, greedy = option.callee, False, core.menus[option.callee].rank, level.greedy
+        level.pending, level.discount, level.expected_discount = option.onward, 1.0, core.menus[number].discount
+        if cursor.learns and not greedy and core.bindings[level.binding + COMPLETION] != NOWHERE:
             odds = 1 if menu.count > 1 else max(1, cursor.depth)
-            level.teaches = greedy = option.has_no_choice or uniform(cursor) * odds < cursor.greedy_calls
+            greedy = option.has_no_choice or uniform(cursor) * odds < cursor.greedy_calls
+            level.on_policy = greedy or cursor.counts
         cursor.depth += 1
         core.stack[cursor.depth].greedy = greedy
-        number = option.callee
-        index = pick(core, core.menus[number], False, not greedy)

@@ -1,47 +1,86 @@
-"""ALispQ's update rules (Andre and Russell 2002, "The ALispQ learning algorithm")."""
+"""The ALispQ learning algorithm (Andre and Russell 2002, "The ALispQ learning algorithm").
+
+An action or a call a has taken N steps from the joint state ω to ω′, where the same subroutine's best option is a′.
+"""
 
 from __future__ import annotations
 
+from alisp_py.joint.schemes import COMPLETION, DISCOUNT, EXTERNAL, FINAL_PSEUDO, PSEUDO, REWARD
 from alisp_py.learning.kernel.jit import compiled
-from alisp_py.learning.kernel.layout import NOWHERE, Core, Record
+from alisp_py.learning.kernel.layout import ACTION, NOWHERE, Core, Record
+from alisp_py.learning.kernel.tables import values_changed
 
-UPDATES_AT_ONE_RATE = 64  # once an entry is old, its rate is recomputed this seldom
-
-
-@compiled
-def learning_rate(updates: int, rate: float, decays: bool) -> float:
-    """The step size of an entry's n-th update. The second term keeps deep programs' upper levels moving."""
-    return rate * max(10 / (9 + updates), updates**-0.6) if decays else rate
+UPDATES_AT_ONE_RATE = 64  # a power is slow, so an old entry's schedule is recomputed this seldom
 
 
 @compiled
-def nudge(core: Core, slot: int, target: float) -> None:
-    entry, cursor = core.entries[slot], core.cursor[0]
-    if entry.count >= 0:
-        if entry.count < UPDATES_AT_ONE_RATE or entry.count % UPDATES_AT_ONE_RATE == 0 or entry.rate == 0:
-            age = entry.count - entry.count % UPDATES_AT_ONE_RATE or entry.count
-            entry.rate = learning_rate(age + 1, cursor.rate, cursor.rate_decays)
-        entry.count += 1
-        entry.tries += not cursor.plans
-        entry.value += entry.rate * (target - entry.value)
+def completion_target(discount: float, inside: float) -> float:
+    """Qc(ω, a) ← γᴺ (Qr + Qc)(ω′, a′): equation 2, and the second update rule. A return has no inside."""
+    return discount * inside
 
 
 @compiled
-def back_up(core: Core, level: Record, reward: float, inside: float, total: float) -> None:
-    """Updates the option that has just ended, from the best that can follow it in the same subroutine.
+def external_target(discount: float, inside: float, total: float) -> float:
+    """Qe(ω, a) ← γᴺ Qe(ω′, a′): equation 3, and the third and fourth rules, as all of a return's Q is external."""
+    return discount * (total - inside)
 
-    reward <- r;  completion <- discount * inside;  external <- discount * (total - inside).
-    Where nothing is decomposed, the external entry takes the reward too, and insides are zero.
+
+@compiled
+def td_update(value: float, target: float, step_size: float) -> float:
+    """Q ← (1 - α) Q + α target, the form of all four rules."""
+    return value + step_size * (target - value)
+
+
+@compiled
+def scheduled_step_size(updates: int) -> float:
+    """For an entry's n-th update. The second term keeps the upper levels of deep programs moving."""
+    return max(10 / (9 + updates), updates**-0.6)
+
+
+@compiled
+def tracking_step_size(mean_error: float, mean_square: float) -> float:
+    """The share of the TD errors that is bias and not noise (George and Powell 2006; Schaul and others 2013).
+
+    On a long horizon the target moves for long, and a step size that fell with visits alone would lose it.
     """
-    for_reward, for_completion, for_external = (
-        core.bindings[level.slots],
-        core.bindings[level.slots + 1],
-        core.bindings[level.slots + 2],
-    )
-    if for_reward != NOWHERE:
-        nudge(core, for_reward, reward)
-    if for_completion != NOWHERE:
-        nudge(core, for_completion, level.discount * inside)
-    if for_external != NOWHERE:
-        undivided = reward if for_completion == NOWHERE else 0.0
-        nudge(core, for_external, undivided + level.discount * (total - inside))
+    return mean_error * mean_error / mean_square if mean_square else 0.0
+
+
+@compiled
+def _update(core: Core, binding: int, target: float, weight: float) -> None:
+    number, cursor = core.bindings[binding], core.cursor[0]
+    entry = core.entries[number]
+    if entry.count < 0:
+        return
+    step_size, error = 1.0, target - entry.value
+    if cursor.rate_decays:
+        own = core.step_sizes[number]
+        if entry.count < UPDATES_AT_ONE_RATE or entry.count % UPDATES_AT_ONE_RATE == 0 or own.scheduled == 0:
+            own.scheduled = scheduled_step_size(entry.count + 1)
+        step_size = max(own.scheduled, tracking_step_size(own.mean_error, own.mean_square))
+        own.mean_error = td_update(own.mean_error, error, own.scheduled * min(weight, 1.0))
+        own.mean_square = td_update(own.mean_square, error * error, own.scheduled * min(weight, 1.0))
+    entry.count += 1
+    entry.visits += 1
+    entry.value = td_update(entry.value, target, min(cursor.rate * step_size * weight, 1.0))
+
+
+@compiled
+def update_option(core: Core, level: Record, reward: float, pseudo_reward: float, after: Record, ended: bool) -> None:
+    """Updates the entries of the option that has just ended. `after` has the values of a′, or zeros."""
+    binding, discount, weight = level.binding, level.discount, 1.0
+    is_call = core.options[level.option].callee != ACTION
+    if is_call and core.sizes[0].factored:
+        # E[γᴺV] / E[γᴺ] is a mean in which each sample weighs γᴺ.
+        _update(core, binding + FINAL_PSEUDO, discount * pseudo_reward if ended else 0.0, 1.0)
+        expected = level.expected_discount
+        discount, weight = 1.0, 0.0 if ended else discount / expected if expected > 0 else 1.0
+    _update(core, binding + REWARD, reward, 1.0)  # the first rule
+    _update(core, binding + COMPLETION, completion_target(discount, after.inside), weight)
+    undecomposed = reward if core.bindings[binding + COMPLETION] == NOWHERE else 0.0
+    _update(core, binding + EXTERNAL, undecomposed + external_target(discount, after.inside, after.total), weight)
+    if core.sizes[0].parts > DISCOUNT:
+        _update(core, binding + DISCOUNT, discount * after.discount, weight)
+        paid = discount * pseudo_reward if is_call else pseudo_reward  # a call's is paid at its return
+        _update(core, binding + PSEUDO, paid + discount * after.pseudo, weight)
+    values_changed(core)

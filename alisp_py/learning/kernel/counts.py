@@ -1,0 +1,129 @@
+"""The model-based learner's counts: for each option, what it paid, and what its subroutine was offered next.
+
+The model's states are *situations*: all that the tables can tell of a joint state. A *plain* one is a menu with its
+entries, and has a *slot* for each option. Any other is an earlier situation with one more of its menu's exits, and
+the situation that this exit returns to. An *edge* counts how often a slot has led to one situation. Joint states that
+the annotations pool are one situation, so they share their counts.
+"""
+
+from __future__ import annotations
+
+from alisp_py.learning.kernel.hash_table import key_of, place_of
+from alisp_py.learning.kernel.jit import compiled
+from alisp_py.learning.kernel.layout import ACTION, EXIT, NONE, TERMINAL, TO_EDGE, TO_SITUATION, Core, Record
+from alisp_py.learning.kernel.tables import binding_link, entry_at, has_room
+
+LISTED_EDGES = 4  # so many of a slot's edges are found by a search, and any others by hashing
+OFF_POLICY_WEIGHT = 1e-6  # such samples of a call count only while there are no others
+
+
+@compiled
+def add_situation(core: Core, menu: Record, row: int) -> bool:
+    """Gives a bound menu its plain situation, once its callees have theirs. False if that needs more room."""
+    if not has_room(core, menu.count + 1):
+        return False
+    sizes = core.sizes[0]
+    situation = core.situations[sizes.situations]
+    situation.menu, situation.row, situation.binding = menu.shape, row if menu.stateful else 0, menu.binding
+    situation.slots, situation.exit, situation.novelty = sizes.slots, NONE, 1.0 if menu.count else 0.0
+    for index in range(menu.count):
+        callee = core.options[menu.first + index].callee
+        core.slots[sizes.slots + index].callee = core.menus[callee].situation if callee >= 0 else 0
+    menu.situation = binding_link(core, menu, row).extra = sizes.situations
+    sizes.situations += 1
+    sizes.slots += menu.count
+    return True
+
+
+@compiled
+def with_exit(core: Core, before: int, index: int, after: int) -> int:
+    """The situation `before` with the exit at an index, which returns to the situation `after`."""
+    key, sizes = key_of(TO_SITUATION, before, after), core.sizes[0]
+    link = place_of(core.links, key)
+    if not link.key:
+        link.key, link.value = key, sizes.situations
+        situation, earlier = core.situations[link.value], core.situations[before]
+        situation.menu, situation.slots = earlier.menu, earlier.slots
+        situation.exit, situation.before, situation.after = index, before, after
+        situation.novelty = core.situations[after].novelty
+        sizes.situations += 1
+        sizes.links += 1
+    return link.value
+
+
+@compiled
+def name_situations(core: Core) -> bool:
+    """Adds the exits to the situations in `ahead`. False if that needs more room."""
+    last = index = 0
+    while index <= last:
+        menu = core.menus[core.ahead[index].menu]
+        for at in range(menu.first, menu.first + menu.count * menu.exits):
+            last += core.options[at].callee == EXIT
+        index += 1
+    if not has_room(core, last):
+        return False
+    for index in range(last, -1, -1):
+        here = core.ahead[index]
+        menu, child = core.menus[here.menu], here.children
+        for at in range(menu.count * menu.exits):
+            if core.options[menu.first + at].callee == EXIT:
+                here.situation = with_exit(core, here.situation, at, core.ahead[child].situation)
+                child += 1
+    return True
+
+
+@compiled
+def edge_of(core: Core, slot: int, successor: int) -> Record:
+    """The edge from a slot to a situation, made if it is new."""
+    sizes, number, last, searched = core.sizes[0], core.slots[slot].edges, 0, 0
+    while number and searched < LISTED_EDGES:
+        if core.edges[number].successor == successor:
+            return core.edges[number]
+        number, last, searched = core.edges[number].following, number, searched + 1
+    if searched == LISTED_EDGES:
+        link = place_of(core.links, key_of(TO_EDGE, slot, successor))
+        if link.key:
+            return core.edges[link.value]
+        link.key, link.value = key_of(TO_EDGE, slot, successor), sizes.edges
+        sizes.links += 1
+    edge = core.edges[sizes.edges]
+    edge.slot, edge.successor, edge.following = slot, successor, number
+    if last:
+        core.edges[last].following = sizes.edges
+    else:
+        core.slots[slot].edges = sizes.edges
+    sizes.edges += 1
+    return edge
+
+
+@compiled
+def count_transition(core: Core, number: int, successor: int, weight: float, discount: float) -> None:
+    slot, edge = core.slots[number], edge_of(core, number, successor)
+    slot.samples += 1
+    slot.weight += weight
+    edge.weight += weight
+    if edge.discount != discount:
+        edge.discount += weight / edge.weight * (discount - edge.discount)
+    # Exploration thus sees between two plans that it has been here.
+    slot.novelty += edge.weight / slot.weight * (core.situations[successor].novelty - slot.novelty)
+
+
+@compiled
+def count_option(core: Core, level: Record, reward: float, pseudo_reward: float, successor: int) -> None:
+    """Counts the option that has just ended.
+
+    Where a call ends depends on its callee's policy, which improves. So a sample of a call weighs the cube of
+    the time, which leaves nearly half of them in effect, and almost nothing if the callee explored.
+    """
+    slot, weight = core.slots[level.slot], 1.0
+    if core.options[level.option].callee != ACTION:
+        weight = float(core.cursor[0].steps) ** 3 * (1.0 if level.on_policy else OFF_POLICY_WEIGHT)
+        reward, pseudo_reward = 0.0, level.discount * pseudo_reward
+        if successor == TERMINAL and core.sizes[0].factored:
+            reward, pseudo_reward = pseudo_reward, 0.0  # a call has no reward, so its final pseudo-reward goes there
+    slot.rewards += weight * reward
+    slot.pseudo_rewards += weight * pseudo_reward
+    count_transition(core, level.slot, successor, weight, level.discount)
+    for part in range(core.sizes[0].parts):
+        entry = entry_at(core, level.binding + part)
+        entry.visits += entry.count >= 0

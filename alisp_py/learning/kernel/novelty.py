@@ -1,0 +1,80 @@
+"""The model-based learner's exploration: a second value function, whose reward is a count bonus.
+
+An option's *novelty* is the discounted mean of 1 / (1 + visits) over it and all that may follow it, through calls,
+returns and new episodes. No reward of the environment enters, so no scale of reward is needed.
+"""
+
+from __future__ import annotations
+
+from alisp_py.joint.schemes import EXTERNAL
+from alisp_py.learning.kernel.jit import compiled
+from alisp_py.learning.kernel.layout import EXIT, KNOWN, NONE, START, TERMINAL, Core, Record
+from alisp_py.learning.kernel.tables import entry_at
+
+DISCOUNT = 0.99
+UNTRIED = 2.0  # above any novelty, so that each option is tried before any is tried again
+
+
+@compiled
+def count_bonus(visits: int) -> float:
+    return 1 / (1 + visits)
+
+
+@compiled
+def option_novelty(core: Core, situation: Record, index: int) -> float:
+    """Of an action or a call in a plain situation. It has the visits of its least visited entry."""
+    slot, binding, visits = core.slots[situation.slots + index], situation.binding + core.sizes[0].parts * index, KNOWN
+    for part in range(EXTERNAL + 1):
+        visits = min(visits, entry_at(core, binding + part).visits)
+    if not visits:
+        return UNTRIED
+    bonus = count_bonus(visits)
+    onward = core.situations[slot.callee].novelty if slot.callee else slot.novelty if slot.samples else bonus
+    return (1 - DISCOUNT) * bonus + DISCOUNT * onward
+
+
+@compiled
+def update_novelty(core: Core, situation: Record) -> None:
+    """That of its most novel option."""
+    if situation.exit != NONE:
+        situation.novelty = max(core.situations[situation.before].novelty, core.situations[situation.after].novelty)
+        return
+    menu, most = core.menus[situation.menu], 0.0
+    for index in range(menu.count):
+        if core.options[menu.first + index].callee != EXIT:
+            most = max(most, option_novelty(core, situation, index))
+    situation.novelty = min(most, 1.0)
+
+
+@compiled
+def _back_up(core: Core, slot: Record) -> None:
+    total, number = 0.0, slot.edges
+    while number:
+        edge = core.edges[number]
+        total += edge.weight * core.situations[edge.successor].novelty
+        number = edge.following
+    slot.novelty = total / slot.weight
+
+
+@compiled
+def iterate_novelty(core: Core, tolerance: float, most: int) -> int:
+    """Sweeps as value iteration does, and gives their number.
+
+    The end of an episode is worth the next start. Otherwise exploring would avoid the goal.
+    """
+    count, sweep, settled = core.sizes[0].situations, 0, not core.slots[START].samples
+    while sweep < most and not settled:
+        settled = True
+        _back_up(core, core.slots[START])
+        core.situations[TERMINAL].novelty = core.slots[START].novelty
+        for at in range(TERMINAL + 1, count):
+            situation = core.situations[at if sweep % 2 else count - at]
+            for index in range(core.menus[situation.menu].count if situation.exit == NONE else 0):
+                slot = core.slots[situation.slots + index]
+                if slot.samples and not slot.callee:
+                    _back_up(core, slot)
+            before = situation.novelty
+            update_novelty(core, situation)
+            settled = settled and abs(situation.novelty - before) <= tolerance * before
+        sweep += 1
+    return sweep

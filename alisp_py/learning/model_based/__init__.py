@@ -1,1 +1,0 @@
-"""The learner that keeps what it has seen, and practises on that."""

@@ -1,0 +1,139 @@
+"""When the model-based learner plans, and for how long. The kernel's `counts` and `value_iteration` say how."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import asdict, dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from alisp_py.joint.keys import TableName
+from alisp_py.joint.policy import Table
+from alisp_py.learning.kernel import layout
+from alisp_py.learning.kernel.loop import MAX_DISCOUNT
+from alisp_py.learning.planning.saved_counts import restore_counts, saved_counts
+from alisp_py.learning.planning.time_limit import discounts_for, within_limit
+from alisp_py.learning.run import Run
+from alisp_py.learning.tabular import Tabular
+
+
+class PlanningSettings(NamedTuple):
+    """Work is counted in the situations, slots and edges that sweeps pass, so that a seed decides everything."""
+
+    growth: float = 0.02  # of the experience, between two plans; values shrink by as much, as they may be so far off
+    tolerance: float = 1e-3  # for a plan, which the next one goes on from
+    final_tolerance: float = 1e-7
+    least_sweeps: int = 8  # a plan waits until it can afford so many, or the experience has doubled
+    most_sweeps: int = 5_000  # values that are unbounded never settle
+    early_steps: int = 20_000  # while samples are few, each is worth much work
+    early_work: int = 2_000  # for each of those steps
+    real_work: int = 60  # for any other real step: a small share of what the step costs
+    simulated_work: int = 3  # and for one that is drawn from a model
+    final_work: int = 200_000_000  # about a second
+    trusted_visits: int = 100  # at most, for a value from elsewhere; it stays until it has as many samples
+
+
+SETTINGS = PlanningSettings()
+
+
+@dataclass
+class Schedule:
+    planned_at: int = 0  # in counted steps
+    due_at: int = 1
+    credit: int = 0  # work that may still be spent
+    power: float = 1.0  # of every discount, which is how the time limit enters
+    power_due_at: int = 1
+    truncations: int = 0  # when the power was last chosen
+
+
+class Planner(Tabular):
+    def __init__(self, run: Run) -> None:
+        super().__init__(run)
+        self.schedule = Schedule()
+        self._first = run.get("steps")  # the counts begin here
+
+    @property
+    def steps_left(self) -> int:  # type: ignore[override]
+        return self.schedule.due_at - self._steps
+
+    def pause(self) -> None:
+        schedule, steps, size = self.schedule, self._steps, self._size
+        schedule.credit += self._allowance(steps) - self._allowance(schedule.planned_at)
+        if steps >= schedule.power_due_at:
+            if schedule.power != 1 or self.run.get("truncations") > schedule.truncations:
+                self._mind_time_limit(schedule, SETTINGS.tolerance)
+            schedule.power_due_at, schedule.truncations = 2 * steps, self.run.get("truncations")
+        self._iterate_values(schedule, SETTINGS.tolerance)
+        schedule.credit -= size * self.run.call("iterate_novelty", SETTINGS.tolerance, self._sweeps(schedule))
+        lacking, rate = (
+            2 * SETTINGS.least_sweeps * size - schedule.credit,
+            self._allowance(steps + 1) - self._allowance(steps),
+        )
+        schedule.planned_at = steps
+        schedule.due_at = steps + max(math.ceil(SETTINGS.growth * steps), min(lacking // rate, steps))
+
+    def final_snapshot(self) -> Any:
+        with self.using(self.snapshot()):
+            schedule = replace(self.schedule, credit=SETTINGS.final_work)
+            if not self._mind_time_limit(schedule, SETTINGS.final_tolerance):
+                self._iterate_values(schedule, SETTINGS.final_tolerance)
+            return self.snapshot()
+
+    def start_from(self, tables: dict[TableName, Table]) -> None:
+        most = SETTINGS.trusted_visits
+        super().start_from({name: each._replace(counts=np.minimum(each.counts, most)) for name, each in tables.items()})
+
+    def memory(self) -> dict[str, Any]:
+        counts = saved_counts(self.graph) | {"steps": self._steps}
+        return super().memory() | {"counts": counts, "schedule": asdict(self.schedule)}
+
+    def recall(self, memory: dict[str, Any]) -> None:
+        super().recall(memory)
+        restore_counts(self.run, memory["counts"], self.table_numbers, self.row_numbers)
+        self._first = self.run.get("steps") - int(memory["counts"]["steps"])
+        schedule = Schedule(**{name: type(kind)(memory["schedule"][name]) for name, kind in asdict(Schedule()).items()})
+        if not (0 <= schedule.planned_at <= self._steps <= schedule.due_at and 1 <= schedule.power < math.inf):
+            raise ValueError("the schedule is out of range")
+        self.schedule = schedule
+
+    @property
+    def _steps(self) -> int:
+        return self.run.get("steps") - self._first
+
+    @property
+    def _size(self) -> int:
+        return sum(self.graph.sizes[["situations", "slots", "edges"]].item())
+
+    def _allowance(self, steps: int) -> int:
+        work = SETTINGS.simulated_work if self.run.get("simulates") else SETTINGS.real_work
+        return work * steps + SETTINGS.early_work * min(steps, SETTINGS.early_steps)
+
+    def _sweeps(self, schedule: Schedule) -> int:
+        """Half of the credit, so that some is left for whatever comes next."""
+        return min(max(schedule.credit // 2 // self._size, SETTINGS.least_sweeps), SETTINGS.most_sweeps)
+
+    def _iterate_values(self, schedule: Schedule, tolerance: float) -> None:
+        means = np.zeros(len(self.graph.used("entries")), layout.MEAN)
+        shrink = 1 - SETTINGS.growth if self.graph.task.discount == schedule.power == 1 else 1.0
+        sweeps = self.run.call("iterate_values", means, schedule.power, shrink, tolerance, self._sweeps(schedule))
+        schedule.credit -= sweeps * self._size
+
+    def _mind_time_limit(self, schedule: Schedule, tolerance: float) -> bool:
+        """With no declared discount, plans with the one whose policy earns most within the limit, by the counts."""
+        task = self.graph.task
+        if task.discount_declared:
+            return False
+        plans = []
+        for discount in discounts_for(task.episode_limit):
+            schedule.power = math.log(discount) / math.log(MAX_DISCOUNT) if discount < 1 else 1.0
+            self._iterate_values(schedule, tolerance)
+            estimate = within_limit(self.run, task.episode_limit)
+            schedule.credit -= estimate.work
+            if not plans and not estimate.is_cut_short:
+                return True
+            if not plans or estimate.beats(plans[0]):
+                plans = [estimate, schedule.power, self.snapshot()]
+        _, schedule.power, best = plans
+        self.restore(best)
+        return True
