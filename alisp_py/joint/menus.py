@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import sys
 from dataclasses import dataclass
-from numbers import Real
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 from alisp_py.diagnostics import ALispError, Span
@@ -165,7 +165,7 @@ class Menus:
         with self.reading(state, frame):
             runtime.globals = list(frame.memory.globals)
             paid = runtime.call(function, *stop.items[-1] or ())
-            if not isinstance(paid, Real) or not abs(paid) <= sys.float_info.max:
+            if not isinstance(paid, int | float | Fraction) or not abs(paid) <= sys.float_info.max:
                 raise ALispError(f"a pseudo-reward must be a number, not {brief(paid)}", function.span)
         return float(paid)
 

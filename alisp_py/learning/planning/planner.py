@@ -13,7 +13,7 @@ from alisp_py.joint.policy import Table
 from alisp_py.learning.kernel import layout
 from alisp_py.learning.kernel.loop import MAX_DISCOUNT
 from alisp_py.learning.planning.saved_counts import restore_counts, saved_counts
-from alisp_py.learning.planning.time_limit import discounts_for, within_limit
+from alisp_py.learning.planning.time_limit import Estimate, discounts_for, within_limit
 from alisp_py.learning.run import Run
 from alisp_py.learning.tabular import Tabular
 
@@ -124,16 +124,17 @@ class Planner(Tabular):
         task = self.graph.task
         if task.discount_declared:
             return False
-        plans = []
+        best: tuple[Estimate, float, Any] | None = None
         for discount in discounts_for(task.episode_limit):
             schedule.power = math.log(discount) / math.log(MAX_DISCOUNT) if discount < 1 else 1.0
             self._iterate_values(schedule, tolerance)
             estimate = within_limit(self.run, task.episode_limit)
             schedule.credit -= estimate.work
-            if not plans and not estimate.is_cut_short:
+            if not best and not estimate.is_cut_short:
                 return True
-            if not plans or estimate.beats(plans[0]):
-                plans = [estimate, schedule.power, self.snapshot()]
-        _, schedule.power, best = plans
-        self.restore(best)
+            if not best or estimate.beats(best[0]):
+                best = estimate, schedule.power, self.snapshot()
+        assert best
+        _, schedule.power, snapshot = best
+        self.restore(snapshot)
         return True
