@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from alisp_py.api.choice_env import ChoiceEnv
     from alisp_py.api.choice_spaces import ChoiceSpaces
     from alisp_py.api.hierarchy import Hierarchy
+    from alisp_py.completion.complete import Completion
     from alisp_py.environments.boundary import Environment
     from alisp_py.exact.derive.derive import Derivation
     from alisp_py.exact.explain.explain import Explanation
@@ -250,6 +251,25 @@ class Program:
         from alisp_py.exact.derive.derive import derive
 
         return derive(self.task, overridden(self.task, self.task.source.path))
+
+    @exclusive
+    def complete(
+        self,
+        policy: Policy | PathLike,
+        *,
+        max_rules: int | None = None,
+        seed: int = 0,
+        callback: Callable[[int, int], object] | None = None,
+    ) -> Completion:
+        """This program with a few rules in place of each choice, and each `tune` set. It needs no policy.
+
+        callback: is given the number of programs tried so far, and the latest one's number of rules.
+        """
+        from alisp_py.api.preamble import overridden
+        from alisp_py.completion.complete import complete
+
+        settings = overridden(self.task, self.task.source.path)
+        return complete(self.task, as_policy(policy), settings, max_rules=max_rules, seed=seed, callback=callback)
 
     @exclusive
     def as_env(

@@ -22,6 +22,7 @@ COMMANDS = {
     "compare": "Learn",
     "discover": "Learn",
     "reproduce": "Learn",
+    "complete": "Deploy",
     "solve": "Analyse",
     "explain": "Analyse",
     "check": "Analyse",

@@ -1,0 +1,130 @@
+"""From a program and its policy to the finished program."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from alisp_py.atomic_write import write_whole
+from alisp_py.completion.judge import Judge, Rules
+from alisp_py.completion.rewriter import Rewriter
+from alisp_py.completion.search import Search
+from alisp_py.completion.settings import SETTINGS
+from alisp_py.completion.simulation import FAILURE, Estimate
+from alisp_py.diagnostics import ALispError, Diagnostic, Source, whole_number
+from alisp_py.joint.following import greedy_for
+from alisp_py.joint.policy import Policy
+from alisp_py.joint.task import Task
+from alisp_py.language.runtime import deep_stack
+from alisp_py.syntax.edits import with_settings
+from alisp_py.syntax.paths import relocated
+
+
+@dataclass(repr=False)
+class Completion:
+    """A finished program. `rules` counts the leaves of all the conditionals that have replaced choices.
+
+    The two returns are exact, or else the means of `episodes` on the same fresh seeds. `tolerance` is what the
+    finished program was allowed to lose.
+    """
+
+    source: Source
+    rules: int
+    mean_return: float
+    trained_mean_return: float
+    tolerance: float
+    episodes: int
+    standard_error: float  # of the difference
+    seconds: float
+    diagnostics: list[Diagnostic]
+
+    @property
+    def text(self) -> str:
+        return self.source.text
+
+    @property
+    def exact(self) -> bool:
+        return not self.episodes
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        write_whole(path, relocated(self.source, Path(path)))
+
+    def to_json(self) -> dict[str, Any]:
+        names = "rules mean_return trained_mean_return tolerance exact episodes standard_error seconds text"
+        return {name: getattr(self, name) for name in names.split()}
+
+    def __repr__(self) -> str:
+        how = "exact" if self.exact else f"over {self.episodes:,} fresh episodes"
+        error = "" if self.exact else f" ± {self.standard_error:.2g}"
+        return (
+            f"mean return {self.mean_return:.6g} ({how})\n"
+            f"trained     {self.trained_mean_return:.6g}\n"
+            f"lost        {self.trained_mean_return - self.mean_return:z.3g}{error}, of {self.tolerance:.3g} allowed\n"
+            f"rules       {self.rules:,}, found in {self.seconds:.1f} s"
+        )
+
+
+@deep_stack
+def complete(
+    task: Task,
+    policy: Policy,
+    settings: Mapping[str, str | None],
+    *,
+    max_rules: int | None = None,
+    seed: int = 0,
+    callback: Callable[[int, int], object] | None = None,
+) -> Completion:
+    """`settings` are the top-level forms that say what was given from outside; None where no form can."""
+    began = time.perf_counter()
+    most = None if max_rules is None else whole_number("the number of rules", max_rules, 0)
+    if policy.scheme.flat:
+        raise ALispError(f"this policy was made by {policy.origin}, which sets the program and its choices aside")
+    judge = Judge(greedy_for(task, policy), whole_number("the seed", seed, 0))
+    task = judge.task
+    rewriter = Rewriter(task, {label: samples.terms for label, samples in judge.samples.items()})
+
+    def confirm(rules: Rules) -> Estimate:
+        overrides = replace(task.overrides, env=task.environment, constants=None)
+        finished = Task(replace(task.source, text=rewriter.text(rules)), overrides)
+        for choice in finished.linked.choices.values():
+            hint = "write the choice out, or let the macro's template hold it"
+            span = judge.samples[choice.label.name].terms.choice.span
+            raise ALispError(
+                f"the choice `{choice.label}` is written in a way that cannot be replaced", span, hints=[hint]
+            )
+        return judge.confirm(rules, finished)
+
+    search = Search(judge, rewriter.size, confirm, callback or (lambda *_: None))
+    least = rewriter.size(search.fewest())
+    if most is not None and most < least:
+        raise ALispError(f"each choice needs a rule, so the program cannot have fewer than {least}, as asked: {most}")
+    found = search.run(least + SETTINGS.most_rules if most is None else most)
+    estimate, tolerance = found.estimate, float(judge.tolerances[0])
+    if estimate.loss >= FAILURE and estimate.finished == float("-inf"):
+        raise ALispError("no rules were found that always lead to a legal action", hints=[_hint(most)])
+    text = with_settings(
+        replace(task.source, text=rewriter.text(found.rules)), {k: v for k, v in settings.items() if v}
+    )
+    diagnostics = [] if estimate.passes else [_costly(estimate, tolerance, found.size, most)]
+    if None in settings.values():
+        message = "the environment cannot be written into the program: give it again when loading that"
+        diagnostics.append(Diagnostic(message, severity="warning"))
+    figures = estimate.finished, estimate.trained, tolerance, estimate.episodes, estimate.error * tolerance
+    return Completion(replace(task.source, text=text), found.size, *figures, time.perf_counter() - began, diagnostics)
+
+
+def _costly(estimate: Estimate, tolerance: float, size: int, most: int | None) -> Diagnostic:
+    lost = estimate.trained - estimate.finished
+    cost = f"{lost:.3g} of the mean return, where {tolerance:.3g} is" if lost > tolerance else "more value than is"
+    message = f"the best program that was found, with {size:,} rule{'' if size == 1 else 's'}, costs {cost} allowed"
+    return Diagnostic(message, severity="warning", hints=(_hint(most),))
+
+
+def _hint(most: int | None) -> str:
+    if most is not None:
+        return "allow more rules"
+    return "rules can test features and named variables: add a `deffeature` for what the choices depend on"

@@ -1,0 +1,193 @@
+"""Decision lists (Rivest 1987), fitted to what each result would cost in each sample."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from alisp_py.completion.comparisons import Comparison, Table
+from alisp_py.completion.settings import SETTINGS
+from alisp_py.completion.terms import Term
+from alisp_py.mdp.arrays import Bools, Floats, Ints
+
+# A partial test is judged by its gains less these multiples of its losses: `and` removes losses, `or` adds gains.
+LOSS_WEIGHTS = np.array([0.05, 0.3, 1.0, 5.0], np.float32)
+FLOPS_PER_STEP = 400_000  # about what takes as long as a step of an episode
+
+
+class Test(NamedTuple):
+    """Up to three comparisons, joined from the left: the second connective takes all that is before it."""
+
+    comparisons: tuple[Comparison, ...]
+    connectives: tuple[str, ...] = ()
+
+    @property
+    def complexity(self) -> float:
+        return sum(each.complexity for each in self.comparisons) + (len(set(self.connectives)) > 1)
+
+    def holds(self, table: Table) -> Bools:
+        result = table.holds(self.comparisons[0])
+        for connective, comparison in zip(self.connectives, self.comparisons[1:], strict=True):
+            result = result & table.holds(comparison) if connective == "and" else result | table.holds(comparison)
+        return result
+
+    def __str__(self) -> str:
+        texts = [str(each) for each in self.comparisons]
+        if len(set(self.connectives)) > 1:
+            return f"({self.connectives[1]} {texts[2]} ({self.connectives[0]} {' '.join(sorted(texts[:2]))}))"
+        return f"({self.connectives[0]} {' '.join(sorted(texts))})" if self.connectives else texts[0]
+
+
+class Rule(NamedTuple):
+    test: Test
+    result: Term
+
+
+class DecisionList(NamedTuple):
+    """The result of the first rule whose test holds, or else the default."""
+
+    rules: tuple[Rule, ...]
+    default: Term
+
+    @property
+    def complexity(self) -> float:
+        return self.default.complexity + sum(test.complexity + result.complexity for test, result in self.rules)
+
+    def spliced(self, start: int, stop: int, *rules: Rule) -> DecisionList:
+        return DecisionList((*self.rules[:start], *rules, *self.rules[stop:]), self.default)
+
+    def shorter(self) -> Iterator[DecisionList]:
+        """Each list with one rule less."""
+        yield from (self.spliced(at, at + 1) for at in range(len(self.rules)))
+        if self.rules:
+            yield DecisionList(self.rules[:-1], self.rules[-1].result)
+
+
+class Fitter:
+    """Fits lists to one table of samples. `work` adds up what that has cost, in steps."""
+
+    def __init__(self, table: Table, costs: dict[Term, Floats], price: float) -> None:
+        """`costs` are weighted already. `price` is the cost of a unit of complexity."""
+        self.table, self.price, self.work = table, price, 0.0
+        self.costs, self.results = costs, _most_useful(costs)
+        self._complexity = np.array([each.complexity for each in table.comparisons], np.float32)
+
+    def cost(self, fitted: DecisionList) -> float:
+        return float(self._costs(fitted)[0].sum()) + self.price * fitted.complexity
+
+    def constant(self) -> DecisionList:
+        return min((DecisionList((), result) for result in self.results), key=self.cost)
+
+    def grown(self, fitted: DecisionList, among: Bools | None = None) -> DecisionList | None:
+        """With the rule that saves the most, wherever in the list. None if none saves anything.
+
+        `among` marks the comparisons that it may use.
+        """
+        current, deciding = self._costs(fitted)
+        places = list(product(range(len(fitted.rules) + 1), self.results))
+        gains = np.array([(current - self.costs[result]) * (deciding >= at) for at, result in places], np.float32)
+        if not len(self.table.comparisons) or gains.max() <= 0:
+            return None
+        promise = (np.maximum(gains, LOSS_WEIGHTS[1] * gains) @ self.table.matrix.T).max(axis=1)
+        self.work += gains.size * len(self.table.comparisons) / FLOPS_PER_STEP
+        best, most = None, 0.0
+        for number in np.argsort(-promise, kind="stable")[: SETTINGS.insertions]:
+            at, result = places[number]
+            charge = self.price * result.complexity
+            if np.maximum(gains[number], 0).sum() - charge > most:
+                test, gain = self._best_test(gains[number], among)
+                if gain - charge > most:
+                    best, most = fitted.spliced(at, at, Rule(test, result)), gain - charge
+        return best
+
+    def refitted(self, fitted: DecisionList) -> DecisionList:
+        """Each rule in turn gets the best test that it can have beside the others, and the default the best result."""
+        for at in range(len(fitted.rules)):
+            result = fitted.rules[at].result
+            without, deciding = self._costs(fitted.spliced(at, at + 1))
+            gains = ((without - self._cost_of(result)) * (deciding >= at)).astype(np.float32)
+            if len(self.table.comparisons):
+                changed = fitted.spliced(at, at + 1, Rule(self._best_test(gains, None)[0], result))
+                fitted = min(fitted, changed, key=self.cost)
+        return min(fitted, *(DecisionList(fitted.rules, result) for result in self.results), key=self.cost)
+
+    def _cost_of(self, result: Term) -> Floats:
+        """A result of an earlier table that this one lacks is as bad as any."""
+        return self.costs[result] if result in self.costs else np.max([*self.costs.values()], axis=0)
+
+    def _costs(self, fitted: DecisionList) -> tuple[Floats, Ints]:
+        """What the list costs in each sample, and which of its rules decides there."""
+        costs, deciding = self._cost_of(fitted.default), np.full(self.table.size, len(fitted.rules))
+        for at, (test, result) in reversed(list(enumerate(fitted.rules))):
+            holds = test.holds(self.table)
+            costs, deciding[holds] = np.where(holds, self._cost_of(result), costs), at
+        return costs, deciding
+
+    def _best_test(self, gains: NDArray[np.float32], among: Bools | None) -> tuple[Test, float]:
+        """The test that holds for the most gain, less the price of its complexity, by beam search."""
+        comparisons, rows = self.table.comparisons, np.flatnonzero(gains)
+        matrix, gains = self.table.matrix.take(rows, axis=1), gains[rows]
+        charges = self.price * self._complexity + (0 if among is None else np.where(among, 0, np.float32(1e30)))
+        sides = np.array([np.maximum(gains, 0), np.maximum(-gains, 0)])  # gains and losses
+        single = sides @ matrix.T
+        # Each level holds every way to join a test of the beam to one more comparison.
+        beam: list[tuple[Test | None, str, float]] = [(None, "", 0.0)]
+        sums, truths = single[:, None, :], np.zeros((1, len(rows)), np.float32)
+        best, most = Test(comparisons[:1]), -np.inf
+        for level in range(3):
+            charged = np.array([charge for *_, charge in beam], np.float32)[:, None] + charges
+            gained, lost = (sums[0] - charged).ravel(), sums[1].ravel()
+            picked = [int(np.argmax(gained - lost))]
+            picked += [] if level == 2 else _distinct_best(gained, lost)
+            parents, added = np.divmod(picked, len(comparisons))
+            tests = [
+                _joined(beam[at][0], beam[at][1], comparisons[each]) for at, each in zip(parents, added, strict=True)
+            ]
+            if (gain := gained[picked[0]] - lost[picked[0]]) > most:
+                best, most = tests[0], float(gain)
+            if level == 2:
+                break
+            is_and = np.array([beam[at][1] == "and" for at in parents])[:, None]
+            truths = np.where(is_and, truths[parents] * matrix[added], np.maximum(truths[parents], matrix[added]))
+            both = (sides[:, None, :] * truths) @ matrix.T
+            own = (sides @ truths.T)[:, :, None]
+            sums, truths = np.concatenate([both, own + single[:, None, :] - both], axis=1), np.tile(truths, (2, 1))
+            beam = [
+                (test, connective, self.price * _joined(test, connective, None).complexity)
+                for connective in ("and", "or")
+                for test in tests
+            ]
+            self.work += 10 + 4 * len(tests) * matrix.size / FLOPS_PER_STEP
+        return best, most
+
+
+def _joined(test: Test | None, connective: str, comparison: Comparison | None) -> Test:
+    added = () if comparison is None else (comparison,)
+    return Test((*test.comparisons, *added), (*test.connectives, connective)) if test else Test(added)
+
+
+def _distinct_best(gained: NDArray[np.float32], lost: NDArray[np.float32]) -> list[int]:
+    """The best few under each weighting of losses. Tests with the same losses and gains are most likely the same."""
+    found: dict[tuple[float, float], int] = {}
+    count = min(2 * SETTINGS.beam, len(gained))
+    for scores in LOSS_WEIGHTS[:, None] * lost - gained:
+        top = np.argpartition(scores, count - 1)[:count]
+        top, room = top[np.argsort(scores[top], kind="stable")], len(found) + SETTINGS.beam
+        for at, key in zip(top.tolist(), zip(gained[top].tolist(), lost[top].tolist(), strict=True), strict=True):
+            if len(found) < room:
+                found.setdefault(key, at)
+    return list(found.values())
+
+
+def _most_useful(costs: dict[Term, Floats]) -> list[Term]:
+    """Of results that cost the same everywhere, the plainest. Then those that are best in the most samples."""
+    distinct: dict[bytes, Term] = {}
+    for result in sorted(costs, key=lambda each: each.complexity):
+        distinct.setdefault(costs[result].tobytes(), result)
+    least = np.min([costs[result] for result in distinct.values()], axis=0)
+    useful = sorted(distinct.values(), key=lambda each: -np.count_nonzero(costs[each] <= least))[: SETTINGS.results]
+    return [result for result in distinct.values() if result in useful]

@@ -1,0 +1,172 @@
+"""The data of DAgger (Ross, Gordon and Bagnell 2011): where programs stood at a choice, and what the policy advises.
+
+As in VIPER (Bastani, Pu and Solar-Lezama 2018), a mistake counts by what it costs: the option's advantage.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from math import inf
+
+import numpy as np
+
+from alisp_py.completion.comparisons import Table
+from alisp_py.completion.decision_lists import Fitter
+from alisp_py.completion.settings import SETTINGS
+from alisp_py.completion.terms import ORDINALS, Term, Terms, is_literal, literal
+from alisp_py.diagnostics import ALispError
+from alisp_py.joint.greedy import LAST_RESORT, Greedy
+from alisp_py.joint.stepper import Position, Stepper
+from alisp_py.joint.task import Task
+from alisp_py.language.machine import Choosing
+from alisp_py.syntax.data import Cons, T, Value
+
+FAILED = object()  # in place of a value, where evaluating a term is an error
+BARRED = 30  # an option that cannot be taken costs as much as so many of the worst mistakes
+
+
+@dataclass(slots=True, eq=False)
+class Sample:
+    """`costs` is infinite for an option that cannot be taken, and NaN for one that training never tried."""
+
+    values: tuple[Value, ...]  # of the terms that may be tested, and then of those that may be given
+    options: tuple[Value, ...]  # the elements of a `choose`, or the numbers of a `choice`'s forms
+    costs: list[float]
+    best: int
+    trained: float = 0.0  # visits in an episode of the trained program
+    finished: float = 0.0  # those of the programs tried since, the latest counting most
+
+
+class Samples:
+    """Those of one choice."""
+
+    def __init__(self, terms: Terms, greedy: Greedy) -> None:
+        self.terms, self.greedy = terms, greedy
+        self._terms = [*terms.tested, *terms.given]
+        self._functions = [terms.function(term.text) for term in self._terms]
+        self._at: dict[Position, Sample] = {}
+        self._alike: dict[tuple[object, ...], Sample] = {}  # positions that rules cannot tell apart share a sample
+
+    def __iter__(self) -> Iterator[Sample]:
+        return iter(self._alike.values())
+
+    def at(self, position: Position) -> Sample:
+        sample = self._at.get(position)
+        if sample is None:
+            sample = self._new(position)
+            sample = self._alike.setdefault((sample.values, sample.options, str(sample.costs)), sample)
+            if not is_transient(self.terms.task):
+                self._at[position] = sample
+        return sample
+
+    def fitter(self, tolerance: float, imitation: float) -> Fitter | None:
+        """`imitation` is a further cost of any option but the policy's. None if there are no samples."""
+        samples = sorted(self, key=lambda each: -(each.trained + each.finished))[: SETTINGS.samples]
+        if not samples:
+            return None
+        columns = dict(zip(self._terms, zip(*(each.values for each in samples), strict=True), strict=True))
+        columns = {term: values for term, values in columns.items() if not any(each is FAILED for each in values)}
+        tested = {term: columns[term] for term in self.terms.tested if term in columns}
+        tested |= _components(tested) | self._memberships(samples)
+        weights = np.array([each.trained + each.finished for each in samples]) / 2
+        worst = max((cost for each in samples for cost in each.costs if 0 < cost < inf), default=tolerance) + imitation
+        costs = {}
+        for result, values in self._results(samples, columns | tested):
+            cost = np.array([_cost(sample, value, imitation) for sample, value in zip(samples, values, strict=True)])
+            barred = BARRED * worst * np.maximum(weights, weights.mean())
+            costs[result] = np.where(np.isinf(cost), barred, weights * np.nan_to_num(cost, nan=worst, posinf=0))
+        return Fitter(Table(tested, len(samples)), costs, SETTINGS.plainness * tolerance)
+
+    def _new(self, position: Position) -> Sample:
+        stop, values = position.stop, []
+        assert isinstance(stop, Choosing)
+        with self.terms.stepper.menus.reading(position.state, stop.options[0]):
+            inputs = self.terms.inputs(position)
+            for function in self._functions:
+                try:
+                    values.append(function(inputs))
+                except ALispError:
+                    values.append(FAILED)
+        ranks = advice(self.greedy, self.terms.stepper, position)
+        top = max(ranks)
+        costs = [inf if rank == -inf else top - rank if top - rank < LAST_RESORT / 2 else np.nan for rank in ranks]
+        return Sample(tuple(values), stop.elements or tuple(range(len(ranks))), costs, ranks.index(top))
+
+    def _memberships(self, samples: Sequence[Sample]) -> dict[Term, tuple[Value, ...]]:
+        """Where a list varies, a rule may have to ask whether its result is on offer."""
+        counts = Counter(option for sample in samples for option in set(sample.options))
+        return {
+            Term(f"(member {literal(option)} {self.terms.options})", 0.5): tuple(
+                T if option in sample.options else None for sample in samples
+            )
+            for option, count in sorted(counts.items(), key=lambda item: (-item[1], literal(item[0])))[
+                : SETTINGS.results
+            ]
+            if count < len(samples) and is_literal(option) and not isinstance(option, Cons | str)
+        }
+
+    def _results(
+        self, samples: Sequence[Sample], columns: dict[Term, tuple[Value, ...]]
+    ) -> Iterator[tuple[Term, Sequence[Value]]]:
+        """What a rule may give, with its value in each sample."""
+        if not self.terms.choice.operands:
+            yield from ((Term(str(number)), [number] * len(samples)) for number in samples[0].options)
+            return
+        best = [sample.options[sample.best] for sample in samples]
+        constants = Counter(best) + Counter(samples[0].options)
+        for value, _ in constants.most_common(4 * SETTINGS.results):
+            if is_literal(value):
+                yield Term(literal(value)), [value] * len(samples)
+        varies = any(sample.options != samples[0].options for sample in samples) or not all(map(is_literal, constants))
+        for term, values in columns.items():
+            if varies or term not in self.terms.given:
+                yield Term(term.text, term.complexity + 0.1), values
+            if {*map(type, best), *map(type, values)} == {int} and term not in self.terms.given:
+                # What tops a quantity up to a level, as orders do with stock.
+                levels = Counter(amount + value for amount, value in zip(best, values, strict=True) if amount > 0)
+                for level, _ in levels.most_common(3):
+                    yield Term(f"(max 0 (- {level} {term}))", 3.0), [max(0, level - value) for value in values]
+
+
+def advice(greedy: Greedy, stepper: Stepper, position: Position) -> list[float]:
+    """The policy's rank of each option, or -inf if it cannot be taken."""
+    assert isinstance(position.stop, Choosing)
+    allowed, worths = stepper.allowed(position), greedy.choice(position.stack, position.stop, position.state)
+    return [max(worth.rank, -3 * LAST_RESORT) if at in allowed else -inf for at, worth in enumerate(worths)]
+
+
+def is_transient(task: Task) -> bool:
+    """Whether no state is ever met again, so that nothing is worth remembering about one."""
+    return task.states.transient or (task.threaded and not task.environment.model)
+
+
+def index_of(value: Value, options: tuple[Value, ...]) -> int | None:
+    """Lisp tells 1 from 1.0, and Python does not."""
+    at = options.index(value) if value in options else None
+    return at if at is not None and isinstance(value, float) == isinstance(options[at], float) else None
+
+
+def _cost(sample: Sample, value: Value, imitation: float) -> float:
+    at = index_of(value, sample.options)
+    return inf if at is None else sample.costs[at] + (0 if at == sample.best else imitation)
+
+
+def _components(columns: dict[Term, tuple[Value, ...]]) -> dict[Term, tuple[Value, ...]]:
+    """The elements of the terms that are lists of one length, and their elements in turn."""
+    found = {}
+    for term, values in columns.items():
+        if all(isinstance(value, Cons) and is_proper(value) for value in values):
+            rows = [tuple(value) for value in values]
+            if len(set(map(len, rows))) == 1 and len(rows[0]) <= SETTINGS.categories:
+                for at, column in enumerate(zip(*rows, strict=True)):
+                    text = f"({ORDINALS[at]} {term})" if len(rows[0]) <= 4 else f"(nth {at} {term})"
+                    found[Term(text, term.complexity + 0.3)] = column
+    return found | _components(found) if found else {}
+
+
+def is_proper(value: Value) -> bool:
+    while isinstance(value, Cons):
+        value = value.cdr
+    return value is None

@@ -1,0 +1,19 @@
+"""Joining a policy to its program, to read it out without the kernel."""
+
+from __future__ import annotations
+
+from alisp_py.joint.fingerprint import Fingerprint
+from alisp_py.joint.greedy import Greedy, Tables
+from alisp_py.joint.keys import Keys
+from alisp_py.joint.menus import Menus
+from alisp_py.joint.policy import Policy
+from alisp_py.joint.task import Task
+
+
+def greedy_for(task: Task, policy: Policy) -> Greedy:
+    """Refuses a policy that does not fit. The result's task has the policy's constants."""
+    task = task.with_constants(policy.constants)
+    policy.fingerprint.require_fit(Fingerprint.of(task, policy.scheme))
+    menus = Menus(task, policy.scheme)
+    rows = {name: dict(zip(table.rows, table.values.tolist(), strict=True)) for name, table in policy.tables.items()}
+    return Greedy(menus, Tables(Keys(menus), rows))

@@ -1,0 +1,179 @@
+"""The greedy rule in plain Python: what a policy says that each option is worth, and which one it takes.
+
+The kernel applies the same rule to arrays, and a property test holds the two equal. This one serves whatever reads
+a policy out, and is copied into exported agents, so it uses only the standard library.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from math import inf
+from typing import NamedTuple
+
+from alisp_py.joint.keys import Keys, TableName
+from alisp_py.joint.menus import Exit, Menu, Menus, Step
+from alisp_py.joint.schemes import COMPLETION, EXTERNAL
+from alisp_py.language.machine import MAX_SUBROUTINE_DEPTH, Acting, Choosing, Frame, Pending, too_deep
+
+LAST_RESORT = 1e12  # what an option loses in rank if it is barred or untried: it is taken only if there is no other
+REMEMBERED = 20_000  # steps; forgetting keeps the memory flat
+
+Stack = tuple[Pending, ...]  # root first
+Stored = Callable[[Step, int], tuple[Sequence[float], bool]]  # a step's STORED parts in a state; whether it was tried
+
+
+class Worth(NamedTuple):
+    """What an option is worth. A subroutine takes the first option of the highest `rank`."""
+
+    rank: float
+    q: float
+    reward: float = 0.0
+    completion: float = 0.0
+    discount: float = 1.0  # expected, until the subroutine returns
+
+    @property
+    def external(self) -> float:
+        return self.q - self.reward - self.completion
+
+
+NO_WAY = Worth(-inf, -inf)
+
+
+class _Scored(NamedTuple):
+    worths: list[Worth]  # an exit has only a rank: what it loses if it is barred
+    best: int  # among the actions and calls; -1 if there are none
+    idles: bool  # it would rather return at once, were nothing to follow
+
+
+class Tables:
+    """Reads a step's values from a policy's tables, each of which maps its rows to their values."""
+
+    def __init__(self, keys: Keys, tables: Mapping[TableName, Mapping[str, float]]) -> None:
+        self.keys, self.tables = keys, tables
+        self._steps: dict[Step, tuple[list[float], list[tuple[int, Mapping[str, float]]], bool]] = {}
+        self._state, self._row = -1, ""
+
+    def __call__(self, step: Step, state: int) -> tuple[Sequence[float], bool]:
+        values, by_state, tried = self._steps.get(step) or self._look_up(step)
+        if by_state:
+            if state != self._state:
+                self._state, self._row = state, self.keys.task.states.text(state)
+            values = values.copy()
+            for part, rows in by_state:
+                values[part] = rows.get(self._row, 0.0)
+                tried = tried or (part == self._main_part and self._row in rows)
+        return values, tried
+
+    @property
+    def _main_part(self) -> int:
+        """The part that is stored for every step that has been tried."""
+        return COMPLETION if self.keys.scheme.decomposed else EXTERNAL
+
+    def _look_up(self, step: Step) -> tuple[list[float], list[tuple[int, Mapping[str, float]]], bool]:
+        """The annotated values, and the tables of the others, whose rows are states."""
+        addresses = self.keys.all_addresses(step)
+        values, by_state, tried = [0.0] * len(addresses), [], addresses[self._main_part] is None
+        for part, address in enumerate(addresses):
+            if address and (rows := self.tables.get(address.table)):
+                if address.row is None:
+                    by_state.append((part, rows))
+                elif address.row in rows:
+                    values[part], tried = rows[address.row], tried or part == self._main_part
+        if len(self._steps) >= REMEMBERED:
+            self._steps.clear()
+        return self._steps.setdefault(step, (values, by_state, tried))
+
+
+class Greedy:
+    def __init__(self, menus: Menus, stored: Stored) -> None:
+        self.menus, self.stored = menus, stored
+        self._state = -1
+        self._scored: dict[Menu, _Scored] = {}  # in that state
+
+    def decide(self, stack: Stack, frame: Frame, state: int) -> tuple[Stack, Step]:
+        """From where the program goes on, through returns and then calls, to its next action."""
+        menu = self.menus.menu(frame, state)
+        while True:
+            if not menu.options:
+                raise self.menus.no_way_to_act(menu, state)
+            step = menu.options[0]
+            if len(menu.options) > 1:
+                step = menu.options[
+                    first_best(self.worths(stack, menu, state) if menu.exits else self._score(menu, state).worths)
+                ]
+            if isinstance(step, Step):
+                break
+            stack, menu = self._after(stack, step, state)
+        while step.callee:
+            assert not isinstance(step.stop, Acting)
+            if len(stack) >= MAX_SUBROUTINE_DEPTH:
+                raise too_deep(step.stop.end)
+            stack, menu = (*stack, step.stop.pending), step.callee
+            step = menu.options[self._score(menu, state).best if len(menu.options) > 1 else 0]
+            assert isinstance(step, Step)
+        return stack, step
+
+    def choice(self, stack: Stack, choosing: Choosing, state: int) -> list[Worth]:
+        """A choice stores nothing: each option is worth the best that it leads to without coming back."""
+        menus = [self.menus.after_choice(choosing, index, state) for index in range(len(choosing.options))]
+        return [_best(self.worths(stack, menu, state)) for menu in menus]
+
+    def worths(self, stack: Stack, menu: Menu, state: int) -> list[Worth]:
+        """Of all the options of a menu. An exit is worth the best of what it returns to."""
+        worths = list(self._score(menu, state).worths)
+        for index, option in enumerate(menu.options):
+            if isinstance(option, Exit):
+                outer, onward = self._after(stack, option, state)
+                q = _best(self.worths(outer, onward, state)).q
+                q = 0.0 if option.dropped and q > -inf else q
+                worths[index] = Worth(q + worths[index].rank, q)
+        return worths
+
+    def _after(self, stack: Stack, exit_: Exit, state: int) -> tuple[Stack, Menu]:
+        return stack[:-1], self.menus.after_exit(stack[-1] if stack else None, exit_.returning, state)
+
+    def _score(self, menu: Menu, state: int) -> _Scored:
+        if state != self._state:
+            self._state, self._scored = state, {}
+        if menu in self._scored:
+            return self._scored[menu]
+        worths: list[Worth] = []
+        passed: set[int] = set()  # the gates whose callees return at once
+        best, top, first_exit = -1, -inf, -1
+        for index, (option, gate) in enumerate(zip(menu.options, menu.gates, strict=True)):
+            barred = gate >= 0 and gate not in passed
+            if isinstance(option, Exit):
+                first_exit = index if first_exit < 0 and not barred else first_exit
+                worths.append(Worth(-LAST_RESORT * barred, 0.0))
+                continue
+            if option.callee and not barred and index in menu.gates and self._score(option.callee, state).idles:
+                passed.add(index)
+            worths.append(worth := self._step(option, state, barred or index in passed))
+            if worth.rank > top:
+                best, top = index, worth.rank
+        idles = first_exit >= 0 and (top < 0 or (top == 0 and first_exit < best))
+        return self._scored.setdefault(menu, _Scored(worths, best, idles))
+
+    def _step(self, step: Step, state: int, barred: bool) -> Worth:
+        """Q = Q_r + Q_c + Q_e, where a call's Q_r is the Q_r + Q_c of its callee's best option (equation 1)."""
+        (reward, completion, external, discount, pseudo, final_pseudo), tried = self.stored(step, state)
+        if step.callee:
+            scored, scheme = self._score(step.callee, state), self.menus.scheme
+            inner = scored.worths[scored.best]
+            reward = inner.reward + inner.completion
+            if not scheme.decomposed:
+                external = inner.q
+            elif scheme.factored:
+                completion, external = inner.discount * completion, inner.discount * external
+                discount, pseudo = inner.discount * discount, inner.discount * pseudo + final_pseudo
+        q = reward + completion + external
+        return Worth(q + pseudo - LAST_RESORT * (barred + (not tried)), q, reward, completion, discount)
+
+
+def first_best(worths: Sequence[Worth]) -> int:
+    ranks = [worth.rank for worth in worths]
+    return ranks.index(max(ranks))
+
+
+def _best(worths: Iterable[Worth]) -> Worth:
+    return max(worths, key=lambda worth: worth.rank, default=NO_WAY)
