@@ -30,7 +30,7 @@ def command(
 ) -> Report:
     """Make the results of the ALisp and HEXQ papers again, and set each claim beside our figure."""
     from alisp_py.api.workers import Workers, require_job_count
-    from alisp_py.experiments.papers.reproduce import reproduce, results_named
+    from alisp_py.papers.reproduce import reproduce, results_named
 
     with as_usage():
         require_job_count(jobs)

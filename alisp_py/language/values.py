@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 from alisp_py.syntax.data import Value, equal, show
-
-if TYPE_CHECKING:
-    from alisp_py.language.compilation.ir import Function
 
 
 class Closure:
@@ -15,8 +12,8 @@ class Closure:
 
     __slots__ = ("captured", "function")
 
-    def __init__(self, function: Function, captured: tuple[Value, ...] = ()) -> None:
-        self.function = function
+    def __init__(self, function: Any, captured: tuple[Value, ...] = ()) -> None:
+        self.function = function  # as compiled
         self.captured = captured
 
     def __eq__(self, other: object) -> bool:

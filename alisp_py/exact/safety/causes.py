@@ -15,8 +15,8 @@ from alisp_py.exact.solver.entries import Entries
 from alisp_py.exact.solver.process import Process
 from alisp_py.joint.menus import Step
 from alisp_py.joint.schemes import COMPLETION, EXTERNAL
-from alisp_py.language.compilation.ir import PARTS
-from alisp_py.language.compilation.scope import KEYWORDS, Annotation
+from alisp_py.language.compilation.annotations import KEYWORDS
+from alisp_py.language.compilation.ir import PARTS, Annotation
 from alisp_py.mdp.arrays import NONE, Floats
 from alisp_py.syntax.data import brief, lisp_list
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from alisp_py.diagnostics import ALispError, suggest
+from alisp_py.language.compilation.annotations import parse_annotations, refuse_annotations
 from alisp_py.language.compilation.definitions import Definition
 from alisp_py.language.compilation.ir import (
     NIL,
@@ -20,7 +21,6 @@ from alisp_py.language.compilation.ir import (
 )
 from alisp_py.language.compilation.lowering import Lowering, arguments_of
 from alisp_py.language.compilation.open_constants import Alternatives, Interval
-from alisp_py.language.compilation.scope import parse_annotations, refuse_annotations
 from alisp_py.language.compilation.special_forms import special
 from alisp_py.language.library.expansion import symbols_in
 from alisp_py.language.python_functions import to_lisp

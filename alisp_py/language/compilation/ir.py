@@ -6,18 +6,15 @@ variables that are live in it.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from itertools import count
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from alisp_py.diagnostics import Span
 from alisp_py.language.values import Closure
 from alisp_py.syntax.data import Symbol, Value
-
-if TYPE_CHECKING:
-    from alisp_py.language.compilation.scope import Annotation, Scope
 
 PARTS = ("reward", "completion", "external")
 PSEUDO_REWARD = "pseudo-reward"  # its name among the annotations of a site
@@ -82,6 +79,45 @@ class Block:
     function: Function
     end: End = field(init=False)
     instructions: list[Instruction] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Annotation:
+    """One keyword of an annotated form, with its items and the actions and calls that it covers.
+
+    The one item of a pseudo-reward is its expression.
+    """
+
+    keyword: str
+    items: list[Value]
+    span: Span
+    covers: list[Site] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Label:
+    """An enclosing `block`. It gets a tag only if it is left through a call or a dynamic binding."""
+
+    scope: Scope
+    result: Variable
+    exit: Block
+    tag: Variable | None = None
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What is known at a place in the source: the names in reach, and the annotations in force."""
+
+    function: Function
+    unwinding: Variable  # holds an Unwind while the handlers look at it
+    handler: Block
+    variables: Mapping[Symbol, Variable] = field(default_factory=dict)
+    functions: Mapping[Symbol, tuple[Variable, Function]] = field(default_factory=dict)
+    labels: Mapping[Symbol | None, Label] = field(default_factory=dict)
+    annotations: Mapping[str, Annotation] = field(default_factory=dict)
+    dynamic_bindings: int = 0
+    expansion: Span | None = None  # the macro call that is being expanded
+    in_prelude: bool = False  # the program's own definitions are out of sight
 
 
 @dataclass(eq=False)

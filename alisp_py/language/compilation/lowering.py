@@ -6,11 +6,14 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from alisp_py.diagnostics import ALispError, Span
+from alisp_py.language.compilation.annotations import refuse_annotations
+from alisp_py.language.compilation.definitions import Definition, Definitions
 from alisp_py.language.compilation.ir import (
     NIL,
+    Annotation,
     Block,
     Call,
     Constant,
@@ -21,25 +24,41 @@ from alisp_py.language.compilation.ir import (
     Op,
     Operand,
     Return,
+    Scope,
     Site,
     Variable,
 )
-from alisp_py.language.compilation.scope import Scope, refuse_annotations
+from alisp_py.language.compilation.open_constants import OpenConstants
 from alisp_py.language.library.expansion import symbols_in, variable
 from alisp_py.language.library.parameters import Parameters
+from alisp_py.language.runtime import Runtime
 from alisp_py.syntax.data import Builtin, Cons, Located, Symbol, Value, elements, is_keyword, lisp_list
-
-if TYPE_CHECKING:
-    from alisp_py.language.compilation.compiler import Compiler
 
 MAX_FORMS = 200_000
 TOO_DEEP = "forms nest too deep here: does a macro expand without end, or has one form thousands of clauses?"
 
 
+class Context(Protocol):
+    """What the lowering of one function needs of the compiler, which knows all the others."""
+
+    definitions: Definitions
+    runtime: Runtime
+    annotations: list[Annotation]
+    open_constants: OpenConstants
+    environment_attribute: Callable[[str], object]
+
+    def lower_form(self, lowering: Lowering, form: Cons) -> Operand: ...
+    def constant(self, lowering: Lowering, name: Symbol) -> Operand: ...
+    def read_feature(self, lowering: Lowering, name: Symbol) -> Operand: ...
+    def function_value(self, lowering: Lowering, name: Symbol) -> tuple[Operand, Function]: ...
+    def new_function(self, name: str, span: Span, parameters: Parameters) -> Function: ...
+    def declare(self, definition: Definition) -> Function: ...
+
+
 class Lowering:
     """A cursor in a function under construction: the block that it appends to, the scope, and the source position."""
 
-    def __init__(self, compiler: Compiler, scope: Scope, block: Block, span: Span) -> None:
+    def __init__(self, compiler: Context, scope: Scope, block: Block, span: Span) -> None:
         self.compiler = compiler
         self.function = scope.function
         self.scope = scope
@@ -48,7 +67,7 @@ class Lowering:
         self.forms_lowered = 0
 
     @classmethod
-    def begin(cls, compiler: Compiler, function: Function, span: Span, outer: Scope | None = None) -> Lowering:
+    def begin(cls, compiler: Context, function: Function, span: Span, outer: Scope | None = None) -> Lowering:
         function.blocks = [entry := Block(function), handler := Block(function)]
         unwinding = Variable(function)
         handler.end = Return(span, [unwinding], [])

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from alisp_py.diagnostics import ALispError
-from alisp_py.language.compilation.ir import NIL, Branch, Constant, Function, Jump, Op, Operand, Repeat, Variable
+from alisp_py.language.compilation.annotations import refuse_annotations
+from alisp_py.language.compilation.ir import NIL, Branch, Constant, Function, Jump, Label, Op, Operand, Repeat, Variable
 from alisp_py.language.compilation.lowering import Lowering, arguments_of
-from alisp_py.language.compilation.scope import Label, refuse_annotations
 from alisp_py.language.library.expansion import symbols_in
 from alisp_py.language.library.parameters import parse_parameters
 from alisp_py.language.values import Cell, Unwind

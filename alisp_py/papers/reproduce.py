@@ -7,9 +7,9 @@ from pathlib import Path
 
 from alisp_py.api.workers import Workers
 from alisp_py.diagnostics import ALispError, suggest
-from alisp_py.experiments.papers import alisp_paper, hexq_paper
-from alisp_py.experiments.papers.study import Finding, Study
 from alisp_py.experiments.result_cache import make_folder
+from alisp_py.papers import alisp_paper, hexq_paper
+from alisp_py.papers.study import Finding, Study
 
 RESULTS: dict[str, Callable[[Study], Finding]] = {
     "alisp-table-1": alisp_paper.table_1,

@@ -11,10 +11,10 @@ from typing import Any
 from alisp_py.diagnostics import ALispError
 from alisp_py.experiments.compare import compare
 from alisp_py.experiments.comparison import Comparison, Summary
-from alisp_py.experiments.papers.study import Claim, Finding, Study, bundled
 from alisp_py.experiments.plots import save_curves
 from alisp_py.experiments.tables import Table
 from alisp_py.joint.policy import Policy
+from alisp_py.papers.study import Claim, Finding, Study, bundled
 
 RUNS = 50
 STEPS = 250_000

@@ -7,8 +7,8 @@ import pytest
 import alisp_py
 from alisp_py.cli import app
 from alisp_py.cli import reproduce as command
-from alisp_py.experiments.papers import alisp_paper, hexq_paper, trials
-from alisp_py.experiments.papers.reproduce import RESULTS, results_named
+from alisp_py.papers import alisp_paper, hexq_paper, trials
+from alisp_py.papers.reproduce import RESULTS, results_named
 
 
 @pytest.fixture

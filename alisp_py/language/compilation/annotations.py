@@ -1,56 +1,18 @@
-"""What is known at a place in the source: the names in reach, and the annotations in force."""
+"""Reading the keywords of an annotated form."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable
 from itertools import pairwise
 
 from alisp_py.diagnostics import ALispError, Span, suggest
-from alisp_py.language.compilation.ir import PARTS, PSEUDO_REWARD, Block, Function, Site, Variable
+from alisp_py.language.compilation.ir import PARTS, PSEUDO_REWARD, Annotation
 from alisp_py.language.library.expansion import span_of
 from alisp_py.syntax.annotations import is_annotation_keyword
 from alisp_py.syntax.data import Cons, Symbol, Value, brief, elements, is_keyword, symbol
 
 KEYWORDS = {":depends-on": PARTS} | {f":{part}-depends-on": (part,) for part in PARTS}
 KEYWORDS[":pseudo-reward"] = (PSEUDO_REWARD,)
-
-
-@dataclass(eq=False)
-class Annotation:
-    """One keyword of an annotated form, with its items and the actions and calls that it covers.
-
-    The one item of a pseudo-reward is its expression.
-    """
-
-    keyword: str
-    items: list[Value]
-    span: Span
-    covers: list[Site] = field(default_factory=list)
-
-
-@dataclass(eq=False)
-class Label:
-    """An enclosing `block`. It gets a tag only if it is left through a call or a dynamic binding."""
-
-    scope: Scope
-    result: Variable
-    exit: Block
-    tag: Variable | None = None
-
-
-@dataclass(frozen=True)
-class Scope:
-    function: Function
-    unwinding: Variable  # holds an Unwind while the handlers look at it
-    handler: Block
-    variables: Mapping[Symbol, Variable] = field(default_factory=dict)
-    functions: Mapping[Symbol, tuple[Variable, Function]] = field(default_factory=dict)
-    labels: Mapping[Symbol | None, Label] = field(default_factory=dict)
-    annotations: Mapping[str, Annotation] = field(default_factory=dict)
-    dynamic_bindings: int = 0
-    expansion: Span | None = None  # the macro call that is being expanded
-    in_prelude: bool = False  # the program's own definitions are out of sight
 
 
 def refuse_annotations(forms: Iterable[Value]) -> None:
