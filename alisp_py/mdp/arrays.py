@@ -37,3 +37,8 @@ def without_rows(matrix: sparse.csr_array, rows: Bools) -> sparse.csr_array:
         matrix.data[np.repeat(rows, np.diff(matrix.indptr))] = 0.0
         matrix.eliminate_zeros()
     return matrix
+
+
+def ratio(these: Floats, those: Floats) -> Floats:
+    """Zero where the divisor is, or is so small that its inverse would overflow."""
+    return np.divide(these, those, out=np.zeros(these.shape), where=those > 1e-300)

@@ -13,8 +13,9 @@ from hypothesis import HealthCheck, assume, event, given, settings
 from hypothesis import strategies as st
 
 import alisp_py
-from alisp_py.exact.safety.verdict import Judgement
 from alisp_py.exact.solver.abstracted import solve_abstracted
+from alisp_py.exact.solver.solved import Solved
+from alisp_py.joint.schemes import Scheme
 from alisp_py.mdp.arrays import selection
 from alisp_py.testing import assert_safe, programs, worlds
 
@@ -140,11 +141,13 @@ def test_a_planted_fault_is_caught(world, action):
 
 def require_no_loss(program):
     """Solves the abstracted equations with lopsided weights on each entry's members."""
-    solved, noise = Judgement(program.task).solved, np.random.default_rng(0)
+    solved, noise = Solved.of(program.task, Scheme()), np.random.default_rng(0)
     for _ in range(3):
         for pool in solved.entries.stored:
             entries, weights = pool.entry[pool.members], np.exp(noise.uniform(-9, 0, len(pool.members)))
             weights /= np.bincount(entries, weights)[entries]
             pool.averaging = selection(entries, pool.members, pool.averaging.shape, weights)
-        policy = solve_abstracted(solved.entries, solved.parts, solved.optimum.policy, "policy-iteration")[1]
-        assert solved.process.value(policy)[0] == pytest.approx(solved.value, abs=1e-6)
+        policy = solve_abstracted(
+            solved.entries, solved.lifted, solved.parts, solved.optimum.policy, "policy-iteration"
+        )[1]
+        assert solved.process.value(policy) == pytest.approx(solved.value, abs=1e-6)

@@ -17,6 +17,8 @@ from alisp_py.atomic_write import write_whole
 from alisp_py.diagnostics import ALispError, Diagnostic, Source
 from alisp_py.exact.derive.placement import Extent, Planner
 from alisp_py.exact.safety.verdict import Judgement
+from alisp_py.exact.solver.solved import Solved
+from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.task import Task
 from alisp_py.language.runtime import deep_stack, visible
 from alisp_py.syntax.annotations import without_annotations
@@ -64,7 +66,7 @@ def derive(task: Task, settings: Mapping[str, str | None]) -> Derivation:
 
 def _smallest(task: Task) -> tuple[int, int, Source]:
     """The parameters after and before, and the annotated text."""
-    original = Judgement(task)
+    original = Judgement(Solved.of(task, Scheme()))
     stripped = without_annotations(task.source)
     bare = original if stripped == task.source.text else _judged(task, stripped)
     trials = _Trials(task, bare)
@@ -73,7 +75,7 @@ def _smallest(task: Task) -> tuple[int, int, Source]:
     if stripped != task.source.text and original.is_safe and (not trials.best or before <= trials.best[0]):
         return before, before, task.source
     if not trials.best:
-        faults = bare.counterexamples() or [Diagnostic(bare.doubt())]
+        faults = bare.counterexamples() or [Diagnostic(str(bare.doubt))]
         raise ALispError.of([Diagnostic(f"no annotations in {task.source.name} can make the program safe"), *faults])
     return trials.best[0], before, trials.best[1]
 
@@ -121,7 +123,9 @@ class _Trials:
 
 
 def _judged(task: Task, text: str) -> Judgement:
-    return Judgement(Task(replace(task.source, text=text), replace(task.overrides, env=task.environment)))
+    return Judgement(
+        Solved.of(Task(replace(task.source, text=text), replace(task.overrides, env=task.environment)), Scheme())
+    )
 
 
 def _warnings(task: Task) -> list[Diagnostic]:

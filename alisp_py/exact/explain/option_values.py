@@ -56,7 +56,7 @@ class Appraiser:
         totals = parts.total
         self.tie = TIE * (np.abs(totals[np.isfinite(totals)]).max(initial=0) or 1.0)
         # Among equals the policy's option comes first, as it makes progress.
-        self.ranks = totals + bias + 2 * self.tie * process.mdp.marked(policy)
+        self.ranks = totals + parts.steering + bias + 2 * self.tie * process.mdp.marked(policy)
         self.nodes = selection(process.state, np.arange(process.mdp.size), (process.state.max() + 1, process.mdp.size))
         self.frames: defaultdict[int, list[Frame]] = defaultdict(list)  # where the machine stands in each state
         for frame, states in process.arrivals:
@@ -97,7 +97,7 @@ class Appraiser:
         for option in menu.options:
             if isinstance(option, Step):
                 at = offered[option]
-                found.append(Appraisal(float(self.ranks[at]), *(float(part[at]) for part in self.parts)))
+                found.append(Appraisal(float(self.ranks[at]), *(float(part[at]) for part in self.parts[:3])))
                 continue
             frame = self.menus.machine.resume(caller, option.returning)
             onward = self._best(self.menus.menu(frame, state, opening=caller is None), frame.caller, state, offered)
@@ -113,9 +113,9 @@ class Appraiser:
 
 def exactly(task: Task) -> Appraiser:
     solved = Solved.of(task, Scheme(annotated=False))
-    optimum, parts = solved.optimum, solved.parts
+    optimum, parts = solved.optimum, solved.parts if solved.is_exact else solved.ranking.parts
     parts = parts._replace(completion=np.where(optimum.viable, parts.completion, -np.inf))
-    return Appraiser(solved.process, parts, np.where(solved.process.mdp.usable, 0.0, -np.inf), optimum.policy)
+    return Appraiser(solved.process, parts, np.where(solved.process.mdp.usable, 0.0, -np.inf), solved.policy)
 
 
 def from_policy(task: Task, policy: Policy) -> Appraiser:
@@ -125,13 +125,11 @@ def from_policy(task: Task, policy: Policy) -> Appraiser:
     process = explore(whole_menus(task, policy.scheme), task.environment.model or gather(task, SAMPLES, 0))
     entries = Entries(process)
     held = entries.read(entries.look_up(policy.tables))
-    stored = Parts(*map(np.nan_to_num, held))
+    stored = list(map(np.nan_to_num, held))
     # An option that learning never tried comes after all that it did.
-    untried = np.isnan(held.completion if policy.scheme.decomposed else held.external)
+    untried = np.isnan(held[1 if policy.scheme.decomposed else 2])
     bias = -1e4 * (1 + np.abs(stored).max()) * untried
     if not policy.scheme.decomposed:  # an action's one entry holds its whole value, which reaches calls as reward
-        stored = Parts(stored.external, stored.completion, stored.reward)
+        stored[0], stored[2] = stored[2], stored[0]
     ranking = rank(process, stored, bias)
-    return Appraiser(
-        process, stored._replace(reward=ranking.rewards), np.where(ranking.eligible, bias, -np.inf), ranking.policy
-    )
+    return Appraiser(process, ranking.parts, np.where(ranking.eligible, bias, -np.inf), ranking.policy)

@@ -14,15 +14,15 @@ from alisp_py.exact.situations import choice_before, function_of
 from alisp_py.exact.solver.entries import Entries
 from alisp_py.exact.solver.process import Process
 from alisp_py.joint.menus import Step
-from alisp_py.joint.schemes import COMPLETION, EXTERNAL
+from alisp_py.joint.schemes import COMPLETION, EXTERNAL, PSEUDO
 from alisp_py.language.compilation.annotations import KEYWORDS
-from alisp_py.language.compilation.ir import PARTS, Annotation
+from alisp_py.language.compilation.ir import PARTS, PSEUDO_REWARD, Annotation
 from alisp_py.mdp.arrays import NONE, Floats
 from alisp_py.syntax.data import brief, lisp_list
 
 
 class Cause(NamedTuple):
-    """What pools or drops a part: an annotation, or else the state itself."""
+    """What pools, drops or adds a part: an annotation, or else the state itself."""
 
     part: int
     annotation: Annotation | None
@@ -31,13 +31,23 @@ class Cause(NamedTuple):
     def __str__(self) -> str:
         if not self.annotation:
             return "`defstate`"
-        items = self.annotation.items
-        return f"`{self.annotation.keyword} " + (f"'{brief(lisp_list(items))}`" if items else "nil`")
+        keyword, items = self.annotation.keyword, self.annotation.items
+        if self.part == PSEUDO:
+            return f"`{keyword} {brief(items[0])}`"
+        return f"`{keyword} '{brief(lisp_list(items))}`" if items else f"`{keyword} nil`"
+
+    @property
+    def placed(self) -> str:
+        return f"{self} at {self.span}" if self.span else str(self)
 
 
 def cause_of(process: Process, part: int, option: int) -> Cause:
     found, declared = process.offer(option), process.task.states.declared
-    annotation = found.site.annotations.get(PARTS[part]) if isinstance(found, Step) else _dropping(process, option)
+    if part == PSEUDO:  # it may stand at any later site of the subroutine
+        sites = [*([found.site] if isinstance(found, Step) else []), *function_of(process, option).sites]
+        annotation = next(site.annotations.get(PSEUDO_REWARD) for site in sites if site.pseudo_reward)
+    else:
+        annotation = found.site.annotations.get(PARTS[part]) if isinstance(found, Step) else _dropping(process, option)
     return Cause(part, annotation, annotation.span if annotation else declared and declared[1])
 
 

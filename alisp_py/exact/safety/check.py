@@ -10,7 +10,6 @@ from alisp_py.diagnostics import ALispError, Diagnostic, whole_number
 from alisp_py.exact.safety.no_abstraction import pools_nothing
 from alisp_py.exact.safety.report import Reporter
 from alisp_py.exact.safety.sampling_error import RISK, sampled_findings
-from alisp_py.exact.safety.ssr import strongly_equivalent
 from alisp_py.exact.safety.verdict import Judgement
 from alisp_py.exact.solver.limits import TooLargeError
 from alisp_py.exact.solver.sampled_model import gather
@@ -68,16 +67,16 @@ def check(task: Task, *, seed: int = 0, samples: int = SAMPLES) -> Safety:
 
 
 def _prove(task: Task) -> Safety:
-    judgement = Judgement(task)
-    solved = judgement.solved
+    solved = Solved.of(task, Scheme())
+    judgement = Judgement(solved)
     verdict: Verdict
     if judgement.is_safe:
         verdict, reason, diagnostics = "safe", "learning with these annotations reaches the hierarchical optimum", []
     elif diagnostics := judgement.counterexamples():
         verdict, reason = "unsafe", _count(diagnostics)
     else:
-        verdict, reason = "unproven", judgement.doubt()
-    return Safety(verdict, reason, diagnostics, _ssr(solved), solved.process.mdp.size, solved.entries.parameters)
+        verdict, reason = "unproven", str(judgement.doubt)
+    return Safety(verdict, reason, diagnostics, _ssr(judgement), solved.process.mdp.size, solved.entries.parameters)
 
 
 def _sample(task: Task, seed: int, samples: int) -> Safety:
@@ -96,11 +95,11 @@ def _sample(task: Task, seed: int, samples: int) -> Safety:
 
 
 def _count(diagnostics: list[Diagnostic]) -> str:
-    return f"found {len(diagnostics)} counterexample{'s' * (len(diagnostics) > 1)}"
+    return f"found {len(diagnostics)} counterexample{'s' if len(diagnostics) > 1 else ''}"
 
 
-def _ssr(solved: Solved) -> dict[str, bool]:
+def _ssr(judgement: Judgement) -> dict[str, bool]:
     try:
-        return strongly_equivalent(solved)
-    except UnboundedError:
+        return judgement.ssr
+    except TooLargeError:
         return {}

@@ -20,6 +20,7 @@ from alisp_py.exact.safety.proof import Proof
 from alisp_py.exact.solver.decomposition import Parts, decompose
 from alisp_py.exact.solver.greedy import Ranking, rank
 from alisp_py.exact.solver.process import Process
+from alisp_py.joint.schemes import EXTERNAL, PSEUDO
 from alisp_py.mdp.arrays import NONE, Floats, Ints
 from alisp_py.mdp.graph import improper
 
@@ -33,9 +34,10 @@ class Misled(NamedTuple):
 
     right: int
     wrong: int  # NONE: going round for ever
-    culprit: int  # the option whose pooled or dropped external value does most of the harm
+    part: int  # EXTERNAL or PSEUDO
+    culprit: int  # the option whose pooled or dropped external value, or whose pseudo-reward, does most of the harm
     partner: int  # the member on which its entry settled, or NONE if it is dropped
-    externals: Floats  # the true ones
+    externals: Floats  # the true ones, as entries hold them
     members: Ints
 
 
@@ -86,7 +88,7 @@ def _mislead(proof: Proof, learnt: _Learnt, right: int, wrong: int) -> Misled | 
                 break
             mixture = Mixture(proof.errors, policy, parts.external, members)
         held = parts._replace(external=parts.external + mixture.at_options)
-        ranking = rank(proof.process, held, np.where(tied, proof.slack * mdp.marked(policy), -1e200))
+        ranking = rank(proof.process, held.all_stored(), np.where(tied, proof.slack * mdp.marked(policy), -1e200))
         preferred = np.where(tied[ranking.policy] & (policy != NONE), ranking.policy, policy)
         if np.array_equal(preferred, policy):
             return _counterexample(proof, _Learnt(policy, parts, mixture), ranking, right, wrong)
@@ -95,6 +97,8 @@ def _mislead(proof: Proof, learnt: _Learnt, right: int, wrong: int) -> Misled | 
         if policy[mdp.owner[right]] != NONE:
             right = int(preferred[mdp.owner[right]])
         learnt = _Learnt.of(proof, preferred, members)
+        if not proof.errors.fits(learnt.parts):
+            break
     return None
 
 
@@ -102,11 +106,11 @@ def _counterexample(proof: Proof, learnt: _Learnt, ranking: Ranking, right: int,
     """The suspect pair if it is out of order in this ranking, or else the worst pair that is."""
     mdp, (policy, parts, mixture) = proof.process.mdp, learnt
     if wrong == NONE:
-        if ranking.totals[right] > proof.slack:
+        if ranking.ranks[right] > proof.slack:
             return None
     else:
-        best = np.where(proof.suboptimal[ranking.policy], -np.inf, ranking.totals[ranking.policy])
-        tempting = ranking.eligible & proof.suboptimal & (ranking.totals >= best[mdp.owner] - proof.slack)
+        best = np.where(proof.suboptimal[ranking.policy], -np.inf, ranking.ranks[ranking.policy])
+        tempting = ranking.eligible & proof.suboptimal & (ranking.ranks >= best[mdp.owner] - proof.slack)
         tempting &= proof.optimum.viable & (proof.losses > 10 * proof.harmless)
         tempting &= proof.process.with_callees(~proof.process.must_act, ranking.eligible)[mdp.owner]
         # Where the gates leave no optimal option, the learner takes the best of the rest.
@@ -117,9 +121,12 @@ def _counterexample(proof: Proof, learnt: _Learnt, ranking: Ranking, right: int,
             wrong = int(np.argmax(np.where(tempting, proof.losses, -np.inf)))
     node = mdp.owner[right if wrong == NONE else wrong]
     right = int(policy[node] if policy[node] != NONE else proof.optimum.policy[node])
-    is_barred = not ranking.eligible[right]
-    culprit = _gate_exit(proof.process, right) if is_barred else int(np.argmax(mixture.harms(right, wrong)))
-    return Misled(right, wrong, culprit, int(mixture.partners()[culprit]), parts.external, mixture.members)
+    harms, externals = mixture.harms(right, wrong), parts.stored(EXTERNAL)
+    steered = (0.0 if wrong == NONE else parts.steering[wrong]) - parts.steering[right]
+    if steered > max(harms.sum(), proof.slack):
+        return Misled(right, wrong, PSEUDO, right, NONE, externals, mixture.members)
+    culprit = int(np.argmax(harms)) if ranking.eligible[right] else _gate_exit(proof.process, right)
+    return Misled(right, wrong, EXTERNAL, culprit, int(mixture.partners()[culprit]), externals, mixture.members)
 
 
 def _gate_exit(process: Process, barred: int) -> int:

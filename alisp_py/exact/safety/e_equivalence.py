@@ -1,4 +1,5 @@
-"""E-equivalence: whatever the errors in external values, an optimal option stays ahead of every worse one.
+"""E-equivalence: whatever the errors in external values, and the pseudo-rewards, an optimal option stays ahead of every
+worse one. That is condition 2 of Definition 3 in the ALisp paper, with the errors that entries inherit counted too.
 
 A choice can go wrong in three ways: a worse option catches up, a gate shuts out every optimal option, or going round
 for ever without rewards comes to look as good as getting on. Where only exploration leads, a wrong choice is harmless
@@ -12,9 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from alisp_py.exact.safety.external_errors import Bounds
-from alisp_py.exact.safety.gates import pass_within
+from alisp_py.exact.safety.gates import open_options
 from alisp_py.exact.safety.proof import SLACK, Proof
-from alisp_py.exact.solver.decomposition import paid_on_return
+from alisp_py.exact.solver.decomposition import extreme_evaluation, on_return
 from alisp_py.mdp.arrays import NONE, Bools, Ints
 from alisp_py.mdp.graph import end_components
 
@@ -26,7 +27,7 @@ class Suspects(NamedTuple):
     wrong: Ints
 
 
-def find_suspects(proof: Proof) -> Suspects:
+def e_equivalence(proof: Proof) -> Suspects:
     """There are none if E-equivalence holds."""
     mdp, bounds = proof.process.mdp, proof.bounds
     if not proof.errs:
@@ -34,7 +35,7 @@ def find_suspects(proof: Proof) -> Suspects:
     if bounds is None:
         every = np.flatnonzero(proof.suboptimal | mdp.marked(proof.policy))
         return Suspects(proof.optimum.policy[mdp.owner[every]], every)
-    sure, possible, consulted = pass_within(proof.solved, bounds)
+    sure, possible, consulted = open_options(proof.solved, bounds)
     champions = mdp.greedy(bounds.low, proof.among & sure)[mdp.owner]  # the optimal option that is least understated
     shut_out = np.flatnonzero((champions == NONE) & mdp.marked(proof.policy))
     going_round = _tempted_to_go_round(proof, bounds)
@@ -54,10 +55,10 @@ def _overtaking(proof: Proof, bounds: Bounds, champions: Ints, possible: Bools) 
     """The worse options whose loss the errors may outweigh, likeliest first."""
     mdp, optimum = proof.process.mdp, proof.optimum
     # A tied option that only goes round must not come to look better than one that gets on.
-    circling = end_components(mdp, proof.among & ~optimum.restful[mdp.owner]) & ~mdp.marked(proof.policy)
-    wrong = np.flatnonzero(((proof.suboptimal & optimum.viable & (champions != NONE)) | circling) & possible)
-    right = np.where(circling, proof.policy[mdp.owner], champions)[wrong]
-    needed = np.where(circling[wrong], -proof.slack, proof.slack - proof.losses[wrong])
+    cycling = end_components(mdp, proof.among & ~optimum.restful[mdp.owner]) & ~mdp.marked(proof.policy)
+    wrong = np.flatnonzero(((proof.suboptimal & optimum.viable & (champions != NONE)) | cycling) & possible)
+    right = np.where(cycling, proof.policy[mdp.owner], champions)[wrong]
+    needed = np.where(cycling[wrong], -proof.slack, proof.slack - proof.losses[wrong])
     leads = bounds.low[right] - bounds.high[wrong]
     if (unclear := leads <= needed).any():
         leads[unclear] = bounds.least_differences(right[unclear], wrong[unclear])
@@ -82,7 +83,7 @@ def _exploring_misleads(proof: Proof, openings: Bools, possible: Bools) -> bool:
 
     They cannot if the call ends in the same nodes with the same chances. An arbitrary prize at each node tests that.
     """
-    process, (_, completions, externals) = proof.process, proof.solved.entries.stored
+    process, (_, completions, externals, *_) = proof.process, proof.solved.entries.stored
     watched = np.zeros(process.mdp.size, bool)
     watched[process.target[process.is_call & (completions.pooled | externals.pooled)]] = True
     watched &= openings
@@ -91,7 +92,9 @@ def _exploring_misleads(proof: Proof, openings: Bools, possible: Bools) -> bool:
     prizes = np.tile(1 + np.random.default_rng(0).random(process.mdp.size), (2, 1))
     for level in process.levels:
         if watched[level.nodes].any():
-            least, most = paid_on_return(process, level, among, may_stop, proof.policy, prizes)
+            least, most = extreme_evaluation(process, level, among, may_stop, proof.policy)(
+                on_return(process, level, prizes)
+            )
             if (watched[level.nodes_below] & (most - least > SLACK))[: level.size].any():
                 return True
     return False

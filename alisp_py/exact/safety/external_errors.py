@@ -16,14 +16,14 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import linalg
 
-from alisp_py.exact.solver.caller_chains import lift
+from alisp_py.exact.solver.decomposition import Parts
 from alisp_py.exact.solver.solved import Solved
 from alisp_py.joint.schemes import EXTERNAL
-from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints, selection, without_rows
+from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints, ratio, selection, without_rows
 from alisp_py.mdp.decision_process import Mdp
 from alisp_py.mdp.graph import make_proper
 from alisp_py.mdp.markov_chain import factored
-from alisp_py.mdp.policy_iteration import extremes
+from alisp_py.mdp.policy_iteration import UnboundedError, extremes
 
 MAX_ROUNDS = 20
 MAX_WORK = 300_000_000  # pairs of options times vertices
@@ -31,13 +31,18 @@ BLOCK = 4_000_000  # as many of those as are held at once
 
 
 class Errors:
-    """The vertices of `mdp` are the lifted nodes and then the pooled entries, whose rows are their members."""
+    """The vertices of `mdp` are the lifted nodes and then the pooled entries, whose rows are their members.
 
-    def __init__(self, solved: Solved) -> None:
+    An entry holds a call's value as of its return, so each option's `factor` scales what it backs up and reads.
+    """
+
+    def __init__(self, solved: Solved, factor: Floats) -> None:
         self.process = process = solved.process
         optimum, pool = solved.optimum, solved.entries.stored[EXTERNAL]
-        self.lifted = lifted = lift(process)
-        self.pooled, self.dropped = pool.pooled & optimum.viable, process.drops & optimum.viable
+        self.lifted = lifted = solved.lifted
+        self.factor, self.inverse = factor, ratio(np.ones(len(factor)), factor)
+        self.reads_pool = pool.pooled & optimum.viable
+        self.pooled, self.dropped = self.reads_pool & (self.inverse > 0), process.drops & optimum.viable
         self.members = pool.members[self.pooled[pool.members]]
         entries, firsts = np.unique(pool.entry[self.members], return_index=True)
         self.entry = np.searchsorted(entries, pool.entry)  # of each pooled option
@@ -45,10 +50,11 @@ class Errors:
         self.vertices, rows = len(lifted.node), len(lifted.option)
         # A row is cut where an option reads a pooled entry, or zero, and not what really follows it.
         self.cut = lifted.is_own & (self.pooled | self.dropped)[lifted.option]
-        readers = selection(lifted.own_row[self.pooled], self.entry[self.pooled], (rows, len(entries)))
+        shape = rows, len(entries)
+        readers = selection(lifted.own_row[self.pooled], self.entry[self.pooled], shape, factor[self.pooled])
         blocks = [
             [without_rows(lifted.transitions, self.cut), readers],
-            [lifted.transitions[lifted.own_row[self.members]], None],
+            [sparse.diags_array(self.inverse[self.members]) @ lifted.onward[self.members], None],
         ]
         ends = np.where(self.cut, self.dropped[lifted.option], process.mdp.ends[lifted.option])
         self.mdp = Mdp(
@@ -67,7 +73,9 @@ class Errors:
 
     def constants(self, read: Floats, backed_up: Floats) -> Floats:
         """Each row's own term, given the true external values of the options and of the members."""
-        return np.concatenate([np.where(self.cut, -read[self.lifted.option], 0.0), backed_up[self.members]])
+        return np.concatenate(
+            [np.where(self.cut, -read[self.lifted.option], 0.0), (backed_up * self.inverse)[self.members]]
+        )
 
     def of_options(self, constants: Floats, errors: Floats) -> Floats:
         """The error of each option, given those of the vertices."""
@@ -75,7 +83,7 @@ class Errors:
 
     def choice(self, policy: Ints, members: Ints) -> Ints:
         """The row at each vertex, for a policy and one member's row for each entry, so that every path ends."""
-        rows = np.where((policy == NONE)[self.lifted.node], NONE, self.lifted.rows(self.process, policy))
+        rows = np.where((policy == NONE)[self.lifted.node], NONE, self.lifted.rows(policy))
         allowed = self.among(self.process.mdp.marked(policy)).usable
         return make_proper(self.mdp, np.concatenate([rows, members]), allowed, shortest=True)
 
@@ -83,21 +91,35 @@ class Errors:
     def first_members(self) -> Ints:
         return self.mdp.first[self.vertices : -1]
 
+    def fits(self, parts: Parts) -> bool:
+        """Whether the options with pooled entries have the same factors there."""
+        return np.allclose(parts.factor[self.reads_pool], self.factor[self.reads_pool], 1e-9, 0)
+
 
 class Bounds:
-    """The errors that are possible when the true external values lie between `low` and `high`."""
+    """By how little and how much each option's rank can exceed its Q, when its parts lie between `low` and `high`."""
 
-    def __init__(self, errors: Errors, among: Bools, policy: Ints, low: Floats, high: Floats, slack: float) -> None:
-        self.errors, self.mdp, self.slack = errors, errors.among(among), slack
-        high = np.where(high - low > slack / 10, high, low)
-        self.constants = errors.constants(high, low), errors.constants(low, high)
-        self.start = errors.choice(policy, errors.first_members)
+    def __init__(self, errors: Errors, among: Bools, policy: Ints, low: Parts, high: Parts, slack: float) -> None:
+        if not (errors.fits(low) and errors.fits(high)):
+            raise UnboundedError("ties decide how long a call takes, and so how much of its entry it reads")
+        self.errors, self.among, self.mdp, self.slack = errors, among, errors.among(among), slack
+        highest = np.where(high.external - low.external > slack / 10, high.external, low.external)
+        self.constants = errors.constants(highest, low.external), errors.constants(low.external, highest)
+        self.start, self.steering = errors.choice(policy, errors.first_members), (low.steering, high.steering)
         self.vertices = extremes(self.mdp, self.constants, errors.may_rest, self.start)
-        self.low, self.high = (errors.of_options(*each) for each in zip(self.constants, self.vertices, strict=True))
+        self.low, self.high = (
+            errors.of_options(constants, vertices) + steering
+            for constants, vertices, steering in zip(self.constants, self.vertices, self.steering, strict=True)
+        )
 
     def at_nodes(self) -> list[Floats]:
-        """The least and the most error in each node's value."""
-        return [each[self.errors.lifted.own_vertex] for each in self.vertices]
+        """The same for each node's value."""
+        mdp = self.errors.process.mdp
+        steering = -mdp.highest(-self.steering[0], self.among), mdp.highest(self.steering[1], self.among)
+        return [
+            errors[self.errors.lifted.own_vertex] + np.where(mdp.offers(self.among), pseudo, 0.0)
+            for errors, pseudo in zip(self.vertices, steering, strict=True)
+        ]
 
     def least_differences(self, these: Ints, those: Ints) -> Floats:
         """Lower bounds on the error of each of these options less that of its partner among those.
@@ -122,6 +144,7 @@ class Bounds:
             for block in np.array_split(varying, len(varying) * mdp.size // BLOCK + 1):
                 reach[block] = radii @ np.abs(solver.solve(forms[block].toarray().T, trans="T"))
         own = self.constants[0][own_row[these]] - self.constants[1][own_row[those]]
+        own += self.steering[0][these] - self.steering[1][those]
         return np.maximum(found, own + samples[:, 0] - reach)
 
     def _free_vertices(self) -> tuple[Bools, linalg.SuperLU, Floats] | None:
@@ -189,5 +212,5 @@ class Mixture:
         weights[errors.lifted.option[rows[cut]]] = self.influences(right, wrong)[: errors.vertices][cut]
         weights[right] -= 1
         weights[wrong] += wrong != NONE
-        held = np.where(errors.pooled, self.externals[self.partners()], 0.0)
+        held = np.where(errors.pooled, errors.factor * (self.externals * errors.inverse)[self.partners()], 0.0)
         return np.where(errors.pooled | errors.dropped, weights * (held - self.externals), 0.0)

@@ -1,4 +1,4 @@
-"""Which options the gates leave open to a learner, when its values are known only within bounds.
+"""The options that are still reachable when a callee may return without acting, given bounds on the learner's errors.
 
 A call that is taken must act, so a callee that could return at once has an opening without its exits. If the callee
 is sure to return, only exploration leads there. What it chooses there is then no choice of the program's policy.
@@ -16,16 +16,16 @@ from alisp_py.exact.solver.solved import Solved
 from alisp_py.mdp.arrays import NONE, Bools
 
 
-class Passing(NamedTuple):
+class OpenOptions(NamedTuple):
     sure: Bools  # the options that are open whatever the errors
     possible: Bools  # those that may be
     consulted: Bools  # the nodes whose choice may be followed, or may sway a caller
 
 
-def pass_within(solved: Solved, bounds: Bounds) -> Passing:
+def open_options(solved: Solved, bounds: Bounds) -> OpenOptions:
     process, mdp, optimum, slack = solved.process, solved.process.mdp, solved.optimum, bounds.slack
     if (process.gate == NONE).all():
-        return Passing(mdp.usable, mdp.usable, np.ones(mdp.size, bool))
+        return OpenOptions(mdp.usable, mdp.usable, np.ones(mdp.size, bool))
     surely, possibly = np.zeros((2, len(mdp.usable)), bool)
     must_idle, may_idle = np.zeros((2, mdp.size), bool)
     lowest, highest = (optimum.values + error for error in bounds.at_nodes())
@@ -45,4 +45,4 @@ def pass_within(solved: Solved, bounds: Bounds) -> Passing:
     tempting = possibly & mdp.usable & (optimum.q + bounds.high >= -slack)
     consulted = ~(process.must_act & must_idle) | mdp.offers(tempting)
     consulted[process.target[possibly & process.is_call]] = True
-    return Passing(sure, possible, process.with_callees(consulted, possible))
+    return OpenOptions(sure, possible, process.with_callees(consulted, possible))

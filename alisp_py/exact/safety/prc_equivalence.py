@@ -1,17 +1,22 @@
-"""P-, R- and C-equivalence: all members of a reward or completion entry have the same exact value."""
+"""P-, R- and C-equivalence: all members of a reward or completion entry have the same exact value.
+
+Each function lists the counterexamples to its condition. `margins` allow for sampling error.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from alisp_py.exact.safety.proof import SLACK, Proof
-from alisp_py.exact.solver.decomposition import Parts
 from alisp_py.exact.solver.entries import Entries, Pool
-from alisp_py.joint.schemes import COMPLETION, EXTERNAL, REWARD
-from alisp_py.mdp.arrays import Floats, Ints
+from alisp_py.joint.schemes import COMPLETION, DISCOUNT, EXTERNAL, FINAL_PSEUDO, PSEUDO, REWARD, STORED
+from alisp_py.mdp.arrays import Bools, Floats
+
+KEYED_AS_COMPLETION = COMPLETION, DISCOUNT, PSEUDO, FINAL_PSEUDO
+NO_MARGINS = (0.0,) * len(STORED)
 
 
 class Unequal(NamedTuple):
@@ -23,29 +28,33 @@ class Unequal(NamedTuple):
     values: tuple[float, float]
 
 
-def unequal_rewards(entries: Entries, margins: Floats | float = 0.0) -> Iterator[Unequal]:
-    """Counterexamples to P-equivalence, which needs no solving. `margins` allow for sampling error."""
+def p_equivalence(entries: Entries, margins: Floats | float = 0.0) -> Iterator[Unequal]:
+    """Definition 1: the members of an action's reward entry have the same reward. It needs no solving."""
     rewards = entries.process.mdp.rewards
     slack = 1e-6 * SLACK * np.abs(rewards).max()
     return _unequal_members(entries.stored[REWARD], REWARD, rewards, rewards - margins, rewards + margins, slack)
 
 
-def unequal_under_any_ties(proof: Proof, margins: Parts | None = None) -> Iterator[Unequal]:
-    """Counterexamples to R- and C-equivalence, however the ties fall."""
-    return _unequal_claims(proof, proof.low, proof.high, margins)
+def r_equivalence(proof: Proof, *, any_ties: bool, margins: Floats | float = 0.0) -> Iterator[Unequal]:
+    """Definition 2: the members of a call's reward entry have the same Q_r."""
+    return _unequal_values(proof, proof.solved.entries.call_rewards, REWARD, any_ties, margins)
 
 
-def unequal_as_solved(proof: Proof) -> Iterator[Unequal]:
-    """The same, with each tie given to the first option, as `solve` and `explain` give it."""
-    return _unequal_claims(proof, proof.solved.parts, proof.solved.parts, None)
+def c_equivalence(proof: Proof, *, any_ties: bool, margins: Sequence[Floats | float] = NO_MARGINS) -> Iterator[Unequal]:
+    """Likewise for Q_c, and for the expected discount and the pseudo-rewards, which are stored with it."""
+    for part in KEYED_AS_COMPLETION:
+        yield from _unequal_values(proof, proof.solved.entries.stored[part], part, any_ties, margins[part])
 
 
-def unsettled(proof: Proof) -> Ints:
+def tie_dependent(proof: Proof) -> Iterator[int]:
     """A member of each completion entry whose members are equal under some tie-breaks at most."""
-    pool, viable = proof.solved.entries.stored[COMPLETION], proof.optimum.viable
-    ceilings = pool.highest(np.where(viable, proof.high.completion, -np.inf))
-    spread = ceilings - pool.lowest(np.where(viable, proof.low.completion, np.inf))
-    return pool.members[pool.first[(pool.counts > 1) & (spread > proof.slack + SLACK * np.abs(ceilings))]]
+    for part in KEYED_AS_COMPLETION:
+        if (pool := proof.solved.entries.stored[part]).pooled.any():
+            counted, (low, high) = _counted(proof, part), proof.stored_range(part)
+            ceilings = pool.highest(np.where(counted, high, -np.inf))
+            spread = ceilings - pool.lowest(np.where(counted, low, np.inf))
+            allowed = _slack(proof, part) + SLACK * np.abs(np.nan_to_num(ceilings, posinf=0, neginf=0))
+            yield from pool.members[pool.first[(pool.counts > 1) & (spread > allowed)]].tolist()
 
 
 def unbounded(proof: Proof) -> Iterator[tuple[int, int]]:
@@ -53,21 +62,29 @@ def unbounded(proof: Proof) -> Iterator[tuple[int, int]]:
     process, entries, viable = proof.process, proof.solved.entries, proof.optimum.viable
     doomed = process.mdp.usable & ~viable
     yield from ((EXTERNAL, int(option)) for option in np.flatnonzero(doomed & process.drops)[:1])
-    for pool, part in [*_claims(entries), (entries.stored[EXTERNAL], EXTERNAL)]:
+    for part, pool in enumerate([entries.call_rewards, entries.stored[COMPLETION], entries.stored[EXTERNAL]]):
         mixed = doomed & (pool.read(pool.highest(viable.astype(float))) > 0)
         yield from ((part, int(option)) for option in np.flatnonzero(mixed)[:1])
 
 
-def _claims(entries: Entries) -> list[tuple[Pool, int]]:
-    """The pools whose members must be equal in the solution."""
-    return [(entries.call_rewards, REWARD), (entries.stored[COMPLETION], COMPLETION)]
+def _counted(proof: Proof, part: int) -> Bools:
+    """The options that have a value for the part. A call that never returns says nothing of what follows it."""
+    return proof.optimum.viable & ((proof.high.factor > 0) | (part in (REWARD, FINAL_PSEUDO)))
 
 
-def _unequal_claims(proof: Proof, low: Parts, high: Parts, margins: Parts | None) -> Iterator[Unequal]:
-    for pool, part in _claims(proof.solved.entries):
-        margin = np.where(proof.optimum.viable, 0.0 if margins is None else margins[part], np.inf)
-        values = proof.solved.parts[part]
-        yield from _unequal_members(pool, part, values, low[part] - margin, high[part] + margin, proof.slack)
+def _slack(proof: Proof, part: int) -> float:
+    """Discounts and pseudo-rewards have scales of their own."""
+    return proof.slack if part in (REWARD, COMPLETION) else SLACK * np.abs(proof.parts[part]).max()
+
+
+def _unequal_values(proof: Proof, pool: Pool, part: int, any_ties: bool, margins: Floats | float) -> Iterator[Unequal]:
+    """With `any_ties`, members that differ however ties fall. Without, those that differ as the proof settles them."""
+    if not pool.pooled.any():
+        return
+    values, counted = proof.parts.stored(part), _counted(proof, part)
+    low, high = proof.stored_range(part) if any_ties else (values, values)
+    margins = np.where(counted & (any_ties | (proof.parts.factor > 0)), margins, np.inf)
+    yield from _unequal_members(pool, part, values, low - margins, high + margins, _slack(proof, part))
 
 
 def _unequal_members(

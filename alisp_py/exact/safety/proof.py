@@ -1,75 +1,103 @@
 """What is known of the values when a learner may settle each tie among optimal options either way.
 
 Tied options have the same Q, but may divide it differently among the parts, so each part is a range. Errors in external
-values can settle some ties for certain. That narrows the ranges, which in turn narrows the errors.
+values, and pseudo-rewards, settle some ties for certain. So the ranges are taken over the tied options that a learner
+may still prefer.
 """
 
 from __future__ import annotations
 
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
 
 from alisp_py.exact.safety.external_errors import Bounds, Errors
-from alisp_py.exact.safety.gates import pass_within
-from alisp_py.exact.solver.decomposition import Parts, part_ranges
+from alisp_py.exact.safety.gates import open_options
+from alisp_py.exact.solver.decomposition import decompose, part_ranges
 from alisp_py.exact.solver.solved import Solved
 from alisp_py.joint.schemes import EXTERNAL
-from alisp_py.mdp.arrays import NONE
+from alisp_py.mdp.arrays import NONE, Bools, Floats
 from alisp_py.mdp.graph import improper, make_proper
 from alisp_py.mdp.policy_iteration import UnboundedError
 
 SLACK = 1e-9  # relative to the largest value: what rounding may do
 HARMLESS = 1e-7  # likewise: a loss that does not count as one
-MAX_PRUNINGS = 12
 
 
 class Proof:
-    """`low` and `high` bound each option's parts. `bounds` has the errors, if there are any and they have a bound."""
+    """`low` and `high` bound each option's parts while the learner keeps to the options `among`, as `policy` does.
+
+    If the learner ranks options by anything but their Q, `bounds` has the errors, or None if they have no bound.
+    """
 
     def __init__(self, solved: Solved) -> None:
         self.solved, self.process, self.optimum = solved, solved.process, solved.optimum
         self.slack, self.harmless = SLACK * solved.scale, HARMLESS * solved.scale
-        mdp, optimum = self.process.mdp, self.optimum
+        process, mdp, optimum = self.process, self.process.mdp, self.optimum
         self.losses = optimum.values[mdp.owner] - optimum.q
         self.suboptimal = mdp.usable & (~optimum.viable | (self.losses > self.harmless))
         self.suboptimal &= mdp.offers(optimum.viable)[mdp.owner]
-        self.among = optimum.tied  # the optimal options that a learner may prefer
-        self.policy = optimum.ending_policy  # one that keeps to them
-        self.low, self.high = self._ranges()
-        self.errs = bool(self.process.drops.any() or solved.entries.stored[EXTERNAL].pooled.any())
+        self.policy, self.parts = optimum.ending_policy, solved.parts
+        self.errs = process.has_pseudo_rewards or process.drops.any() or solved.entries.stored[EXTERNAL].pooled.any()
         self.bounds: Bounds | None = None
-        if self.errs:
-            self._narrow()
+        if not self.errs:
+            self._keep_to(optimum.tied)
+            return
+        with suppress(UnboundedError):
+            self.bounds = self._widen(self._settle_ties())
 
     @cached_property
     def errors(self) -> Errors:
-        return Errors(self.solved)
+        return Errors(self.solved, self.parts.factor)
 
-    def _ranges(self) -> tuple[Parts, Parts]:
+    def stored_range(self, part: int) -> tuple[Floats, Floats]:
+        """The least and the most that each option would have its entry hold. Anything will do if its factor is 0."""
+        ends = [
+            values._replace(factor=factors.factor).stored(part)
+            for values in (self.low, self.high)
+            for factors in (self.low, self.high)
+        ]
+        low, high = np.min(ends, axis=0), np.max(ends, axis=0)
+        unbounded = (self.low.factor == 0) & ((self.low[part] != 0) | (self.high[part] != 0))
+        return np.where(unbounded, -np.inf, low), np.where(unbounded, np.inf, high)
+
+    def _keep_to(self, among: Bools) -> None:
         mdp, optimum = self.process.mdp, self.optimum
-        if np.array_equal(self.among, mdp.marked(optimum.policy) & optimum.viable):
-            return self.solved.parts, self.solved.parts
-        may_stop = optimum.restful | ~mdp.offers(optimum.viable)
-        return part_ranges(self.process, self.among, may_stop, self.policy, optimum.q)
+        self.among, self.low, self.high = among, self.parts, self.parts
+        if mdp.offers(among & ~mdp.marked(self.policy))[self.policy != NONE].any():
+            may_stop = optimum.restful | ~mdp.offers(optimum.viable)
+            self.low, self.high = part_ranges(self.process, among, may_stop, self.policy, optimum.q)
 
-    def _narrow(self) -> None:
-        """Bounds the errors, and sets aside the tied options that they always put behind another."""
-        mdp = self.process.mdp
-        for _ in range(MAX_PRUNINGS):
-            try:
-                bounds = Bounds(self.errors, self.among, self.policy, self.low.external, self.high.external, self.slack)
-            except UnboundedError:
-                return
-            self.bounds = bounds
-            sure, possible, _ = pass_within(self.solved, bounds)
-            to_beat = mdp.highest(bounds.low, self.among & sure)[mdp.owner]
-            kept = mdp.or_else(self.among & possible & (bounds.high >= to_beat - self.slack), self.among)
-            if np.array_equal(kept, self.among):
-                return
-            stays = (self.policy == NONE) | kept[self.policy]
-            policy = make_proper(mdp, np.where(stays, self.policy, mdp.earliest(kept)), kept)
-            if improper(mdp, policy).any():
-                return
-            self.among, self.policy = kept, policy
-            self.low, self.high = self._ranges()
+    def _bounds(self, among: Bools) -> Bounds:
+        self._keep_to(among)
+        return Bounds(self.errors, among, self.policy, self.low, self.high, self.slack)
+
+    def _settle_ties(self) -> Bounds:
+        """Policy iteration among the optimal options, by the learner's own ranking."""
+        mdp, tied, seen = self.process.mdp, self.optimum.tied, set()
+        while True:
+            seen.add(self.policy.tobytes())
+            stops = self.policy == NONE
+            bounds = self._bounds(mdp.marked(self.policy) | (tied & stops[mdp.owner]))
+            kept = self._preferred(bounds)
+            policy = make_proper(
+                mdp, np.where(stops | kept[self.policy], self.policy, mdp.greedy(bounds.low, kept)), kept
+            )
+            if policy.tobytes() in seen or improper(mdp, policy).any():
+                return bounds
+            self.policy, self.parts = policy, decompose(self.process, policy, self.optimum.q)
+            del self.errors
+
+    def _widen(self, bounds: Bounds) -> Bounds:
+        """Takes in each tied option that the learner may prefer, until there is no other."""
+        while (more := self._preferred(bounds) & ~self.among).any():
+            bounds = self._bounds(self.among | more)
+        return bounds
+
+    def _preferred(self, bounds: Bounds) -> Bools:
+        """The optimal options that are not sure to be ranked behind another."""
+        mdp, tied = self.process.mdp, self.optimum.tied
+        sure, possible, _ = open_options(self.solved, bounds)
+        to_beat = mdp.highest(bounds.low, tied & sure)[mdp.owner]
+        return mdp.or_else(tied & possible & (bounds.high >= to_beat - self.slack), self.among)

@@ -1,53 +1,66 @@
-"""The paper's SSR condition, which makes an abstraction hold while the policy is still bad.
+"""SSR-equivalence, Definition 4 of the ALisp paper, which makes an abstraction hold while the policy is still bad.
 
-Under every option, the states that share a reward entry have the same reward, and those that share a completion
-entry have the same distribution over next entries. Callees are taken at their best.
+The members of an entry must have the same distribution over next entries, under every policy that the tables can
+hold. Each node has an arbitrary mark that stands for its entries, and callees follow an arbitrary random policy.
+Distributions that then have the same mean mark are the same.
 """
 
 from __future__ import annotations
 
 import numpy as np
 
+from alisp_py.exact.safety.contexts import Contexts
 from alisp_py.exact.safety.proof import SLACK
+from alisp_py.exact.solver.entries import Pool
+from alisp_py.exact.solver.process import Process
 from alisp_py.exact.solver.solved import Solved
-from alisp_py.joint.schemes import COMPLETION, REWARD
-from alisp_py.mdp.arrays import NONE, Bools, Floats
+from alisp_py.joint.schemes import COMPLETION, EXTERNAL, REWARD
+from alisp_py.mdp.arrays import Bools, Floats, ratio, selection, without_rows
+from alisp_py.mdp.graph import reachable
 from alisp_py.mdp.markov_chain import factored
 
 
-def strongly_equivalent(solved: Solved) -> dict[str, bool]:
-    """Whether each subroutine meets the condition."""
+def ssr_violations(solved: Solved, contexts: Contexts) -> tuple[Bools, Bools]:
+    """The options whose completion entry, and those whose external entry, breaks condition 1."""
+    process, pools = solved.process, solved.entries.stored
+    inner, outer = contexts.inner_marks, contexts.outer_marks
+    returned, inner, outer = _next_means(solved, inner, np.column_stack([np.ones(len(inner)), inner, outer])).T
+    # Where a call's discount is a factor of its own, only the distribution given a return must agree.
+    is_factor = process.is_call & process.menus.scheme.factored
+    chances, counted = np.where(is_factor, 0.0, returned), ~is_factor | (returned > 0)
+    completion = _unequal(pools[COMPLETION], ratio(inner, returned) + chances, counted)
+    external = _unequal(pools[EXTERNAL], ratio(outer, returned) + chances, counted)
+    return completion, external & contexts.varies[process.mdp.owner]
+
+
+def ssr_by_subroutine(solved: Solved, violations: Bools) -> dict[str, bool]:
+    """Whether each subroutine's completion entries meet condition 1, and its reward entries condition 2."""
     process = solved.process
-    found = {str(process.step(option).site.function): True for option in _one_of_each(solved, COMPLETION)}
-    for part, values in ((REWARD, process.mdp.rewards), (COMPLETION, _fingerprints(solved))):
-        pool = solved.entries.stored[part]
-        unequal = pool.highest(values) - pool.lowest(values) > SLACK * np.abs(values).max()
-        found |= {str(process.step(option).site.function): False for option in _one_of_each(solved, part, unequal)}
-    return found
+    broken = violations | _unequal(solved.entries.stored[REWARD], process.mdp.rewards, process.is_action)
+    failing = {process.step(option).site.function for option in _one_of_each_slot(process, broken)}
+    functions = (process.step(option).site.function for option in _one_of_each_slot(process, ~process.is_exit))
+    return {str(function): function not in failing for function in functions}
 
 
-def _fingerprints(solved: Solved) -> Floats:
-    """A number for each option's distribution over next entries.
-
-    Each node gets an arbitrary mark that stands for its entries. Distributions with the same mean mark are the same.
-    """
-    process, (rewards, completions, _) = solved.process, solved.entries.stored
-    noise = np.random.default_rng(0)
-    tags = rewards.read(noise.random(rewards.size)) + completions.read(noise.random(completions.size))
-    marks, means = np.zeros(process.mdp.size), np.zeros(len(tags))
-    for level in process.deepest_first():
-        here, options = process.at(level), level.options
-        own = tags[options] + np.where(process.is_call[options], marks[process.target[options]], 0.0)
-        marks[level.nodes] = np.add.reduceat(np.sin(7 * own), here.first[:-1])  # not linear, so that pairings count
-        # A call runs its callee until that comes back to this level.
-        below = process.until_return(level, process.mdp.usable)
-        passing, ending = level.relative(solved.optimum.ending_policy), np.zeros(below.size)
-        passing[: here.size], ending[: here.size] = NONE, marks[level.nodes]
-        means[options] = (below.transitions @ factored(below.chain(passing)).solve(ending))[: len(own)]
-    return means
+def _one_of_each_slot(process: Process, among: Bools) -> list[int]:
+    options = np.flatnonzero(among)
+    return options[np.unique(process.slot[options], return_index=True)[1]].tolist()
 
 
-def _one_of_each(solved: Solved, part: int, entries: Bools | slice = slice(None)) -> list[int]:
-    """A member from each table that has one of these entries."""
-    pool = solved.entries.stored[part]
-    return pool.members[pool.first[entries][np.unique(pool.table[entries], return_index=True)[1]]].tolist()
+def _next_means(solved: Solved, marks: Floats, values: Floats) -> Floats:
+    """For each option, the expected values at its subroutine's next node. Callees choose at random, by their marks."""
+    lifted, usable = solved.lifted, solved.process.mdp.usable
+    rows = np.flatnonzero(usable[lifted.option] & ~lifted.is_own)
+    owners = lifted.owner[rows]
+    weights = 2 + np.sin(11 * marks[lifted.node[owners]] + 3 * (rows - lifted.first[owners]))
+    policy = selection(owners, rows, lifted.transitions.shape[::-1], weights / np.bincount(owners, weights)[owners])
+    chain, known = policy @ lifted.passing, np.zeros((len(lifted.node), values.shape[1]))
+    known[lifted.own_vertex] = values
+    returning = reachable(chain.T.tocsr(), known[:, 0] > 0)
+    return lifted.onward @ factored(without_rows(chain, ~returning)).solve(known)
+
+
+def _unequal(pool: Pool, values: Floats, counted: Bools) -> Bools:
+    """The options whose entry has counted members with different values."""
+    spread = pool.highest(np.where(counted, values, -np.inf)) - pool.lowest(np.where(counted, values, np.inf))
+    return pool.read((spread > SLACK * np.abs(values).max()).astype(float)) > 0

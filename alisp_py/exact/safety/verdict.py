@@ -7,31 +7,34 @@ from functools import cached_property
 
 from alisp_py.diagnostics import Diagnostic
 from alisp_py.exact.safety.causes import cause_of
+from alisp_py.exact.safety.contexts import Contexts, contexts_of
 from alisp_py.exact.safety.counterexamples import Misled, refute
-from alisp_py.exact.safety.e_equivalence import Suspects, find_suspects
+from alisp_py.exact.safety.e_equivalence import Suspects, e_equivalence
 from alisp_py.exact.safety.prc_equivalence import (
     Unequal,
+    c_equivalence,
+    p_equivalence,
+    r_equivalence,
+    tie_dependent,
     unbounded,
-    unequal_as_solved,
-    unequal_rewards,
-    unequal_under_any_ties,
-    unsettled,
 )
 from alisp_py.exact.safety.proof import Proof
 from alisp_py.exact.safety.report import Reporter
+from alisp_py.exact.safety.ssr import ssr_by_subroutine, ssr_violations
+from alisp_py.exact.safety.uniqueness import second_fixed_point
 from alisp_py.exact.situations import option_text, situation
 from alisp_py.exact.solver.limits import TooLargeError
 from alisp_py.exact.solver.solved import Solved
-from alisp_py.joint.schemes import COMPLETION, EXTERNAL, REWARD, Scheme
-from alisp_py.joint.task import Task
+from alisp_py.joint.schemes import COMPLETION
+from alisp_py.mdp.arrays import Bools
 from alisp_py.mdp.policy_iteration import UnboundedError
 
 
 class Judgement:
     """Each test is made only when it is asked for."""
 
-    def __init__(self, task: Task) -> None:
-        self.solved = Solved.of(task, Scheme())
+    def __init__(self, solved: Solved) -> None:
+        self.solved = solved
 
     @cached_property
     def proof(self) -> Proof:
@@ -39,29 +42,53 @@ class Judgement:
 
     @cached_property
     def suspects(self) -> Suspects:
-        return find_suspects(self.proof)
+        return e_equivalence(self.proof)
 
     @property
+    def ssr(self) -> dict[str, bool]:
+        return ssr_by_subroutine(self.solved, self._ssr_violations[0])
+
+    @cached_property
     def is_safe(self) -> bool:
-        entries = self.solved.entries
-        if any(unequal_rewards(entries)):
+        """Theorem 3 of the ALisp paper, under any mixture, and with no second fixed point."""
+        process, entries = self.solved.process, self.solved.entries
+        if any(p_equivalence(entries)):
             return False
-        pools = entries.call_rewards, entries.stored[COMPLETION], entries.stored[EXTERNAL]
-        if not self.solved.process.drops.any() and not any(pool.pooled.any() for pool in pools):
+        if not (process.drops.any() or process.has_pseudo_rewards or entries.pools_values or entries.call_rewards.size):
             return True
-        proof = self.proof
         # A call's reward is not stored, so how a learner settles ties cannot spoil it.
-        if any(each.part == REWARD for each in unequal_as_solved(proof)):
-            return False
-        return not (len(unsettled(proof)) or any(unbounded(proof)) or len(self.suspects.right))
+        return not any(r_equivalence(self.proof, any_ties=False)) and not self.doubt
+
+    @cached_property
+    def doubt(self) -> str | None:
+        """What keeps C- and E-equivalence from a proof. It is worded for the case that no counterexample is found."""
+        process = self.solved.process
+        for part, option in unbounded(self.proof):
+            return f"{cause_of(process, part, option)} covers an option whose value, at gamma 1, has no lower bound"
+        for option in tie_dependent(self.proof):
+            cause = cause_of(process, COMPLETION, option)
+            return f"whether {cause.placed} holds depends on how ties between optimal options fall"
+        for right in self.suspects.right[:1].tolist():
+            return (
+                f"pseudo-rewards, or pooled or dropped external values, may mislead the choice of "
+                f"{option_text(process, right)} at {situation(process, right)}, but no counterexample was found"
+            )
+        if found := second_fixed_point(self.solved, self._contexts, self._ssr_violations):
+            return (
+                f"the optimum is stable, but a worse policy may be too: {cause_of(process, *found).placed} is right "
+                "only while the choices are, and they depend on it in turn"
+            )
+        return None
 
     def findings(self) -> Iterator[Unequal | Misled]:
         """The counterexamples, those that hold under any ties first."""
-        yield from (rewards := list(unequal_rewards(self.solved.entries)))
+        yield from (rewards := list(p_equivalence(self.solved.entries)))
         try:
-            yield from unequal_under_any_ties(self.proof)
+            yield from r_equivalence(self.proof, any_ties=True)
+            yield from c_equivalence(self.proof, any_ties=True)
             yield from refute(self.proof, self.suspects)
-            yield from unequal_as_solved(self.proof)
+            yield from r_equivalence(self.proof, any_ties=False)
+            yield from c_equivalence(self.proof, any_ties=False)
         except (UnboundedError, TooLargeError):
             if not rewards:
                 raise
@@ -69,17 +96,10 @@ class Judgement:
     def counterexamples(self) -> list[Diagnostic]:
         return Reporter(self.solved).diagnostics(self.findings())
 
-    def doubt(self) -> str:
-        """Why there is no proof, when there is no counterexample either."""
-        process = self.solved.process
-        for part, option in unbounded(self.proof):
-            return f"{cause_of(process, part, option)} covers an option whose value, at gamma 1, has no lower bound"
-        for option in unsettled(self.proof).tolist():
-            cause = cause_of(process, COMPLETION, option)
-            place = f" at {cause.span}" * bool(cause.span)
-            return f"whether {cause}{place} holds depends on how ties between optimal options fall"
-        right = int(self.suspects.right[0])
-        return (
-            f"pooled or dropped external values may mislead the choice of {option_text(process, right)} "
-            f"at {situation(process, right)}, but no counterexample was found"
-        )
+    @cached_property
+    def _contexts(self) -> Contexts:
+        return contexts_of(self.solved)
+
+    @cached_property
+    def _ssr_violations(self) -> tuple[Bools, Bools]:
+        return ssr_violations(self.solved, self._contexts)

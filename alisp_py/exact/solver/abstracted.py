@@ -1,7 +1,8 @@
-"""The abstracted Bellman equations (4 to 7 in the ALisp paper), in which an entry is the mean of its members.
+"""Decomposed, abstracted policy and value iteration: equations 4 to 7 and Theorem 4 of the ALisp paper.
 
-Safe annotations leave the exact solution a fixed point. Unsafe ones may have several, or none. So the
-iteration starts from the exact solution, and stops when its policy holds, comes round again or has had its time.
+An entry is the mean of its members. Safe annotations leave the exact solution a fixed point. Unsafe ones may have
+several, or none, and so may pseudo-rewards. So the iteration starts from the exact solution, and stops when its policy
+holds, comes round again or has had its time.
 """
 
 from __future__ import annotations
@@ -9,96 +10,119 @@ from __future__ import annotations
 import numpy as np
 from scipy import sparse
 
-from alisp_py.exact.solver.caller_chains import lift
 from alisp_py.exact.solver.decomposition import Parts
 from alisp_py.exact.solver.entries import Entries
 from alisp_py.exact.solver.greedy import rank
-from alisp_py.mdp.arrays import Floats, Ints, selection, without_rows
+from alisp_py.exact.solver.lifted import Lifted
+from alisp_py.exact.solver.pseudo_rewards import pseudo_rewards
+from alisp_py.joint.schemes import COMPLETION, DISCOUNT, EXTERNAL, FINAL_PSEUDO, PSEUDO, REWARD
+from alisp_py.mdp.arrays import Floats, Ints, ratio, without_rows
 from alisp_py.mdp.decision_process import NEARLY_ONE
 from alisp_py.mdp.graph import make_proper
 from alisp_py.mdp.markov_chain import factored
 from alisp_py.mdp.optimum import VALUE_ITERATION
 
-MAX_ROUNDS = 60
+MAX_ROUNDS = 60  # pooled entries may make the policy wander for ever
 SWEEPS = 50  # of value iteration, between two choices of the policy
 NEAR = 1e-8  # options whose values differ by less, relatively, are tied
 
 
-def solve_abstracted(entries: Entries, exact: Parts, policy: Ints, method: str) -> tuple[list[Floats], Ints]:
+def solve_abstracted(
+    entries: Entries, lifted: Lifted, exact: Parts, policy: Ints, method: str
+) -> tuple[list[Floats], Ints]:
     """The values of the entries, and their greedy policy."""
-    process, mdp, equations = entries.process, entries.process.mdp, _Equations(entries, exact)
-    bias = NEAR * np.abs(exact.total[policy]).max()
-    unknowns, seen = equations.start(), set()
-    for round_ in range(MAX_ROUNDS):
-        matrix, constants = equations.under(policy)
+    process, mdp, equations = entries.process, entries.process.mdp, _Equations(entries, lifted, exact)
+    bias, seen = NEAR * np.abs((exact.total + exact.steering)[policy]).max(), set()
+    # With nothing pooled, news of a pseudo-reward may have to travel through every node in turn.
+    for round_ in range(MAX_ROUNDS + (0 if entries.pools_values else mdp.size)):
         sweeping = method == VALUE_ITERATION and 0 < round_ < MAX_ROUNDS // 2 and hash(policy.tobytes()) not in seen
         seen.add(hash(policy.tobytes()))
-        if sweeping:
-            for _ in range(SWEEPS):
-                unknowns = constants + matrix @ unknowns
-        else:
-            solver = factored(NEARLY_ONE * matrix)
-            for _ in range(2):  # the second pass takes out what the damping left
-                unknowns = unknowns + solver.solve(constants + matrix @ unknowns - unknowns)
-        values = equations.values(unknowns)
-        ranking = rank(process, entries.read(values), bias * mdp.marked(policy))
-        tied = ranking.eligible & (ranking.totals >= ranking.totals[ranking.policy][mdp.owner] - bias)
+        equations.evaluate(policy, sweeping)
+        ranking = rank(process, entries.read(equations.values), bias * mdp.marked(policy))
+        tied = ranking.eligible & (ranking.ranks >= ranking.ranks[ranking.policy][mdp.owner] - bias)
         before, policy = policy, make_proper(mdp, mdp.earliest(tied), tied)
         if not sweeping and (np.array_equal(before, policy) or hash(policy.tobytes()) in seen):
             break
-    return values, policy
+    return equations.values, policy
 
 
 class _Equations:
-    """Under a policy, unknowns = constants + matrix @ unknowns. The unknowns come in four blocks:
+    """Under a policy each part is a linear system, in its entries and in its value at each lifted vertex."""
 
-    1. The inside at each vertex: a reward entry, or the callee's inside, plus a completion entry.
-    2. The completion entries: the mean over their members of the inside that follows.
-    3. The external value at each vertex: an entry, or for an exit both values of the caller's next vertex.
-    4. The external entries: the mean over their members of the external value that follows.
+    def __init__(self, entries: Entries, lifted: Lifted, exact: Parts) -> None:
+        self.process, self.pools, self.lifted = entries.process, entries.stored, lifted
+        self.values = entries.averaged(exact)  # the rewards are final already: equation 4
+        self.at_vertices = [np.zeros(len(lifted.node)) for _ in self.values]
+        self.factor = exact.factor
+        by_level = (pseudo_rewards(self.process, level) for level in self.process.levels)
+        self.paid, self.final = map(np.concatenate, zip(*by_level, strict=True))
 
-    A vertex that is a caller's copy of a deeper node only passes on what follows it.
-    """
+    def evaluate(self, policy: Ints, sweeping: bool) -> None:
+        """Solves for the policy's values, or with `sweeping` only moves toward them."""
+        self.rows, self.sweeping = self.lifted.rows(policy), sweeping
+        self.true_factor = np.ones(len(self.factor))
+        if self.process.menus.scheme.factored:
+            self._discounts()
+        self._externals(self._insides())
+        if self.process.has_pseudo_rewards:
+            self._pseudo_rewards()
 
-    def __init__(self, entries: Entries, exact: Parts) -> None:
-        self.entries, self.exact, self.process = entries, exact, entries.process
-        self.lifted = lifted = lift(self.process)
-        process, (reward, completion, external) = self.process, entries.stored
-        self.rewards = reward.averaging @ exact.reward
-        rows, vertices, is_own = len(lifted.option), len(lifted.node), lifted.is_own
+    def _discounts(self) -> None:
+        """G(ω, a) = E[γ^N G(ω', a')], where a return has 1. A call's factor is G at its callee's opening."""
+        process, lifted = self.process, self.lifted
+        self.true_factor = np.where(process.is_call, self._through_calls(lifted.returns.astype(float)), 1.0)
+        for _ in process.levels:  # each pass gets one more level right, from the deepest up
+            discounts = self._solve(DISCOUNT, process.is_exit.astype(float))
+            before, self.factor = self.factor, np.where(process.is_call, discounts[lifted.target], 1.0)
+            if np.allclose(before, self.factor, rtol=1e-12, atol=0):
+                break
 
-        spread = selection(lifted.own_row, np.arange(len(lifted.own_row)), (rows, len(lifted.own_row)))
-        calls = np.flatnonzero(process.is_call)
-        openings = selection(lifted.own_row[calls], lifted.own_vertex[process.target[calls]], (rows, vertices))
-        passing = without_rows(lifted.transitions, is_own)
-        returning = without_rows(lifted.transitions, ~(is_own & (process.is_exit & ~process.drops)[lifted.option]))
-        self.by_row = sparse.block_array(  # blocks 1 and 3, for every row that a policy could take
-            [
-                [passing + openings, spread @ completion.reading, None, None],
-                [returning, None, passing + returning, spread @ external.reading],
-            ],
-            format="csr",
-        )
-        self.row_rewards = spread @ reward.read(self.rewards)
-        targets = lifted.transitions[lifted.own_row]
-        self.cuts = np.cumsum([0, vertices, completion.size, vertices, external.size])
-        self.completions = self._shifted(completion.averaging @ targets, 0)
-        self.externals = self._shifted(external.averaging @ targets, self.cuts[2])
+    def _insides(self) -> Floats:
+        """Q_r of a call is Q_r + Q_c at its callee's opening (equation 5); Q_c = E[γ^N (Q_r + Q_c)(ω', a')] (6)."""
+        return self._solve(COMPLETION, self.pools[REWARD].read(self.values[REWARD]), self.lifted.calling)
 
-    def start(self) -> Floats:
-        _, completions, externals = self.entries.averaged(self.exact)
-        vertices = np.zeros(len(self.lifted.node))
-        return np.concatenate([vertices, completions, vertices, externals])
+    def _externals(self, insides: Floats) -> None:
+        """Q_e = E[γ^N Q_e(ω', a')], where an exit that is not dropped has the caller's whole Q (equation 7)."""
+        returning = without_rows(self.lifted.onward, ~self.process.is_exit | self.process.drops)
+        self._solve(EXTERNAL, returning @ insides, returning)
 
-    def under(self, policy: Ints) -> tuple[sparse.csr_array, Floats]:
-        rows = self.lifted.rows(self.process, policy)
-        blocks = [self.by_row[rows], self.completions, self.by_row[rows + len(self.lifted.option)], self.externals]
-        constants = np.zeros(self.cuts[-1])
-        constants[: len(rows)] = self.row_rewards[rows]
-        return sparse.vstack(blocks, format="csr"), constants
+    def _pseudo_rewards(self) -> None:
+        """P(ω, a) = E[X + γ^N P(ω', a')], where a return has 0."""
+        finals, earned = self.pools[FINAL_PSEUDO], self.paid + self.final
+        if finals.size:
+            self.values[FINAL_PSEUDO], earned = finals.averaging @ self._through_calls(self.final), self.paid
+        self._solve(PSEUDO, finals.read(self.values[FINAL_PSEUDO]), earned=earned)
 
-    def values(self, unknowns: Floats) -> list[Floats]:
-        return [self.rewards, unknowns[self.cuts[1] : self.cuts[2]], unknowns[self.cuts[3] :]]
+    def _through_calls(self, earned: Floats) -> Floats:
+        """For each call, what the rows earn until it returns."""
+        passing = np.where(self.lifted.is_own, 0.0, earned)[self.rows]
+        return self.lifted.onward @ factored(self.lifted.passing[self.rows]).solve(passing)
 
-    def _shifted(self, matrix: sparse.csr_array, by: int) -> sparse.csr_array:
-        return sparse.csr_array((matrix.data, matrix.indices + by, matrix.indptr), (matrix.shape[0], self.cuts[-1]))
+    def _solve(
+        self, part: int, constants: Floats, links: sparse.csr_array | None = None, earned: Floats | None = None
+    ) -> Floats:
+        """Updates a part's entries, and gives its value at each vertex.
+
+        An option is worth its constant, the vertices that it `links` to, and its entry times its factor. An entry is
+        the mean of what its members earn and lead to, as of the return for a call.
+        """
+        lifted, pool, rows = self.lifted, self.pools[part], self.rows
+        earned = np.zeros(len(lifted.option)) if earned is None else earned
+        taken = lifted.spread[rows]
+        averaging = sparse.diags_array(ratio(np.ones(pool.size), pool.averaging @ self.true_factor)) @ pool.averaging
+        between = lifted.passing[rows] if links is None else lifted.passing[rows] + taken @ links
+        reading = taken @ sparse.diags_array(self.factor) @ pool.reading
+        matrix = sparse.block_array([[between, reading], [averaging @ lifted.onward, None]], format="csr")
+        at_rows = taken @ constants + np.where(lifted.is_own, 0.0, earned)[rows]
+        terms = np.concatenate([at_rows, averaging @ earned[lifted.own_row]])
+
+        unknowns = np.concatenate([self.at_vertices[part], self.values[part]])
+        if self.sweeping:
+            for _ in range(SWEEPS):
+                unknowns = terms + matrix @ unknowns
+        else:
+            system = factored(NEARLY_ONE * matrix)
+            for _ in range(2):  # the second pass takes out what that discount left
+                unknowns = unknowns + system.solve(terms + matrix @ unknowns - unknowns)
+        self.at_vertices[part], self.values[part] = np.split(unknowns, [len(rows)])
+        return self.at_vertices[part]

@@ -13,19 +13,19 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from alisp_py.exact.solver.decomposition import Parts
+from alisp_py.exact.solver.decomposition import AS_OF_RETURN, Parts
 from alisp_py.exact.solver.process import Process
 from alisp_py.joint.entry_text import text_of
 from alisp_py.joint.keys import Keys, TableName
 from alisp_py.joint.menus import Step
 from alisp_py.joint.policy import Table
-from alisp_py.joint.schemes import REWARD, Scheme
+from alisp_py.joint.schemes import COMPLETION, EXTERNAL, REWARD, STORED, Scheme
 from alisp_py.language.compilation.ir import PARTS
 from alisp_py.language.machine import Acting
-from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints, selection, starts_of
+from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints, ratio, selection, starts_of
 
 SOLVED_COUNT = 100  # the updates that a solved entry passes for, should learning go on from it
-CALL_REWARD = len(PARTS)  # treated as a fourth part
+CALL_REWARD = len(STORED)  # treated as one more part
 _OF_AN_EXIT = [NONE] * (1 + 2 * (CALL_REWARD + 1))
 
 
@@ -84,7 +84,7 @@ class Pool:
 
 
 class Entries:
-    """`stored` has a pool for each part. The scheme is that of the process, unless one is given."""
+    """`stored` has a pool for each part in STORED. The scheme is that of the process, unless one is given."""
 
     def __init__(self, process: Process, scheme: Scheme | None = None) -> None:
         self.process = process
@@ -102,7 +102,7 @@ class Entries:
         state = process.state[process.mdp.owner]
         self._state_row = state_rows[state]
         self._member = described[process.slot, 0] * len(state_rows) + state  # a step may be on several menus
-        self.stored = [self._pool(part) for part in range(len(PARTS))]
+        self.stored = [self._pool(part) for part in range(len(STORED))]
 
     @cached_property
     def call_rewards(self) -> Pool:
@@ -113,11 +113,21 @@ class Entries:
     def parameters(self) -> int:
         return sum(pool.size for pool in self.stored)
 
-    def averaged(self, parts: Parts) -> list[Floats]:
-        return [pool.averaging @ part for pool, part in zip(self.stored, parts, strict=True)]
+    @property
+    def pools_values(self) -> bool:
+        """Whether any completion or external entry has several members."""
+        return any(self.stored[part].pooled.any() for part in (COMPLETION, EXTERNAL))
 
-    def read(self, values: list[Floats]) -> Parts:
-        return Parts(*(pool.read(each) for pool, each in zip(self.stored, values, strict=True)))
+    def averaged(self, parts: Parts) -> list[Floats]:
+        """The mean of each entry's members. A call's is E[γ^N V] / E[γ^N] where its discount is a factor."""
+        means = [pool.averaging @ parts[part] for part, pool in enumerate(self.stored)]
+        for part in AS_OF_RETURN:
+            means[part] = ratio(means[part], self.stored[part].averaging @ parts.factor)
+        return means
+
+    def read(self, values: list[Floats]) -> list[Floats]:
+        """For each part, what each option's entry holds."""
+        return [pool.read(each) for pool, each in zip(self.stored, values, strict=True)]
 
     def tables(self, values: list[Floats]) -> dict[TableName, Table]:
         names, texts, found = list(self._tables), list(self._rows), {}
@@ -145,7 +155,7 @@ class Entries:
         stop, arguments = step.stop, self._keys.arguments(step)
         machine = stop.after if isinstance(stop, Acting) else (stop.pending, stop.callee)
         found = [self._machines.setdefault((step.site, arguments, machine), len(self._machines))]
-        addresses: list[tuple[TableName, str | None] | None] = [*self._keys.addresses(step), None]
+        addresses: list[tuple[TableName, str | None] | None] = [*self._keys.all_addresses(step), None]
         if step.callee and (items := stop.items[REWARD]) is not None:
             name = TableName(PARTS[REWARD], step.site.function.name, step.site.index, arguments, None)
             addresses[CALL_REWARD] = name, text_of(items)

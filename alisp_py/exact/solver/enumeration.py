@@ -158,8 +158,9 @@ class _Explorer:
         renumbered = np.argsort(order).astype(np.int32)
         first_nodes, shares = zip(*starts, strict=True)
         chances = np.bincount(renumbered[list(first_nodes)], shares, len(place)).astype(float)
+        mdp, discount = self._mdp(order, renumbered), self.menus.task.discount
         return Process(
-            self.menus, self._mdp(order, renumbered), chances, self.places, place[order], state[order], arrivals
+            self.menus, self.model, mdp, discount, chances, self.places, place[order], state[order], arrivals
         )
 
     def _mdp(self, order: Ints, renumbered: Ints) -> Mdp:

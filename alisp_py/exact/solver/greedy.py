@@ -4,30 +4,33 @@ An action's total is the sum of its three entries. A call has no reward entry: i
 callee's best option, so totals are found from the deepest level up. An exit's total is that of the caller's next
 choice, or zero if its external value is dropped, so the choices are then made from the top down.
 
+A subroutine ranks its options by their totals plus its own pseudo-rewards, but passes on real values alone.
+
 A callee that drops its external value decides alone whether to act or to *idle*, which is to return at once. Its call
 is a *gate*: if it idles, the call cannot be taken and the options behind it can; if it acts, the reverse.
 """
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from alisp_py.exact.solver.decomposition import Parts
+from alisp_py.exact.solver.decomposition import AS_OF_RETURN, Parts
 from alisp_py.exact.solver.entries import Entries
 from alisp_py.exact.solver.process import Level, Process
 from alisp_py.joint.schemes import COMPLETION
 from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints
 from alisp_py.mdp.decision_process import Mdp
 
-NUDGE = 1e-9  # relative to the largest value
-MAX_NUDGES = 50
+MARGIN = 1e-9  # by which a tied option is put behind the chosen one, relative to their value
+MAX_MARGINS = 50  # options that are further ahead than so many margins are not tied, and are left alone
 
 
 class Ranking(NamedTuple):
-    rewards: Floats  # a call's comes from its callee's best option
-    totals: Floats
+    parts: Parts  # a call's reward and factor come from its callee's best option
+    ranks: Floats
     eligible: Bools
     policy: Ints
 
@@ -61,34 +64,42 @@ def would_idle(mdp: Mdp, exits: Bools, best: Ints, totals: Floats) -> Bools:
     return (first != NONE) & ((totals < 0) | ((totals == 0) & (first < best)))
 
 
-def rank(process: Process, stored: Parts, bias: Floats | None = None) -> Ranking:
-    """Each option's total and each node's choice, given what the entries hold. `bias` settles near ties."""
-    size = process.mdp.size
-    bias = np.zeros(len(process.slot)) if bias is None else bias
-    inside, total, idles, policy = np.zeros(size), np.zeros(size), np.zeros(size, bool), np.zeros(size, np.int64)
-    rewards, totals, eligible = np.zeros(len(bias)), np.zeros(len(bias)), np.zeros(len(bias), bool)
+def rank(process: Process, stored: Sequence[Floats], bias: Floats | None = None) -> Ranking:
+    """Each option's values and each node's choice, given what each option's entries hold. `bias` settles near ties."""
+    size, count = process.mdp.size, len(process.slot)
+    bias = np.zeros(count) if bias is None else bias
+    parts = Parts._make([*(each.copy() for each in stored), np.ones(count)])
+    inside, total, discount, idles = np.zeros(size), np.zeros(size), np.zeros(size), np.zeros(size, bool)
+    totals, ranks, eligible, policy = np.zeros(count), np.zeros(count), np.zeros(count, bool), np.zeros(size, np.int64)
     mdps = [process.at(level) for level in process.levels]
     for level in process.deepest_first():
         mdp, options, nodes = mdps[level.depth], level.options, level.nodes
-        exits, unbarred = process.is_exit[options], pass_gates(process, level, idles).open
-        rewards[options] = np.where(process.is_call[options], inside[process.target[options]], stored.reward[options])
-        insides = rewards[options] + stored.completion[options]
-        totals[options] = scores = insides + stored.external[options]
+        here = Parts._make(part[options] for part in parts)
+        calls, exits = process.is_call[options], process.is_exit[options]
+        openings, unbarred = process.target[options][calls], pass_gates(process, level, idles).open
+        here.reward[calls] = inside[openings]  # equation 5
+        if process.menus.scheme.factored:
+            here.factor[calls] = discount[openings]
+            for part in AS_OF_RETURN:
+                here[part][calls] *= discount[openings]
+        totals[options] = here.total
+        ranks[options] = scores = totals[options] + here.steering
         eligible[options] = mdp.or_else(unbarred & mdp.usable, mdp.usable)
         best = mdp.greedy(scores + bias[options], mdp.or_else(unbarred & ~exits, ~exits))
-        inside[nodes], total[nodes] = insides[best], scores[best]
+        inside[nodes], discount[nodes] = here.reward[best] + here.completion[best], here.discount[best]
+        total[nodes] = totals[options][best]
         idles[nodes] = would_idle(mdp, exits & unbarred, best, np.where(unbarred[best], scores[best], -np.inf))
     for level in process.levels:
-        options = level.options
-        returns = np.where(process.drops[options], 0.0, total[process.target[options]])
-        totals[options] = np.where(process.is_exit[options], returns, totals[options])
-        best = mdps[level.depth].greedy(totals[options] + bias[options], eligible[options])
-        policy[level.nodes] = options.start + best
+        exits = level.options.start + np.flatnonzero(process.is_exit[level.options])
+        returns = np.where(process.drops[exits], 0.0, total[process.target[exits]])
+        parts.external[exits] = totals[exits] = ranks[exits] = returns
+        best = mdps[level.depth].greedy(ranks[level.options] + bias[level.options], eligible[level.options])
+        policy[level.nodes] = level.options.start + best
         total[level.nodes] = totals[policy[level.nodes]]
-    return Ranking(rewards, totals, eligible, policy)
+    return Ranking(parts, ranks, eligible, policy)
 
 
-def nudged(entries: Entries, values: list[Floats], policy: Ints) -> list[Floats]:
+def break_ties(entries: Entries, values: list[Floats], policy: Ints) -> list[Floats]:
     """The entries' values, with the options that tie with the policy's put just below it.
 
     The runtime gives a tie to the first option, which may be a step into a wall; rounding gives it to any.
@@ -102,15 +113,16 @@ def nudged(entries: Entries, values: list[Floats], policy: Ints) -> list[Floats]
         exits = level.options.start + np.flatnonzero(kept_exits[level.options])
         lever[exits] = lever[policy[process.target[exits]]]
     rivals = (lever != lever[policy][owner]) & (lever != NONE)
-    for _ in range(MAX_NUDGES):
+    for _ in range(MAX_MARGINS):
         ranking = rank(process, entries.read(values))
-        chosen = ranking.totals[policy]
-        nudge = NUDGE * (np.abs(chosen) + (1e-3 * np.median(np.abs(chosen)) or 1e-3))[owner]
-        lead = ranking.totals - chosen[owner]
-        close = rivals & ranking.eligible & (lead > -nudge / 2) & (lead < MAX_NUDGES * nudge)
+        chosen, factor = ranking.ranks[policy], ranking.parts.factor
+        margin = MARGIN * (np.abs(chosen) + (1e-3 * np.median(np.abs(chosen)) or 1e-3))[owner]
+        lead = ranking.ranks - chosen[owner]
+        close = rivals & ranking.eligible & (lead > -margin / 2) & (lead < MAX_MARGINS * margin)
+        close &= factor > 1e-3  # the entry of a call that seldom returns would have to move too far
         if not close.any():
             break
         lowering = np.zeros(len(values[COMPLETION]))
-        np.maximum.at(lowering, lever[close], (lead + nudge)[close])
+        np.maximum.at(lowering, lever[close], (lead + margin)[close] / factor[close])
         values[COMPLETION] -= lowering
     return values

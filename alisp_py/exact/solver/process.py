@@ -11,13 +11,14 @@ calls, is a tail of the arrays.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from alisp_py.environments.model import Model
 from alisp_py.joint.menus import Exit, Menu, Menus, Step
 from alisp_py.joint.task import Task
 from alisp_py.language.machine import Frame, Pending
@@ -74,7 +75,9 @@ class Level(NamedTuple):
 @dataclass(eq=False)
 class Process:
     menus: Menus
-    mdp: Mdp
+    model: Model
+    undiscounted: Mdp
+    discount: float
     starts: Floats  # the chance that an episode starts at each node
     places: list[Place]
     place: Ints  # of each node
@@ -86,6 +89,15 @@ class Process:
         return self.menus.task
 
     @cached_property
+    def mdp(self) -> Mdp:
+        """With the discount folded in, as a chance that each action ends the episode."""
+        mdp = self.undiscounted
+        if self.discount == 1:
+            return mdp
+        transitions = sparse.diags_array(np.where(self.is_action, self.discount, 1.0)) @ mdp.transitions
+        return replace(mdp, transitions=transitions.tocsr(), ends=mdp.ends | self.is_action)
+
+    @cached_property
     def slots(self) -> list[Step | Exit]:
         """The options of all the places."""
         return [option for place in self.places for option in place.menu.options]
@@ -93,8 +105,9 @@ class Process:
     @cached_property
     def slot(self) -> Ints:
         """Of each option."""
-        shift = np.array([place.first_slot for place in self.places])[self.place] - self.mdp.first[:-1]
-        return (np.arange(len(self.mdp.rewards)) + shift[self.mdp.owner]).astype(np.int32)
+        mdp = self.undiscounted
+        shift = np.array([place.first_slot for place in self.places])[self.place] - mdp.first[:-1]
+        return (np.arange(len(mdp.rewards)) + np.repeat(shift, np.diff(mdp.first))).astype(np.int32)
 
     @cached_property
     def is_exit(self) -> Bools:
@@ -107,6 +120,19 @@ class Process:
     @cached_property
     def is_action(self) -> Bools:
         return ~(self.is_exit | self.is_call)
+
+    @cached_property
+    def pays_pseudo_reward(self) -> Bools:
+        return np.array([isinstance(each, Step) and bool(each.site.pseudo_reward) for each in self.slots])[self.slot]
+
+    @cached_property
+    def has_pseudo_rewards(self) -> bool:
+        return bool(self.pays_pseudo_reward.any())
+
+    @cached_property
+    def has_choice(self) -> Bools:
+        """The nodes with more than one usable option."""
+        return np.bincount(self.mdp.owner[self.mdp.usable], minlength=self.mdp.size) > 1
 
     @cached_property
     def drops(self) -> Bools:
@@ -189,16 +215,22 @@ class Process:
             nodes[self.target[options][calls[options] & nodes[self.mdp.owner[options]]]] = True
         return nodes
 
-    def value(self, policy: Ints) -> tuple[float, bool]:
-        """A policy's expected return, and whether the episode limit had to bound it."""
-        # From each node, calls and exits are followed to the node that acts.
+    def value(self, policy: Ints) -> float | None:
+        """A policy's expected discounted return with no time limit. None if that is unbounded."""
+        starts, chain = self._chain(policy)
+        values = chain.values(self.discount)
+        return None if values is None else float(starts @ values)
+
+    def mean_return(self, policy: Ints) -> float:
+        """A policy's expected undiscounted return within the episode limit."""
+        starts, chain = self._chain(policy)
+        return chain.within(starts, self.task.episode_limit).mean_return
+
+    def _chain(self, policy: Ints) -> tuple[Floats, Chain]:
+        """The start distribution, and the Markov chain from action to action."""
         acting = np.where(self.is_action[policy], np.arange(len(policy)), self.target[policy])
         while not self.is_action[policy[acting]].all():
             acting = acting[acting]
-        transitions = self.mdp.transitions[policy[acting]]
+        transitions = self.undiscounted.transitions[policy[acting]]
         reached = reachable(transitions, self.starts > 0)
-        chain = Chain(transitions[reached][:, reached], self.mdp.rewards[policy[acting]][reached])
-        values = chain.values(1.0)  # the discount is in the transitions
-        if values is None:
-            return float(self.starts[reached] @ chain.values_within(self.task.episode_limit)[0]), True
-        return float(self.starts[reached] @ values), False
+        return self.starts[reached], Chain(transitions[reached][:, reached], self.mdp.rewards[policy[acting]][reached])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -10,11 +11,13 @@ import numpy as np
 
 from alisp_py.diagnostics import ALispError, suggest
 from alisp_py.exact.solver.solved import Solved
+from alisp_py.exact.solver.time_limit import best_discount, limit_matters
 from alisp_py.joint.fingerprint import Fingerprint
 from alisp_py.joint.policy import Policy
 from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.task import Task, exclusive
 from alisp_py.language.runtime import deep_stack
+from alisp_py.mdp.arrays import Ints
 from alisp_py.mdp.optimum import METHODS, VALUE_ITERATION
 from alisp_py.mdp.policy_iteration import TIE, UnboundedError
 
@@ -23,8 +26,11 @@ OPTIMALITIES = ("hierarchical", "recursive")
 
 @dataclass(frozen=True)
 class Solution:
-    """`value` is what `policy` earns. `states` counts the joint states."""
+    """`mean_return` and `value` are what `policy` earns, within the episode limit and without. `states` counts the
+    joint states.
+    """
 
+    mean_return: float
     value: float
     states: int
     method: str
@@ -41,21 +47,30 @@ class Solution:
     @exclusive
     def policy(self) -> Policy:
         solved, menus = self.solved, self.solved.process.menus
-        tables = solved.entries.tables(solved.abstracted if self.abstracted else solved.stored)
+        tables = solved.entries.tables(solved.stored)
         pooled = None if self.abstracted else solved.pooled()
         return Policy(Fingerprint.of(menus.task, menus.scheme), menus.scheme, self.method, tables, pooled=pooled)
 
     def to_json(self) -> dict[str, Any]:
-        names = "value", "states", "method", "optimality", "abstracted", "within_limit"
+        names = "mean_return", "value", "states", "method", "optimality", "abstracted", "within_limit"
         return {name: getattr(self, name) for name in names}
 
     def __str__(self) -> str:
-        what = f"the {self.optimality} optimum"
-        if self.abstracted:
-            what = f"{self.optimality}, with the annotations"
+        process = self.solved.process
+        task, what = process.task, f"the {self.optimality} optimum"
+        if self.abstracted or process.has_pseudo_rewards:
+            what = f"{self.optimality}, with the {'annotations' if self.abstracted else 'pseudo-rewards'}"
+        elif process.discount != task.discount:
+            what = "of the best policy found for the time limit, if it had all the time that it needs"
+        if task.discount < 1:
+            what += f", at a discount of {task.discount:g}"
         if self.within_limit:
-            what += f"; the policy may never end, so this is its return within {self.within_limit:,} steps"
-        return f"value {self.value:.6f} ({what})\n{self.states:,} joint states, by {self.method.replace('-', ' ')}"
+            what = "the policy may never end, so this is its return within the limit"
+        limit = f" (within {task.episode_limit:,} steps)" if task.time_limited or self.within_limit else ""
+        return (
+            f"mean return {self.mean_return:z.6f}{limit}\nvalue {self.value:z.6f} ({what})\n"
+            f"{self.states:,} joint states, by {self.method.replace('-', ' ')}"
+        )
 
 
 @deep_stack
@@ -67,28 +82,48 @@ def solve(
             raise ALispError(f"the {name} is {' or '.join(known)}, not {given}", hints=suggest(str(given), known))
     task.require_root()
     scheme = Scheme(annotated=abstracted, recursive=optimality == "recursive")
-    solved = Solved.of(task, scheme, method=method)
-    process, limited = solved.process, False
-    if abstracted:
-        value, limited = process.value(solved.greedy(solved.abstracted))
-    else:
-        value, never_ends = process.value(solved.optimum.policy) if scheme.recursive else (solved.value, False)
-        if never_ends:
-            raise UnboundedError("under the recursively optimal policy the episode may never end")
-        _require_visible_state(solved, value)
-    limit = task.episode_limit if limited else None
-    return Solution(value, process.mdp.size, method, optimality, abstracted, limit, solved)
+    declared = Solved.of(task, scheme, method=method)
+    solved = for_the_goal(declared)
+    policy = solved.policy if abstracted else _visible_policy(solved)
+    process, is_optimum = declared.process, solved is declared and solved.is_exact and not scheme.recursive
+    value, mean_return = solved.value if is_optimum else process.value(policy), process.mean_return(policy)
+    if value is None and solved.is_exact and not _seeks_mean_return(task):
+        raise UnboundedError("under the recursively optimal policy the episode may never end")
+    value, limit = (mean_return, task.episode_limit) if value is None else (value, None)
+    return Solution(mean_return, value, process.mdp.size, method, optimality, abstracted, limit, solved)
 
 
-def _require_visible_state(solved: Solved, value: float) -> None:
+def for_the_goal(solved: Solved) -> Solved:
+    """The solution at the declared discount, or else at the discount that earns most within the time limit."""
+    process = solved.process
+    if not _seeks_mean_return(process.task):
+        return solved
+    with suppress(UnboundedError):
+        if not limit_matters(process, solved.hierarchical) and process.value(solved.policy) is not None:
+            return solved
+
+    def mean_return(discount: float) -> float:
+        try:
+            return process.mean_return(solved.discounted(discount).policy)
+        except UnboundedError:
+            return -np.inf
+
+    return solved.discounted(best_discount(process.task.episode_limit, mean_return))
+
+
+def _seeks_mean_return(task: Task) -> bool:
+    return task.time_limited and not task.discount_declared
+
+
+def _visible_policy(solved: Solved) -> Ints:
     """A policy sees only what `defstate` declares. That must be enough to follow the solution."""
     process = solved.process
     states, met = process.task.states, np.unique(process.state).tolist()
-    if not states.declared or len({states.values(state) for state in met}) == len(met):
-        return
-    policy = solved.greedy(solved.stored)
-    earned, limited = process.value(policy)
-    if limited or abs(earned - value) > 1e-6 * solved.scale:
+    if not solved.is_exact or not states.declared or len({states.values(state) for state in met}) == len(met):
+        return solved.policy
+    policy, value = solved.ranking.policy, process.value(solved.policy)
+    earned = process.value(policy)
+    if value is not None and (earned is None or abs(earned - value) > 1e-6 * solved.scale):
         totals = solved.parts.total
         wrong = np.argmax(totals[solved.optimum.policy] - totals[policy] + (policy != solved.optimum.policy) * TIE)
         state = int(process.state[wrong])
@@ -100,3 +135,4 @@ def _require_visible_state(solved: Solved, value: float) -> None:
             states.declared[1],
             hints=["add a feature that tells them apart", "`solve --abstracted` gives a policy for the state as it is"],
         )
+    return policy

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +12,8 @@ from alisp_py.exact.solver.abstracted import solve_abstracted
 from alisp_py.exact.solver.decomposition import Parts, decompose
 from alisp_py.exact.solver.entries import Entries
 from alisp_py.exact.solver.enumeration import explore
-from alisp_py.exact.solver.greedy import nudged, rank
+from alisp_py.exact.solver.greedy import Ranking, break_ties, rank
+from alisp_py.exact.solver.lifted import Lifted
 from alisp_py.exact.solver.limits import whole_menus
 from alisp_py.exact.solver.process import Process
 from alisp_py.exact.solver.recursive import optimise_recursively
@@ -37,15 +39,22 @@ class Solved:
     @classmethod
     def of(cls, task: Task, scheme: Scheme, model: Model | None = None, method: str = VALUE_ITERATION) -> Solved:
         """The model is the environment's own, unless one is given."""
-        return cls(explore(whole_menus(task, scheme), model or task.environment.require_model()), method)
+        menus = whole_menus(task, scheme.under(task.discount))
+        return cls(explore(menus, model or task.environment.require_model()), method)
+
+    def discounted(self, discount: float) -> Solved:
+        return (
+            self if discount == self.process.discount else Solved(replace(self.process, discount=discount), self.method)
+        )
+
+    @cached_property
+    def hierarchical(self) -> Optimum:
+        return self._bounded(optimise(self.process.mdp, self.method))
 
     @cached_property
     def optimum(self) -> Optimum:
-        process = self.process
-        found = optimise_recursively(process, self.method) if self.recursive else optimise(process.mdp, self.method)
-        if process.starts[~process.mdp.offers(found.viable)].any():
-            raise UnboundedError(NEVER_ENDS)
-        return found
+        """By the real rewards, whatever the pseudo-rewards are."""
+        return self._bounded(optimise_recursively(self.process, self.method)) if self.recursive else self.hierarchical
 
     @property
     def value(self) -> float:
@@ -60,34 +69,53 @@ class Solved:
     @cached_property
     def parts(self) -> Parts:
         parts = decompose(self.process, self.optimum.ending_policy, None if self.recursive else self.optimum.q)
-        return Parts(*(np.where(np.abs(part) < 1e-14 * self.scale, 0.0, part) for part in parts))
+        for part in (parts.reward, parts.completion, parts.external):
+            part[np.abs(part) < 1e-14 * self.scale * parts.factor] = 0.0
+        return parts
 
     @cached_property
     def entries(self) -> Entries:
         return Entries(self.process)
 
     @cached_property
-    def stored(self) -> list[Floats]:
-        """For each part, entries that hold the exact values, or their means."""
-        return nudged(self.entries, self._means(self.entries), self.optimum.policy)
+    def lifted(self) -> Lifted:
+        return Lifted(self.process)
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether the tables can simply hold the optimum's own values."""
+        return not (self.process.menus.scheme.annotated or self.process.has_pseudo_rewards)
 
     @cached_property
-    def abstracted(self) -> list[Floats]:
-        """For each part, entries that back up from each other."""
-        return nudged(self.entries, *solve_abstracted(self.entries, self.parts, self.optimum.policy, self.method))
+    def stored(self) -> list[Floats]:
+        """For each part, the values of its entries: exact ones, or else those that back up from each other."""
+        if self.is_exact:
+            return break_ties(self.entries, self.entries.averaged(self._table_parts()), self.optimum.policy)
+        found = solve_abstracted(self.entries, self.lifted, self.parts, self.optimum.policy, self.method)
+        return break_ties(self.entries, *found)
 
-    def greedy(self, values: list[Floats]) -> Ints:
-        """The policy that the runtime follows when the entries hold these values."""
-        return rank(self.process, self.entries.read(values)).policy
+    @cached_property
+    def ranking(self) -> Ranking:
+        """What the runtime makes of the stored values."""
+        return rank(self.process, self.entries.read(self.stored))
+
+    @property
+    def policy(self) -> Ints:
+        return self.optimum.policy if self.is_exact else self.ranking.policy
 
     def pooled(self) -> dict[TableName, Table]:
-        """The tables of the annotated rewards and completions, each entry the mean of its members."""
+        """The annotated tables that do not look beyond their subroutine, each entry the mean of its members."""
         if not any(site.annotations for each in self.process.task.linked.running() for site in each.sites):
             return {}
-        entries = Entries(self.process, Scheme())
-        tables = entries.tables(self._means(entries))
+        entries = Entries(self.process, Scheme().under(self.process.task.discount))
+        tables = entries.tables(entries.averaged(self._table_parts() if self.is_exact else self.ranking.parts))
         return {name: table for name, table in tables.items() if name.machine is None and name.part != "external"}
 
-    def _means(self, entries: Entries) -> list[Floats]:
+    def _table_parts(self) -> Parts:
         doom = np.where(self.optimum.viable, 0.0, DOOM * min(self.scale, 100.0))
-        return entries.averaged(self.parts._replace(completion=self.parts.completion + doom))
+        return self.parts._replace(completion=self.parts.completion + doom)
+
+    def _bounded(self, optimum: Optimum) -> Optimum:
+        if self.process.starts[~self.process.mdp.offers(optimum.viable)].any():
+            raise UnboundedError(NEVER_ENDS)
+        return optimum

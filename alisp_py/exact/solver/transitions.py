@@ -22,7 +22,7 @@ class Moves:
     """
 
     def __init__(self, task: Task, model: Model) -> None:
-        self._states, self._discount, self._model = task.states, task.discount, model
+        self._states, self._model = task.states, model
         self.known: defaultdict[int, array[int]] = defaultdict(partial(array, "i"))  # by action and state; 0 if unread
         self.first, self.following, self._chances = array("q", [0, 1, 1]), array("i", [0]), array("d", [1.0])
         self._rewards, self._ends = array("d", [0.0, 0.0]), array("b", [False, True])
@@ -48,14 +48,12 @@ class Moves:
         return move
 
     def chances(self, moves: Ints) -> tuple[Floats, Ints]:
-        """The discounted chances of all that may follow these moves, and where each move's start."""
-        first, chances = np.asarray(self.first), np.asarray(self._chances) * self._discount
-        chances[INSTANT] = 1.0
+        """The chances of all that may follow these moves, and where each move's start."""
+        first, chances = np.asarray(self.first), np.asarray(self._chances)
         return chances[spans(first, moves)], starts_of(np.diff(first)[moves]).astype(np.int32)
 
     def rewards(self, moves: Ints) -> Floats:
         return np.asarray(self._rewards)[moves]
 
     def ends(self, moves: Ints) -> Bools:
-        """Whether each may end the episode, as every action may under a discount."""
-        return np.asarray(self._ends, bool)[moves] | ((moves != INSTANT) & (self._discount < 1))
+        return np.asarray(self._ends, bool)[moves]

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from alisp_py.language.compilation.ir import Block, End, Function, Instruction, Jump, Op, Repeat, Site, Variable
+from alisp_py.language.compilation.ir import Block, Call, End, Function, Instruction, Jump, Op, Repeat, Site, Variable
 
 _HARMLESS = (Op.BIND, Op.ASSIGN, Op.CLOSE, Op.GET_GLOBAL)  # these can be left out if their result is unused
 
@@ -38,7 +38,9 @@ class Flow:
         return block
 
     def _needed_after(self, end: End) -> set[Variable]:
-        return {variable for target in end.targets for variable in self._live[target] if variable is not end.result}
+        live = {variable for target in end.targets for variable in self._live[target] if variable is not end.result}
+        # A call's pseudo-reward is paid at its return, so what that reads is part of the state until then.
+        return live | _variables(end.items[-1] or ()) if isinstance(end, Call) and end.pseudo_reward else live
 
     def _update(self, block: Block) -> bool:
         end = block.end
