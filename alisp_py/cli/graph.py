@@ -35,7 +35,7 @@ def command(
     if output and output.suffix.lower() in DOT_SUFFIXES:
         write_whole(output, hierarchy.to_dot())
     elif output:
-        from alisp_py.cli.graph_picture import save_picture
+        from alisp_py.experiments.hierarchy_picture import save_picture
 
         save_picture(hierarchy, output)
     outputs.sign(output)

@@ -3,7 +3,7 @@ from pathlib import Path
 import networkx as nx
 import pytest
 
-from alisp_py.cli.graph_picture import Box, Lane, _layout
+from alisp_py.experiments.hierarchy_picture import Box, Lane, _layout
 
 
 def test_eval_takes_negative_numbers_and_keeps_definitions(alisp):
