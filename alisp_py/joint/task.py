@@ -20,7 +20,7 @@ from alisp_py.joint.team_states import TeamStates
 from alisp_py.language.compilation.definitions import Definition
 from alisp_py.language.compilation.ir import Action, Constant
 from alisp_py.language.compilation.linking import Linked
-from alisp_py.language.compilation.open_constants import Plain, plain
+from alisp_py.language.compilation.open_constants import OpenConstant, Plain, plain
 from alisp_py.language.interpreter import Interpreter
 from alisp_py.language.machine import Machine
 from alisp_py.language.python_functions import lisp_name
@@ -104,6 +104,12 @@ class Task:
     def constants(self) -> dict[str, Plain]:
         """The value of each `tune`, by its label."""
         return {label: plain(each.value) for label, each in self.linked.open_constants.items()}
+
+    @property
+    def tunable(self) -> dict[str, OpenConstant]:
+        """The open constants that have not been set from outside."""
+        pinned = self.overrides.constants or {}
+        return {label: each for label, each in self.linked.open_constants.items() if label not in pinned}
 
     def _link(self, interpreter: Interpreter, constants: Mapping[str, Plain]) -> None:
         self.compiler, overrides = interpreter.compiler, self.overrides

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import textwrap
+from collections.abc import Mapping
 
 from alisp_py.language.compilation.ir import Choice
 from alisp_py.language.machine import Choosing
@@ -17,6 +18,13 @@ def as_written(form: Value) -> str:
     while is_annotated(form):
         form = form.car
     return textwrap.shorten(form.span.text, WIDTH, placeholder=" ...") if isinstance(form, Located) else brief(form)
+
+
+def constants_text(constants: Mapping[str, object]) -> str:
+    """Further lines for a summary: one for each open constant."""
+    width = max(map(len, constants), default=0)
+    lines = [f"{label:<{width}} = {value}" for label, value in constants.items()]
+    return "".join(f"\n{'' if number else 'constants':<13}{line}" for number, line in enumerate(lines))
 
 
 def option_texts(stop: Choosing) -> list[str]:

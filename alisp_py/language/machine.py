@@ -163,7 +163,7 @@ class Machine:
         self.runtime = linked.compiler.runtime
         self.contextual = contextual
         self.uses_cells = linked.uses_cells
-        self._routines: dict[Function, Routine] = {}
+        self._routines: dict[Function, Routine] = linked.routines
         self.spawns = linked.spawns
         self._pending: dict[tuple[object, ...], Pending] = {}
         self.first = self._start(linked.initial_globals)

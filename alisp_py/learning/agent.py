@@ -19,7 +19,7 @@ from alisp_py.language.greedy_execution import require_reconsiderable
 from alisp_py.language.machine import Acting, Choosing, Pending
 from alisp_py.language.runtime import deep_stack
 from alisp_py.learning.dynamics import Dynamics
-from alisp_py.learning.episodes import play
+from alisp_py.learning.episodes import Episode, play
 from alisp_py.learning.evaluation import Evaluation, Evaluator
 from alisp_py.learning.graph import Graph
 from alisp_py.learning.kernel.layout import NEED_STEP, NEVER, STARTED, Record
@@ -151,12 +151,20 @@ class Agent:
     @deep_stack
     def evaluate(self, episodes: int = 1000) -> Evaluation:
         """The greedy policy's value: exact if there is a model, else the mean of so many episodes."""
-        dynamics = Dynamics(self.task, self.task.environment.model)
-        evaluator = Evaluator(self.graph, self._seed, dynamics, reconsiders=self._run.get("reconsiders"))
         episodes = whole_number("the number of episodes", episodes, 1)
-        return evaluator.exactly(MAX_EXACT_NODES) or evaluator.by_episodes(
-            self.task.environment, episodes, float("inf")
-        )
+        return self.evaluate_exactly() or self._evaluator().by_episodes(self.task.environment, episodes, float("inf"))
+
+    @deep_stack
+    def evaluate_exactly(self) -> Evaluation | None:
+        """None if there is no model, or the policy's chain is too large."""
+        return self._evaluator().exactly(MAX_EXACT_NODES)
+
+    def episode(self, seed: int, watch: Callable[[int, float, bool], None]) -> Episode:
+        return play(self._run, self.task.environment, watch, seed)
+
+    def _evaluator(self) -> Evaluator:
+        dynamics = Dynamics(self.task, self.task.environment.model)
+        return Evaluator(self.graph, self._seed, dynamics, reconsiders=self._run.get("reconsiders"))
 
     @deep_stack
     def advice(self, stack: Sequence[Pending], choosing: Choosing, index: int, state: int) -> Advice:

@@ -18,7 +18,7 @@ from alisp_py.learning.evaluation import Evaluation, Evaluator
 from alisp_py.learning.graph import Graph
 from alisp_py.learning.interrupts import deferred_interrupt
 from alisp_py.learning.kernel.layout import STARTING
-from alisp_py.learning.model_selection import Candidate, Selection
+from alisp_py.learning.model_selection import Selection
 from alisp_py.learning.planning.planner import Planner
 from alisp_py.learning.resume import bookmark, go_back
 from alisp_py.learning.run import Run
@@ -53,13 +53,13 @@ class Learner:
         self.graph = Graph(task, self.scheme)
         self.fingerprint = Fingerprint.of(task, self.scheme)
         self._points: list[tuple[int, Evaluation]] = []
-        self._concluded: tuple[int, Candidate] | None = None  # the steps of the last report, and its policy
+        self._concluded: tuple[int, Any] | None = None  # the steps of the last report, and its policy's snapshot
         if resume:
             resume.fingerprint.require_fit(self.fingerprint, to_learn=True)
         carried = [transferred(*each, self.fingerprint, self.scheme, frozen=freeze) for each in transfer]
         task.states.require_discrete()
         memory, first = (resume.memory, resume.steps) if resume else ({}, 0)
-        with _reading_memory():
+        with reading_memory():
             self._seed = whole_number("the seed", int(memory.get("seed", 0)) if seed is None else seed, 0)
         seeds = [self._seed, first]  # without its bookmark, a resumed run must not repeat the chance of the one before
         dynamics, cursor = Dynamics(task, task.environment.model), settings.cursor()
@@ -74,7 +74,7 @@ class Learner:
         self._selection = Selection(self.method, self.evaluator, [*seeds, 2], keeps_best=keeps_best)
         self._resumed: Any = None  # a snapshot of the policy that was given, until it has been evaluated
         if resume:
-            with _reading_memory():
+            with reading_memory():
                 self._take_up(resume)
         for tables in carried:
             self.method.start_from(tables)
@@ -128,7 +128,7 @@ class Learner:
         steps = self.steps - first
         budget = max(self.method.evaluation_share * steps, min(self.steps, FINAL_EVALUATION_STEPS))
         best, latest = self._selection.conclude(self.steps, budget)
-        self._concluded = self.steps, best
+        self._concluded = self.steps, best.snapshot
         self._points = [*(point for point in self._points if point[0] < self.steps), (self.steps, latest)]
         warnings = time_limit_warnings(self.task, best.evaluation, can_finish=self.run.get("terminations") > 0)
         if steps and not interrupted and best.steps == self.steps:
@@ -137,10 +137,19 @@ class Learner:
         summary = self.settings.learner, best.evaluation, steps, time.perf_counter() - began, self.curve, policy
         return Training(*summary, interrupted, warnings, self.run.get("rewarded"), best_at)
 
+    @deep_stack
+    def practise(self, steps: int) -> Policy:
+        """Takes so many more steps and gives the latest policy, for a caller that does its own evaluating."""
+        last, stride = self.steps + steps, 1
+        while self.steps < last:
+            stride = self._advance(last, stride)
+        self._concluded = self.steps, self.method.final_snapshot()
+        return self.policy
+
     def _chosen(self) -> Any:
         """The snapshot that `policy` gives, or None for the present tables."""
         if self._concluded and self._concluded[0] == self.steps:
-            return self._concluded[1].snapshot
+            return self._concluded[1]
         finalists = self._selection.finalists
         if finalists and not (self._points and self._points[-1][0] == finalists[0].steps):
             return finalists[0].snapshot
@@ -186,7 +195,7 @@ class Learner:
 
 
 @contextmanager
-def _reading_memory() -> Iterator[None]:
+def reading_memory() -> Iterator[None]:
     try:
         yield
     except (LookupError, TypeError, ValueError, OverflowError, AttributeError) as error:

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 from alisp_py.diagnostics import Diagnostic
 from alisp_py.joint.policy import Policy
+from alisp_py.language.compilation.open_constants import Plain
+from alisp_py.language.display import constants_text
 from alisp_py.learning.evaluation import Evaluation
 
 
@@ -50,8 +52,13 @@ class Training:
     def parameters(self) -> int:
         return self.policy.parameters
 
+    @property
+    def constants(self) -> dict[str, Plain]:
+        """The value of each `tune`, by its label."""
+        return self.policy.constants
+
     def to_json(self) -> dict[str, Any]:
-        own = ("learner", "steps", "parameters", "seconds", "curve", "interrupted", "best_at")
+        own = ("learner", "steps", "parameters", "seconds", "curve", "interrupted", "best_at", "constants")
         evaluation = {"mean_return": self.mean_return} | self.evaluation._asdict()
         del evaluation["monotonous"]
         return evaluation | {name: getattr(self, name) for name in own} | {"total_steps": self.policy.steps}
@@ -62,5 +69,5 @@ class Training:
             f"{self.evaluation}\n"
             f"learner      {self.learner}{', interrupted' if self.interrupted else ''}\n"
             f"steps        {self.steps:,} in {self.seconds:.2f} s{earlier}\n"
-            f"parameters   {self.parameters:,}"
+            f"parameters   {self.parameters:,}{constants_text(self.constants)}"
         )

@@ -9,6 +9,7 @@ ENTRY_POINTS = {
     "alisp/HanoiSix-v0": "hanoi:SixActionHanoi",
     "alisp/Rooms-v0": "rooms:Rooms",
     "alisp/DoorKey-v0": "doorkey:DoorKey",
+    "alisp/Inventory-v0": "inventory:Inventory",
 }
 
 for _id, _entry_point in ENTRY_POINTS.items():

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import Any
 
 from alisp_py.diagnostics import ALispError, Diagnostic, Span
 from alisp_py.language.compilation.agent_forms import lower_items
@@ -40,6 +41,7 @@ class Linked:
         self.compiler = compiler
         self.root = root
         self.faults: list[Diagnostic] = []
+        self.routines: dict[Function, Any] = {}  # the generated code, which all its machines share
         self.initial_globals = list(compiler.runtime.globals)
         definitions = compiler.definitions if whole_program else Definitions()
         self.features = {name: compiler.function_of(each) for name, each in definitions.features.items()}

@@ -1,4 +1,4 @@
-"""Sums, products and comparisons. Each begins with the case that features meet most: two integers."""
+"""Sums, products and comparisons. Each begins with the cases that programs meet most: two integers, or two floats."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import operator
 from collections.abc import Callable
 from fractions import Fraction
 from itertools import pairwise
+from math import isfinite
 
 from alisp_py.language.library.primitives.registry import (
     INTEGER_BOUND,
@@ -31,6 +32,8 @@ def _fold(name: str, operation: Primitive, result: Value, *operands: Value) -> V
 def add(left: Value = 0, right: Value = 0, *more: Value) -> Value:
     if type(left) is int is type(right) and not more and NEGATIVE_BOUND < (result := left + right) < INTEGER_BOUND:
         return result
+    if type(left) is float is type(right) and not more and isfinite(result := left + right):
+        return result
     return _fold("+", operator.add, left, right, *more)
 
 
@@ -38,6 +41,8 @@ def add(left: Value = 0, right: Value = 0, *more: Value) -> Value:
 def multiply(left: Value = 1, right: Value = 1, *more: Value) -> Value:
     if type(left) is int is type(right) and not more and NEGATIVE_BOUND < (result := left * right) < INTEGER_BOUND:
         return result
+    if type(left) is float is type(right) and not more and isfinite(product := left * right):
+        return product
     return _fold("*", operator.mul, left, right, *more)
 
 
@@ -47,6 +52,8 @@ def subtract(left: Value, *more: Value) -> Value:
         result = left - more[0]
         if NEGATIVE_BOUND < result < INTEGER_BOUND:
             return result
+    if len(more) == 1 and type(left) is float is type(more[0]) and isfinite(difference := left - more[0]):
+        return difference
     return _fold("-", operator.sub, left, *more) if more else -number("-", left)
 
 

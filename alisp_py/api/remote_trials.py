@@ -1,0 +1,26 @@
+"""Running the jobs of a search for constants on other processes, or on a cluster."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import joblib
+
+from alisp_py.api.portable_program import PortableProgram
+from alisp_py.api.workers import Workers
+from alisp_py.learning.tuning.trials import Job, Trials
+
+
+def execute_on(workers: Workers, program: PortableProgram, jobs: Sequence[Job]) -> Iterator[list[Any]]:
+    """Each share of the jobs loads the program once. A cluster's size is its own business, so there each job is one."""
+    count = min(len(jobs) if workers.scheduler else joblib.effective_n_jobs(workers.jobs), len(jobs))
+    shares = workers.gather({first: partial(_run, program, jobs[first::count]) for first in range(count)})
+    yield [shares[at % count][at // count] for at in range(len(jobs))]
+
+
+def _run(program: PortableProgram, jobs: Sequence[Job]) -> list[Any]:
+    with program.opened(0) as loaded:
+        trials = Trials(loaded.task)
+        return [job(trials) for job in jobs]

@@ -1,0 +1,26 @@
+"""How constants are searched for. One setting serves every task."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class TuningSettings:
+    step_size: float = 0.25  # of each range at first, so that nearly all of it lies within two deviations
+    population_factor: float = 2  # times CMA-ES's usual size, as returns are noisy and have local optima
+    generations_per_episode: int = 12  # a candidate's episodes grow, as candidates differ less and the noise does not
+    converged: float = 1e-5  # of each range; a run that has come so close starts again elsewhere
+    ties_to_restart: int = 3  # generations in a row; one tie may be the luck of its episodes
+    most_enumerated: int = 32  # combinations, each of which is then simply tried
+    most_unordered: int = 8  # elements of a list that each get a coordinate; a longer list is taken to be in order
+    finalists: int = 6
+    confirmation_share: float = 0.1  # of the steps, for choosing among the finalists on fresh episodes
+    # With choices to learn as well. The steps that these leave go to the choices, under the constants that won.
+    search_share: float = 0.45
+    race_share: float = 0.2  # more than confirmation takes, as each finalist must adapt its choices first
+    training_share: float = 2 / 3  # of a generation's or a round's steps; the rest scores what was learnt
+    generations: int = 12  # at most, since each candidate costs a learner of its own
+
+
+SETTINGS = TuningSettings()

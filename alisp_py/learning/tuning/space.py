@@ -1,0 +1,61 @@
+"""The open constants as a unit cube, in which CMA-ES moves."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from itertools import product
+
+import numpy as np
+from numpy.typing import NDArray
+
+from alisp_py.language.compilation.open_constants import Alternatives, Interval, Plain, plain
+from alisp_py.learning.tuning.settings import SETTINGS
+
+Constants = dict[str, Plain]
+
+
+class Space:
+    def __init__(self, domains: Mapping[str, Interval | Alternatives]) -> None:
+        self.domains = domains
+        self.initial = {label: plain(domain.initial) for label, domain in domains.items()}
+        self._values = {label: _values(domain) for label, domain in domains.items()}
+        self._widths = [len(each) if _is_unordered(each) else 1 for each in self._values.values()]
+        self.dimension = sum(self._widths)
+
+    def combinations(self) -> list[Constants] | None:
+        """All of them, the initial one first, if they are few enough to try."""
+        if not 0 < math.prod(map(len, self._values.values())) <= SETTINGS.most_enumerated:
+            return None
+        every = [dict(zip(self._values, each, strict=True)) for each in product(*self._values.values())]
+        return sorted(every, key=self.initial.__ne__)
+
+    def constants_at(self, point: NDArray[np.float64]) -> Constants:
+        """The cube's faces are mirrors, so that every point stands for some constants and no region is flat."""
+        parts = np.split(1 - np.abs(point % 2 - 1), np.cumsum(self._widths)[:-1])
+        return {label: self._value(label, part) for label, part in zip(self.domains, parts, strict=True)}
+
+    def _value(self, label: str, coordinates: NDArray[np.float64]) -> Plain:
+        values, domain, share = self._values[label], self.domains[label], float(coordinates[0])
+        if len(coordinates) > 1:
+            return values[int(coordinates.argmax())]
+        if values:
+            return values[min(int(share * len(values)), len(values) - 1)]
+        assert isinstance(domain, Interval)
+        width = domain.high - domain.low
+        decimals = -math.floor(math.log10(width) + math.log10(SETTINGS.converged))  # no more than can matter
+        return min(max(round(domain.low + share * width, decimals) + 0.0, domain.low), domain.high)
+
+
+def _values(domain: Interval | Alternatives) -> Sequence[Plain]:
+    """All that it can be, with numbers in order. An interval of floats has too many, and gives none."""
+    if isinstance(domain, Alternatives):
+        values = [*map(plain, domain.elements.values())]
+        return values if any(isinstance(each, str) for each in values) else sorted(values)
+    if isinstance(domain.low, int):
+        return range(domain.low, int(domain.high) + 1)
+    return [domain.low] if domain.low == domain.high else []
+
+
+def _is_unordered(values: Sequence[Plain]) -> bool:
+    return 2 < len(values) <= SETTINGS.most_unordered and any(isinstance(each, str) for each in values)

@@ -1,0 +1,115 @@
+"""The jobs that a search hands out. A result follows from the job's arguments alone, in any process."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from alisp_py.diagnostics import ALispError
+from alisp_py.environments.seeds import reproducibly
+from alisp_py.joint.fingerprint import Fingerprint
+from alisp_py.joint.menus import Menus
+from alisp_py.joint.policy import Policy
+from alisp_py.joint.schemes import Scheme
+from alisp_py.joint.stepper import Rollout, Stepper
+from alisp_py.joint.task import Task
+from alisp_py.language.runtime import deep_stack
+from alisp_py.learning.agent import Agent
+from alisp_py.learning.episodes import Episode
+from alisp_py.learning.evaluation import Evaluation
+from alisp_py.learning.learner import Learner
+from alisp_py.learning.settings import Settings
+from alisp_py.learning.tuning.space import Constants
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """Values for the constants, and a policy if the program has choices too. It may have been learnt with others."""
+
+    constants: Constants
+    policy: Policy | None = None
+
+
+class _OutOfStepsError(Exception):
+    pass
+
+
+class Trials:
+    """It has the program compiled for itself, so that setting the constants disturbs nobody."""
+
+    def __init__(self, task: Task) -> None:
+        self.task = task.copy()
+        self._pinned = dict(task.overrides.constants or {})
+
+    @deep_stack
+    def play(self, candidate: Candidate, seeds: Sequence[int], most: int) -> list[Episode | None]:
+        """An episode for each seed. One that would take more than `most` is given up then, and is None."""
+
+        def give_up(steps: int, _total: float, is_over: bool) -> None:
+            if steps >= most and not is_over:
+                raise _OutOfStepsError
+
+        with self._trying(candidate) as task, reproducibly(0):
+            if candidate.policy:
+                episode = Agent(task, fitted(candidate.policy, task)).episode
+            else:  # with no choices, it needs no tables and no kernel
+                episode = partial(_episode, Stepper(Menus(task, Scheme())))
+            played: list[Episode | None] = []
+            for seed in seeds:
+                random.seed(seed)  # for environments that draw from the global generators
+                np.random.seed(seed)
+                try:
+                    played.append(episode(seed, give_up))
+                except _OutOfStepsError:
+                    played.append(None)
+            return played
+
+    def train(self, candidate: Candidate, settings: Settings, seed: int, steps: int) -> Candidate:
+        with self._trying(candidate) as task, reproducibly(seed):
+            task = task.copy()  # a learner numbers the states in the order met, which must not depend on earlier jobs
+            learner = Learner(task, settings, seed=seed, resume=candidate.policy and fitted(candidate.policy, task))
+            return replace(candidate, policy=learner.practise(steps))
+
+    def evaluate(self, candidate: Candidate) -> Evaluation | None:
+        """From the model, if the policy's chain can be listed."""
+        with self._trying(candidate) as task:
+            return Agent(task, candidate.policy and fitted(candidate.policy, task)).evaluate_exactly()
+
+    @contextmanager
+    def _trying(self, candidate: Candidate) -> Iterator[Task]:
+        try:
+            self.task.linked.set_constants(candidate.constants | self._pinned)
+            yield self.task
+        except ALispError as error:
+            hint = "this was with " + ", ".join(f"{label} = {value}" for label, value in candidate.constants.items())
+            raise ALispError.of(replace(each, hints=(*each.hints, hint)) for each in error.diagnostics) from None
+
+
+Job: TypeAlias = Callable[[Trials], Any]
+Executor: TypeAlias = Callable[[Sequence[Job]], Iterable[list[Any]]]  # gives the results in order, some at a time
+
+
+def fitted(policy: Policy, task: Task) -> Policy:
+    """The policy for a task that may have other constants. Its values are then a first guess, and its counts void.
+
+    A network keeps its replay memory, without which it would unlearn what it knows.
+    """
+    if policy.constants == task.constants:
+        return policy
+    memory = {key: each for key, each in policy.memory.items() if policy.scheme.neural and key != "bookmark"}
+    return replace(policy, fingerprint=Fingerprint.of(task, policy.scheme), memory=memory)
+
+
+def _episode(stepper: Stepper, seed: int, watch: Callable[[int, float, bool], None]) -> Episode:
+    rollout, discounted, weight = Rollout(stepper, stepper.task.environment, seed), 0.0, 1.0
+    while not rollout.over:
+        watch(rollout.steps, rollout.total, False)
+        discounted += weight * rollout.act()
+        weight *= stepper.task.discount
+    return Episode(rollout.total, discounted, rollout.steps, rollout.truncated)
