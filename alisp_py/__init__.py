@@ -43,5 +43,10 @@ def __getattr__(name: str) -> Any:
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
 
 
+def load_ipython_extension(shell: Any) -> None:
+    """What `%load_ext alisp_py` calls."""
+    import_module(f"{__name__}.notebook.extension").load_into(shell)
+
+
 def __dir__() -> list[str]:
     return __all__

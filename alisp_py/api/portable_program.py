@@ -7,17 +7,17 @@ import contextlib
 import os
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from importlib.util import resolve_name
 from itertools import accumulate, filterfalse
 from pathlib import Path
+from typing import Generic, Protocol, TypeVar
 
 import cloudpickle
 import gymnasium
 
-from alisp_py.api.program import Program
 from alisp_py.diagnostics import ALispError, Source
 from alisp_py.environments.copies import pickled
 from alisp_py.environments.python_files import LIBRARIES, USER_FAULTS
@@ -26,8 +26,16 @@ from alisp_py.joint.task import Task
 from alisp_py.syntax.paths import bundled_folder, folder_of
 
 
+class HasTask(Protocol):
+    task: Task
+
+
+P = TypeVar("P", bound=HasTask)
+
+
 @dataclass(frozen=True)
-class PortableProgram:
+class PortableProgram(Generic[P]):
+    load: Callable[..., P]  # the program's class, which itself needs this module
     source: Source
     bundled_as: Path | None  # each machine has the bundled programs in a place of its own
     folder: Path  # the sender's working directory
@@ -37,7 +45,7 @@ class PortableProgram:
     registration: bytes | None  # of an environment id that only the sender may know
 
     @classmethod
-    def of(cls, program: Program) -> PortableProgram:
+    def of(cls, program: P) -> PortableProgram[P]:
         task = program.task
         python = [*task.definitions.imports, *_environment_files(task)]
         modules = {name: path for file in python for name, path in _imported_beside(file).items()}
@@ -54,10 +62,10 @@ class PortableProgram:
                 hints=["pass a factory, a function that makes a new environment each time, instead of an instance"],
             ) from error
         bundled_as = own.relative_to(bundled) if own.is_relative_to(bundled) else None
-        return cls(task.source, bundled_as, Path.cwd(), files, modules, *given)
+        return cls(type(program), task.source, bundled_as, Path.cwd(), files, modules, *given)
 
     @contextmanager
-    def opened(self, seed: int) -> Iterator[Program]:
+    def opened(self, seed: int) -> Iterator[P]:
         """The program, loaded afresh, with all chance drawn from the seed.
 
         Its files are used where they lie, beside any data that they read, unless they are gone or have changed.
@@ -74,8 +82,8 @@ class PortableProgram:
             if self.registration:
                 spec = cloudpickle.loads(self.registration)
                 gymnasium.registry[spec.id] = spec
-            program = Program(source, **cloudpickle.loads(self.overrides))
-            stack.callback(program.environment.close)
+            program = self.load(source, **cloudpickle.loads(self.overrides))
+            stack.callback(program.task.environment.close)
             yield program
 
     def _is_in_place(self) -> bool:

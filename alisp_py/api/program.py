@@ -19,12 +19,13 @@ from alisp_py.joint.schemes import STORED, Scheme
 from alisp_py.joint.task import Overrides, Task, exclusive
 from alisp_py.language import lint
 from alisp_py.language.compilation.ir import Action
-from alisp_py.learning.settings import Settings
+from alisp_py.learning.settings import LEARNERS, Settings
 from alisp_py.syntax.data import Value
 from alisp_py.syntax.paths import find_program
 from alisp_py.syntax.reader import read_source
 
 if TYPE_CHECKING:
+    from alisp_py.api.animation import Film
     from alisp_py.api.choice_env import ChoiceEnv
     from alisp_py.api.choice_spaces import ChoiceSpaces
     from alisp_py.api.hierarchy import Hierarchy
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
     from alisp_py.learning.evaluation import Evaluation
     from alisp_py.learning.learner import Learner
     from alisp_py.learning.training import Progress, Training
+    from alisp_py.learning.tuning.tuner import Tuner
 
 PathLike: TypeAlias = str | os.PathLike[str]
 GIVEN_COUNT = 100  # how many updates a value that was worked out elsewhere is taken to be worth
@@ -146,12 +148,15 @@ class Program:
         resume: Policy | PathLike | None = None,
         transfer: Iterable[tuple[Policy | PathLike, str]] = (),
         freeze: bool = False,
+        jobs: int = 1,
+        scheduler: str | None = None,
         **settings: Any,
-    ) -> Learner:
+    ) -> Learner | Tuner:
         """Tables to train with `learn`, as often as wanted.
 
         seed: by default 0, or that of the policy to `resume`, which then goes on as if it had never stopped.
         transfer: pairs of a policy and a subroutine to take from it. With `freeze`, these never change.
+        jobs, scheduler: where the values for `tune` are tried, as in `compare`. The result does not depend on it.
         settings: learning_rate, decay, epsilon, temperature and simulate.
         """
         from alisp_py.learning.learner import Learner
@@ -159,6 +164,14 @@ class Program:
         resumed = None if resume is None else as_policy(resume)
         carried = [(as_policy(policy), function) for policy, function in transfer]
         chosen = Settings.of(resumed, learner=name, **settings)
+        if self.task.tunable and not LEARNERS[chosen.learner].flat:
+            from alisp_py.api.remote_trials import executor
+            from alisp_py.learning.tuning.tuner import Tuner
+
+            execute = executor(self, jobs, scheduler)
+            return Tuner(self.task, chosen, execute, seed=seed, resume=resumed, transfer=carried, freeze=freeze)
+        if jobs != 1 or scheduler:
+            raise ALispError("only the search for `tune` constants can use several jobs, and this training has none")
         return Learner(self.task, chosen, seed=seed, resume=resumed, transfer=carried, freeze=freeze)
 
     @exclusive
@@ -201,6 +214,15 @@ class Program:
     ) -> Episodes:
         """Plays episodes in the real environment, with the options of `agent`."""
         return self.agent(policy, **options).play(episodes, watch=watch)
+
+    @exclusive
+    def animate(self, policy: Policy | PathLike | None = None, *, episodes: int = 1, **options: Any) -> Film:
+        """Films episodes, with the options of `agent`. A notebook shows the film, and its `save` writes a GIF."""
+        from alisp_py.api.animation import Camera, Film
+
+        film = Film(Camera(self.environment, "rgb_array"))
+        self.agent(policy, **options).play(episodes, watch=film.watch, environment=film.camera.environment)
+        return film
 
     @exclusive
     def evaluate(self, policy: Policy | PathLike, *, episodes: int = 1000, **options: Any) -> Evaluation:

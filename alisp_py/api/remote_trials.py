@@ -8,12 +8,18 @@ from typing import Any
 
 import joblib
 
-from alisp_py.api.portable_program import PortableProgram
+from alisp_py.api.portable_program import HasTask, PortableProgram
 from alisp_py.api.workers import Workers
-from alisp_py.learning.tuning.trials import Job, Trials
+from alisp_py.learning.tuning.trials import Executor, Job, Trials
 
 
-def execute_on(workers: Workers, program: PortableProgram, jobs: Sequence[Job]) -> Iterator[list[Any]]:
+def executor(program: HasTask, jobs: int, scheduler: str | None) -> Executor | None:
+    """None stands for this process."""
+    workers = Workers(jobs, scheduler)
+    return None if workers == Workers() else partial(_execute, workers, PortableProgram.of(program))
+
+
+def _execute(workers: Workers, program: PortableProgram, jobs: Sequence[Job]) -> Iterator[list[Any]]:
     """Each share of the jobs loads the program once. A cluster's size is its own business, so there each job is one."""
     count = min(len(jobs) if workers.scheduler else joblib.effective_n_jobs(workers.jobs), len(jobs))
     shares = workers.gather({first: partial(_run, program, jobs[first::count]) for first in range(count)})

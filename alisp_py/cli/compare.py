@@ -8,14 +8,21 @@ from typing import Annotated, Any
 import typer
 
 import alisp_py
-from alisp_py.cli.options import Env, EnvArgs, EpisodeLimit, Gamma, as_usage, count_option, loading_options
+from alisp_py.cli.options import (
+    Env,
+    EnvArgs,
+    EpisodeLimit,
+    Gamma,
+    Jobs,
+    Scheduler,
+    as_usage,
+    count_option,
+    loading_options,
+)
 from alisp_py.cli.progress import progress_bar
 from alisp_py.cli.report import INTERRUPTED, Report
 from alisp_py.cli.train import DEFAULT_STEPS
 from alisp_py.diagnostics import ALispError, Diagnostic, suggest
-
-Jobs = Annotated[int, typer.Option("--jobs", "-j", metavar="N", help="Processes to use; -1 is one for each core.")]
-Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Make the runs on this Dask cluster.")]
 
 
 def _setting(meaning: str) -> Any:

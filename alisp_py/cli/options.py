@@ -60,16 +60,36 @@ EpisodeLimit = Annotated[
     int | None, count_option(least=1, rich_help_panel="Environment", help="Cut episodes short after so many steps.")
 ]
 Seed = Annotated[int, count_option(help="The same seed gives the same result.")]
+Constants = Annotated[
+    list[str] | None, typer.Option("--constant", metavar="LABEL=VALUE", help="Set a `tune` by hand. Repeatable.")
+]
+Jobs = Annotated[int, typer.Option("--jobs", "-j", metavar="N", help="Processes to use; -1 is one for each core.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Do the work on this Dask cluster.")]
 PolicyOutput = Annotated[Path | None, typer.Option("--output", "-o", metavar="POLICY", help="Save the policy here.")]
 
 
 def loading_options(
-    env: Env = None, env_arg: EnvArgs = None, gamma: Gamma = None, episode_limit: EpisodeLimit = None
+    env: Env = None,
+    env_arg: EnvArgs = None,
+    gamma: Gamma = None,
+    episode_limit: EpisodeLimit = None,
+    constant: Constants = None,
 ) -> dict[str, Any]:
     """The keyword arguments for `alisp_py.load`."""
     pairs = (split_pair(text, "--env-arg") for text in env_arg or ())
     arguments = {key.replace("-", "_"): typed(value) for key, value in pairs}
-    return {"env": env, "env_args": arguments, "gamma": gamma, "episode_limit": episode_limit}
+    constants = {
+        label.lower(): _constant(value) for label, value in (split_pair(each, "--constant") for each in constant or ())
+    }
+    return {"env": env, "env_args": arguments, "gamma": gamma, "episode_limit": episode_limit, "constants": constants}
+
+
+def _constant(text: str) -> Any:
+    from alisp_py.language.compilation.open_constants import plain
+    from alisp_py.syntax.reader import read_datum
+
+    with as_usage():
+        return plain(read_datum(text))
 
 
 def loads_program(command: Callable[..., Report]) -> Callable[..., Report]:

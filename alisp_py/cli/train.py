@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import alisp_py
-from alisp_py.cli.options import PolicyOutput, as_usage, count_option, loads_program
+from alisp_py.cli.options import Jobs, PolicyOutput, Scheduler, as_usage, count_option, loads_program
 from alisp_py.cli.outputs import Force, Outputs
 from alisp_py.cli.progress import progress_bar
 from alisp_py.cli.report import INTERRUPTED, Report, written
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from alisp_py import Program
     from alisp_py.learning.learner import Learner
     from alisp_py.learning.training import Progress
+    from alisp_py.learning.tuning.tuner import Tuner
 
 DEFAULT_STEPS = 200_000
 
@@ -52,8 +53,10 @@ def command(
     epsilon: Annotated[float | None, _learner_option(help="Explore epsilon-greedily, at this chance.")] = None,
     temperature: Annotated[float | None, _learner_option(help="Explore by Boltzmann, cooling from this.")] = None,
     simulate: Annotated[bool | None, _learner_option(help="Draw steps from a trusted model, as by default.")] = None,
+    jobs: Jobs = 1,
+    scheduler: Scheduler = None,
 ) -> Report:
-    """Learn a program's choices. Ctrl-C, or a crash of the environment, saves what was learnt."""
+    """Learn a program's choices and constants. Ctrl-C, or a crash of the environment, saves what was learnt."""
     from alisp_py.learning.settings import Settings
 
     settings: dict[str, Any] = {
@@ -79,7 +82,16 @@ def command(
         def watch(progress: "Progress") -> None:
             show(progress.steps, "" if progress.value is None else f"value {progress.value:.5g}")
 
-        trainee = program.learner(learner, seed=seed, resume=resume, transfer=carried, freeze=freeze, **settings)
+        trainee = program.learner(
+            learner,
+            seed=seed,
+            resume=resume,
+            transfer=carried,
+            freeze=freeze,
+            jobs=jobs,
+            scheduler=scheduler,
+            **settings,
+        )
         first, began = trainee.steps, time.perf_counter()
         try:
             training = trainee.learn(steps, callback=watch, evaluate_every=evaluate_every)
@@ -102,7 +114,9 @@ def _subroutine(text: str) -> tuple[str, str]:
     return path, function
 
 
-def _cut_short(trainee: "Learner", first: int, began: float, output: Path | None, cause: BaseException) -> Report:
+def _cut_short(
+    trainee: "Learner | Tuner", first: int, began: float, output: Path | None, cause: BaseException
+) -> Report:
     steps = trainee.steps - first
     diagnostics = list(cause.diagnostics) if isinstance(cause, ALispError) else []
     if isinstance(cause, MemoryError):
@@ -128,7 +142,7 @@ def _cut_short(trainee: "Learner", first: int, began: float, output: Path | None
     return replace(report, status=INTERRUPTED)
 
 
-def _save_partial(trainee: "Learner", path: Path) -> Path:
+def _save_partial(trainee: "Learner | Tuner", path: Path) -> Path:
     """An unfinished policy never replaces one that is better trained, or solved: it is saved beside it."""
     with suppress(ALispError):
         if path.is_file() and not 0 < alisp_py.Policy.load(path).steps <= trainee.steps:
