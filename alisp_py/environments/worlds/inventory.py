@@ -15,7 +15,7 @@ MARGIN, HOLDING_COST, ORDER_COST = 1.0, 0.05, 40.0  # for a unit sold, a unit ke
 DAYS = 100
 
 
-class Inventory(gymnasium.Env[dict[str, int], int]):
+class Inventory(gymnasium.Env[Any, Any]):
     """A step is a day, and the action is how many units to order. They come `delay` mornings later."""
 
     def __init__(self, demand: int = 20, delay: int = 3) -> None:

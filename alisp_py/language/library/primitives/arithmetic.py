@@ -32,8 +32,8 @@ def _fold(name: str, operation: Primitive, result: Value, *operands: Value) -> V
 def add(left: Value = 0, right: Value = 0, *more: Value) -> Value:
     if type(left) is int is type(right) and not more and NEGATIVE_BOUND < (result := left + right) < INTEGER_BOUND:
         return result
-    if type(left) is float is type(right) and not more and isfinite(result := left + right):
-        return result
+    if type(left) is float is type(right) and not more and isfinite(total := left + right):
+        return total
     return _fold("+", operator.add, left, right, *more)
 
 
