@@ -10,7 +10,7 @@ from alisp_py.exact.solver.process import Process
 from alisp_py.joint.menus import Exit, Step
 from alisp_py.joint.task import Task
 from alisp_py.language.compilation.flow import Flow
-from alisp_py.language.compilation.ir import Choice, Function, Site, Variable
+from alisp_py.language.compilation.ir import Action, Choice, Function, Site, Variable
 from alisp_py.language.machine import Acting, Memory, Pending
 from alisp_py.language.runtime import visible
 from alisp_py.syntax.data import Symbol, Value, brief, symbol
@@ -54,7 +54,7 @@ def globals_in(task: Task, memory: Memory) -> dict[str, Value]:
 
 def features_in(task: Task, state: int) -> dict[str, Value]:
     """The state's variables, then each other feature that has a value there."""
-    found = dict(zip(task.states.variables, task.states.values(state), strict=True))
+    found = dict(zip(task.states.variables, task.states.values(state), strict=True)) | task.states.turn(state)
     for name, feature in task.linked.features.items():
         with suppress(ALispError):
             found.setdefault(name.name, task.states.read(feature, state))
@@ -92,7 +92,8 @@ def option_text(process: Process, option: int) -> str:
     if isinstance(found.stop, Acting):
         assert found.action is not None
         name = process.task.action_text(found.action)
-        return f"(action {name})" if name == str(found.action) else f"(action '{name})"
+        is_named = type(found.site) is Action and name[0].isalpha()
+        return f"(action '{name})" if is_named else f"({found.stop.end.operator} {name})"
     callee = found.stop.callee.point.routine.function
     return f"(call {' '.join([callee.name, *map(brief, found.stop.arguments)])})"
 

@@ -38,7 +38,7 @@ class Scheme(NamedTuple):
         if not self.decomposed:
             return part == EXTERNAL and not is_call
         if isinstance(site, Finish):
-            return part == EXTERNAL and not self.drops(site)
+            return part == REWARD and not self.drops(site)
         if part == DISCOUNT:
             return self.factored and site.function.is_callee
         if part == PSEUDO:

@@ -40,6 +40,8 @@ class States:
     all that the code can read and on the legal actions, and a numbered observation stands for the real one.
     """
 
+    turn_names: tuple[str, ...] = ()
+
     def __init__(self, linked: Linked, environment: Environment) -> None:
         self.environment = environment
         self.runtime = linked.compiler.runtime
@@ -140,6 +142,14 @@ class States:
 
     def observation(self, state: int) -> Observation:
         return state.observation if type(state) is Snapshot else self.observations[state]
+
+    def whole_observation(self, state: int) -> Observation:
+        """The environment's, of which a thread may see only a part."""
+        return self.observation(state)
+
+    def turn(self, state: int) -> dict[str, Value]:
+        """With threads, whose turn it is and what the others have given, by the names in `turn_names`."""
+        return {}
 
     def illegal_in(self, state: int) -> Illegal:
         return state.illegal if type(state) is Snapshot else self.illegal[state]

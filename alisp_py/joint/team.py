@@ -40,6 +40,10 @@ class Thread:
     awaited: int = 0  # its children that are not done with this step
     spawn: Value = None  # what it was spawned with, until it acts or the step ends
 
+    @property
+    def depth(self) -> int:
+        return sum(1 for _ in self.ancestors())
+
     def ancestors(self) -> Iterator[Thread]:
         thread = self.parent
         while thread:
@@ -137,26 +141,25 @@ class Team:
         return team
 
     def key(self) -> Hashable:
-        """Equal for teams in the same joint state, but for the running thread's own place and the globals."""
-        spawns = frozenset(thread.spawn for thread in self.threads()), self._idle_spawns
-        return self.observation, self.departed, self._masked, spawns, tuple(self.actions), tuple(self.places())
+        """Equal for teams that are in the same joint state at the start of a turn."""
+        threads = tuple((*self.place_of(each), each.depth, each.effectors, each.spawn) for each in self.ordered())
+        step = self.observation, self.departed, self._masked, self._idle_spawns
+        return step, tuple(self.actions), self.globals, tuple(map(type, self.globals)), threads
 
-    def places(self) -> Iterator[tuple[int, Held, Stack, Frame | None]]:
-        """Each thread before its children, in an order that does not depend on when they were spawned.
+    def place_of(self, thread: Thread) -> tuple[Stack, Frame]:
+        """Without the globals as they were at its last turn, which mean nothing now."""
+        return thread.stack, self.machine.with_globals(thread.frame, self.machine.first.memory.globals)
 
-        It gives the depth, the effectors, the stack and the frame, which is None for the running thread.
-        """
+    def ordered(self) -> list[Thread]:
+        """Each thread before its children, in an order that does not depend on when they were spawned."""
         lowest: dict[Thread, int] = {}
         for thread in reversed(self.threads()):
             lowest[thread] = min([*thread.effectors[:1], *map(lowest.__getitem__, thread.children)], default=0)
-        todo, blank = [(0, self.root)], self.machine.first.memory.globals
+        found, todo = [], [self.root]
         while todo:
-            depth, thread = todo.pop()
-            todo += [(depth + 1, each) for each in sorted(thread.children, key=lowest.__getitem__, reverse=True)]
-            if thread is self.running:
-                yield depth, thread.effectors, (), None
-            else:
-                yield depth, thread.effectors, thread.stack, self.machine.with_globals(thread.frame, blank)
+            found.append(thread := todo.pop())
+            todo += sorted(thread.children, key=lowest.__getitem__, reverse=True)
+        return found
 
     def _act(self, thread: Thread, value: Value) -> None:
         for effector, action in zip(thread.effectors, self.effectors.split(value, thread.effectors), strict=True):
@@ -167,14 +170,11 @@ class Team:
     def _spawn(self, thread: Thread, stop: Acting) -> None:
         handed = self.effectors.handed(stop.action.car, thread.effectors)
         self._spawn_count += 1
-        if self._spawn_count > MAX_SPAWNS or sum(1 for _ in thread.ancestors()) >= MAX_THREAD_DEPTH:
-            nested = self._spawn_count <= MAX_THREAD_DEPTH // 2
-            raise ALispError(
-                f"threads nest too deep, past {MAX_THREAD_DEPTH:,}"
-                if nested
-                else "threads spawn for ever here without reaching an action",
-                hints=["only actions take time, so every thread should act before it returns or spawns again"],
-            )
+        if self._spawn_count > MAX_SPAWNS or self._spawn_count > thread.depth >= MAX_THREAD_DEPTH:
+            raise spawns_for_ever()
+        if thread.depth >= MAX_THREAD_DEPTH:
+            hint = "a thread that has handed on all its effectors waits for them: repeat with `loop` instead"
+            raise ALispError(f"threads nest too deep, past {MAX_THREAD_DEPTH:,}", hints=[hint])
         base, frame = self.machine.spawn(stop)
         child = Thread(handed, thread, (base,), frame, spawn=stop.action)
         thread.effectors = tuple(sorted(set(thread.effectors).difference(handed)))
@@ -240,3 +240,10 @@ class Team:
         for ancestor in thread.ancestors():
             lines += backtrace(ancestor.stack[:1])
         return error.at(stop.end.span, lines)
+
+
+def spawns_for_ever() -> ALispError:
+    return ALispError(
+        "threads spawn for ever here without reaching an action",
+        hints=["only actions take time, so a thread should act before it returns or spawns again"],
+    )

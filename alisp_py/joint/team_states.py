@@ -15,7 +15,7 @@ from alisp_py.joint.team import Stack, Team
 from alisp_py.language.compilation.ir import Function, Whole
 from alisp_py.language.compilation.linking import Linked
 from alisp_py.language.machine import Frame, Machine
-from alisp_py.language.runtime import Probe, View
+from alisp_py.language.runtime import Probe, View, observed
 from alisp_py.syntax.data import Value
 
 CACHE_SIZE = 4096  # texts of parked threads, most of which come again and again
@@ -23,6 +23,8 @@ CACHE_SIZE = 4096  # texts of parked threads, most of which come again and again
 
 class TeamStates(States):
     """The variables of the state are read as one effector sees them. A row of a table has those of every effector."""
+
+    turn_names = "effectors", "given"
 
     def __init__(self, linked: Linked, environment: Environment) -> None:
         super().__init__(linked, environment)
@@ -47,6 +49,13 @@ class TeamStates(States):
         """A snapshot shares its team, so it must be read before that moves on."""
         is_listed = self.environment.model and len(self.observations) < KEPT_FOR_VISITS
         return self.number(observation) if is_listed else self.snapshot(observation)
+
+    def whole_observation(self, state: int) -> Observation:
+        return self.team(state).observation
+
+    def turn(self, state: int) -> dict[str, Value]:
+        view = self.observation(state)
+        return dict(zip(self.turn_names, map(observed, (view.effectors, tuple(view.team.actions))), strict=True))
 
     def team(self, state: int) -> Team:
         return self.observation(state).team
@@ -75,8 +84,9 @@ class TeamStates(States):
         """Who holds what, where the other threads stand, and the actions given so far in this step."""
         team = self.team(state)
         places = [
-            f"{'>' * depth}({text_of(held)}) {self._place_text(team.machine, stack, frame) if frame else '!'}"
-            for depth, held, stack, frame in team.places()
+            f"{'>' * each.depth}({text_of(each.effectors)}) "
+            + ("!" if each is team.running else self._place_text(team.machine, *team.place_of(each)))
+            for each in team.ordered()
         ]
         return f"{'; '.join(places)} | {' '.join(map(_given_text, team.actions))}"
 

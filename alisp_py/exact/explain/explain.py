@@ -46,6 +46,7 @@ def _read_conditions(task: Task, choice: Choice, where: Mapping[str, Any]) -> di
     function = choice.targets[0].function
     variables = [each.name for each in (*function.variables, *function.free) if each.name]
     names = {*task.states.variables, *map(str, (*task.linked.features, *task.definitions.globals, *variables))}
+    names.update(task.states.turn_names)
     known = sorted(name for name in names if not name.startswith("#:"))
     conditions = {}
     for name, given in where.items():

@@ -84,7 +84,7 @@ def _sample(task: Task, seed: int, samples: int) -> Safety:
         task.environment.require_model()
     except ALispError as error:
         why = error.diagnostics[0].message.replace("this needs", "a proof needs")
-    if task.environment.continuous:
+    if task.environment.continuous or task.threaded:
         return Safety("unproven", why)
     model = gather(task, samples, seed)
     solved = Solved.of(task, Scheme(), model)

@@ -27,6 +27,8 @@ def _hides_nothing(task: Task) -> bool:
     """Whether the state tells apart all the observations of the declared space."""
     if not task.states.declared:
         return True
+    if task.threaded:  # a feature may read the thread's effectors
+        return False
     listed = _listed(task.environment.gym.observation_space)
     try:
         return listed is not None and len(set(map(task.states.values_of, listed))) == len(listed)

@@ -13,6 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from alisp_py.environments.model import Model
+from alisp_py.environments.observations import Observation
 from alisp_py.exact.solver.limits import require_room, require_room_for_starts
 from alisp_py.exact.solver.process import Place, Process
 from alisp_py.exact.solver.transitions import BLOCKED, INSTANT, Moves
@@ -25,7 +26,7 @@ from alisp_py.mdp.decision_process import Mdp
 def explore(menus: Menus, model: Model) -> Process:
     """`menus` must be `whole_menus`."""
     require_room_for_starts(menus, model)
-    return _Explorer(menus, model).run()
+    return Explorer(menus, model).run()
 
 
 @dataclass(eq=False, slots=True)
@@ -37,10 +38,10 @@ class _Arrival:
 
 
 # An option's action, if it has one, and its arrival, or a callee's place, or NONE for an exit that cannot be taken.
-_Lead = tuple[int | None, _Arrival | int]
+_Lead = tuple[Step | None, _Arrival | int]
 
 
-class _Explorer:
+class Explorer:
     def __init__(self, menus: Menus, model: Model) -> None:
         self.menus, self.model, self.moves = menus, model, Moves(menus.task, model)
         self.arrivals: dict[tuple[Frame, bool], _Arrival] = {}
@@ -56,15 +57,18 @@ class _Explorer:
         self.expanded, self.option_moves, self.columns = array("i"), array("i"), array("i")
 
     def run(self) -> Process:
-        first, number = self._arrival(self.menus.machine.first, True), self.menus.states.number
-        starts = [(self._acting_node(first, number(start)), chance) for chance, start in self.model.starts()]
+        first = self._arrival(self.menus.machine.first, True)
+        starts = [(self._acting_node(first, self._start_state(start)), chance) for chance, start in self.model.starts()]
         while self.urgent or self.waiting:
             self._expand((self.urgent or self.waiting).pop())
             require_room(self.menus, self.model, len(self.place), len(self.columns))
         return self._assemble(starts)
 
+    def _start_state(self, observation: Observation) -> int:
+        return self.menus.states.number(observation)
+
     def _expand(self, node: int) -> None:
-        place, state, moves, columns = self.place[node], self.state[node], self.moves, self.columns
+        place, state = self.place[node], self.state[node]
         self.expanded.append(node)
         for action, lead in self.leads.get(place) or self._find_leads(place):
             if isinstance(lead, int):
@@ -72,12 +76,17 @@ class _Explorer:
             elif action is None:
                 move = self._instant(self._arrive(lead, state))
             else:
-                known, nodes = moves.known[action], lead.nodes
-                move = (state < len(known) and known[state]) or moves.read(state, action)
-                for following in moves.following[moves.first[move] : moves.first[move + 1]]:
-                    target = nodes.get(following, NONE)
-                    columns.append(self._acting_node(lead, following) if target == NONE else target)
+                move = self._act(state, action, lead)
             self.option_moves.append(move)
+
+    def _act(self, state: int, step: Step, arrival: _Arrival) -> int:
+        """Gives the move, and notes the nodes that it leads to."""
+        moves, known, nodes = self.moves, self.moves.known[step.action], arrival.nodes
+        move = (state < len(known) and known[state]) or moves.read(state, step.action)
+        for following in moves.following[moves.first[move] : moves.first[move + 1]]:
+            target = nodes.get(following, NONE)
+            self.columns.append(self._acting_node(arrival, following) if target == NONE else target)
+        return move
 
     def _instant(self, target: int) -> int:
         if target == NONE:
@@ -98,7 +107,7 @@ class _Explorer:
             return None, self._place(option.callee, option.stop.pending, bool(option.callee.exits))
         arrival = self._arrival(option.stop.after, False)
         arrival.after_action = True
-        return option.action, arrival
+        return option, arrival
 
     def _after_return(self, caller: Pending | None, exit_: Exit) -> _Arrival:
         return self._arrival(self.menus.machine.resume(caller, exit_.returning), caller is None)

@@ -26,6 +26,7 @@ from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints, selection, without_ro
 from alisp_py.mdp.decision_process import Mdp
 from alisp_py.mdp.graph import reachable
 from alisp_py.mdp.markov_chain import Chain
+from alisp_py.mdp.optimum import Optimum, optimise
 
 
 @dataclass(eq=False, slots=True)
@@ -90,12 +91,38 @@ class Process:
 
     @cached_property
     def mdp(self) -> Mdp:
-        """With the discount folded in, as a chance that each action ends the episode."""
+        return self._discounted()
+
+    @property
+    def takes_time(self) -> Bools:
+        return self.is_action
+
+    @property
+    def may_end(self) -> Bools:
+        """The actions whose step may end the episode."""
+        return self.undiscounted.ends
+
+    @property
+    def onward(self) -> Ints:
+        """Where each usable option that takes no time leads."""
+        return self.target
+
+    def optimise(self, method: str) -> Optimum:
+        return optimise(self.mdp, method)
+
+    def outcomes(self, option: int) -> list[tuple[float, int, bool]]:
+        """The chance of each state that an action leads to, and whether the episode ends there."""
+        states = self.task.states
+        outcomes = self.model.outcomes(states.observations[self.state_of(option)], self.step(option).action)
+        return [(chance, states.number(observation), ends) for chance, observation, _, ends in outcomes]
+
+    def _discounted(self) -> Mdp:
+        """With the discount folded in, as a chance that each step ends the episode."""
         mdp = self.undiscounted
         if self.discount == 1:
             return mdp
-        transitions = sparse.diags_array(np.where(self.is_action, self.discount, 1.0)) @ mdp.transitions
-        return replace(mdp, transitions=transitions.tocsr(), ends=mdp.ends | self.is_action)
+        transitions = sparse.diags_array(np.where(self.takes_time, self.discount, 1.0)) @ mdp.transitions
+        return replace(mdp, transitions=transitions.tocsr(), ends=mdp.ends | self.takes_time)
 
     @cached_property
     def slots(self) -> list[Step | Exit]:
@@ -228,9 +255,11 @@ class Process:
 
     def _chain(self, policy: Ints) -> tuple[Floats, Chain]:
         """The start distribution, and the Markov chain from action to action."""
-        acting = np.where(self.is_action[policy], np.arange(len(policy)), self.target[policy])
-        while not self.is_action[policy[acting]].all():
+        acting = np.where(self.takes_time[policy], np.arange(len(policy)), self.onward[policy])
+        while not self.takes_time[policy[acting]].all():
             acting = acting[acting]
         transitions = self.undiscounted.transitions[policy[acting]]
         reached = reachable(transitions, self.starts > 0)
-        return self.starts[reached], Chain(transitions[reached][:, reached], self.mdp.rewards[policy[acting]][reached])
+        return self.starts[reached], Chain(
+            transitions[reached][:, reached], self.undiscounted.rewards[policy[acting]][reached]
+        )

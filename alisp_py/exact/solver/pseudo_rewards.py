@@ -24,17 +24,16 @@ def pseudo_rewards(process: Process, level: Level) -> PseudoRewards:
     found = PseudoRewards(*np.zeros((2, len(process.slot) - level.options.start)))
     if not process.has_pseudo_rewards:
         return found
-    states, pay = process.task.states, cache(process.menus.pseudo_reward)
+    pay = cache(process.menus.pseudo_reward)
     calls = {each.stop.pending: each for each in process.slots if isinstance(each, Step) and type(each.stop) is Calling}
 
     def payer(place: Place, option: Step | Exit) -> Step | None:
         """The action or call of this level that the option belongs to."""
         waiting = [each for each in place.caller.stack() if each.depth == level.depth + 1] if place.caller else []
-        return calls[waiting[0]] if waiting else option if isinstance(option, Step) else None
+        return calls.get(waiting[0]) if waiting else option if isinstance(option, Step) else None
 
-    def expected(step: Step, state: int, action: Step, only_endings: bool) -> float:
-        outcomes = process.model.outcomes(states.observations[state], action.action)
-        return sum(p * pay(step, states.number(to)) for p, to, _, ends in outcomes if ends or not only_endings)
+    def expected(step: Step, action: int, only_endings: bool) -> float:
+        return sum(p * pay(step, state) for p, state, ends in process.outcomes(action) if ends or not only_endings)
 
     for place in (each for each in process.places if each.depth >= level.depth):
         for slot, option in enumerate(place.menu.options, place.first_slot):
@@ -47,7 +46,7 @@ def pseudo_rewards(process: Process, level: Level) -> PseudoRewards:
                 if isinstance(option, Exit):
                     found.paid[here] = pay(step, state) if depth == 1 and process.mdp.usable[at] else 0.0
                 elif not option.callee and depth == 0:
-                    found.paid[here] = expected(step, state, option, False)
-                elif not option.callee and process.undiscounted.ends[at]:
-                    found.final[here] = process.discount * expected(step, state, option, True)
+                    found.paid[here] = expected(step, at, False)
+                elif not option.callee and process.may_end[at]:
+                    found.final[here] = process.discount * expected(step, at, True)
     return found

@@ -119,7 +119,7 @@ def _visible_policy(solved: Solved) -> Ints:
     """A policy sees only what `defstate` declares. That must be enough to follow the solution."""
     process = solved.process
     states, met = process.task.states, np.unique(process.state).tolist()
-    if not solved.is_exact or not states.declared or len({states.values(state) for state in met}) == len(met):
+    if not solved.is_exact or not states.declared or len(set(map(states.text, met))) == len(met):
         return solved.policy
     policy, value = solved.ranking.policy, process.value(solved.policy)
     earned = process.value(policy)
@@ -127,8 +127,8 @@ def _visible_policy(solved: Solved) -> Ints:
         totals = solved.parts.total
         wrong = np.argmax(totals[solved.optimum.policy] - totals[policy] + (policy != solved.optimum.policy) * TIE)
         state = int(process.state[wrong])
-        alike = [each for each in met if states.values(each) == states.values(state)]
-        observations = ", ".join(str(states.observations[each]) for each in alike[:4])
+        alike = [each for each in met if states.text(each) == states.text(state)]
+        observations = ", ".join(str(states.whole_observation(each)) for each in alike[:4])
         raise ALispError(
             f"`defstate` hides a difference that matters: the observations {observations} are all "
             f"{states.describe(state) or 'one state'}, but the best policy, worth {value:.6g}, tells them apart",

@@ -17,12 +17,13 @@ from alisp_py.exact.solver.lifted import Lifted
 from alisp_py.exact.solver.limits import whole_menus
 from alisp_py.exact.solver.process import Process
 from alisp_py.exact.solver.recursive import optimise_recursively
+from alisp_py.exact.solver.team_enumeration import explore_team
 from alisp_py.joint.keys import TableName
 from alisp_py.joint.policy import Table
 from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.task import Task
 from alisp_py.mdp.arrays import Floats, Ints
-from alisp_py.mdp.optimum import VALUE_ITERATION, Optimum, optimise
+from alisp_py.mdp.optimum import VALUE_ITERATION, Optimum
 from alisp_py.mdp.policy_iteration import UnboundedError
 
 DOOM = -1e9  # what a table holds for minus infinity, in units of the largest value
@@ -39,8 +40,8 @@ class Solved:
     @classmethod
     def of(cls, task: Task, scheme: Scheme, model: Model | None = None, method: str = VALUE_ITERATION) -> Solved:
         """The model is the environment's own, unless one is given."""
-        menus = whole_menus(task, scheme.under(task.discount))
-        return cls(explore(menus, model or task.environment.require_model()), method)
+        menus, model = whole_menus(task, scheme.under(task.discount)), model or task.environment.require_model()
+        return cls((explore_team if task.threaded else explore)(menus, model), method)
 
     def discounted(self, discount: float) -> Solved:
         return (
@@ -49,7 +50,7 @@ class Solved:
 
     @cached_property
     def hierarchical(self) -> Optimum:
-        return self._bounded(optimise(self.process.mdp, self.method))
+        return self._bounded(self.process.optimise(self.method))
 
     @cached_property
     def optimum(self) -> Optimum:

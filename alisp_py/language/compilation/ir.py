@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from itertools import count
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 from alisp_py.diagnostics import Span
 from alisp_py.language.values import Closure
@@ -182,13 +182,14 @@ class Site(End):
 
 
 class Action(Site):
-    pass
+    operator: ClassVar[str] = "action"  # how it is shown
 
 
 @dataclass(eq=False, kw_only=True)
 class Finish(Action):
-    """The end of a spawned thread. Its one entry is the value of all that the team earns afterwards."""
+    """The end of a spawned thread. Its reward is the value of all that the team earns afterwards."""
 
+    operator = "thread"
     callee: Function
 
     def drops(self, part: str) -> bool:
@@ -199,6 +200,7 @@ class Finish(Action):
 class Spawn(Action):
     """To its thread, an action that lasts until the thread's next turn. The operand lists the form's arguments."""
 
+    operator = "spawn"
     finish: Finish
 
     @property
