@@ -7,6 +7,7 @@ run. In a console block each `$ alisp` line is run, and must fail just if the te
 import re
 import shlex
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -38,6 +39,8 @@ def test_examples(page, tmp_path, monkeypatch, capsys):
             sys.modules.pop(Path(named[1]).stem, None)
         elif language == "console":
             run_commands(text, capsys)
+        elif "stable_baselines3" in text and not find_spec("stable_baselines3"):
+            continue  # it is no dependency, and needs PyTorch
         elif language == "python":
             exec(compile(text, page.name, "exec"), namespace)
             for name in re.findall(r"^def (test_\w+)\(", text, re.MULTILINE):

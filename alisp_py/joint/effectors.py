@@ -28,6 +28,10 @@ class Effectors:
         self.all: Held = tuple(range(len(self.shapes)))
         self._kinds: list[Shape] = list({repr(shape): shape for shape in self.shapes}.values())
 
+    @property
+    def kinds_text(self) -> str:
+        return " or ".join(sorted(map(_shape_text, self._kinds)))
+
     def checked(self, value: Value) -> Value:
         """Refuses an atom that is no effector's action."""
         if not isinstance(value, Cons) and value is not FINISHED:
@@ -99,6 +103,10 @@ class Barred(NamedTuple):
         with suppress(ALispError):  # it is reported if it is taken
             return value in self.idle_spawns or any(map(contains, self.masks, self.effectors.split(value, self.held)))
         return False
+
+
+def _shape_text(shape: Shape) -> str:
+    return f"({', '.join(map(_shape_text, shape))})" if isinstance(shape, list) else f"{shape.low:g} to {shape.high:g}"
 
 
 def _named(held: Held) -> str:

@@ -13,6 +13,7 @@ from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.task import Task
 from alisp_py.language.compilation.compiler import prelude
 from alisp_py.language.compilation.definitions import Definition
+from alisp_py.language.compilation.linking import choices_in
 from alisp_py.language.compilation.open_constants import Plain
 from alisp_py.syntax.data import lisp_list, show, symbol
 
@@ -45,7 +46,10 @@ class Fingerprint(NamedTuple):
         actions = [*map(task.action_text, environment.actions)] if environment.numbers_actions else []
         actions = actions or [name.name for name in task.actions.names]
         state, constants = list(task.states.variables), {} if scheme.flat else task.constants
-        return cls(environment.name, environment.spaces, task.discount, actions, state, recorded, constants)
+        spaces = environment.spaces
+        if _fits_any_team(task, scheme):
+            spaces, state = f"a team of any size, with actions {task.effectors.kinds_text}", state if names else []
+        return cls(environment.name, spaces, task.discount, actions, state, recorded, constants)
 
     def require_fit(self, program: Fingerprint, *, to_learn: bool = False) -> None:
         """Refuses a program that the policy with this fingerprint was not made for."""
@@ -75,6 +79,11 @@ class Fingerprint(NamedTuple):
         if not differences and self.constants != program.constants:
             differences.append(f"the constants: the policy has {self.constants}, the program {program.constants}")
         return differences
+
+
+def _fits_any_team(task: Task, scheme: Scheme) -> bool:
+    """Whether every choice is made by annotated values alone, which say nothing of how many threads there are."""
+    return task.threaded and not scheme.flat and not any(map(choices_in, scheme.contextual(task.linked)))
 
 
 def difference(key: str, ours: Recorded | None, theirs: Recorded | None) -> str | None:
