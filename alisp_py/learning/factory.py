@@ -1,0 +1,41 @@
+"""Which graph and which run serve a task: numbered states, outlines, or outlines with networks."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from alisp_py.joint.schemes import Scheme
+from alisp_py.joint.task import Task
+from alisp_py.learning.dynamics import Dynamics
+from alisp_py.learning.graph import Graph
+from alisp_py.learning.neural.graph import NeuralGraph
+from alisp_py.learning.neural.run import NeuralRun
+from alisp_py.learning.outline_run import OutlineRun
+from alisp_py.learning.outlines import OutlineGraph
+from alisp_py.learning.run import Run
+
+
+def new_graph(task: Task, scheme: Scheme, *, seed: int = 0, has_values: bool = True) -> Graph:
+    """Numbered states are the fastest, and the only ones that a model can be used with."""
+    if scheme.neural:
+        return NeuralGraph(task, scheme, seed)
+    states, stores = task.states, has_values and bool(scheme.flat or task.linked.choices)
+    if states.transient:
+        return OutlineGraph(task, scheme, stores=stores)
+    if not stores and ((states.many and not states.declared) or (states.data_flow.counters() and not task.environment.model)):
+        return OutlineGraph(task, scheme, stores=False)
+    return Graph(task, scheme)
+
+
+def new_dynamics(graph: Graph) -> Dynamics:
+    return Dynamics(graph.task, None if isinstance(graph, OutlineGraph) else graph.task.environment.model)
+
+
+def new_run(graph: Graph, seed: int | list[int], dynamics: Dynamics, **settings: Any) -> Run:
+    if isinstance(graph, NeuralGraph):
+        return NeuralRun(graph, seed, dynamics, **settings)
+    if isinstance(graph, OutlineGraph):
+        return OutlineRun(graph, seed, dynamics, **settings)
+    return Run(graph, seed, dynamics, **settings)
+
+

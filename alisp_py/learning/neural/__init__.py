@@ -1,0 +1,1 @@
+"""The neural learner: small networks in place of tables, trained from replay."""

@@ -1,0 +1,173 @@
+"""Outlines whose entries are filled by networks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import count
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from alisp_py.joint.menus import Menu, Step
+from alisp_py.joint.network_inputs import NetworkInputs, Query
+from alisp_py.joint.policy import Table
+from alisp_py.joint.schemes import Scheme
+from alisp_py.joint.task import Task
+from alisp_py.language.compilation.ir import Site
+from alisp_py.learning.graph import Option
+from alisp_py.learning.kernel.layout import EXIT, NONE, TO_FRAME, TO_MENU, Records
+from alisp_py.learning.neural import layout
+from alisp_py.learning.neural.layout import Model
+from alisp_py.learning.neural.settings import HYPERPARAMETERS
+from alisp_py.learning.neural.weights import Weights
+from alisp_py.learning.outlines import Outline, OutlineGraph
+
+
+class Output(NamedTuple):
+    """How one part of an option is read from a network. An option's `names` in a shape are a tuple of these."""
+
+    query: int  # among those of its menu
+    network: int
+    part: int
+    parts: int
+    own: int
+    shared: int
+    is_last: bool
+
+
+class Inputs(NamedTuple):
+    """Those of one query that stay with its menu. The state's are added at each step."""
+
+    network: str
+    slots: list[int]
+    numbers: list[float]
+    reads_state: bool
+    site: Site
+
+
+class NeuralGraph(OutlineGraph):
+    def __init__(self, task: Task, scheme: Scheme, seed: int) -> None:
+        super().__init__(task, scheme)
+        self.weights = Weights(seed)
+        self.inputs = NetworkInputs(self.source, self.weights.input)
+        self._rows = count()
+        self._lists: dict[str, list[tuple[Any, ...]]] = {"outlines": [], "queries": [], "outputs": [], "places": []}
+        self._arrays = {name: np.zeros(1, dtype) for name, dtype in _DTYPES.items()}
+        self._first_output = self._most_queries = self._most_outputs = 0
+        self._model: Model | None = None
+
+    def export(self) -> dict[Any, Table]:
+        return {}
+
+    @property
+    def model(self) -> Model:
+        """Ask again whenever an outline, an input or an output may have been added."""
+        if self._model is None or not self.weights.has_room or self._model.weights is not self.weights.array:
+            if not self.weights.has_room:
+                self.weights.make_room()
+            self._model = self._new_model()
+        return self._model
+
+    def inputs_of(self, ahead: Sequence[Menu], state: int) -> list[float]:
+        """For each query of their outline: a count of inputs, their positions, and their values."""
+        listed: list[float] = []
+        values, encoded = None, {}
+        for menu in ahead:
+            for network, slots, numbers, reads_state, site in menu.inputs:
+                if reads_state:
+                    if network not in encoded:
+                        values = values or self.inputs.state(state)
+                        encoded[network] = self.inputs.encode(network, values, site)
+                    slots, numbers = slots + encoded[network][0], numbers + encoded[network][1]
+                listed += len(slots), *slots, *numbers
+        return listed
+
+    def add_outline(self, shapes: tuple[int, ...]) -> Outline:
+        """Compiled code replays it with no way to ask for a link or for room, so all that is supplied now."""
+        lists = self._lists
+        first_query, first_place, self._first_output = (len(lists[name]) for name in ("queries", "places", "outputs"))
+        first_menu, outline = len(self.menu_list), super().add_outline(shapes)
+        places = [(outline.menus[0], NONE, NONE, 0)]
+        for position, number in enumerate(outline.menus):
+            first, options = int(self.menus["first"][number]), self.shapes.items[shapes[position]].options
+            for index in (index for index, option in enumerate(options) if option.callee == EXIT):
+                places.append((outline.menus[len(places)], position, first + index, places[position][-1] + 1))
+            for kind, a, b in ((TO_MENU, position, outline.number), (TO_FRAME, NONE, position)):
+                self.add_link(kind, a, b)
+        queries, outputs = len(lists["queries"]) - first_query, len(lists["outputs"]) - self._first_output
+        outline.chooses = bool((self.menus["count"][first_menu : len(self.menu_list)] > 1).any())
+        lists["places"] += places
+        lists["outlines"].append((first_query, queries, first_place, len(places), outputs))
+        self._most_queries, self._most_outputs = max(self._most_queries, queries), max(self._most_outputs, outputs)
+        self.make_room(self.parts * len(self.options) + len(self.menus))
+        self.ahead, self._model = self.grown(self.ahead, len(places) + 1), None
+        return outline
+
+    def option_of(self, step: Step) -> Option:
+        option = super().option_of(step)
+        is_one_action = step.callee is not None and not self.inputs.chooses(step)
+        return option._replace(has_no_choice=is_one_action, takes_total=self.inputs.takes_total(step))
+
+    def _shape(self, menu: Menu) -> int:
+        """A menu's inputs follow those of its callees, as their queries do."""
+        shape = super()._shape(menu)
+        callees = [option.callee for option in menu.options if type(option) is Step and option.callee]
+        menu.inputs = [*(each for callee in callees for each in callee.inputs), *menu.inputs]
+        return shape
+
+    def _names(self, menu: Menu) -> tuple[tuple[Output, ...], ...]:
+        queries: dict[Query, int] = {}
+        menu.inputs = []
+        return tuple([tuple(self._outputs(each, menu, queries)) if type(each) is Step else () for each in menu.options])
+
+    def _outputs(self, step: Step, menu: Menu, queries: dict[Query, int]) -> Iterator[Output]:
+        """Options that show a network the same inputs share one query."""
+        for query, option, heads in self.inputs.queries(step):
+            network, number = query.network, queries.setdefault(query, len(queries))
+            if number == len(menu.inputs):
+                encoded = self.inputs.encode(network, query.values, step.site)
+                menu.inputs.append(Inputs(network, *encoded, query.reads_state, step.site))
+            for head in heads:
+                rows = self.weights.output(network, f"{option}: {head.name}"), self.weights.output(network, head.name)
+                parts = sum(1 << part for part in head.parts)
+                yield Output(number, self.weights.number(network), head.part, parts, *rows, head.is_last)
+
+    def _addresses_of(self, names: Sequence[Output]) -> list[int]:
+        """Each part has an entry of its own. A sum of parts that are not stored apart is the last one's."""
+        stored = {output.part for output in names}
+        return [n for part in range(self.parts) for n in ((0, next(self._rows)) if part in stored else (NONE, 0))]
+
+    def _added(self, number: int, shape: int) -> None:
+        queries, outputs = self._lists["queries"], self._lists["outputs"]
+        own = [(index, each) for index, names in enumerate(self.shapes.items[shape].names) for each in names]
+        for query in sorted({each.query for _, each in own}):
+            served = [(index, each) for index, each in own if each.query == query]
+            queries.append((served[0][1].network, len(outputs), len(served)))
+            for index, each in served:
+                rank, weight = len(outputs) - self._first_output, 1 if each.is_last else HYPERPARAMETERS.lower_weight
+                outputs.append((number, index, rank, each.part, each.parts, each.own, each.shared, weight))
+
+    def _new_model(self) -> Model:
+        weights, (width, batch, *_) = self.weights, HYPERPARAMETERS
+        for name, rows in self._lists.items():
+            self._arrays[name] = self._extended(self._arrays[name], rows)
+        return Model(
+            weights.array,
+            weights.networks,
+            weights.inputs,
+            **self._arrays,
+            samples=np.zeros(batch, layout.SAMPLE),
+            rows=np.zeros(batch * self._most_queries, layout.ROW),
+            chosen=np.zeros(batch, np.int64),
+            values=np.zeros((batch, self._most_outputs)),
+            batch=np.zeros(batch * (weights.networks["inputs"].max(initial=0) + 1), np.float32),
+            hidden=np.zeros((4, batch, width), np.float32),
+        )
+
+    def _extended(self, array: Records, rows: list[tuple[Any, ...]]) -> Records:
+        """With the rows that it lacks, and a spare one that an outline with no query can point to."""
+        known = len(array) - 1
+        return np.concatenate([array[:known], np.array(rows[known:], array.dtype), array[known:]], dtype=array.dtype)
+
+
+_DTYPES = {"outlines": layout.OUTLINE, "queries": layout.QUERY, "outputs": layout.OUTPUT, "places": layout.PLACE}

@@ -1,0 +1,97 @@
+"""From decisions to the values of their options: the networks fill the entries, and the kernel's own rule reads them."""
+
+from __future__ import annotations
+
+from alisp_py.joint.schemes import EXTERNAL
+from alisp_py.learning.kernel.jit import compiled
+from alisp_py.learning.kernel.layout import Core, Record, Records
+from alisp_py.learning.kernel.tables import bind, entry_at, values_changed
+from alisp_py.learning.neural.jit import vectorised
+from alisp_py.learning.neural.layout import AVERAGED, Model
+from alisp_py.learning.neural.network import forward, layers, output, standardise
+
+
+@vectorised
+def list_rows(model: Model, samples: int, numbers: Records) -> int:
+    """Lists the queries of the first samples, each with the start of its inputs, and counts them."""
+    count = 0
+    for index in range(samples):
+        sample = model.samples[index]
+        if sample.discount:
+            outline, at = model.outlines[sample.outline], sample.at % len(numbers)
+            for query in range(outline.first_query, outline.first_query + outline.queries):
+                row = model.rows[count]
+                row.sample, row.query, row.at = index, query, at
+                at += 1 + 2 * _inputs_at(numbers, at)
+                count += 1
+    return count
+
+
+@vectorised
+def _inputs_at(numbers: Records, at: int) -> int:
+    """A damaged file must not lead outside the array."""
+    return min(max(int(numbers[at]), 0), (len(numbers) - at - 1) // 2) if at < len(numbers) else 0
+
+
+@vectorised
+def read_inputs(row: Records, numbers: Records, at: int) -> None:
+    count = _inputs_at(numbers, at)
+    row[:] = 0
+    for index in range(at + 1, at + 1 + count):
+        if 0 <= numbers[index] < len(row) - 1:
+            row[int(numbers[index]) + 1] = numbers[index + count]
+
+
+@vectorised
+def batch_of(model: Model, network: Record, count: int, numbers: Records) -> Records:
+    """The standardised inputs of the chosen rows."""
+    batch = model.batch[: count * (network.inputs + 1)].reshape(count, network.inputs + 1)
+    inputs = model.inputs[network.first_input : network.first_input + network.inputs]
+    for index in range(count):
+        read_inputs(batch[index], numbers, model.rows[model.chosen[index]].at)
+        standardise(batch[index], inputs)
+    return batch
+
+
+@vectorised
+def compute_outputs(model: Model, rows: int, numbers: Records) -> None:
+    """Applies the averaged networks to the listed rows, a batch at a time, into `values`."""
+    for number in range(len(model.networks)):
+        network, count = model.networks[number], 0
+        for index in range(rows):
+            if model.queries[model.rows[index].query].network == number:
+                model.chosen[count] = index
+                count += 1
+            if count == len(model.chosen) or (count and index == rows - 1):
+                _compute_batch(model, network, count, numbers)
+                count = 0
+
+
+@vectorised
+def _compute_batch(model: Model, network: Record, count: int, numbers: Records) -> None:
+    first, second, last = layers(model.weights[AVERAGED], network)
+    forward(first, second, batch_of(model, network, count, numbers), model.hidden)
+    for index in range(count):
+        row = model.rows[model.chosen[index]]
+        query = model.queries[row.query]
+        for each in model.outputs[query.first_output : query.first_output + query.outputs]:
+            model.values[row.sample, each.rank] = network.unit * output(last, each.own, each.shared, model.hidden, index)
+
+
+@compiled
+def fill_entries(core: Core, model: Model, sample: int) -> None:
+    """An output is a running sum, so an entry is its output less the parts before it."""
+    outline, menu_number = model.outlines[model.samples[sample].outline], -1
+    first = model.queries[outline.first_query].first_output
+    for each in model.outputs[first : first + outline.outputs]:
+        menu = core.menus[each.menu]
+        if each.menu != menu_number and not menu.stamp:
+            bind(core, menu, 0)
+        value, menu_number = model.values[sample, each.rank], each.menu
+        binding = menu.binding + core.sizes[0].parts * each.index
+        for part in range(min(each.part, EXTERNAL)):
+            if each.parts >> part & 1:
+                value -= entry_at(core, binding + part).value
+        entry = entry_at(core, binding + each.part)
+        entry.value, entry.count = value, 1
+    values_changed(core)
