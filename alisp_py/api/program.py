@@ -114,7 +114,6 @@ class Program:
     @exclusive
     def state_of(self, observation: Any) -> tuple[Value, ...]:
         """The state's values for an observation from `environment`."""
-        self.task.states.require_discrete()
         return self.task.states.values_of(observation)
 
     @exclusive

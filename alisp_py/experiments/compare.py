@@ -65,7 +65,6 @@ def compare(
     loaded, settings = _labelled(programs), _settings(learners, options)
     keys = [Key(*each) for each in product(loaded, settings, _seeds(seeds, len(loaded) * len(settings)))]
     for program, learner in product(loaded.values(), settings):
-        program.task.states.require_discrete()
         if not LEARNERS[learner].flat:
             program.task.require_root()
 

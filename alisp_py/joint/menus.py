@@ -78,7 +78,8 @@ class Menu:
     acts: bool
     exits: tuple[Exit, ...]
     idles_at: Span | None  # where a menu with no options goes round
-    shape: Any = None  # for the one user of these menus to keep what it has made of this one
+    shape: Any = None  # these two are kept here by a graph of outlines, so that they are freed with the menu
+    inputs: Any = None
 
 
 class _Fork(NamedTuple):

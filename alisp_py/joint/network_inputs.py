@@ -76,6 +76,9 @@ class NetworkInputs:
         self._groups = lru_cache(None)(self._groups_of)
         self._slots = lru_cache(REMEMBERED)(self._slots_of)
 
+    def is_one_action(self, step: Step) -> bool:
+        return step.callee is not None and _callee(step) not in self.choosing
+
     def takes_total(self, step: Step) -> bool:
         """Whether it is a call whose whole value its callee knows, so that its external part need not be learnt."""
         return self._takes_total(step.site, _callee(step))
@@ -132,7 +135,7 @@ class NetworkInputs:
     def _takes_total(self, site: Site, callee: Function | None) -> bool:
         scheme = self.menus.scheme
         is_whole = scheme.needs_whole_state(site, EXTERNAL) or not scheme.decomposed
-        return callee in self.choosing and callee not in self._pooling and is_whole
+        return callee in self.choosing and (callee not in self._pooling or not scheme.decomposed) and is_whole
 
     def _groups_of(self, site: Site, callee: Function | None) -> list[Group]:
         scheme, is_one_action = self.menus.scheme, callee not in self.choosing

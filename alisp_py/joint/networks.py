@@ -12,6 +12,7 @@ from alisp_py.joint.menus import Menus, Step
 from alisp_py.joint.network_inputs import NetworkInputs, Query
 from alisp_py.joint.schemes import EXTERNAL, STORED
 
+WIDTH = 64  # of both hidden layers; a batch of updates then takes about 100 µs
 CLIP = 5.0  # standard deviations; beyond them an input says no more
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import io
 import json
+import math
 import os
 import zlib
 from dataclasses import dataclass, field
@@ -19,6 +20,7 @@ from alisp_py.diagnostics import ALispError
 from alisp_py.joint.entry_text import without_negative_zeros
 from alisp_py.joint.fingerprint import Fingerprint, Recorded
 from alisp_py.joint.keys import TableName
+from alisp_py.joint.networks import WIDTH, Network
 from alisp_py.joint.schemes import Scheme
 from alisp_py.language.compilation.open_constants import Plain
 
@@ -48,11 +50,13 @@ class Policy:
     steps: int = 0
     memory: dict[str, Any] = field(default_factory=dict)
     pooled: dict[TableName, Table] | None = None
+    networks: dict[str, Network] = field(default_factory=dict)
 
     @property
     def parameters(self) -> int:
         """The number of values stored."""
-        return sum(len(table.rows) for table in self.tables.values())
+        weights = (layer.size for each in self.networks.values() for layer in (each.first, each.second, each.last))
+        return sum(len(table.rows) for table in self.tables.values()) + sum(weights)
 
     @property
     def constants(self) -> dict[str, Plain]:
@@ -77,6 +81,8 @@ class Policy:
             "tables": _listed(self.tables),
             "memory": self.memory,
         }
+        if self.networks:
+            document["networks"] = {name: network._asdict() for name, network in self.networks.items()}
         if self.pooled is not None:
             document["pooled"] = _listed(self.pooled)
         if not all(np.isfinite(table.values).all() for table in self.tables.values()):
@@ -164,11 +170,24 @@ def _parse(document: dict[str, Any]) -> Policy:
         document["steps"],
         _typed(document["memory"], dict),
         dict(map(_parse_table, _list_of(document["pooled"], dict))) if "pooled" in document else None,
+        {name: _parse_network(each) for name, each in _typed(document.get("networks", {}), dict).items()},
     )
 
 
 def _helpers(checksums: Any) -> dict[str, str] | None:
     return None if checksums is None else {name: _typed(each, str) for name, each in _typed(checksums, dict).items()}
+
+
+def _parse_network(entry: dict[str, Any]) -> Network:
+    inputs, outputs = _list_of(entry["inputs"], str), _list_of(entry["outputs"], str)
+    shapes = {"mean": (len(inputs),), "scale": (len(inputs),), "first": (len(inputs) + 1, WIDTH)}
+    shapes |= {"second": (WIDTH + 1, WIDTH), "last": (len(outputs), WIDTH + 1)}
+    arrays = {name: np.asarray_chkfinite(_typed(entry[name], np.ndarray)) for name in shapes}
+    if any(array.shape != shapes[name] or array.dtype.kind != "f" for name, array in arrays.items()):
+        raise ValueError("the layers of a network do not fit together")
+    if not 0 < _typed(entry["unit"], float) < math.inf:
+        raise ValueError("the unit of a network is out of range")
+    return Network(inputs, outputs, entry["unit"], **arrays)
 
 
 def _parse_table(entry: dict[str, Any]) -> tuple[TableName, Table]:

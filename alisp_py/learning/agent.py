@@ -21,9 +21,9 @@ from alisp_py.language.runtime import deep_stack
 from alisp_py.learning.dynamics import Dynamics
 from alisp_py.learning.episodes import Episode, play
 from alisp_py.learning.evaluation import Evaluation, Evaluator
-from alisp_py.learning.graph import Graph
-from alisp_py.learning.kernel.layout import NEED_STEP, NEVER, STARTED, Record
-from alisp_py.learning.run import Run
+from alisp_py.learning.factory import new_dynamics, new_graph, new_run
+from alisp_py.learning.kernel.layout import NEVER, Record
+from alisp_py.learning.neural.graph import NeuralGraph
 
 MAX_EXACT_NODES = 4_000_000
 
@@ -90,26 +90,29 @@ class Agent:
     def __init__(self, task: Task, policy: Policy | None, *, seed: int = 0, hierarchical_greedy: bool = False) -> None:
         scheme = policy.scheme if policy else Scheme()
         self.task = task = task.with_constants(policy.constants) if policy else task
-        self.graph = Graph(task, scheme)
+        self.graph = new_graph(task, scheme, has_values=policy is not None)
         if policy:
             policy.fingerprint.require_fit(Fingerprint.of(task, scheme))
         if hierarchical_greedy:
             require_reconsiderable(task.flat if scheme.flat else task.linked)
         self._seed = whole_number("the seed", seed, 0)
-        self._run = Run(
+        self._run = new_run(
             self.graph,
             self._seed,
             Dynamics(task, None),
             exploration=0 if policy else 1,
             reconsiders=hierarchical_greedy,
+            episode_limit=NEVER,
         )
         self._run.load(policy.tables if policy else {})
+        if policy and isinstance(self.graph, NeuralGraph):
+            self.graph.weights.load(policy.networks)
         self._stack: list[Decision] = []
         self.reset()
 
     def reset(self) -> None:
         """Call this whenever the environment is reset: the next `act` starts the program again."""
-        self._run.set(phase=STARTED, episode_limit=NEVER)
+        self._reward: float | None = None  # as `Run.act` takes it
 
     @deep_stack
     def act(self, observation: Any, info: Mapping[str, Any] | None = None) -> Any:
@@ -119,8 +122,8 @@ class Agent:
         """
         environment = self.task.environment
         try:
-            state = self.task.states.number(environment.observe(observation, info))
-            return environment.encode(self.task.actions.met[self._run.answer(state) - NEED_STEP])
+            action, self._reward = self._run.act(environment.observe(observation, info), self._reward), 0.0
+            return environment.encode(action)
         except BaseException:
             self.reset()
             raise
@@ -163,7 +166,7 @@ class Agent:
         return play(self._run, self.task.environment, watch, seed)
 
     def _evaluator(self) -> Evaluator:
-        dynamics = Dynamics(self.task, self.task.environment.model)
+        dynamics = new_dynamics(self.graph)
         return Evaluator(self.graph, self._seed, dynamics, reconsiders=self._run.get("reconsiders"))
 
     @deep_stack
@@ -190,7 +193,7 @@ class Agent:
         self._stack = [
             self._decision(depth) if is_new[depth] else self._stack[depth]._replace(new=False) for depth in depths
         ]
-        watch(Moment(episode, step, "" if over else self.task.states.describe(run.get("state")), self._stack, total))
+        watch(Moment(episode, step, "" if over else self.task.states.describe(run.state), self._stack, total))
 
     def _decision(self, depth: int) -> Decision:
         graph, level = self.graph, self._run.stack[depth]

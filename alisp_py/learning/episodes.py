@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from alisp_py.environments.boundary import Environment
-from alisp_py.learning.kernel.layout import NEED_STEP, NEVER, STARTED, STARTING
+from alisp_py.learning.kernel.layout import NEVER, STARTING
 from alisp_py.learning.run import Run
 
 
@@ -23,14 +23,13 @@ def play(
     """One episode. Before each step and after the last, `watch` gets the steps, the return and whether it is over."""
     task = run.task
     total, discounted, weight, steps = 0.0, 0.0, 1.0, 0
-    run.cursor["phase"] = STARTED
     if seed is not None:
         run.reset_seed = seed
-    request = run.answer(run.reset(environment))
+    action = run.act(run.reset(environment))
     while True:
         if watch:
             watch(steps, total, False)
-        observation, reward, terminated, truncated = environment.step(task.actions.met[request - NEED_STEP])
+        observation, reward, terminated, truncated = environment.step(action)
         total += reward
         discounted += weight * reward
         weight *= task.discount
@@ -39,7 +38,7 @@ def play(
             if watch:
                 watch(steps, total, True)
             return Episode(total, discounted, steps, not terminated)
-        request = run.answer(task.states.number(observation), reward)
+        action = run.act(observation, reward)
 
 
 def simulated_lengths(run: Run, episodes: int) -> list[int]:
@@ -48,7 +47,7 @@ def simulated_lengths(run: Run, episodes: int) -> list[int]:
     run.answer(0)
     lengths = []
     for _ in range(episodes):
-        run.answer(run.reset(run.task.environment))
+        run.answer(run.task.states.number(run.reset(run.task.environment)))
         lengths.append(run.get("episode_steps"))
     run.set(phase=STARTING, starts=run.dynamics.starts)
     return lengths

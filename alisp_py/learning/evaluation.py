@@ -13,11 +13,11 @@ from alisp_py.environments.boundary import Environment
 from alisp_py.language.machine import GrowthError
 from alisp_py.learning.dynamics import Dynamics
 from alisp_py.learning.episodes import Episode, play
+from alisp_py.learning.factory import new_run
 from alisp_py.learning.graph import Graph
 from alisp_py.learning.kernel import layout
 from alisp_py.learning.kernel.greedy_chain import JOINT
 from alisp_py.learning.kernel.layout import CHAIN_FULL, GreedyChain
-from alisp_py.learning.run import Run
 from alisp_py.mdp.arrays import Floats
 from alisp_py.mdp.markov_chain import Chain
 
@@ -76,7 +76,7 @@ class Evaluator:
 
     def __init__(self, graph: Graph, seed: int | list[int], dynamics: Dynamics, *, reconsiders: bool = False) -> None:
         self.task = graph.task
-        self.run = Run(graph, seed, dynamics, reconsiders=reconsiders)
+        self.run = new_run(graph, seed, dynamics, reconsiders=reconsiders)
         self.cost = 0
         self._capacity = 1 << 12
         self._too_large = 0.0  # a number of nodes that a chain has been seen to pass

@@ -22,7 +22,9 @@ def new_graph(task: Task, scheme: Scheme, *, seed: int = 0, has_values: bool = T
     states, stores = task.states, has_values and bool(scheme.flat or task.linked.choices)
     if states.transient:
         return OutlineGraph(task, scheme, stores=stores)
-    if not stores and ((states.many and not states.declared) or (states.data_flow.counters() and not task.environment.model)):
+    if stores:
+        return Graph(task, scheme)
+    if (states.many and not states.declared) or (states.data_flow.counters() and not task.environment.model):
         return OutlineGraph(task, scheme, stores=False)
     return Graph(task, scheme)
 
@@ -37,5 +39,3 @@ def new_run(graph: Graph, seed: int | list[int], dynamics: Dynamics, **settings:
     if isinstance(graph, OutlineGraph):
         return OutlineRun(graph, seed, dynamics, **settings)
     return Run(graph, seed, dynamics, **settings)
-
-

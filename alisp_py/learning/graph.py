@@ -8,12 +8,12 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from alisp_py.diagnostics import ALispError
-from alisp_py.joint.keys import Keys, TableName
+from alisp_py.joint.keys import Address, Keys, TableName
 from alisp_py.joint.menus import Exit, Menu, Menus, Step
 from alisp_py.joint.policy import Table
 from alisp_py.joint.schemes import DISCOUNT, EXTERNAL, STORED, Scheme
 from alisp_py.joint.task import Task
-from alisp_py.language.compilation.ir import Call, Function
+from alisp_py.language.compilation.ir import Function
 from alisp_py.language.machine import Acting, Frame, Pending, Returning
 from alisp_py.learning.growable import Growable
 from alisp_py.learning.kernel import layout
@@ -50,6 +50,7 @@ class Option(NamedTuple):
     has_no_choice: bool = False
     sees_beyond: bool = False
     has_pseudo_reward: bool = False
+    takes_total: bool = False
 
 
 _UNEVALUATED_OPTION = np.zeros((), layout.OPTION).item()[len(Option._fields) :]
@@ -120,6 +121,9 @@ class Graph(Growable):
             value = self._pseudo_rewards(paid)
             self.pseudo_rewards = self.grown(self.pseudo_rewards, value + 1)
             self.pseudo_rewards[value] = paid
+        self.put_link(kind, a, b, value, extra)
+
+    def put_link(self, kind: int, a: int, b: int, value: int, extra: int = 0) -> None:
         self._link_count[0] = count = self._link_count[0] + 1
         if 2 * count > len(self.links):
             self.make_room(0)
@@ -204,32 +208,40 @@ class Graph(Growable):
         if number is None:
             gates = set(menu.gates)
             options = [self._option(each, menu.gates[at], at in gates) for at, each in enumerate(menu.options)]
-            addresses = [number for each in menu.options for number in self._addresses(each)]
+            addresses = [number for each in menu.options for number in self.address_numbers(self.addresses_of(each))]
             number = self._menu_numbers[menu] = self.add_menu(options, addresses, menu)
         return number
 
     def _option(self, option: Step | Exit, gate: int, is_gate: bool) -> Option:
         if isinstance(option, Exit):
             return Option(EXIT, 0, self.returnings(option.returning), gate, is_gate, option.dropped)
-        pays = self.has_pseudo_rewards and option.site.pseudo_reward is not None
         if isinstance(option.stop, Acting):
-            assert option.action is not None
-            action, after = self.task.actions.number(option.action), self.frames((option.stop.after, False))
-            return Option(ACTION, action, after, gate, is_gate, has_pseudo_reward=pays)
-        assert option.callee and isinstance(option.site, Call)
-        callee, pending = self._number_menu(option.callee), self.pending(option.stop.pending)
-        has_no_choice = option.site in self._calls_without_choices
-        sees_beyond = option.stop.callee.point.routine.function not in self._pooling_externals
-        return Option(callee, 0, pending, gate, is_gate, False, has_no_choice, sees_beyond, pays)
+            numbers = ACTION, self.task.actions.number(option.action), self.frames((option.stop.after, False))
+        else:
+            assert option.callee
+            numbers = self._number_menu(option.callee), 0, self.pending(option.stop.pending)
+        return Option(*numbers, gate, is_gate, False, *self.traits(option))
+
+    def traits(self, step: Step) -> tuple[bool, bool, bool, bool]:
+        """The last fields of its Option."""
+        pays = self.has_pseudo_rewards and step.site.pseudo_reward is not None
+        if isinstance(step.stop, Acting):
+            return False, False, pays, False
+        sees_beyond = step.stop.callee.point.routine.function not in self._pooling_externals
+        return step.site in self._calls_without_choices, sees_beyond, pays, not self.source.scheme.decomposed
 
     def _pools_externals(self, function: Function) -> bool:
         return not all(self.source.scheme.needs_whole_state(site, EXTERNAL) for site in function.sites)
 
-    def _addresses(self, option: Step | Exit) -> list[int]:
+    def addresses_of(self, option: Step | Exit) -> Sequence[Address | None]:
+        if isinstance(option, Exit):
+            return (None,) * self.parts
+        return self.keys.all_addresses(option) if self.parts > DISCOUNT else self.keys.addresses(option)
+
+    def address_numbers(self, addresses: Sequence[Address | None]) -> list[int]:
         """The numbers of the table and the row, for each part."""
         numbers: list[int] = []
-        addresses = self.keys.all_addresses if self.parts > DISCOUNT else self.keys.addresses
-        for address in (None,) * self.parts if isinstance(option, Exit) else addresses(option):
+        for address in addresses:
             if address:
                 numbers += self.tables(address.table), STATE_ROW if address.row is None else self.rows(address.row)
             else:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from typing import Any
 
 from alisp_py.diagnostics import ALispError, whole_number
@@ -13,15 +14,17 @@ from alisp_py.joint.policy import Policy
 from alisp_py.joint.task import Task
 from alisp_py.joint.transfer import transferred
 from alisp_py.language.runtime import deep_stack
-from alisp_py.learning.dynamics import Dynamics
+from alisp_py.learning.default_learner import needs_networks
 from alisp_py.learning.evaluation import Evaluation, Evaluator
-from alisp_py.learning.graph import Graph
+from alisp_py.learning.factory import new_dynamics, new_graph, new_run
 from alisp_py.learning.interrupts import deferred_interrupt
 from alisp_py.learning.kernel.layout import STARTING
+from alisp_py.learning.method import Method
 from alisp_py.learning.model_selection import Selection
+from alisp_py.learning.neural.method import Neural
+from alisp_py.learning.neural.run import NeuralRun
 from alisp_py.learning.planning.planner import Planner
 from alisp_py.learning.resume import bookmark, go_back
-from alisp_py.learning.run import Run
 from alisp_py.learning.settings import Settings
 from alisp_py.learning.tabular import Tabular
 from alisp_py.learning.training import Progress, Training
@@ -48,29 +51,35 @@ class Learner:
         freeze: bool = False,
     ) -> None:
         self.task = task
+        if settings.keeps_best and not resume and needs_networks(task):  # no learner has been named
+            settings = replace(settings, learner="neural")
         self.settings = settings
         self.scheme = settings.scheme(resume, task.discount)
-        self.graph = Graph(task, self.scheme)
         self.fingerprint = Fingerprint.of(task, self.scheme)
         self._points: list[tuple[int, Evaluation]] = []
         self._concluded: tuple[int, Any] | None = None  # the steps of the last report, and its policy's snapshot
         if resume:
             resume.fingerprint.require_fit(self.fingerprint, to_learn=True)
         carried = [transferred(*each, self.fingerprint, self.scheme, frozen=freeze) for each in transfer]
-        task.states.require_discrete()
         memory, first = (resume.memory, resume.steps) if resume else ({}, 0)
         with reading_memory():
             self._seed = whole_number("the seed", int(memory.get("seed", 0)) if seed is None else seed, 0)
         seeds = [self._seed, first]  # without its bookmark, a resumed run must not repeat the chance of the one before
-        dynamics, cursor = Dynamics(task, task.environment.model), settings.cursor()
+        self.graph = new_graph(task, self.scheme, seed=self._seed)
+        dynamics, cursor = new_dynamics(self.graph), settings.cursor()
         cursor |= {
             "simulates": bool(dynamics.model and settings.simulate),
             "expects_truncation": task.discount == 1 and not cursor["counts"],
         }
-        self.run = Run(self.graph, seeds, dynamics, learns=True, steps=first, **cursor)
-        self.method = (Planner if cursor["counts"] else Tabular)(self.run)
+        self.run = new_run(self.graph, seeds, dynamics, learns=True, steps=first, **cursor)
+        self.method: Method
+        if isinstance(self.run, NeuralRun):
+            self.method = Neural(self.run, settings.learning_rate, settings.epsilon)
+        else:
+            self.method = (Planner if cursor["counts"] else Tabular)(self.run)
         self.evaluator = Evaluator(self.graph, [*seeds, 1], dynamics)
-        keeps_best = settings.keeps_best and not self.graph.has_pseudo_rewards  # which may cost value on purpose
+        keeps_best = settings.keeps_best or self.scheme.neural
+        keeps_best = keeps_best and not self.graph.has_pseudo_rewards  # which may cost value on purpose
         self._selection = Selection(self.method, self.evaluator, [*seeds, 2], keeps_best=keeps_best)
         self._resumed: Any = None  # a snapshot of the policy that was given, until it has been evaluated
         if resume:
@@ -96,8 +105,8 @@ class Learner:
         memory |= self.method.memory()
         chosen = self._chosen()
         with nullcontext() if chosen is None else self.method.using(chosen):
-            tables = self.graph.export()
-        return Policy(self.fingerprint, self.scheme, self.settings.learner, tables, self.steps, memory)
+            tables, networks = self.graph.export(), self.method.networks()
+        return Policy(self.fingerprint, self.scheme, self.settings.learner, tables, self.steps, memory, None, networks)
 
     @deep_stack
     def learn(
@@ -133,6 +142,7 @@ class Learner:
         warnings = time_limit_warnings(self.task, best.evaluation, can_finish=self.run.get("terminations") > 0)
         if steps and not interrupted and best.steps == self.steps:
             warnings += progress_warnings(self.task, [(at - first, each) for at, each in self._points if at > first])
+        warnings += self.method.warnings()
         policy, best_at = self.policy, None if best.steps == self.steps else best.steps
         summary = self.settings.learner, best.evaluation, steps, time.perf_counter() - began, self.curve, policy
         return Training(*summary, interrupted, warnings, self.run.get("rewarded"), best_at)
@@ -157,10 +167,10 @@ class Learner:
 
     def _take_up(self, policy: Policy) -> None:
         memory = policy.memory
-        self.method.start_from(policy.tables)
+        self.method.take_up(policy)
         if self._selection.keeps_best:
             self._resumed = self.method.snapshot()
-        if "entries" in memory and policy.origin == self.settings.learner:
+        if memory.keys() & {"entries", "replay"} and policy.origin == self.settings.learner:
             self.method.recall(memory)
         if "bookmark" in memory and memory["seed"] == self._seed:
             go_back(self.run, memory["bookmark"])

@@ -12,7 +12,7 @@ from alisp_py.diagnostics import ALispError
 from alisp_py.environments.boundary import Environment
 from alisp_py.learning.episodes import Episode
 from alisp_py.learning.evaluation import Evaluation, Evaluator, standard_error
-from alisp_py.learning.tabular import Tabular
+from alisp_py.learning.method import Method
 
 MAX_EPISODES = 10_000
 MIN_EXACT_NODES = 100_000  # a larger chain is evaluated exactly only if it has a node for each ten steps at most
@@ -29,7 +29,7 @@ class Candidate(NamedTuple):
 class Selection:
     """Without `keeps_best`, the latest policy always wins."""
 
-    def __init__(self, method: Tabular, evaluator: Evaluator, seed: list[int], *, keeps_best: bool) -> None:
+    def __init__(self, method: Method, evaluator: Evaluator, seed: list[int], *, keeps_best: bool) -> None:
         self.method, self.evaluator, self.keeps_best = method, evaluator, keeps_best
         self.task = evaluator.task
         self.finalists: list[Candidate] = []  # the best first

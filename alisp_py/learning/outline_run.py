@@ -11,7 +11,7 @@ from alisp_py.environments.observations import Observation
 from alisp_py.joint.execution import Execution
 from alisp_py.joint.menus import Menu
 from alisp_py.learning.dynamics import Dynamics
-from alisp_py.learning.kernel.layout import DONE, NEED_START, NEED_STEP, TERMINATED, TRUNCATED
+from alisp_py.learning.kernel.layout import DONE, NEED_START, NEED_STEP, STARTED, TERMINATED, TRUNCATED
 from alisp_py.learning.outlines import Outline, OutlineGraph
 from alisp_py.learning.run import Run
 
@@ -31,6 +31,8 @@ class OutlineRun(Run):
         return self._snapshot
 
     def act(self, observation: Observation, reward: float | None = None) -> Action:
+        if reward is None:
+            self.cursor["phase"] = STARTED
         return self._action(self._arrive(observation, reward, 0))
 
     def advance(self, environment: Environment, stop_at: int) -> None:

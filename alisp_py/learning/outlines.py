@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from alisp_py.diagnostics import ALispError
 from alisp_py.joint.keys import Address, TableName
 from alisp_py.joint.menus import Exit, Menu, Step
+from alisp_py.joint.policy import Table
 from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.task import Task
 from alisp_py.language.compilation.ir import Site
@@ -24,6 +25,8 @@ from alisp_py.learning.kernel.layout import ACTION, EXIT, NONE, TO_FRAME, TO_MEN
 MAX_OUTLINES = 200_000
 MAX_PATHS = 50_000  # to an action, from one state
 UNSTORED = Address(TableName("completion", "", 0, "", None), "")  # one entry for all, so that the kernel may explore
+
+Path = tuple[int, tuple[int, ...]]  # to an action: a position, and the index of an option at each level
 
 
 class Shape(NamedTuple):
@@ -37,9 +40,10 @@ class Shape(NamedTuple):
 class Outline:
     shapes: tuple[int, ...]
     menus: list[int] = field(default_factory=list)  # the kernel's, for each position
-    paths: list[tuple[int, tuple[int, ...]]] = field(default_factory=list)  # a position, and an index at each level
+    paths: list[Path] = field(default_factory=list)
     number: int = 0
     stateful: bool = False
+    chooses: bool = False  # some menu in it has more than one option
 
 
 class OutlineGraph(Graph):
@@ -55,6 +59,9 @@ class OutlineGraph(Graph):
         self._sites = {site: number for number, site in enumerate(_sites_of(task))}
         self._states = Numbering[tuple[int, Any]]()  # an outline's number, and the state's values if it needs them
         self._numbered: list[tuple[Outline, int]] = []  # for each of those, with the number of the state's row
+
+    def export(self) -> dict[TableName, Table]:
+        return {name: table for name, table in super().export().items() if name != UNSTORED.table}
 
     def outline(self, ahead: Sequence[Menu]) -> Outline:
         shapes = tuple([self._shape(menu) if menu.shape is None else menu.shape for menu in ahead])
@@ -76,8 +83,10 @@ class OutlineGraph(Graph):
                 hints=["if an annotation lists a number that keeps changing, `bucket` it, or use the neural learner"],
             )
         outline, positions = Outline(shapes, number=len(self._numbered)), count(1)
+        first = len(self.menu_list)
         outline.menus = [self._add_tree(outline, shape, (at, ()), positions) for at, shape in enumerate(shapes)]
         outline.stateful = bool(self.menus["stateful"][outline.menus].any())
+        outline.chooses = bool((self.menus["count"][first : len(self.menu_list)] > 1).any())
         self._states((outline.number, None))
         self._numbered.append((outline, 0))
         self.outlines[shapes] = outline
@@ -95,10 +104,10 @@ class OutlineGraph(Graph):
         """What tells the values of each option from all others."""
         if not self.stores:
             return (None,) * len(menu.options)
-        return tuple([None if type(each) is Exit else tuple(self.keys.all_addresses(each)) for each in menu.options])
+        return tuple([tuple(self.addresses_of(each)) for each in menu.options])
 
-    def _addresses_of(self, names: Any) -> list[int]:
-        return self.address_numbers(names[: self.parts] if names else [None, UNSTORED, *[None] * (self.parts - 2)])
+    def _address_numbers(self, names: Any) -> list[int]:
+        return self.address_numbers(names or [None, UNSTORED, *[None] * (self.parts - 2)])
 
     def _added(self, number: int, shape: int) -> None:
         """Tells a subclass of a new menu, after those of its callees."""
@@ -126,7 +135,7 @@ class OutlineGraph(Graph):
         callee = option.callee.shape if option.callee else ACTION
         return Option(callee, 0, self._sites.get(option.site, 0), *gates, False, *self.traits(option))
 
-    def _add_tree(self, outline: Outline, number: int, path: tuple[int, tuple[int, ...]], positions: Any) -> int:
+    def _add_tree(self, outline: Outline, number: int, path: Path, positions: Iterator[int]) -> int:
         """Gives the outline a menu of its own for a shape, and so for each of its callees."""
         shape, options, addresses = self.shapes.items[number], [], []
         for index, (option, names) in enumerate(zip(shape.options, shape.names, strict=False)):
@@ -137,8 +146,9 @@ class OutlineGraph(Graph):
                 options.append(option._replace(action=len(outline.paths), onward=0))
                 outline.paths.append(onward)
             else:
-                options.append(option._replace(callee=self._add_tree(outline, option.callee, onward, count()), onward=0))
-            addresses += [NONE, 0] * self.parts if option.callee == EXIT else self._addresses_of(names)
+                callee = self._add_tree(outline, option.callee, onward, count())
+                options.append(option._replace(callee=callee, onward=0))
+            addresses += [NONE, 0] * self.parts if option.callee == EXIT else self._address_numbers(names)
         if len(outline.paths) > MAX_PATHS:
             raise ALispError(
                 f"the program offers more than {MAX_PATHS:,} ways to its next action",

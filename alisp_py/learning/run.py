@@ -7,7 +7,9 @@ from typing import Any, NoReturn
 import numpy as np
 
 from alisp_py.diagnostics import ALispError
+from alisp_py.environments.actions import Action
 from alisp_py.environments.boundary import Chance, Environment
+from alisp_py.environments.observations import Observation
 from alisp_py.joint.keys import TableName
 from alisp_py.joint.menus import Menu, Step
 from alisp_py.joint.policy import Table
@@ -27,6 +29,7 @@ from alisp_py.learning.kernel.layout import (
     NEED_START,
     NEED_STEP,
     NO_WAY,
+    STARTED,
     TERMINATED,
     TOO_DEEP,
     TRUNCATED,
@@ -94,11 +97,16 @@ class Run:
     def get(self, name: str) -> Any:
         return self.cursor[name].item()
 
-    def reset(self, environment: Environment) -> int:
-        """The number of a new episode's first state. The first reset seeds the environment."""
+    @property
+    def state(self) -> int:
+        """As `task.states` knows it."""
+        return self.get("state")
+
+    def reset(self, environment: Environment) -> Observation:
+        """Starts an episode of the environment. The first reset seeds it."""
         self.origin = self.next_origin
         seed, self.reset_seed = self.reset_seed, None
-        return self.task.states.number(environment.reset(seed))
+        return environment.reset(seed)
 
     @property
     def next_origin(self) -> Chance:
@@ -123,11 +131,17 @@ class Run:
             if request == DONE:
                 return
             if request == NEED_START:
-                request = kernel(core, self.reset(environment), 0.0, 0)
+                request = kernel(core, number(self.reset(environment)), 0.0, 0)
             else:
                 self.serve(request)
                 core = self.core
                 request = kernel(core, 0, 0.0, 0)
+
+    def act(self, observation: Observation, reward: float | None = None) -> Action:
+        """The next action. An episode's first observation has no reward."""
+        if reward is None:
+            self.cursor["phase"] = STARTED
+        return self.task.actions.met[self.answer(self.task.states.number(observation), reward or 0.0) - NEED_STEP]
 
     def answer(self, state: int, reward: float = 0.0, ending: int = 0) -> int:
         """Gives the kernel a start or a step's result, and returns its next request that needs the environment."""
@@ -153,7 +167,7 @@ class Run:
             return self.dynamics.fetch(a, b)
         try:
             if request == NO_WAY:
-                raise self.graph.source.no_way_to_act(self._dead_end(), self.get("state"))
+                raise self.graph.source.no_way_to_act(self._dead_end(), self.state)
             if request == TOO_DEEP:
                 site = self.step_at(self.get("depth")).site
                 assert isinstance(site, Call)

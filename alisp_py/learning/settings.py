@@ -17,6 +17,7 @@ LEARNERS = {
     "maxq": Scheme(recursive=True),
     "smdp-q": Scheme(annotated=False, decomposed=False),
     "flat-q": Scheme(annotated=False, decomposed=False, flat=True),
+    "neural": Scheme(neural=True),
 }
 TD_OPTIONS = {"learning_rate", "decay", "epsilon", "temperature"}  # with no learner named, they mean alispq
 GREEDY_CALLS = 0.3  # the share of calls that run without exploring, and teach their caller
@@ -28,7 +29,8 @@ CURIOSITY = 8  # an option that has been tried n times, and least of its menu, i
 class Settings:
     """How to learn.
 
-    learning_rate: the step size of an entry's first update. With `decay` it then falls with each update.
+    learning_rate: the step size of an entry's first update, by default 1. With `decay` it then falls with each update.
+        For networks it is Adam's, and does not fall.
     epsilon: if given, plain epsilon-greedy exploration. The default also favours the least tried option.
     temperature: if given, Boltzmann exploration that cools from about this, in place of either.
     simulate: draw the steps from the environment's model, if it has one to trust.
@@ -36,7 +38,7 @@ class Settings:
     """
 
     learner: str = "model-based"
-    learning_rate: float = 1.0
+    learning_rate: float | None = None
     decay: bool = True
     epsilon: float | None = None
     temperature: float | None = None
@@ -49,11 +51,14 @@ class Settings:
             raise ALispError(
                 f"there is no learner {self.learner!r}: the learners are {', '.join(LEARNERS)}", hints=hints
             )
-        _require("the learning rate", self.learning_rate, "above 0 and at most 1", lambda rate: 0 < rate <= 1)
+        if self.learning_rate is not None:
+            _require("the learning rate", self.learning_rate, "above 0 and at most 1", lambda rate: 0 < rate <= 1)
         if self.epsilon is not None:
             _require("epsilon", self.epsilon, "from 0 to 1", lambda chance: 0 <= chance <= 1)
         if self.temperature is not None:
             _require("the temperature", self.temperature, "above 0", lambda temperature: 0 < temperature < math.inf)
+            if self.learner == "neural":
+                raise ALispError("the neural learner takes no temperature", hints=["it explores by epsilon"])
 
     @classmethod
     def of(cls, resume: Policy | None, **given: Any) -> Settings:
@@ -89,12 +94,14 @@ class Settings:
 
     def cursor(self) -> dict[str, Any]:
         """The kernel's settings."""
+        if self.learner == "neural":  # the kernel only decides; the networks learn, and set its exploration
+            return {"counts": False, "rate": 0.0, "greedy_calls": GREEDY_CALLS}
         counts, is_own_exploration = self.learner == "model-based", self.epsilon is None and self.temperature is None
         default_epsilon = 0 if counts else EPSILON
         return {
             "counts": counts,
             "seeks_novelty": counts and is_own_exploration,
-            "rate": self.learning_rate,
+            "rate": self.learning_rate or 1.0,
             "rate_decays": bool(self.decay),
             "boltzmann": self.temperature is not None,
             "exploration": self.temperature or (default_epsilon if self.epsilon is None else self.epsilon),

@@ -15,7 +15,7 @@ Records: TypeAlias = NDArray[Any]
 Record: TypeAlias = Any
 
 
-def _record(**fields: Any) -> np.dtype[Any]:
+def record(**fields: Any) -> np.dtype[Any]:
     return np.dtype(list(fields.items()), align=True)
 
 
@@ -47,15 +47,15 @@ _VALUES = {"inside": "f8", "discount": "f8", "total": "f8", "pseudo": "f8", "ran
 
 # Indexes are unsigned where they can be, which spares numba its test for negative ones.
 INDEX, FLOAT = np.dtype("u4"), np.dtype("f8")
-LINK = _record(key="i8", value="u4", extra="u4")
+LINK = record(key="i8", value="u4", extra="u4")
 # An entry's count is of the visits that its value rests on, and is negative if it is frozen.
-ENTRY = _record(value="f8", count="i8", visits="i8")
+ENTRY = record(value="f8", count="i8", visits="i8")
 # For the step size of an entry: its falling schedule, and running means of its TD errors and of their squares.
-STEP_SIZE = _record(scheduled="f8", mean_error="f8", mean_square="f8")
-NAME = _record(table="i4", row="i4")  # of an entry; it stands apart, so that more entries fit in the cache
-MOVE = _record(first="u4", count="i4")  # the outcomes of an action in a state; first is 0 until they are fetched
-OUTCOME = _record(threshold="f8", reward="f8", state="u4", ending="i4")  # thresholds are cumulative chances
-MENU = _record(
+STEP_SIZE = record(scheduled="f8", mean_error="f8", mean_square="f8")
+NAME = record(table="i4", row="i4")  # of an entry; it stands apart, so that more entries fit in the cache
+MOVE = record(first="u4", count="i4")  # the outcomes of an action in a state; first is 0 until they are fetched
+OUTCOME = record(threshold="f8", reward="f8", state="u4", ending="i4")  # thresholds are cumulative chances
+MENU = record(
     first="u4",
     count="i4",
     shape="u4",  # the first menu that has the same entries, callees and gates, and so the same values
@@ -74,7 +74,7 @@ MENU = _record(
     stamp="i8",
     **_VALUES,
 )
-OPTION = _record(
+OPTION = record(
     callee="i4",
     action="i4",
     onward="i4",  # the frame after an action, the pending caller of a call, or the number of an exit
@@ -84,12 +84,13 @@ OPTION = _record(
     has_no_choice="?",  # a call whose callee cannot explore
     sees_beyond="?",  # a call whose callee's external values are neither pooled nor dropped
     has_pseudo_reward="?",
+    takes_total="?",  # a call that stores no external value, as its callee's total is its own
     barred="?",
     passable="?",
     **_VALUES,
 )
 # A level of the stack holds the option under way there. Other runs may evaluate its menu meanwhile.
-LEVEL = _record(
+LEVEL = record(
     option="u4",
     menu="u4",
     binding="u4",
@@ -103,10 +104,10 @@ LEVEL = _record(
     since="i8",
 )
 # The cursor's menu, or one that is reached from it by returning.
-AHEAD = _record(menu="u4", row="u4", depth="u4", frame="u4", children="u4", situation="u4", best="i4", **_VALUES)
+AHEAD = record(menu="u4", row="u4", depth="u4", frame="u4", children="u4", situation="u4", best="i4", **_VALUES)
 
 # The counts of the model-based learner; see counts.py.
-SITUATION = _record(
+SITUATION = record(
     menu="u4",
     row="u4",
     binding="u4",
@@ -119,13 +120,13 @@ SITUATION = _record(
     novelty="f8",
     **_VALUES,
 )
-SLOT = _record(
+SLOT = record(
     edges="u4", callee="u4", samples="i8", weight="f8", rewards="f8", pseudo_rewards="f8", novelty="f4", barred="?"
 )
-EDGE = _record(slot="u4", successor="u4", following="u4", weight="f8", discount="f8")
-MEAN = _record(total="f8", weight="f8", samples="i8", members="i4", added="i4")  # of an entry, during a sweep
+EDGE = record(slot="u4", successor="u4", following="u4", weight="f8", discount="f8")
+MEAN = record(total="f8", weight="f8", samples="i8", members="i4", added="i4")  # of an entry, during a sweep
 
-SIZES = _record(
+SIZES = record(
     links="i8",
     entries="i8",
     bindings="i8",
@@ -137,7 +138,7 @@ SIZES = _record(
     now="i8",  # a clock that ticks at each evaluation
     changed_at="i8",  # when a value last changed
 )
-CURSOR = _record(
+CURSOR = record(
     # Settings.
     learns="?",
     counts="?",  # it learns by counting, for value iteration, and not by temporal differences
@@ -208,9 +209,9 @@ DTYPES = (
     *(SITUATION, SLOT, EDGE, MOVE, OUTCOME, CURSOR, LEVEL, INDEX),
 )
 
-NODE = _record(kind="i4", parent="i4", number="i4", depth="u4", reward="f8")
-TRANSITION = _record(source="i4", target="i4", chance="f8")
-PROGRESS = _record(nodes="i8", transitions="i8", done="i8")
+NODE = record(kind="i4", parent="i4", number="i4", depth="u4", reward="f8")
+TRANSITION = record(source="i4", target="i4", chance="f8")
+PROGRESS = record(nodes="i8", transitions="i8", done="i8")
 
 
 class GreedyChain(NamedTuple):

@@ -6,7 +6,7 @@ import numpy as np
 
 from alisp_py.joint.schemes import COMPLETION, DISCOUNT, EXTERNAL, FINAL_PSEUDO, PSEUDO, REWARD
 from alisp_py.learning.kernel.jit import compiled
-from alisp_py.learning.kernel.layout import EXIT, KNOWN, NONE, NOWHERE, Core, Record
+from alisp_py.learning.kernel.layout import EXIT, KNOWN, NONE, Core, Record
 from alisp_py.learning.kernel.tables import entry_at
 
 BARRED = 1e12  # what a barred option loses in rank: it is taken only if there is no other
@@ -32,9 +32,9 @@ def _evaluate_option(core: Core, option: Record, binding: int) -> None:
     external, factor = entry_at(core, binding + EXTERNAL).value, 1.0
     if option.callee >= 0:
         callee = core.menus[option.callee]
-        reward = callee.inside
-        if core.bindings[binding + COMPLETION] == NOWHERE:  # values that are not decomposed
-            external = callee.total
+        reward += callee.inside  # a call has a reward of its own only where its callee stores none
+        if option.takes_total:
+            external = callee.total - reward - completion
         if core.sizes[0].factored:
             factor = callee.discount
     option.inside = inside = reward + factor * completion

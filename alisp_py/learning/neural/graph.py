@@ -10,11 +10,11 @@ import numpy as np
 
 from alisp_py.joint.menus import Menu, Step
 from alisp_py.joint.network_inputs import NetworkInputs, Query
+from alisp_py.joint.networks import WIDTH
 from alisp_py.joint.policy import Table
 from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.task import Task
 from alisp_py.language.compilation.ir import Site
-from alisp_py.learning.graph import Option
 from alisp_py.learning.kernel.layout import EXIT, NONE, TO_FRAME, TO_MENU, Records
 from alisp_py.learning.neural import layout
 from alisp_py.learning.neural.layout import Model
@@ -86,7 +86,7 @@ class NeuralGraph(OutlineGraph):
         """Compiled code replays it with no way to ask for a link or for room, so all that is supplied now."""
         lists = self._lists
         first_query, first_place, self._first_output = (len(lists[name]) for name in ("queries", "places", "outputs"))
-        first_menu, outline = len(self.menu_list), super().add_outline(shapes)
+        outline = super().add_outline(shapes)
         places = [(outline.menus[0], NONE, NONE, 0)]
         for position, number in enumerate(outline.menus):
             first, options = int(self.menus["first"][number]), self.shapes.items[shapes[position]].options
@@ -95,7 +95,6 @@ class NeuralGraph(OutlineGraph):
             for kind, a, b in ((TO_MENU, position, outline.number), (TO_FRAME, NONE, position)):
                 self.add_link(kind, a, b)
         queries, outputs = len(lists["queries"]) - first_query, len(lists["outputs"]) - self._first_output
-        outline.chooses = bool((self.menus["count"][first_menu : len(self.menu_list)] > 1).any())
         lists["places"] += places
         lists["outlines"].append((first_query, queries, first_place, len(places), outputs))
         self._most_queries, self._most_outputs = max(self._most_queries, queries), max(self._most_outputs, outputs)
@@ -103,10 +102,9 @@ class NeuralGraph(OutlineGraph):
         self.ahead, self._model = self.grown(self.ahead, len(places) + 1), None
         return outline
 
-    def option_of(self, step: Step) -> Option:
-        option = super().option_of(step)
-        is_one_action = step.callee is not None and not self.inputs.chooses(step)
-        return option._replace(has_no_choice=is_one_action, takes_total=self.inputs.takes_total(step))
+    def traits(self, step: Step) -> tuple[bool, bool, bool, bool]:
+        _, sees_beyond, pays, _ = super().traits(step)
+        return self.inputs.is_one_action(step), sees_beyond, pays, self.inputs.takes_total(step)
 
     def _shape(self, menu: Menu) -> int:
         """A menu's inputs follow those of its callees, as their queries do."""
@@ -132,7 +130,7 @@ class NeuralGraph(OutlineGraph):
                 parts = sum(1 << part for part in head.parts)
                 yield Output(number, self.weights.number(network), head.part, parts, *rows, head.is_last)
 
-    def _addresses_of(self, names: Sequence[Output]) -> list[int]:
+    def _address_numbers(self, names: Sequence[Output]) -> list[int]:
         """Each part has an entry of its own. A sum of parts that are not stored apart is the last one's."""
         stored = {output.part for output in names}
         return [n for part in range(self.parts) for n in ((0, next(self._rows)) if part in stored else (NONE, 0))]
@@ -148,7 +146,7 @@ class NeuralGraph(OutlineGraph):
                 outputs.append((number, index, rank, each.part, each.parts, each.own, each.shared, weight))
 
     def _new_model(self) -> Model:
-        weights, (width, batch, *_) = self.weights, HYPERPARAMETERS
+        weights, batch = self.weights, HYPERPARAMETERS.batch
         for name, rows in self._lists.items():
             self._arrays[name] = self._extended(self._arrays[name], rows)
         return Model(
@@ -161,7 +159,7 @@ class NeuralGraph(OutlineGraph):
             chosen=np.zeros(batch, np.int64),
             values=np.zeros((batch, self._most_outputs)),
             batch=np.zeros(batch * (weights.networks["inputs"].max(initial=0) + 1), np.float32),
-            hidden=np.zeros((4, batch, width), np.float32),
+            hidden=np.zeros((4, batch, WIDTH), np.float32),
         )
 
     def _extended(self, array: Records, rows: list[tuple[Any, ...]]) -> Records:

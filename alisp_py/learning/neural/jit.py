@@ -4,12 +4,25 @@ from __future__ import annotations
 
 from typing import Any, cast
 
+import numpy as np
 from numba import njit
 
 from alisp_py.learning.kernel.jit import OPTIONS, F
+from alisp_py.learning.kernel.layout import Records
 
 
 def vectorised(function: F) -> F:
     """Sums may be reordered, which vector instructions need. Infinities keep their meaning."""
     options: dict[str, Any] = OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(F, njit(fastmath={"reassoc", "contract", "nsz", "arcp"}, **options)(function))
+
+
+def inlined(function: F) -> F:
+    """For one that returns a view, which numba allows no other way where nothing counts references."""
+    return cast(F, njit(inline="always", **OPTIONS)(function))
+
+
+@njit(_nrt=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+def multiply(left: Records, right: Records, product: Records) -> None:
+    """By BLAS. It allocates nothing, but numba compiles it only where references are counted."""
+    np.dot(left, right, product)

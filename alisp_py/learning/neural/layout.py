@@ -15,7 +15,7 @@ INPUT = record(mean="f8", scale="f8", squares="f8")
 # An outline's queries are its networks, each to be applied to its own inputs. Its places are its menus ahead.
 OUTLINE = record(first_query="i4", queries="i4", first_place="i4", places="i4", outputs="i4")
 QUERY = record(network="i4", first_output="i4", outputs="i4")
-# An output gives one part of one option. `parts` has a bit for each part that it sums, and `rank` counts in its outline.
+# An output gives one part of one option. `parts` has a bit for each part that it sums; `rank` counts in its outline.
 OUTPUT = record(menu="i4", index="i4", rank="i4", part="i4", parts="i4", own="i4", shared="i4", weight="f4")
 PLACE = record(menu="i4", parent="i4", exit="i4", returns="i4")  # reached from its parent by an exit, after so many
 

@@ -65,9 +65,8 @@ class Neural(Method):
         return {"replay": remember(self.graph, self.replay)}
 
     def recall(self, memory: dict[str, Any]) -> None:
-        if "replay" in memory:
-            recall(self.graph, self.replay, memory["replay"])
-            self._set(**self._settings)
+        recall(self.graph, self.replay, memory["replay"])
+        self._set(**self._settings)
 
     def warnings(self) -> list[Diagnostic]:
         if not (steps := self.replay.progress["diverged_at"].item()):

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from alisp_py.joint.networks import CLIP
-from alisp_py.learning.neural.jit import vectorised
+from alisp_py.joint.networks import CLIP, WIDTH
 from alisp_py.learning.kernel.layout import Record, Records
+from alisp_py.learning.neural.jit import multiply, vectorised
 from alisp_py.learning.neural.layout import AVERAGED, GRADIENT, MOMENTUM, ONLINE, VARIANCE
 from alisp_py.learning.neural.settings import HYPERPARAMETERS
 
-WIDTH, POLYAK = HYPERPARAMETERS.width, HYPERPARAMETERS.polyak
+POLYAK, WEIGHT_DECAY = HYPERPARAMETERS.polyak, HYPERPARAMETERS.weight_decay
 BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-8  # Kingma and Ba 2015
 TINY = 1e-12  # added to each gradient: the moments of a dead unit would turn denormal, which is very slow
 FIRST, SECOND, FIRST_GRADIENT, SECOND_GRADIENT = range(4)  # in `hidden`: each layer's activations, and d loss / d those
@@ -62,11 +62,11 @@ def track_inputs(row: Records, inputs: Records, seen: int) -> None:
 @vectorised
 def forward(first: Records, second: Records, batch: Records, hidden: Records) -> None:
     lower, upper = hidden[FIRST, : len(batch)], hidden[SECOND, : len(batch)]
-    np.dot(batch, first, lower)
+    multiply(batch, first, lower)
     for row in range(len(batch)):
         for unit in range(WIDTH):
             lower[row, unit] = max(lower[row, unit], f32(0))
-    np.dot(lower, second[1:], upper)
+    multiply(lower, second[1:], upper)
     for row in range(len(batch)):
         for unit in range(WIDTH):
             upper[row, unit] = max(upper[row, unit] + second[0, unit], f32(0))
@@ -101,12 +101,12 @@ def backward(second: Records, to_first: Records, to_second: Records, batch: Reco
             upper[row, unit] *= f32(hidden[SECOND, row, unit] > 0)
         for unit in range(WIDTH):
             to_second[0, unit] += upper[row, unit]
-    np.dot(hidden[FIRST, :rows].T, upper, to_second[1:])
-    np.dot(upper, second[1:].T, lower)
+    multiply(hidden[FIRST, :rows].T, upper, to_second[1:])
+    multiply(upper, second[1:].T, lower)
     for row in range(rows):
         for unit in range(WIDTH):
             lower[row, unit] *= f32(hidden[FIRST, row, unit] > 0)
-    np.dot(batch.T, lower, to_first)
+    multiply(batch.T, lower, to_first)
 
 
 @vectorised
@@ -121,5 +121,6 @@ def adam(weights: Records, network: Record, learning_rate: float) -> None:
         slope = gradient[at] + f32(TINY)
         momentum[at] += f32(1 - BETA_1) * (slope - momentum[at])
         variance[at] += f32(1 - BETA_2) * (slope * slope - variance[at])
+        online[at] *= f32(1 - learning_rate * WEIGHT_DECAY)
         online[at] -= step * momentum[at] / (np.sqrt(variance[at]) + f32(EPSILON))
         averaged[at] += f32(POLYAK) * (online[at] - averaged[at])

@@ -34,7 +34,8 @@ def keep_inputs(replay: Replay, inputs: Records) -> int:
     for index in range(len(inputs)):
         replay.numbers[at % capacity + index] = inputs[index]
     progress.numbers += len(inputs)
-    while progress.oldest < progress.transitions and transition_at(replay, progress.oldest).at + capacity < progress.numbers:
+    lost = progress.numbers - capacity
+    while progress.oldest < progress.transitions and transition_at(replay, progress.oldest).at < lost:
         progress.oldest += 1
     return at
 
@@ -102,9 +103,7 @@ def add_decision(core: Core, model: Model, replay: Replay, number: int, at: int,
     progress.depth = cursor.depth
     for depth in range(base, progress.depth + 1):
         level = core.stack[depth]
-        if depth > base and not _is_greedy(core, core.menus[level.menu], level.option, False):
-            _mark_exploration(replay, depth)
-        elif depth == base and not _is_greedy(core, core.menus[level.menu], level.option, True):
+        if not _is_greedy(core, core.menus[level.menu], level.option, depth == base):
             _mark_exploration(replay, depth)
         replay.levels[depth] = _begin(core, replay, level, number, at) if _has_values(core, level) else NONE
     if cursor.truncated:

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 
 class Hyperparameters(NamedTuple):
-    width: int = 64  # of both hidden layers; a batch then takes about 100 µs
     batch: int = 64  # transitions in the one update that follows each step
     learning_rate: float = 1e-3  # Adam's
+    weight_decay: float = 0.1  # as in AdamW; without it, some runs never unlearn their first, poor policy
     polyak: float = 0.01  # how far the averaged weights follow at each update; they give the targets and the policy
     discount: float = 0.99  # a step, unless the program declares one below 1
-    lookahead: int = 5  # choices that a return sums before it bootstraps, unless one of them explored
+    lookahead: int = 3  # choices that a return sums before it bootstraps, unless one of them explored
     longest_return: int = 50  # in options, since those with no rival do not count as choices
     lower_weight: float = 0.1  # in the loss, of the running sums before a network's last, which ranks the options
     reward_size: float = 0.05  # rewards are scaled to this mean size, so their own scale does not matter

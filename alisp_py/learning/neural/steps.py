@@ -6,6 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from alisp_py.learning.kernel.entry_points import EntryPoints
 from alisp_py.learning.kernel.exploration import uniform
 from alisp_py.learning.kernel.handles import core_at
@@ -43,10 +45,7 @@ def _explore(core: Core, replay: Replay, chooses: bool) -> None:
             progress.burst = int(1 / max(uniform(progress), 1 / LONGEST_BURST))
             progress.burst_random = int(uniform(progress) * 2**53)
     cursor.exploration = progress.burst > 0
-    if progress.burst:
-        cursor.random, progress.burst_random = progress.burst_random, progress.burst_random
-    else:
-        cursor.random = int(uniform(progress) * 2**53)
+    cursor.random = progress.burst_random if progress.burst else np.uint64(uniform(progress) * 2**53)
 
 
 @compiled
@@ -82,7 +81,9 @@ def _functions(version: int) -> dict[str, Callable[..., Any]]:
         _explore(core_at(handle), replay, chooses)
         return version
 
-    def learn(handle: int, model: Model, replay: Replay, outline: int, inputs: Records, reward: float, ending: int) -> int:
+    def learn(
+        handle: int, model: Model, replay: Replay, outline: int, inputs: Records, reward: float, ending: int
+    ) -> int:
         core, progress = core_at(handle), replay.progress[0]
         if ending != START:
             _note_reward(model, replay, reward, ending == TERMINATED)

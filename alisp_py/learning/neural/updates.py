@@ -7,7 +7,7 @@ from alisp_py.learning.kernel.jit import compiled
 from alisp_py.learning.kernel.layout import NONE, Core, Record, Records
 from alisp_py.learning.kernel.lookahead import look_ahead
 from alisp_py.learning.kernel.updates import completion_target, external_target
-from alisp_py.learning.neural.jit import vectorised
+from alisp_py.learning.neural.jit import inlined, vectorised
 from alisp_py.learning.neural.layout import GRADIENT, ONLINE, Model, Replay
 from alisp_py.learning.neural.network import SECOND_GRADIENT, adam, backward, backward_output, forward, layers, output
 from alisp_py.learning.neural.replay import draw_transition, transition_at
@@ -23,7 +23,8 @@ DRAWS = 2  # for each place in a batch, as some transitions cannot be learnt fro
 def update(core: Core, model: Model, replay: Replay) -> None:
     progress, count = replay.progress[0], 0
     for _ in range(DRAWS * len(model.samples)):
-        if count < len(model.samples) and (number := draw_transition(replay)) != NONE:
+        number = draw_transition(replay) if count < len(model.samples) else NONE
+        if number != NONE:
             sum_rewards(replay, number, model.samples[count])
             count += 1
     compute_outputs(model, list_rows(model, count, replay.numbers), replay.numbers)
@@ -62,7 +63,12 @@ def sum_rewards(replay: Replay, number: int, sample: Record) -> None:
         targets[EXTERNAL if returned else COMPLETION] += discount * following.reward
         targets[PSEUDO] += 0.0 if returned else discount * following.pseudo_reward
         discount, last = discount * following.discount, following
-    sample.transition, sample.outline, sample.at, sample.place = number, last.next_outline, last.next_at, last.next_place
+    sample.transition, sample.outline, sample.at, sample.place = (
+        number,
+        last.next_outline,
+        last.next_at,
+        last.next_place,
+    )
     sample.discount = 0.0 if last.next_outline == NONE else discount
     sample.returned, sample.sees_beyond = returned, sees_beyond
 
@@ -101,7 +107,7 @@ def descend(model: Model, replay: Replay, rows: int, learning_rate: float) -> No
             adam(model.weights, network, learning_rate)
 
 
-@vectorised
+@inlined
 def _outputs(model: Model, row: Record) -> Records:
     query = model.queries[row.query]
     return model.outputs[query.first_output : query.first_output + query.outputs]

@@ -1,4 +1,4 @@
-"""From decisions to the values of their options: the networks fill the entries, and the kernel's own rule reads them."""
+"""The values of a decision's options: the networks fill the entries, and the kernel's own rule reads them."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from alisp_py.joint.schemes import EXTERNAL
 from alisp_py.learning.kernel.jit import compiled
 from alisp_py.learning.kernel.layout import Core, Record, Records
 from alisp_py.learning.kernel.tables import bind, entry_at, values_changed
-from alisp_py.learning.neural.jit import vectorised
+from alisp_py.learning.neural.jit import inlined, vectorised
 from alisp_py.learning.neural.layout import AVERAGED, Model
 from alisp_py.learning.neural.network import forward, layers, output, standardise
 
@@ -42,7 +42,7 @@ def read_inputs(row: Records, numbers: Records, at: int) -> None:
             row[int(numbers[index]) + 1] = numbers[index + count]
 
 
-@vectorised
+@inlined
 def batch_of(model: Model, network: Record, count: int, numbers: Records) -> Records:
     """The standardised inputs of the chosen rows."""
     batch = model.batch[: count * (network.inputs + 1)].reshape(count, network.inputs + 1)
@@ -75,7 +75,9 @@ def _compute_batch(model: Model, network: Record, count: int, numbers: Records) 
         row = model.rows[model.chosen[index]]
         query = model.queries[row.query]
         for each in model.outputs[query.first_output : query.first_output + query.outputs]:
-            model.values[row.sample, each.rank] = network.unit * output(last, each.own, each.shared, model.hidden, index)
+            model.values[row.sample, each.rank] = network.unit * output(
+                last, each.own, each.shared, model.hidden, index
+            )
 
 
 @compiled

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from alisp_py.joint.networks import Network
+from alisp_py.joint.networks import WIDTH, Network
 from alisp_py.learning.graph import Numbering
 from alisp_py.learning.kernel.layout import Records
 from alisp_py.learning.neural import layout
 from alisp_py.learning.neural.layout import AVERAGED, ONLINE, VARIANCE
-from alisp_py.learning.neural.network import WIDTH, layers_of, size_of
+from alisp_py.learning.neural.network import layers_of, size_of
 
 
 class Weights:
@@ -41,6 +41,19 @@ class Weights:
 
     def output(self, network: str, name: str) -> int:
         return self._position(self.output_names[self.number(network)], name)
+
+    def listed_names(self) -> list[tuple[str, list[str], list[str]]]:
+        names = zip(self.names.items, self.input_names, self.output_names, strict=True)
+        return [(network, inputs.items, outputs.items) for network, inputs, outputs in names]
+
+    def number_as(self, listed: list[tuple[str, list[str], list[str]]]) -> None:
+        """Numbers everything as another's `listed_names` has it."""
+        for network, inputs, outputs in listed:
+            self.number(network)
+            for name in inputs:
+                self.input(network, name)
+            for name in outputs:
+                self.output(network, name)
 
     def make_room(self) -> None:
         old_array, old_networks, old_inputs = self.array, self.networks, self.inputs
