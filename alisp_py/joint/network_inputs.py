@@ -150,7 +150,7 @@ class NetworkInputs:
         by_labels: dict[tuple[str, ...] | None, list[int]] = {}
         for part in stored:
             annotation = site.annotations.get(STORED[_listed_by(part)]) if scheme.annotated else None
-            by_labels.setdefault(annotation and tuple(map(show, annotation.items)), []).append(part)
+            by_labels.setdefault(tuple(map(show, annotation.items)) if annotation else None, []).append(part)
         return [
             Group(_network_name(site.function, labels), labels, _listed_by(parts[0]), _heads(parts))
             for labels, parts in by_labels.items()

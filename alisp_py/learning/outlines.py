@@ -118,7 +118,7 @@ class OutlineGraph(Graph):
             if type(option) is Step:
                 callee = option.callee
                 key += option.stop.end, callee and (self._shape(callee) if callee.shape is None else callee.shape)
-            else:
+            elif type(option) is Exit:
                 key.append(option.dropped)
         number = self._described.get(described := tuple(key))
         if number is None:

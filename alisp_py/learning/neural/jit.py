@@ -10,11 +10,12 @@ from numba import njit
 from alisp_py.learning.kernel.jit import OPTIONS, F
 from alisp_py.learning.kernel.layout import Records
 
+_INTERNAL: dict[str, Any] = OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+
 
 def vectorised(function: F) -> F:
     """Sums may be reordered, which vector instructions need. Infinities keep their meaning."""
-    options: dict[str, Any] = OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(F, njit(fastmath={"reassoc", "contract", "nsz", "arcp"}, **options)(function))
+    return cast(F, njit(fastmath={"reassoc", "contract", "nsz", "arcp"}, **_INTERNAL)(function))
 
 
 def inlined(function: F) -> F:
@@ -22,7 +23,7 @@ def inlined(function: F) -> F:
     return cast(F, njit(inline="always", **OPTIONS)(function))
 
 
-@njit(_nrt=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+@njit(**_INTERNAL | {"_nrt": True})
 def multiply(left: Records, right: Records, product: Records) -> None:
     """By BLAS. It allocates nothing, but numba compiles it only where references are counted."""
     np.dot(left, right, product)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from alisp_py.joint.schemes import COMPLETION, EXTERNAL
 from alisp_py.learning.kernel.exploration import uniform
 from alisp_py.learning.kernel.jit import compiled
@@ -93,7 +91,7 @@ def add_decision(core: Core, model: Model, replay: Replay, number: int, at: int,
     """Ends the transitions that the kernel has returned from, and begins those of the options that it has taken."""
     cursor, progress, outline = core.cursor[0], replay.progress[0], model.outlines[number]
     places = model.places[outline.first_place : outline.first_place + outline.places]
-    base, arrival = np.int64(cursor.depth), 0
+    base, arrival = cursor.depth + 0, 0
     while base and core.stack[base - 1].since == cursor.steps:
         base -= 1
     while places[arrival].menu != core.stack[base].menu:
