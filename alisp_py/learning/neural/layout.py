@@ -29,6 +29,8 @@ SAMPLE = record(
     returned="?",
     sees_beyond="?",
     discount="f8",
+    squares="f8",  # the sum of its squared z-scores,
+    inputs="i8",  # and their count
     targets=("f8", len(STORED)),
 )
 ROW = record(sample="i4", query="i4", at="i8")  # one query of one sample
@@ -66,7 +68,9 @@ PROGRESS = record(
     steps="i8",
     choices="i8",
     surprises="i8",
-    first_reward="f8",
+    action="i8",  # the option under way
+    first_rewards=("f8", 256),  # of each action, by its number modulo their count
+    has_paid=("u1", 256),
     reward_sizes="f8",  # summed
     largest_reward="f8",
     diverged_at="i8",

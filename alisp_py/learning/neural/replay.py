@@ -98,7 +98,7 @@ def add_decision(core: Core, model: Model, replay: Replay, number: int, at: int,
         arrival += 1
     if not starts:
         _end_options(core, replay, places, arrival, base, number, at)
-    progress.depth = cursor.depth
+    progress.depth, progress.action = cursor.depth, core.stack[cursor.depth].option
     for depth in range(base, progress.depth + 1):
         level = core.stack[depth]
         if not _is_greedy(core, core.menus[level.menu], level.option, depth == base):

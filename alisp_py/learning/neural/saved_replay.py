@@ -77,7 +77,7 @@ def _columns(records: Records) -> dict[str, Records]:
 
 def _fill(records: Records, columns: dict[str, Any]) -> None:
     for name, column in columns.items():
-        records[name] = np.asarray_chkfinite(column).reshape(len(records))
+        records[name] = np.asarray_chkfinite(column).reshape(records[name].shape)
 
 
 def _within(indexes: Any, lengths: Any) -> bool:

@@ -11,12 +11,16 @@ class Hyperparameters(NamedTuple):
     weight_decay: float = 0.1  # as in AdamW; without it, some runs never unlearn their first, poor policy
     polyak: float = 0.01  # how far the averaged weights follow at each update; they give the targets and the policy
     discount: float = 0.99  # a step, unless the program declares one below 1
-    lookahead: int = 3  # choices that a return sums before it bootstraps, unless one of them explored
+    lookahead: int = 4  # choices that a return sums before it bootstraps, unless one of them explored
     longest_return: int = 50  # in options, since those with no rival do not count as choices
     lower_weight: float = 0.1  # in the loss, of the running sums before a network's last, which ranks the options
     reward_size: float = 0.05  # rewards are scaled to this mean size, so their own scale does not matter
     recency: float = 2.0  # the chance that a transition is replayed grows with its position to this power, less one
-    surprises: int = 4  # play is random until so many steps have ended an episode or paid other than the first did
+    # Until rewards have something to teach, familiar inputs cost up to `familiarity_cost` a step, and that drives
+    # exploration. The cost fades with each surprise: a step that ends an episode, or pays other than its action did.
+    surprises: int = 6
+    familiarity_cost: float = 0.3  # in scaled rewards
+    unsurprised_epsilon: float = 0.2  # at least, until then
     epsilon_halves: float = 500.0  # after so many choices, the chance of exploring has halved
     least_epsilon: float = 0.02
     longest_burst: int = 100  # a random option is held for n choices with chance about 1 / n² (Dabney and others 2021)

@@ -22,7 +22,8 @@ from alisp_py.learning.neural.values import compute_outputs, fill_entries, list_
 
 SURPRISES, REWARD_SIZE = HYPERPARAMETERS.surprises, HYPERPARAMETERS.reward_size
 EPSILON_HALVES, LEAST_EPSILON = HYPERPARAMETERS.epsilon_halves, HYPERPARAMETERS.least_epsilon
-LONGEST_BURST = HYPERPARAMETERS.longest_burst
+UNSURPRISED_EPSILON, LONGEST_BURST = HYPERPARAMETERS.unsurprised_epsilon, HYPERPARAMETERS.longest_burst
+BATCH = HYPERPARAMETERS.batch
 START = -1  # in place of an ending
 
 
@@ -39,8 +40,9 @@ def _explore(core: Core, replay: Replay, chooses: bool) -> None:
     cursor, progress = core.cursor[0], replay.progress[0]
     if chooses:
         progress.burst = max(progress.burst - 1, 0)
-        progress.choices += progress.surprises >= SURPRISES
-        falling = max(1 / (1 + progress.choices / EPSILON_HALVES), LEAST_EPSILON)
+        progress.choices += 1
+        least = UNSURPRISED_EPSILON if progress.surprises < SURPRISES else LEAST_EPSILON
+        falling = max(1 / (1 + progress.choices / EPSILON_HALVES), least)
         if not progress.burst and uniform(progress) < (falling if progress.epsilon < 0 else progress.epsilon):
             progress.burst = int(1 / max(uniform(progress), 1 / LONGEST_BURST))
             progress.burst_random = int(uniform(progress) * 2**53)
@@ -52,8 +54,10 @@ def _explore(core: Core, replay: Replay, chooses: bool) -> None:
 def _note_reward(model: Model, replay: Replay, reward: float, terminated: bool) -> None:
     progress = replay.progress[0]
     progress.steps += 1
-    progress.first_reward = reward if progress.steps == 1 else progress.first_reward
-    progress.surprises += terminated or reward != progress.first_reward
+    action = progress.action % len(progress.has_paid)
+    if not progress.has_paid[action]:
+        progress.has_paid[action], progress.first_rewards[action] = True, reward
+    progress.surprises += terminated or reward != progress.first_rewards[action]
     progress.reward_sizes += abs(reward)
     progress.largest_reward = max(progress.largest_reward, abs(reward))
     if progress.reward_sizes:
@@ -93,7 +97,7 @@ def _functions(version: int) -> dict[str, Callable[..., Any]]:
         else:
             _track_inputs(model, _list_decision(model, outline, inputs), inputs)
             add_decision(core, model, replay, outline, keep_inputs(replay, inputs), ending == START)
-        if ending != START and progress.surprises >= SURPRISES and not progress.diverged_at:
+        if ending != START and progress.transitions >= BATCH and not progress.diverged_at:
             update(core, model, replay)
         return version
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from alisp_py.joint.schemes import COMPLETION, EXTERNAL, PSEUDO, REWARD
 from alisp_py.learning.kernel.jit import compiled
 from alisp_py.learning.kernel.layout import NONE, Core, Record, Records
@@ -15,6 +17,7 @@ from alisp_py.learning.neural.settings import HYPERPARAMETERS
 from alisp_py.learning.neural.values import batch_of, compute_outputs, fill_entries, list_rows
 
 LOOKAHEAD, LONGEST_RETURN = HYPERPARAMETERS.lookahead, HYPERPARAMETERS.longest_return
+SURPRISES, FAMILIARITY_COST = HYPERPARAMETERS.surprises, HYPERPARAMETERS.familiarity_cost
 DIVERGENCE = HYPERPARAMETERS.divergence
 DRAWS = 2  # for each place in a batch, as some transitions cannot be learnt from
 
@@ -28,17 +31,27 @@ def update(core: Core, model: Model, replay: Replay) -> None:
             sum_rewards(replay, number, model.samples[count])
             count += 1
     compute_outputs(model, list_rows(model, count, replay.numbers), replay.numbers)
-    largest = 0.0
+    largest, cost = 0.0, FAMILIARITY_COST * max(1 - progress.surprises / SURPRISES, 0.0) * model.networks[0].unit
     for index in range(count):
         sample = model.samples[index]
         if sample.discount:
+            if cost:
+                sample.targets[COMPLETION] -= (
+                    cost * (1 - sample.discount) / (1 - progress.discount) * familiarity(sample)
+                )
             largest = max(largest, abs(_bootstrap(core, model, index)))
         taken = transition_at(replay, sample.transition)
         sample.outline, sample.at, sample.discount = taken.outline, taken.at, 1.0
-    if progress.largest_reward and largest * (1 - progress.discount) > DIVERGENCE * progress.largest_reward:
+    if largest * (1 - progress.discount) > DIVERGENCE * max(progress.largest_reward, model.networks[0].unit):
         progress.diverged_at = core.cursor[0].steps
     else:
         descend(model, replay, list_rows(model, count, replay.numbers), progress.learning_rate)
+
+
+@compiled
+def familiarity(sample: Record) -> float:
+    """From 0 to 1: the density of its inputs under a normal distribution that is fitted to all that were seen."""
+    return np.exp(-0.5 * sample.squares / max(sample.inputs, 1))
 
 
 @compiled

@@ -17,6 +17,7 @@ def list_rows(model: Model, samples: int, numbers: Records) -> int:
     count = 0
     for index in range(samples):
         sample = model.samples[index]
+        sample.squares, sample.inputs = 0.0, 0
         if sample.discount:
             outline, at = model.outlines[sample.outline], sample.at % len(numbers)
             for query in range(outline.first_query, outline.first_query + outline.queries):
@@ -70,10 +71,14 @@ def compute_outputs(model: Model, rows: int, numbers: Records) -> None:
 @vectorised
 def _compute_batch(model: Model, network: Record, count: int, numbers: Records) -> None:
     first, second, last = layers(model.weights[AVERAGED], network)
-    forward(first, second, batch_of(model, network, count, numbers), model.hidden)
+    batch = batch_of(model, network, count, numbers)
+    forward(first, second, batch, model.hidden)
     for index in range(count):
         row = model.rows[model.chosen[index]]
-        query = model.queries[row.query]
+        query, sample = model.queries[row.query], model.samples[row.sample]
+        sample.inputs += network.inputs
+        for at in range(network.inputs):
+            sample.squares += batch[index, at + 1] ** 2
         for each in model.outputs[query.first_output : query.first_output + query.outputs]:
             model.values[row.sample, each.rank] = network.unit * output(
                 last, each.own, each.shared, model.hidden, index
