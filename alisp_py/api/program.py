@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from alisp_py.exact.explain.explain import Explanation
     from alisp_py.exact.safety.check import Safety
     from alisp_py.exact.solver.solve import Solution
+    from alisp_py.export.export import Export
     from alisp_py.learning.agent import Agent, Episodes, Moment
     from alisp_py.learning.evaluation import Evaluation
     from alisp_py.learning.learner import Learner
@@ -291,6 +292,13 @@ class Program:
 
         settings = overridden(self.task, self.task.source.path)
         return complete(self.task, as_policy(policy), settings, max_rules=max_rules, seed=seed, callback=callback)
+
+    @exclusive
+    def export(self, policy: Policy | PathLike | None = None) -> Export:
+        """A Python file whose `Agent()` acts as `agent` does. A program with nothing left open needs no policy."""
+        from alisp_py.export.export import export
+
+        return export(self.task, None if policy is None else as_policy(policy))
 
     @exclusive
     def as_env(

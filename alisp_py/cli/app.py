@@ -23,6 +23,7 @@ COMMANDS = {
     "discover": "Learn",
     "reproduce": "Learn",
     "complete": "Deploy",
+    "export": "Deploy",
     "solve": "Analyse",
     "explain": "Analyse",
     "check": "Analyse",

@@ -92,8 +92,9 @@ class ExactSimulator:
                 return None
         # With the arrows reversed and the starts as rewards, a chain's values are its expected visits.
         backwards = sparse.csr_array((chances, targets, firsts), (len(order), len(order))).T.tocsr()
-        starts = np.bincount([nodes[number] for number, _ in self._starts], [p for _, p in self._starts], len(order))
-        starts = starts.astype(float)
+        starts = np.zeros(len(order))
+        for number, chance in self._starts:
+            starts[nodes[number]] += chance
         times, sweeps = Chain(backwards, starts).values_within(horizon)
         discount = self.stepper.task.discount
         discounted = times if discount == 1 else Chain(discount * backwards, starts).values_within(horizon)[0]

@@ -37,6 +37,16 @@ class IllegalParts(frozenset[tuple[int, int]]):
         return not self.isdisjoint(enumerate(action))
 
 
+def maskable(shape: Shape) -> Sequence[Action]:
+    """What each element of a mask stands for. It is empty unless the action or all its parts are discrete."""
+    parts = shape if isinstance(shape, list) else [shape]
+    if any(not isinstance(part, Interval) or part.clipped for part in parts):
+        return []
+    if parts is not shape:
+        return all_actions(shape)
+    return [(position, value) for position, part in enumerate(parts) for value in all_actions(part)]
+
+
 class MaskReader:
     """Reads masks, which have a true or nonzero element for each legal action, or for each value of each part."""
 
@@ -46,13 +56,7 @@ class MaskReader:
 
     @cached_property
     def _masked_values(self) -> Sequence[Action]:
-        """What each element of a mask stands for. It is empty unless the action or all its parts are discrete."""
-        parts = self._shape if isinstance(self._shape, list) else [self._shape]
-        if any(not isinstance(part, Interval) or part.clipped for part in parts):
-            return []
-        if parts is not self._shape:
-            return all_actions(self._shape)
-        return [(position, value) for position, part in enumerate(parts) for value in all_actions(part)]
+        return maskable(self._shape)
 
     def masked(self, observation: Observation, mask: Any) -> Observation | Masked:
         if mask is None or not (values := self._masked_values):

@@ -112,7 +112,7 @@ class Environment:
 
     def illegal_in_model(self, observation: Observation) -> Illegal:
         """The actions that have no entry in `P`."""
-        return self._missing_from_model.get(observation, ALL_LEGAL)
+        return self.missing_from_model.get(observation, ALL_LEGAL)
 
     def check(self, observation: Observation | Masked) -> None:
         if not self.layout.contains(observation := unmasked(observation)):
@@ -222,7 +222,7 @@ class Environment:
                 return model, own_time_limit(model, inner, limit or LONGEST_OWN_LIMIT) if self.may_truncate else None
 
     @cached_property
-    def _missing_from_model(self) -> dict[Observation, Illegal]:
+    def missing_from_model(self) -> dict[Observation, Illegal]:
         return missing_from_model(self.gym, self.actions) if self.numbers_actions else {}
 
     def _mask(self, info: Mapping[str, Any]) -> Any:

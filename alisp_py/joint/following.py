@@ -6,6 +6,7 @@ from alisp_py.joint.fingerprint import Fingerprint
 from alisp_py.joint.greedy import Greedy, Tables
 from alisp_py.joint.keys import Keys
 from alisp_py.joint.menus import Menus
+from alisp_py.joint.networks import Networks
 from alisp_py.joint.policy import Policy
 from alisp_py.joint.task import Task
 
@@ -15,5 +16,7 @@ def greedy_for(task: Task, policy: Policy) -> Greedy:
     task = task.with_constants(policy.constants)
     policy.fingerprint.require_fit(Fingerprint.of(task, policy.scheme))
     menus = Menus(task, policy.scheme)
+    if policy.scheme.neural:
+        return Greedy(menus, Networks(menus, policy.networks))
     rows = {name: dict(zip(table.rows, table.values.tolist(), strict=True)) for name, table in policy.tables.items()}
     return Greedy(menus, Tables(Keys(menus), rows))

@@ -160,9 +160,9 @@ class Greedy:
         if step.callee:
             scored, scheme = self._score(step.callee, state), self.menus.scheme
             inner = scored.worths[scored.best]
-            reward = inner.reward + inner.completion
-            if not scheme.decomposed:
-                external = inner.q
+            reward += inner.reward + inner.completion  # only a network stores one, for a call that makes no choice
+            if external is None or not scheme.decomposed:  # the callee sees beyond its return
+                external = inner.q - reward - completion
             elif scheme.factored:
                 completion, external = inner.discount * completion, inner.discount * external
                 discount, pseudo = inner.discount * discount, inner.discount * pseudo + final_pseudo

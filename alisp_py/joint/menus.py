@@ -134,7 +134,7 @@ class Menus:
             found = found.branches.get(self.states.read(found.probe, state))
         if type(found) is not Menu:
             if self._built > REMEMBERED:
-                self._forget()
+                self.forget()
             with self.reading(state, frame):
                 found = self._remembered(frame, opening)
         return self._offered(found, state)
@@ -242,7 +242,7 @@ class Menus:
             self._reads = outer | self._reads
         return menu
 
-    def _forget(self) -> None:
+    def forget(self) -> None:
         """Whoever stands on a frame or a menu still holds it. Only the sharing of equal ones is lost."""
         self._trees, self._steps, self._menus, self._legal, self._resumed = ({}, {}), {}, {}, {}, {}
         self.machine.forget()

@@ -20,12 +20,20 @@ from alisp_py.syntax.data import Symbol, T, Value, brief, elements, lisp_list
 MAX_SECONDS = 4  # of computing, between two actions
 TICKS_BETWEEN_CLOCK_READS = 64
 SLOW_SECONDS = 0.05  # if so many ticks take longer, the clock is read more often
-ORIGIN = "__origin__"  # in the globals of compiled code: its function, and the span of each line
+ORIGIN = "__origin__"  # the name of its `Generated` in the globals of compiled code
 PRELUDE_NAME = "<prelude>"
 
 P = ParamSpec("P")
 R = TypeVar("R")
 Probe: TypeAlias = Function | int | Whole  # a feature, a component's index, or more of the observation
+
+
+class Generated(NamedTuple):
+    """The Python that a function was compiled to, with the span of each of its lines."""
+
+    function: Function
+    spans: list[Span | None]
+    text: str
 
 
 class View(NamedTuple):
@@ -144,7 +152,7 @@ def spread(arguments: tuple[Value, ...]) -> tuple[Value, ...]:
 def placed(error: ALispError | RecursionError) -> ALispError:
     """The error with the source position and the Lisp backtrace that its Python traceback shows."""
     calls = [
-        (origin[0], origin[1][line - 1])
+        (origin.function, origin.spans[line - 1])
         for frame, line in traceback.walk_tb(error.__traceback__)
         if (origin := frame.f_globals.get(ORIGIN))
     ][::-1]

@@ -29,7 +29,7 @@ from alisp_py.language.compilation.ir import (
     Site,
     Variable,
 )
-from alisp_py.language.runtime import ORIGIN, Runtime
+from alisp_py.language.runtime import ORIGIN, Generated, Runtime
 from alisp_py.language.values import Cell, Closure, Unwind
 from alisp_py.syntax.data import lisp_list
 
@@ -41,7 +41,8 @@ def direct(function: Function, runtime: Runtime) -> Callable[..., Any]:
     """Gives `run(closure, *arguments) -> value`."""
     writer = _Writer(function, Flow(function), resumable=False)
     names = [_name(parameter) for parameter in function.parameters]
-    writer.line(0, f"def run(closure, {', '.join([*names[:-1], '*' * function.has_rest + ''.join(names[-1:])])}):")
+    parameters = [*names[:-1], f"*{names[-1]}"] if function.has_rest else names
+    writer.line(0, f"def run(closure, {', '.join(parameters)}):")
     if function.has_rest:
         writer.line(1, f"{names[-1]} = lisp_list({names[-1]})")
     if function.free:
@@ -101,7 +102,7 @@ class _Writer:
 
     def operand(self, operand: Operand) -> str:
         if isinstance(operand, Variable):
-            return _name(operand) + ".value" * operand.boxed
+            return _name(operand) + (".value" if operand.boxed else "")
         return "None" if operand.value is None else self.constant(operand.value)
 
     def dispatch(self, depth: int, low: int, high: int, write: Callable[[int, int], None]) -> None:
@@ -124,8 +125,9 @@ class _Writer:
         self.labels = {block: at for at, block in enumerate(labelled)}
         self.line(1, "while True:")
         self.dispatch(2, 0, len(labelled), lambda depth, at: self.chain(depth, labelled[at]))
-        self.namespace |= {"rt": runtime, ORIGIN: (self.function, self.spans)}
-        exec(compile("\n".join(self.lines), "<alisp>", "exec"), self.namespace)
+        text = "\n".join(self.lines)
+        self.namespace |= {"rt": runtime, ORIGIN: Generated(self.function, self.spans, text)}
+        exec(compile(text, "<alisp>", "exec"), self.namespace)
         return self.namespace["run"]
 
     def chain(self, depth: int, block: Block) -> None:

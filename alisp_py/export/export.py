@@ -1,0 +1,159 @@
+"""From a program and its policy to the text of a Python file."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from types import SimpleNamespace
+from typing import Any
+
+from gymnasium import Space, spaces
+
+from alisp_py.atomic_write import write_whole
+from alisp_py.diagnostics import ALispError
+from alisp_py.environments.action_masks import maskable
+from alisp_py.environments.agents import Agents
+from alisp_py.environments.boundary import Environment
+from alisp_py.export import standalone
+from alisp_py.export.objects import Objects
+from alisp_py.joint.fingerprint import Fingerprint
+from alisp_py.joint.following import greedy_for
+from alisp_py.joint.greedy import Greedy, Tables
+from alisp_py.joint.policy import Policy
+from alisp_py.joint.schemes import Scheme
+from alisp_py.joint.task import Task
+from alisp_py.language.compilation.ir import Call
+from alisp_py.language.compilation.linking import choices_in
+from alisp_py.language.runtime import deep_stack
+
+HEADER = '''"""An agent exported from ALisp for Python. It needs only {needs}.
+
+    agent = Agent()
+    agent.reset()                            # whenever the environment is reset
+    action = agent.act(observation, info)    # at each step
+
+To change it, change its program and export again.
+"""
+
+'''
+
+
+@dataclass(repr=False)
+class Export:
+    """`needs` lists the packages that the file imports from outside the standard library."""
+
+    text: str
+    needs: list[str]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        write_whole(path, self.text)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"needs": self.needs, "bytes": len(self.text.encode())}
+
+    def __repr__(self) -> str:
+        return f"size        {len(self.text.encode()) / 1000:,.0f} kB\nneeds       {_needs(self.needs)}"
+
+
+@deep_stack
+def export(task: Task, policy: Policy | None) -> Export:
+    # A copy has met no states, so nothing but the program goes into the file.
+    greedy = greedy_for(task.copy(), policy or _no_policy(task))
+    menus, task = greedy.menus, greedy.menus.task
+    linked = task.flat if menus.scheme.flat else task.linked
+    for function in linked.running():
+        if function.acts:
+            menus.machine.routine(function)
+    if isinstance(greedy.stored, Tables):
+        listed = [[*name, rows] for name, rows in greedy.stored.tables.items()]
+        greedy.stored.tables = standalone.PackedTables(json.dumps(listed, separators=(",", ":")))  # type: ignore[assignment]
+    boundary, agent = _boundary(task.environment), standalone.TeamAgent if task.threaded else standalone.SingleAgent
+    objects = Objects(
+        task.compiler.runtime, _stand_ins(greedy, boundary), {(agent.__module__, agent.__name__): "Agent"}
+    )
+    objects.definitions.attributes |= {"act", "reset"}
+    needs = [] if isinstance(greedy.stored, Tables) else ["numpy"]
+    objects.user_python.libraries.update(needs)
+    text = objects.text(agent, {"_greedy": greedy, "_boundary": boundary, "_personal": bool(task.environment.agents)})
+    return Export(HEADER.format(needs=_needs(needs)) + text, needs)
+
+
+def _needs(packages: list[str]) -> str:
+    return "the standard library" + (" and NumPy" if packages else "")
+
+
+def _no_policy(task: Task) -> Policy:
+    """For a finished program. Nothing is stored, so its frames need not know their callers."""
+    linked = task.require_root()
+    pinned = task.overrides.constants or {}
+    left = [(each.label.name, each.span) for function in linked.running() for each in choices_in(function)]
+    left += [(label, each.span) for label, each in linked.open_constants.items() if label not in pinned]
+    for label, span in left:
+        hints = ["pass --policy, or export the program that `alisp complete` writes"]
+        raise ALispError(f"`{label}` is still open, so this program needs a policy", span, hints=hints)
+    return Policy(Fingerprint.of(task, Scheme()), Scheme(), "export", {})
+
+
+def _stand_ins(greedy: Greedy, boundary: standalone.Boundary) -> dict[int, Any]:
+    """For the objects that lead to the compiler or to Gymnasium."""
+    task, runtime = greedy.menus.task, greedy.menus.machine.runtime
+    running = task.linked.reach([*task.linked.running(), *task.linked.features.values()])
+    calls_values = any(
+        isinstance(site, Call) and not site.callee for each in running for site in each.calls_and_actions
+    )
+    names = sorted({name for each in running for name in each.quoted}, key=str) if calls_values or task.threaded else []
+    definitions = {name: task.compiler.function_definition(name) for name in names}
+    functions = {name: task.compiler.function_of(each) for name, each in definitions.items() if each}
+    small_task = SimpleNamespace(states=task.states, action=task.action, action_text=task.action_text)
+    if task.threaded:
+        small_task.effectors = task.effectors
+    return {
+        id(task): small_task,
+        id(task.environment): boundary,
+        id(greedy.menus.census): SimpleNamespace(count=standalone.ignore),
+        id(runtime.function_named): partial(standalone.lookup, functions),
+    }
+
+
+def _boundary(environment: Environment) -> standalone.Boundary:
+    boundary, agents = standalone.Boundary(), environment.agents
+    boundary.read, boundary.write = _reader(environment.gym.observation_space), _writer(environment.gym.action_space)
+    boundary.maskable, boundary.find_mask = maskable(environment.action_shape), standalone.mask_in_info
+    if agents and all(isinstance(each, spaces.Discrete) for each in agents):
+        sizes = {name: int(each.n) for name, each in zip(agents.names, agents, strict=True)}
+        boundary.find_mask = partial(standalone.masks_of_agents, sizes)
+    boundary.missing = {state: illegal for state, illegal in environment.missing_from_model.items() if illegal}
+    boundary.spaces, boundary.continuous = environment.layout.text, environment.continuous
+    return boundary
+
+
+def _reader(space: Space[Any]) -> Callable[[Any], Any]:
+    match space:
+        case spaces.Discrete():
+            return int
+        case Agents():
+            return partial(standalone.read_agents, dict(zip(space.names, map(_reader, space), strict=True)))
+        case spaces.Tuple():
+            return partial(standalone.read_parts, dict(enumerate(map(_reader, space))))
+        case spaces.Dict():
+            return partial(standalone.read_parts, {key: _reader(space[key]) for key in sorted(space.spaces, key=str)})
+        case spaces.Box() | spaces.MultiDiscrete() | spaces.MultiBinary():
+            return partial(standalone.read_array, float if space.dtype.kind == "f" else int, space.shape)
+    return str
+
+
+def _writer(space: Space[Any]) -> Callable[[Any], Any]:
+    match space:
+        case spaces.Discrete():
+            return int
+        case Agents():
+            return partial(standalone.write_dict, dict(zip(space.names, map(_writer, space), strict=True)))
+        case spaces.Tuple():
+            return partial(standalone.write_tuple, [*map(_writer, space)])
+        case spaces.Dict():
+            return partial(standalone.write_dict, {key: _writer(space[key]) for key in sorted(space.spaces, key=str)})
+    assert space.dtype is not None
+    return partial(standalone.write_array, "q" if space.dtype.kind != "f" else "d" if space.dtype.itemsize > 4 else "f")
