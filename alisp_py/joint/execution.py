@@ -15,7 +15,7 @@ class Execution:
 
     def __init__(self, menus: Menus) -> None:
         self.menus = menus
-        self.start: Frame = menus.machine.first
+        self.base: Pending | None = None  # the `spawn`, if this is a spawned thread's place
         self.under_way: list[tuple[Menu, int]] = []  # each as a menu, and the index of the option that was taken
         self._ahead: list[Menu] = []
         self._depths: list[int] = []
@@ -24,19 +24,25 @@ class Execution:
         menu, index = self.under_way[depth]
         return menu.options[index]  # type: ignore[return-value]
 
+    @property
+    def frame(self) -> Frame:
+        """Where it goes on."""
+        return self.step_at(-1).stop.after if self.under_way else self.menus.machine.first  # type: ignore[union-attr]
+
+    def callers(self, depth: int) -> list[Pending]:
+        """What waits above a depth, outermost first."""
+        return [*filter(None, [self.base]), *map(self._pending, range(depth))]
+
     def look_ahead(self, state: int) -> list[Menu]:
         """The menu once the action has led to this state, and then those that exits return to, breadth first."""
         menus, depth = self.menus, max(len(self.under_way) - 1, 0)
         try:
-            if self.under_way:
-                first = menus.menu(self.step_at(depth).stop.after, state)  # type: ignore[union-attr]
-            else:
-                first = menus.menu(self.start, state, opening=True)
+            first = menus.menu(self.frame, state, opening=not (self.under_way or self.base))
             self._ahead, self._depths = ahead, depths = [first], [depth]
             for menu, level in zip(ahead, depths, strict=True):
                 for exit_ in menu.exits:
                     depth = level - 1 if level else 0
-                    ahead.append(menus.after_exit(self._pending(depth) if level else None, exit_.returning, state))
+                    ahead.append(menus.after_exit(self._pending(depth) if level else self.base, exit_.returning, state))
                     depths.append(depth)
         except ALispError as error:
             raise self.with_callers(error, depth) from None
@@ -54,7 +60,7 @@ class Execution:
 
     def with_callers(self, error: ALispError, depth: int) -> ALispError:
         """Adds the calls above a depth, unless the frame knew of them."""
-        callers = [self._pending(level) for level in reversed(range(depth))]
+        callers = self.callers(depth)[::-1]
         if callers and callers[0].site.callee in self.menus.machine.contextual:
             return error
         return error.at(next(filter(None, (visible(each.site.span) for each in callers)), None), backtrace(callers))

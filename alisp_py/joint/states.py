@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Hashable
 from functools import cached_property
 from itertools import count
 
@@ -174,6 +175,10 @@ class States:
 
     def values_of(self, observation: Observation | Masked) -> tuple[Value, ...]:
         return tuple([self._sense(probe, unmasked(observation)) for probe in self.variables.values()])
+
+    def key(self, state: int) -> Hashable:
+        """Equal for states that have the same text."""
+        return self.values(state)
 
     def text(self, state: int) -> str:
         return text_of(self.values(state))

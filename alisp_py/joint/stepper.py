@@ -75,9 +75,7 @@ class Stepper:
     def arrive(self, observation: Observation, acted: Position | None = None) -> Position:
         """Where the program stops next, after an action or at the start of an episode."""
         if acted and acted.team:
-            team = acted.team.copy()
-            team.observe(observation)
-            return self._take_turns(team)
+            return self._take_turns(acted.team.observing(observation))
         if self.task.threaded:
             return self._take_turns(self.task.new_team(self.machine, observation))
         state = self.task.states.visit(observation)

@@ -82,6 +82,12 @@ class Team:
                 self._wake(thread)
         self._next_turn()
 
+    def observing(self, observation: Observation | Masked) -> Team:
+        """A copy that has begun the next step."""
+        team = self.copy()
+        team.observe(observation)
+        return team
+
     def threads(self) -> list[Thread]:
         """Each comes before its children."""
         found = [self.root]
@@ -93,10 +99,11 @@ class Team:
     def action(self) -> Action:
         return self.effectors.joined(self.actions)
 
-    def view(self) -> View | Masked:
-        """What the running thread sees."""
-        assert self.running
-        held = self.running.effectors
+    def view(self, thread: Thread | None = None) -> View | Masked:
+        """What a thread sees: by default, the running one."""
+        thread = thread or self.running
+        assert thread
+        held = thread.effectors
         view = View(self.seen_by(held), held, not self.root.children, self)
         if self._masks or self._idle_spawns:
             masks = tuple([self._masks.get(each, ALL_LEGAL) for each in held])

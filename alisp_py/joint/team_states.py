@@ -73,6 +73,9 @@ class TeamStates(States):
         team = self.team(state)
         return tuple(value for effector in team.present() for value in self._values_for(team, effector))
 
+    def key(self, state: int) -> Hashable:
+        return self.text(state)
+
     def text(self, state: int) -> str:
         return f"{text_of(self.all_values(state))} | {self._team_text(state)}"
 

@@ -18,11 +18,14 @@ from alisp_py.learning.graph import Graph
 from alisp_py.learning.kernel import layout
 from alisp_py.learning.kernel.greedy_chain import JOINT
 from alisp_py.learning.kernel.layout import CHAIN_FULL, GreedyChain
+from alisp_py.learning.team_chain import team_chain
+from alisp_py.learning.team_run import TeamRun
 from alisp_py.mdp.arrays import Floats
 from alisp_py.mdp.markov_chain import Chain
 
 # What the work on a chain costs, in simulated steps.
 STEPS_PER_NODE = 20
+NODES_PER_TEAM_STATE = 50  # a team's chain is built in Python
 SWEEP_STEPS, EDGES_PER_STEP = 100, 40
 
 
@@ -82,24 +85,20 @@ class Evaluator:
         self._too_large = 0.0  # a number of nodes that a chain has been seen to pass
 
     def exactly(self, max_nodes: int) -> Evaluation | None:
-        count = self.run.dynamics.starts
+        build = self._team_chain if self.task.threaded else self._chain
         try:
-            built = self._unroll(max_nodes) if count and max_nodes > self._too_large else None
+            built = build(max_nodes) if max_nodes > self._too_large else None
         except GrowthError:  # the chain has no time limit, so it may grow where no episode can
             self.run.graph.source.census.forget()
             built, self._too_large = None, math.inf
         if built is None:
             return None
-        nodes, moves = built.nodes[: built.progress["nodes"].item()], built.transitions
-        moves = moves[: built.progress["transitions"].item()]
-        transitions = sparse.csr_array((moves["chance"], (moves["source"], moves["target"])), (len(nodes),) * 2)
-        chain, starts = Chain(transitions, nodes["reward"].copy()), np.zeros(len(nodes))
-        starts[1 : count + 1] = np.diff(self.run.dynamics.outcomes["threshold"][:count], prepend=0)
+        chain, starts, rewards = built
         values, limit = chain.values(self.task.discount), self.task.episode_limit
         mean_return, truncated, sweeps = chain.within(starts, limit)
-        self.cost += sweeps * (SWEEP_STEPS + len(moves) // EDGES_PER_STEP)
+        self.cost += sweeps * (SWEEP_STEPS + chain.transitions.nnz // EDGES_PER_STEP)
         value, within = (mean_return, limit) if values is None else (float(starts @ values), None)
-        monotonous = np.ptp(chain.rewards[nodes["kind"] == JOINT]) <= 1e-9 * np.abs(chain.rewards).max()
+        monotonous = np.ptp(rewards) <= 1e-9 * np.abs(rewards).max()
         return Evaluation(value, True, within, 0, None, mean_return, None, truncated, bool(monotonous))
 
     def by_episodes(self, environment: Environment, episodes: int, steps: float) -> Evaluation:
@@ -114,6 +113,28 @@ class Evaluator:
             taken += played[-1].steps
         self.cost += taken
         return played
+
+    def _chain(self, max_nodes: int) -> tuple[Chain, Floats, Floats] | None:
+        """The greedy policy's chain, its start distribution, and the reward of each joint state."""
+        count = self.run.dynamics.starts
+        if not (count and (built := self._unroll(max_nodes))):
+            return None
+        nodes, moves = built.nodes[: built.progress["nodes"].item()], built.transitions
+        moves = moves[: built.progress["transitions"].item()]
+        transitions = sparse.csr_array((moves["chance"], (moves["source"], moves["target"])), (len(nodes),) * 2)
+        chain, starts = Chain(transitions, nodes["reward"].copy()), np.zeros(len(nodes))
+        starts[1 : count + 1] = np.diff(self.run.dynamics.outcomes["threshold"][:count], prepend=0)
+        return chain, starts, chain.rewards[nodes["kind"] == JOINT]
+
+    def _team_chain(self, max_nodes: int) -> tuple[Chain, Floats, Floats] | None:
+        assert isinstance(self.run, TeamRun)
+        model, most = self.task.environment.model, max_nodes // NODES_PER_TEAM_STATE
+        built = model and team_chain(self.run, model, most)
+        if not built:
+            self._too_large = max_nodes
+            return None
+        self.cost += len(built[1])
+        return *built, built[0].rewards
 
     def _unroll(self, max_nodes: int) -> GreedyChain | None:
         while self._capacity <= self.run.dynamics.starts + 1:

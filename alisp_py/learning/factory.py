@@ -10,9 +10,11 @@ from alisp_py.learning.dynamics import Dynamics
 from alisp_py.learning.graph import Graph
 from alisp_py.learning.neural.graph import NeuralGraph
 from alisp_py.learning.neural.run import NeuralRun
+from alisp_py.learning.neural.team_run import NeuralTeamRun
 from alisp_py.learning.outline_run import OutlineRun
 from alisp_py.learning.outlines import OutlineGraph
 from alisp_py.learning.run import Run
+from alisp_py.learning.team_run import TeamRun
 
 
 def new_graph(task: Task, scheme: Scheme, *, seed: int = 0, has_values: bool = True) -> Graph:
@@ -20,7 +22,7 @@ def new_graph(task: Task, scheme: Scheme, *, seed: int = 0, has_values: bool = T
     if scheme.neural:
         return NeuralGraph(task, scheme, seed)
     states, stores = task.states, has_values and bool(scheme.flat or task.linked.choices)
-    if states.transient:
+    if states.transient or task.threaded:
         return OutlineGraph(task, scheme, stores=stores)
     if stores:
         return Graph(task, scheme)
@@ -35,7 +37,7 @@ def new_dynamics(graph: Graph) -> Dynamics:
 
 def new_run(graph: Graph, seed: int | list[int], dynamics: Dynamics, **settings: Any) -> Run:
     if isinstance(graph, NeuralGraph):
-        return NeuralRun(graph, seed, dynamics, **settings)
+        return (NeuralTeamRun if graph.task.threaded else NeuralRun)(graph, seed, dynamics, **settings)
     if isinstance(graph, OutlineGraph):
-        return OutlineRun(graph, seed, dynamics, **settings)
+        return (TeamRun if graph.task.threaded else OutlineRun)(graph, seed, dynamics, **settings)
     return Run(graph, seed, dynamics, **settings)

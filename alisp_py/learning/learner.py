@@ -54,7 +54,7 @@ class Learner:
         if settings.keeps_best and not resume and needs_networks(task):  # no learner has been named
             settings = replace(settings, learner="neural")
         self.settings = settings
-        self.scheme = settings.scheme(resume, task.discount)
+        self.scheme = settings.scheme(resume, task)
         self.fingerprint = Fingerprint.of(task, self.scheme)
         self._points: list[tuple[int, Evaluation]] = []
         self._concluded: tuple[int, Any] | None = None  # the steps of the last report, and its policy's snapshot

@@ -71,7 +71,7 @@ class OutlineGraph(Graph):
         """The kernel's state."""
         if not outline.stateful:
             return outline.number
-        number = self._states((outline.number, self.task.states.values(snapshot)))
+        number = self._states((outline.number, self.task.states.key(snapshot)))
         if number == len(self._numbered):
             self._numbered.append((outline, self.rows(self.task.states.text(snapshot))))
         return number

@@ -10,6 +10,7 @@ from typing import Any
 from alisp_py.diagnostics import ALispError, suggest
 from alisp_py.joint.policy import Policy
 from alisp_py.joint.schemes import Scheme
+from alisp_py.joint.task import Task
 
 LEARNERS = {
     "model-based": Scheme(),
@@ -80,10 +81,13 @@ class Settings:
             chosen["learner"] = next(iter(_fitting(resume.scheme)), cls.learner)
         return cls(**chosen | given)
 
-    def scheme(self, resume: Policy | None, discount: float) -> Scheme:
+    def scheme(self, resume: Policy | None, task: Task) -> Scheme:
         """A policy goes on with its own. A solver's may have been made without the annotations."""
         if resume is None:
-            return LEARNERS[self.learner].under(discount)
+            scheme = LEARNERS[self.learner]
+            if task.threaded and scheme == Scheme() and not task.linked.is_annotated:
+                scheme = Scheme(decomposed=False)  # parts would buy nothing, and team_run.py says what is gained
+            return scheme.under(task.discount)
         fitting = _fitting(resume.scheme)
         if self.learner not in fitting:
             raise ALispError(

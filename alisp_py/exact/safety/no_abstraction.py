@@ -12,15 +12,12 @@ from gymnasium import spaces
 from alisp_py.diagnostics import ALispError
 from alisp_py.environments.observations import Observation, integers_of
 from alisp_py.joint.task import Task
-from alisp_py.language.compilation.linking import choices_in
 
 MAX_OBSERVATIONS = 100_000  # to go through, in showing that `defstate` hides nothing
 
 
 def pools_nothing(task: Task) -> bool:
-    running = task.require_root().running()
-    drops = any(choice.drops_external for each in running for choice in choices_in(each))
-    return not drops and not any(site.annotations for each in running for site in each.sites) and _hides_nothing(task)
+    return not task.require_root().is_annotated and _hides_nothing(task)
 
 
 def _hides_nothing(task: Task) -> bool:

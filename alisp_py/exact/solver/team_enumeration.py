@@ -56,7 +56,7 @@ class _TeamExplorer(Explorer):
             outcomes: list[Outcome] = [(1.0, team.view(), 0.0, False)]
         else:
             outcomes = [
-                (chance, None if ends else _observing(team, observation).view(), reward, ends)
+                (chance, None if ends else team.observing(observation).view(), reward, ends)
                 for chance, observation, reward, ends in self._outcomes(team.observation, team.action)
             ]
         move = self.moves.add(outcomes)
@@ -77,12 +77,6 @@ class _TeamExplorer(Explorer):
         shared = {each.name: getattr(process, each.name) for each in fields(process)}
         nodes = np.array([running[state] for state in process.state.tolist()])
         return TeamProcess(**shared, steps=steps, running=nodes, renumbered=renumbered)
-
-
-def _observing(team: Team, observation: Observation) -> Team:
-    team = team.copy()
-    team.observe(observation)
-    return team
 
 
 def _refuse_idle_cycles(process: TeamProcess) -> None:

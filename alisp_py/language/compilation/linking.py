@@ -116,6 +116,12 @@ class Linked:
                 yield each.operands[0].value if isinstance(each.operands[0], Constant) else None, each.span
 
     @property
+    def is_annotated(self) -> bool:
+        running = self.running()
+        drops = any(choice.drops_external for function in running for choice in choices_in(function))
+        return drops or any(site.annotations for function in running for site in function.sites)
+
+    @property
     def spawns(self) -> bool:
         return any(isinstance(site, Finish) for function in self.running() for site in function.sites)
 

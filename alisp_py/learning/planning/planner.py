@@ -124,6 +124,10 @@ class Planner(Tabular):
         task = self.graph.task
         if task.discount_declared:
             return False
+        if task.threaded:  # the counts are of turns and not of steps, so the limit enters as a chance to be cut short
+            discount = MAX_DISCOUNT * (1 - self.run.get("truncations") / (self.run.get("steps") + 1))
+            schedule.power = math.log(discount) / math.log(MAX_DISCOUNT)
+            return False
         best: tuple[Estimate, float, Any] | None = None
         for discount in discounts_for(task.episode_limit):
             schedule.power = math.log(discount) / math.log(MAX_DISCOUNT) if discount < 1 else 1.0
