@@ -139,7 +139,7 @@ class Environment:
             raise python_fault(f"`{self.name}` failed in step({action})", error) from error
         try:
             raw, reward, terminated, truncated, info = result
-            if self._sums_rewards and not isinstance(reward, float):
+            if self._sums_rewards and not isinstance(reward, float | int):
                 reward = _team_reward(reward)
             if isfinite(reward):
                 observation = self._convert(raw)

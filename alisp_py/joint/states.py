@@ -177,7 +177,7 @@ class States:
         return tuple([self._sense(probe, unmasked(observation)) for probe in self.variables.values()])
 
     def key(self, state: int) -> Hashable:
-        """Equal for states that have the same text."""
+        """States that have equal keys have the same text."""
         return self.values(state)
 
     def text(self, state: int) -> str:

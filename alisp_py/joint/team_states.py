@@ -74,7 +74,11 @@ class TeamStates(States):
         return tuple(value for effector in team.present() for value in self._values_for(team, effector))
 
     def key(self, state: int) -> Hashable:
-        return self.text(state)
+        if self.many:  # frames may hold numbers that the text leaves blank
+            return self.text(state)
+        team = self.team(state)
+        places = [(each.effectors, each.stack, each.frame, len(each.children)) for each in team.threads()]
+        return team.observation, team.departed, *team.actions, *places
 
     def text(self, state: int) -> str:
         return f"{text_of(self.all_values(state))} | {self._team_text(state)}"

@@ -119,6 +119,8 @@ class Settings:
 
 def _fitting(scheme: Scheme) -> list[str]:
     """The learners that can go on with tables of this scheme."""
+    if scheme == Scheme(decomposed=False):
+        scheme = Scheme()
     return [
         name for name, each in LEARNERS.items() if scheme._replace(annotated=each.annotated, factored=False) == each
     ]

@@ -45,4 +45,4 @@ def team_chain(run: TeamRun, model: Model, most: int) -> tuple[Chain, Floats] | 
     chances, sources, targets = zip(*edges, strict=True) if edges else ((), (), ())
     transitions = sparse.csr_array((chances, (sources, targets)), (len(found),) * 2)
     firsts, shares = zip(*starts, strict=True)
-    return Chain(transitions, np.array(rewards, float)), np.bincount(firsts, shares, len(found))
+    return Chain(transitions, np.array(rewards, float)), np.bincount(firsts, shares, len(found)).astype(float)
