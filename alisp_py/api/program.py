@@ -267,12 +267,15 @@ class Program:
         return check(self.task, **options)
 
     @exclusive
-    def abstract(self) -> Derivation:
-        """This program with the smallest safe annotations that can be found."""
+    def abstract(self, **options: int) -> Derivation:
+        """This program with the smallest safe annotations that can be found.
+
+        With no model they are unproven: estimates from `samples` steps, taken from `seed`.
+        """
         from alisp_py.api.preamble import overridden
         from alisp_py.exact.derive.derive import derive
 
-        return derive(self.task, overridden(self.task, self.task.source.path))
+        return derive(self.task, overridden(self.task, self.task.source.path), **options)
 
     @exclusive
     def complete(

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from alisp_py.cli.options import loads_program
+from alisp_py.cli.options import Seed, count_option, loads_program
 from alisp_py.cli.outputs import Force, Outputs
 from alisp_py.cli.report import Report, written
 
@@ -17,12 +17,16 @@ if TYPE_CHECKING:
 def command(
     program: "Program",
     output: Annotated[Path, typer.Option("--output", "-o", metavar="PROGRAM", help="Where to write the program.")],
+    samples: Annotated[
+        int | None, count_option(least=1, help="With no model: steps to estimate unproven annotations from.")
+    ] = None,
+    seed: Seed = 0,
     force: Force = False,
 ) -> Report:
     """Derive safe annotations that make the tables small."""
     outputs = Outputs("abstract", program, force)
     outputs.require(output)
-    abstraction = program.abstract()
+    abstraction = program.abstract(seed=seed, **({"samples": samples} if samples else {}))
     abstraction.save(output)
     outputs.sign(output)
     return Report.of(abstraction, *written(program=output), diagnostics=abstraction.diagnostics)

@@ -23,14 +23,17 @@ def is_annotated(form: Value) -> bool:
     return holds_form and isinstance(form.cdr, Cons) and is_annotation_keyword(form.cdr.car)
 
 
-def without_annotations(source: Source) -> str:
+def without_annotations(source: Source, *, keep: str | None = None) -> str:
+    """`keep` is a keyword that stays."""
     edits: list[Edit] = []
-    for form in _lists(form for form, _ in read(source)):
-        if is_annotated(form):
-            span, inner = form.span, form.car_span
-            for start, end in ((span.start, inner.start), (inner.end, span.end)):
-                comments = re.findall(r";[^\n]*", source.text[start:end])
-                edits.append((start, end, "".join(f" {each}\n{' ' * (span.column - 1)}" for each in comments)))
+    for form in filter(is_annotated, _lists(form for form, _ in read(source))):
+        span, inner, clauses = form.span, form.car_span, _clauses(form)
+        removed = [(span.start, inner.start), (inner.end, span.end)]
+        if keep in clauses:
+            removed = [ends for keyword, ends in clauses.items() if keyword != keep]
+        for start, end in removed:
+            comments = re.findall(r";[^\n]*", source.text[start:end])
+            edits.append((start, end, "".join(f" {each}\n{' ' * (span.column - 1)}" for each in comments)))
     return edited(source.text, edits)
 
 
@@ -46,8 +49,15 @@ def with_annotations(source: Source, annotations: Mapping[Span, list[str]], sequ
             continue
         is_formatted = _formatted(source, whole.text) == whole.text
         tall = [span for span in clauses if is_formatted and not _fits(span, span.column, clauses[span], clauses)]
-        edits = list(_line_breaks(form, tall))
+        outer = {each.car_span: each.span for each in _lists([form]) if is_annotated(each)}
+        edits = list(_line_breaks(form, [span for span in tall if span not in outer]))
         for span in sorted(clauses, key=lambda span: -span.start):  # of spans that end together, the inner closes first
+            if span in outer:  # the clauses join those that it has
+                gap = "\n" if is_formatted else " "
+                edits.append((span.end, span.end, gap.join(["", *clauses[span]])))
+                if is_formatted and "\n" not in (rest := source.text[span.end : outer[span].end]):
+                    edits.append((span.end, span.end + len(rest) - len(rest.lstrip()), gap))
+                continue
             is_short = _fits(span, INDENT, clauses[span], ()) and sum(map(span.holds, clauses)) == 1
             gap = "\n" if span in tall and not is_short else " "
             opening, closing = ("((progn" + gap, ")") if span in sequences else ("(", "")
@@ -58,6 +68,14 @@ def with_annotations(source: Source, annotations: Mapping[Span, list[str]], sequ
         text = edited(whole.text, [(start - whole.start, end - whole.start, new) for start, end, new in edits])
         changed.append((whole.start, whole.end, _formatted(source, text) if is_formatted else text))
     return edited(source.text, changed)
+
+
+def _clauses(form: Located) -> dict[str | None, tuple[int, int]]:
+    """Where each keyword of an annotated form stands with its value, and with the space before them."""
+    found: dict[str | None, tuple[int, int]] = {}
+    while isinstance(keyword := form.cdr, Located) and isinstance(value := keyword.cdr, Located):
+        found[str(keyword.car)], form = (form.car_span.end, value.car_span.end), value
+    return found
 
 
 def _fits(span: Span, column: int, clauses: list[str], annotated: Iterable[Span]) -> bool:

@@ -47,6 +47,33 @@ def corridor(annotation="", world=None, more="", **options):
     return alisp_py.loads(text + more, env=world or corridor_world(), **options)
 
 
+def meadow(annotation="", pit=None):
+    """A 4x4 grid that pays only for ringing (action 4) at one corner and then at another. The pit ends the episode."""
+    way = "(choice way (action 0) (action 1) (action 2) (action 3))"
+    text = f"""(discount 0.9)
+(deffeature x (first (obs)))
+(deffeature y (second (obs)))
+
+(defun root () (call visit 0 3) (call visit 3 0))
+(defun visit (to-x to-y) (call walk to-x to-y) (action 4))
+(defun walk (to-x to-y)
+  (loop until (and (= (x) to-x) (= (y) to-y)) do
+    {f"({way} {annotation})" if annotation else way}))
+"""
+
+    def row(x, y, rung):
+        cells = (x, min(y + 1, 3)), (min(x + 1, 3), y), (x, max(y - 1, 0)), (max(x - 1, 0), y)
+        done = rung and (x, y) == (3, 0)
+        ring = (1.0, (x, y, int(rung or (x, y) == (0, 3))), int(done), bool(done))
+        return [*([(1.0, (*cell, rung), 0, cell == pit)] for cell in cells), [ring]]
+
+    world = TableWorld(
+        (4, 4, 2), {(x, y, rung): row(x, y, rung) for rung in range(2) for x in range(4) for y in range(4)}
+    )
+    world.start_count = 16
+    return alisp_py.loads(text, env=world)
+
+
 def chain(*rows):
     """A world of numbered states. A row lists each action's (chance, next state or None for the end, reward)."""
     table = {

@@ -15,6 +15,7 @@ from alisp_py.syntax.data import Cons, Symbol
 from alisp_py.syntax.reader import read
 
 PARTS = REWARD, COMPLETION, EXTERNAL = ":reward-depends-on", ":completion-depends-on", ":external-depends-on"
+PSEUDO = ":pseudo-reward"  # a number here, which only actions earn
 EQUAL, WORSE = 1e-8, 1e-5
 ROUNDS = 100
 
@@ -31,6 +32,7 @@ class Option(NamedTuple):
     reward: float = 0.0
     entries: tuple = (None, None, None)  # of each part; None if it is not pooled
     dropped: bool = False
+    pseudo: float = 0.0
 
 
 def _plain(form):
@@ -91,7 +93,8 @@ class Program:
                         (self.discount * p, (rest, callers, to, False)) for p, to, _, end in outcomes if p and not end
                     ]
                     reward = sum(p * reward for p, _, reward, _ in outcomes)
-                    yield Option("action", tuple(after), reward, self.entries(form, action, left[0], state), drops)
+                    entries = self.entries(form, action, left[0], state)
+                    yield Option("action", tuple(after), reward, entries, drops, dict(notes).get(PSEUDO, 0.0))
                 case ("call", name, *arguments):
                     parameters, body = self.functions[name]
                     values = tuple(self.value(each, names, state) for each in arguments)
@@ -125,7 +128,10 @@ class Program:
                 case ("loop", "until", test, "do", body):
                     branches = [[] if self.value(test, names, state) else [body, form]]
                 case (Form() as inner, *pairs):
-                    lists = {part: items and items[1] for part, items in zip(pairs[::2], pairs[1::2], strict=True)}
+                    lists = {
+                        part: items[1] if isinstance(items, Form) else items
+                        for part, items in zip(pairs[::2], pairs[1::2], strict=True)
+                    }
                     notes, branches = tuple((dict(notes) | lists).items()), [[inner]]
                 case _:
                     raise ValueError(form)
@@ -142,14 +148,32 @@ class Program:
         )
 
 
+class Worth(NamedTuple):
+    """What a level has from some point on. `arrival` is the expected discount until that level next runs."""
+
+    inside: float = 0.0
+    external: float = 0.0
+    discount: float = 0.0
+    pseudo: float = 0.0
+    arrival: float = 1.0
+
+    @property
+    def total(self):
+        return self.inside + self.external
+
+    @property
+    def rank(self):
+        return self.total + self.pseudo
+
+
 class Learner:
     """From the `exact` values on, each pooled entry backs up from the one member that `seed` draws.
 
-    With no `exact`, nothing is pooled or dropped. `choices` has the options that look best once it has settled, or
-    at any late round if it does not.
+    With no `exact`, nothing is pooled, dropped or paid as a pseudo-reward. `scatter` adds noise to the first values.
+    `choices` has the options that look best once it has settled, or at any late round if it does not.
     """
 
-    def __init__(self, program, exact=None, seed=0):
+    def __init__(self, program, exact=None, seed=0, scatter=0):
         self.program, self.exact, chance = program, exact, Random(seed)
         self.members = {}
         for node in program.nodes:
@@ -157,8 +181,12 @@ class Learner:
                 for entry in filter(None, option.entries):
                     self.members.setdefault(entry, []).append((len(node[1]), option))
         self.settled = {entry: chance.choice(members) for entry, members in self.members.items()}
-        # For each level of a node's stack, the inside and the external value when that level next runs.
-        self.old = exact.old if exact else {node: [(0.0, 0.0)] * (len(node[1]) + 1) for node in program.nodes}
+        self.old = {  # for each level of a node's stack
+            node: [each._replace(external=each.external + scatter * chance.uniform(-1, 1)) for each in exact.old[node]]
+            if exact
+            else [Worth()] * (len(node[1]) + 1)
+            for node in program.nodes
+        }
         self.choices = set()
         for round_ in range(ROUNDS):
             self.offers, self.new = {}, {}
@@ -170,29 +198,41 @@ class Learner:
                 break
 
     def following(self, level, option):
-        """The inside and the external value that a level has next. Only an action looks to the last round."""
+        """What a level has next. Only an action looks to the last round."""
         values = self.old.__getitem__ if option.kind == "action" else self.values
-        return tuple(sum(chance * values(to)[level][at] for chance, to in option.chances) for at in (0, 1))
+        nexts = [(chance, values(to)[level]) for chance, to in option.chances]
+        return Worth(*(sum(chance * worth[at] for chance, worth in nexts) for at in range(5)))
 
-    def parts(self, depth, option):
+    def stored(self, level, option):
+        """What a member teaches its entries. Under a discount, a call's are as of its return."""
+        after = self.following(level, option)
+        divisor = after.arrival if option.kind == "call" and self.program.discount < 1 else 1
+        after = after._replace(pseudo=after.pseudo + option.pseudo * bool(self.exact))
+        return Worth(*(each / divisor for each in after))
+
+    def worth(self, depth, option):
         dropped = self.exact and option.dropped
         if option.kind == "exit":
-            return 0.0, 0.0, 0.0 if dropped else sum(self.following(-1, option))
+            return Worth(0.0, 0.0 if dropped else self.following(-1, option).total, 1.0)
         members = [self.settled[entry] if entry and self.exact else (depth, option) for entry in option.entries]
-        reward = members[0][1].reward if option.kind == "action" else self.following(-1, option)[0]
-        return reward, self.following(*members[1])[0], 0.0 if dropped else self.following(*members[2])[1]
+        reward, factor = members[0][1].reward, 1
+        if option.kind == "call":
+            callee = self.following(-1, option)
+            reward, factor = callee.inside, callee.discount if self.program.discount < 1 else 1
+        after, external = self.stored(*members[1]), 0.0 if dropped else self.stored(*members[2]).external
+        return Worth(reward + factor * after.inside, factor * external, factor * after.discount, factor * after.pseudo)
 
     def offered(self, node):
-        """Each option that the learner considers, with its three parts."""
+        """Each option that the learner considers, with its worth."""
         if node not in self.offers:
             gated = self.exact and list(self.program.walk(node, self.idles, not node[3]))
-            self.offers[node] = [(each, self.parts(len(node[1]), each)) for each in gated or self.program.options(node)]
+            self.offers[node] = [(each, self.worth(len(node[1]), each)) for each in gated or self.program.options(node)]
         return self.offers[node]
 
     def idles(self, opening):
         considered = list(self.program.walk(opening, self.idles, True))
-        totals = [sum(self.parts(len(opening[1]), each)) for each in considered if each.kind != "exit"]
-        return len(totals) < len(considered) and max(totals, default=-1) < 0
+        ranks = [self.worth(len(opening[1]), each).rank for each in considered if each.kind != "exit"]
+        return len(ranks) < len(considered) and max(ranks, default=-1) < 0
 
     def visited(self):
         """All nodes but the openings of callees that could return at once, and that it never calls to act."""
@@ -202,35 +242,41 @@ class Learner:
         return found
 
     def best(self, node):
-        top = max(sum(parts) for _, parts in self.offered(node))
-        return [(option, parts) for option, parts in self.offered(node) if sum(parts) >= top - EQUAL]
+        top = max(worth.rank for _, worth in self.offered(node))
+        return [(option, worth) for option, worth in self.offered(node) if worth.rank >= top - EQUAL]
 
     def values(self, node):
         if node not in self.new:
-            option, (reward, completion, external) = self.best(node)[0]
-            callers = [self.following(level, option) for level in range(len(node[1]))]
-            self.new[node] = [*callers, (reward + completion, external)]
+            option, worth = self.best(node)[0]
+            self.new[node] = [*(self.following(level, option) for level in range(len(node[1]))), worth]
         return self.new[node]
 
     def has_unequal_members(self):
         """Whether the members of a reward or completion entry differ, under its own policy."""
         for (part, *_), members in self.members.items():
-            values = [each.reward if part == REWARD else self.following(depth, each)[0] for depth, each in members]
-            if part != EXTERNAL and max(values) - min(values) > WORSE:
+            stored = [self.stored(*member) for member in members]
+            has_discount = self.program.discount < 1 and members[0][0] > 0
+            values = {
+                REWARD: [option.reward for _, option in members],
+                COMPLETION: [(each.inside, each.discount * has_discount, each.pseudo) for each in stored],
+                EXTERNAL: [0],
+            }
+            if np.ptp(values[part], axis=0).max() > WORSE:
                 return True
         return False
 
     def goes_wrong(self):
         exact = self.exact
-        losses = (sum(exact.old[node][-1]) - sum(exact.parts(len(node[1]), option)) for node, option in self.choices)
+        losses = (exact.old[node][-1].total - exact.worth(len(node[1]), option).total for node, option in self.choices)
         return max(losses) > WORSE or self.has_unequal_members()
 
 
 def agrees(verdict, program):
-    """Whether no mixture tried goes wrong where the verdict is `safe`, and one does where it is `unsafe`."""
+    """Whether no mixture tried goes wrong from any start where the verdict is `safe`, and one does if `unsafe`."""
     exact = Learner(program)
     if verdict == "unsafe" and exact.has_unequal_members():
         return True
     pooled = any(part == EXTERNAL and not members[0][1].dropped for (part, *_), members in exact.members.items())
     mixtures = {"safe": 3, "unsafe": 300}[verdict] if pooled else 1
-    return any(Learner(program, exact, seed).goes_wrong() for seed in range(mixtures)) == (verdict == "unsafe")
+    learners = (Learner(program, exact, seed, scatter=10 * (verdict == "safe")) for seed in range(mixtures))
+    return any(each.goes_wrong() for each in learners) == (verdict == "unsafe")

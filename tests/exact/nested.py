@@ -51,6 +51,8 @@ def random_program(random, depth=3):
         external = random.choice([None, "nil", "nil", "nil", "'(v0 v1 k)", "'(v0 v1)", "'(v1)"])
         clauses = [f":external-depends-on {external}"] * bool(external)
         clauses += [":completion-depends-on '(v0 v1 k)"] * (random.random() < 0.3)
+        if "call" not in body and random.random() < 0.3:
+            clauses.append(f":pseudo-reward {random.choice([-1, -0.05, 0.05])}")
         return f"({body} {' '.join(clauses)})" if clauses else body
 
     names = [f"f{level}" for level in range(depth)]

@@ -1,5 +1,5 @@
 import pytest
-from exact.examples import CORRIDOR, WAY, corridor, corridor_world, taxi
+from exact.examples import CORRIDOR, WAY, BlackBox, chain, corridor, corridor_world, meadow, taxi
 
 import alisp_py
 from alisp_py.diagnostics import Source
@@ -85,3 +85,43 @@ def test_an_unsafe_include_is_reported(tmp_path):
     (tmp_path / "parts.alisp").write_text(CORRIDOR.replace("WAY", f"({WAY} :depends-on nil)"))
     with pytest.raises(alisp_py.ALispError, match=r"parts\.alisp:4"):
         alisp_py.loads('(include "parts")', folder=tmp_path, env=corridor_world()).abstract()
+
+
+@pytest.mark.parametrize(("pit", "pseudo"), [(None, "-1"), ((1, 1), "(if (and (= (x) to-x) (= (y) to-y)) 1 0)")])
+def test_a_subroutine_that_earns_nothing_is_told_to_arrive(pit, pseudo):
+    """With a cost for each step, it would rather fall into the pit."""
+    program = meadow(pit=pit)
+    derivation = program.abstract()
+    assert f":pseudo-reward {pseudo}" in derivation.text
+    assert ":completion-depends-on '(x y to-x to-y)" in derivation.text
+    assert format_source(Source("derived", derivation.text)) == derivation.text
+    derived = alisp_py.loads(derivation.text, env=program.environment)
+    assert derived.solve(abstracted=True).value == pytest.approx(program.solve().value)
+    assert derived.abstract().text == derivation.text
+
+
+def test_values_that_are_equal_by_coincidence_are_kept_apart():
+    """From either start the second step earns 1 at best, but a mistake there costs more from one."""
+    world = chain(
+        [[(1, 2, 0)]] * 2, [[(1, 3, 0)]] * 2, [[(1, None, 1)], [(1, None, 0)]], [[(1, None, -5)], [(1, None, 1)]]
+    )
+    world.start_count = 2
+    text = "(deffeature s (first (obs))) (defun root () (action 0) (action (choose c '(0 1))))"
+    assert_safe(alisp_py.loads(text.replace("(action 0)", "((action 0) :completion-depends-on nil)"), env=world))
+    derived = squeezed(alisp_py.loads(text, env=world).abstract().text)
+    assert squeezed("((action 0) :reward-depends-on nil :completion-depends-on '(s)") in derived
+
+
+def test_a_black_box_gets_estimates_that_are_marked_unproven():
+    derivation = corridor(world=BlackBox(corridor_world())).abstract(samples=3000)
+    assert (derivation.verdict, derivation.text.split()[1]) == ("unproven", "Unproven:")
+    assert "unproven" in derivation.diagnostics[-1].message
+    assert derivation.parameters == corridor().abstract().parameters
+    assert_safe(alisp_py.loads(derivation.text, env=corridor_world()))
+
+
+def test_too_few_samples_and_continuous_states_are_refused():
+    with pytest.raises(alisp_py.ALispError, match="too few to estimate"):
+        corridor(world=BlackBox(corridor_world())).abstract(samples=4)
+    with pytest.raises(alisp_py.ALispError, match="continuous"):
+        alisp_py.load("cartpole").abstract()

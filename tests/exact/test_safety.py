@@ -1,5 +1,9 @@
+from random import Random
+
 import pytest
-from exact.examples import FLAT, BlackBox, chain, corridor, corridor_world, taxi
+from exact.examples import FLAT, BlackBox, chain, corridor, corridor_world, meadow, taxi
+from exact.ideal_learner import Learner, Program
+from exact.nested import random_world
 
 import alisp_py
 from alisp_py.testing import TableWorld, assert_safe
@@ -200,3 +204,54 @@ def test_the_observation_is_an_item_as_a_feature_is():
 def test_a_calls_reward_annotation_may_stand_around_its_others():
     more = "(defun root () (((call leave) :completion-depends-on '(obs)) :reward-depends-on nil) (action 2))"
     assert counterexample(corridor(more=more))[1]["part"] == "reward"
+
+
+def test_a_second_fixed_point_is_not_safe():
+    """No mixture leads away from the optimum here. But from poor values, some mixtures keep a worse policy."""
+    text = """(deffeature v0 (nth 0 (obs))) (deffeature v1 (nth 1 (obs)))
+    (defun root () (progn (call f0 0) (action 1)))
+    (defun f0 (k)
+      ((progn (loop until (and (= (v1) k) (choice c1 t nil)) do (choice c2 (call f2 k) (action 0)))
+              (choice c4 nil (action 1)))
+       :external-depends-on '(v1)))
+    (defun f2 (k) (choice c10 nil (action 1)))"""
+    world = random_world(Random(1475))
+    safety = alisp_py.loads(text, env=world, gamma=0.9).check()
+    assert (safety.verdict, "a worse policy may be too" in safety.reason) == ("unproven", True)
+    program = Program(text, world.outcomes, world.table, 0.9)
+    exact = Learner(program)
+    assert not Learner(program, exact, 5).goes_wrong()
+    assert Learner(program, exact, 5, scatter=10).goes_wrong()
+
+
+def test_a_discount_does_not_spoil_what_follows_a_call():
+    assert assert_safe("taxi", gamma=0.99).parameters == 1041
+
+
+def test_members_must_share_their_expected_discount():
+    """Nothing is earned on the way, so all completions are 0. But the caller needs to know how long the walk takes."""
+    diagnostic, found = counterexample(meadow(":completion-depends-on nil"))
+    assert (found["part"], "expected discounts differ" in diagnostic.message) == ("discount", True)
+    assert {"x", "y"} < set(found["mend"])
+
+
+def test_hurrying_is_worth_nothing_to_a_subroutine_that_drops_its_external_value():
+    assert counterexample(meadow(DROP))[1]["part"] == "external"
+    assert_safe(meadow(f"{DROP} :pseudo-reward -1"))
+
+
+@pytest.mark.parametrize(
+    ("pseudo", "loss"), [("(if (= (place) 0) 100 0)", 3.0), ("(if (= (place) (* 4 (goal))) 9 0)", 0)]
+)
+def test_a_pseudo_reward_is_unsafe_if_it_costs_value(pseudo, loss):
+    program = corridor(f":pseudo-reward {pseudo}")
+    if loss:
+        diagnostic, found = counterexample(program)
+        assert (":pseudo-reward" in diagnostic.message, found["loss"]) == (True, pytest.approx(loss))
+    else:
+        assert_safe(program)
+
+
+@pytest.mark.parametrize("name", ["cartpole", "swimmer"])
+def test_nothing_is_proved_of_continuous_states(name):
+    assert "continuous" in alisp_py.load(name).check().reason

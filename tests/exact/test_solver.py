@@ -1,5 +1,6 @@
+import gymnasium
 import pytest
-from exact.examples import FLAT, BlackBox, chain, corridor, corridor_world, taxi
+from exact.examples import FLAT, BlackBox, chain, corridor, corridor_world, meadow, taxi
 
 import alisp_py
 from alisp_py import ALispError
@@ -107,3 +108,78 @@ def test_faults():
         corridor(world=BlackBox(corridor_world())).solve()
     with pytest.raises(ALispError, match="no action can be reached"):
         corridor(more="(defun root () (when (< (place) 3) (action 1)))").solve()
+
+
+def limited(*rows, steps, text=FLAT, **options):
+    return alisp_py.loads(text, env=gymnasium.wrappers.TimeLimit(chain(*rows), steps), **options)
+
+
+@pytest.mark.parametrize(
+    ("rows", "mean_return", "value"),
+    [
+        pytest.param([[[(0.999, 0, 0), (0.001, None, 1)], [(0.5, None, 1), (0.5, None, 0)]]], 0.5, 0.5, id="too slow"),
+        pytest.param([[[(1, 0, -1)], [(1, None, -15)]]], -10, -10, id="waiting for the limit is cheaper"),
+        pytest.param([[[(1, 0, 1)], [(1, 1, -2)]], [[(1, 1, 2)]] * 2], 16, 16, id="an investment that pays in time"),
+        pytest.param([[[(1, 0, 1)], [(1, 1, -20)]], [[(1, 1, 2)]] * 2], 10, 10, id="one that does not"),
+        pytest.param([[[(0.5, 0, 0), (0.5, None, 1)], [(1, None, 0.9)]]], 1 - 0.5**10, 1, id="just in time"),
+    ],
+)
+def test_with_a_time_limit_and_no_discount_the_goal_is_the_mean_return(rows, mean_return, value):
+    program = limited(*rows, steps=10)
+    solution = program.solve()
+    assert (solution.mean_return, solution.value) == pytest.approx((mean_return, value))
+    assert program.evaluate(solution.policy).mean_return == pytest.approx(mean_return)
+    assert str(solution).startswith(f"mean return {mean_return:.6f} (within 10 steps)")
+    assert next(iter(solution.to_json())) == "mean_return"
+
+
+def test_a_declared_discount_sets_the_goal_whatever_the_limit():
+    slow = [[(0.999, 0, 0), (0.001, None, 1)], [(1, None, 0.5)]]
+    solution = limited(slow, steps=10, gamma=1).solve()
+    assert (solution.mean_return, solution.value) == pytest.approx((1 - 0.999**10, 1))
+    with pytest.raises(ALispError, match="lower gamma"):
+        limited([[(1, 0, 1)]] * 2, steps=10, gamma=1).solve()
+
+
+def test_the_choice_of_a_discount_does_not_cost_safe_annotations_their_optimum():
+    """`pay` may settle now for 1 or later for 1.05, and any discount that suits the gamble would have it wait."""
+    text = """(defun root () (call pay) (loop (choice c (action 0) (action 1))))
+    (defun pay () (loop while (< (first (obs)) 2) do ((choice way (action 0) (action 1)) :external-depends-on nil)))"""
+    gamble = [[(0.999, 2, 0), (0.001, None, 10)], [(1, None, 9)]]
+    program = limited([[(1, 1, 0)], [(1, 2, -1)]], [[(1, 2, -1.05)]] * 2, gamble, steps=10, text=text)
+    assert program.check().verdict == "safe"
+    assert program.solve(abstracted=True).mean_return == program.solve().mean_return == pytest.approx(8)
+
+
+@pytest.mark.parametrize("gamma", [1, 0.9])
+@pytest.mark.parametrize(
+    "more",
+    [
+        "(defun leave () (loop while (< 0 (place) 4) do ((choice way (action 0) (action 1)) :pseudo-reward LEFT)))",
+        """(defun leave () (let ((door 0)) ((call go (choose way '(0 1))) :pseudo-reward (if (= (place) door) 100 0))))
+        (defun go (k) (loop while (< 0 (place) 4) do (action k)))""",
+        """(defun root () ((choice door (call go 1) (call go 0)) :pseudo-reward LEFT))
+        (defun go (k) (loop while (< 0 (place) 4) do (action k)) (action 2))""",
+    ],
+    ids=["on actions", "on a call", "on a call in which the episode ends"],
+)
+def test_a_pseudo_reward_steers_and_is_in_no_value(more, gamma):
+    left = "(defun leave () (loop while (< 0 (place) 4) do (action 0)))"
+    program = corridor(more=more.replace("LEFT", "(if (= (place) 0) 100 0)"), gamma=gamma)
+    solution = program.solve()
+    assert solution.value == pytest.approx(corridor(more=left, gamma=gamma).solve().value)
+    assert program.evaluate(solution.policy).value == pytest.approx(solution.value)
+
+
+def test_what_follows_a_call_is_stored_as_of_its_return():
+    annotations = ":completion-depends-on '(x y to-x to-y) :external-depends-on nil :pseudo-reward -1"
+    tables = meadow(annotations).solve(abstracted=True).policy.tables
+
+    def values(part, function, site, arguments):
+        found = (table.values for name, table in tables.items() if name[:4] == (part, function, site, arguments))
+        return [value for each in found for value in each]
+
+    assert values("discount", "visit", 0, "0 3") == pytest.approx([0.9] * 15)  # the ring that is left
+    assert values("external", "visit", 0, "0 3") == pytest.approx([0.9**7] * 15)
+    assert max(values("discount", "walk", 0, "0")) == pytest.approx(0.9)
+    assert max(values("pseudo", "walk", 0, "0")) == pytest.approx(-1)

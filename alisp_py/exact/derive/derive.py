@@ -1,6 +1,6 @@
 """`abstract`: the smallest safe annotations that can be found, written into the program's text.
 
-Rewards and completions may be pooled exactly where they are equal, so `planning` reads their items off the solution.
+Rewards and completions may be pooled where their `signatures` agree, so `placement` reads their items off the solution.
 Whether an external value may be dropped depends on all the others, so that is found by trial, boldest first.
 """
 
@@ -10,27 +10,36 @@ import os
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from alisp_py.atomic_write import write_whole
-from alisp_py.diagnostics import ALispError, Diagnostic, Source
+from alisp_py.diagnostics import ALispError, Diagnostic, Source, whole_number
+from alisp_py.exact.derive.evidence import Estimates, Proofs, model_of
 from alisp_py.exact.derive.placement import Extent, Planner
+from alisp_py.exact.derive.pseudo_rewards import with_pseudo_rewards
 from alisp_py.exact.safety.verdict import Judgement
-from alisp_py.exact.solver.solved import Solved
-from alisp_py.joint.schemes import Scheme
+from alisp_py.exact.solver.limits import require_finite
+from alisp_py.exact.solver.sampled_model import SAMPLES, sample
 from alisp_py.joint.task import Task
 from alisp_py.language.runtime import deep_stack, visible
 from alisp_py.syntax.annotations import without_annotations
 from alisp_py.syntax.edits import with_settings
 from alisp_py.syntax.paths import relocated
 
+UNPROVEN = ";; Unproven: these annotations were estimated from samples.\n"
+
 
 @dataclass(frozen=True)
 class Derivation:
-    """`text` is the annotated program, which has been proved safe. Its paths are relative to the original's folder."""
+    """`text` is the annotated program. Its paths are relative to the original's folder.
+
+    The `verdict` is "safe" if there was a model to prove it on, and "unproven" if it was estimated from samples.
+    """
 
     source: Source = field(repr=False)
+    verdict: Literal["safe", "unproven"]
     parameters: int
     parameters_before: int
     diagnostics: list[Diagnostic]
@@ -45,87 +54,95 @@ class Derivation:
 
     def to_json(self) -> dict[str, Any]:
         diagnostics = [each.to_json() for each in self.diagnostics]
-        return {"parameters": self.parameters, "parameters_before": self.parameters_before, "diagnostics": diagnostics}
+        found = {name: getattr(self, name) for name in ("verdict", "parameters", "parameters_before")}
+        return found | {"diagnostics": diagnostics}
 
     def __str__(self) -> str:
-        return f"{self.parameters:,} parameters, from {self.parameters_before:,}; the annotations are safe"
+        return f"{self.parameters:,} parameters, from {self.parameters_before:,}; the annotations are {self.verdict}"
 
 
 @deep_stack
-def derive(task: Task, settings: Mapping[str, str | None]) -> Derivation:
+def derive(task: Task, settings: Mapping[str, str | None], *, seed: int = 0, samples: int = SAMPLES) -> Derivation:
     """The annotations hold only for what was given from outside, so the text gets the `settings` that say it."""
+    seed, samples = whole_number("seed", seed, 0), whole_number("samples", samples, 1)
     task.require_root()
-    parameters, before, source = _smallest(task)
+    require_finite(task)
+    if task.threaded:
+        task.environment.require_model()  # samples would have to try every joint action
+    bare, warnings = without_annotations(task.source, keep=":pseudo-reward"), _warnings(task)
+    evidence = (
+        Proofs(task, bare) if task.environment.model else Estimates(task, bare, sample(task, samples, seed), seed)
+    )
+    before = (evidence.bare if bare == task.source.text else evidence.solve(task.source.text)).entries.parameters
+    parameters, source = _smallest(evidence)
     text = with_settings(source, {name: form for name, form in settings.items() if form})
-    warnings = _warnings(task)
     if None in settings.values():
         message = "the annotations hold for the environment that was given, which the text cannot record"
         warnings.append(Diagnostic(message, severity="warning", hints=("give the same one again",)))
-    return Derivation(replace(source, text=text), parameters, before, warnings)
+    if task.environment.model:
+        return Derivation(replace(source, text=text), "safe", parameters, before, warnings)
+    text = text if text.startswith(UNPROVEN) else UNPROVEN + text
+    return Derivation(
+        replace(source, text=text), "unproven", parameters, before, [*warnings, _unproven(evidence, samples)]
+    )
 
 
-def _smallest(task: Task) -> tuple[int, int, Source]:
-    """The parameters after and before, and the annotated text."""
-    original = Judgement(Solved.of(task, Scheme()))
-    stripped = without_annotations(task.source)
-    bare = original if stripped == task.source.text else _judged(task, stripped)
-    trials = _Trials(task, bare)
-    _search(Planner(bare.proof), trials, stripped)
-    before = original.solved.entries.parameters
-    if stripped != task.source.text and original.is_safe and (not trials.best or before <= trials.best[0]):
-        return before, before, task.source
+def _smallest(evidence: Proofs) -> tuple[int, Source]:
+    """The number of parameters, and the annotated text."""
+    trials, planner = _Trials(evidence), Planner(evidence.signatures(evidence.bare))
+    if not trials.accept(planner.text(dict.fromkeys(planner.functions, Extent.DROPPED))):
+        _search(planner, trials)
+        for text in with_pseudo_rewards(planner):
+            with suppress(ALispError):
+                if _search(Planner(evidence.signatures(evidence.solve(text))), trials):
+                    break
+    if evidence.task.source.text != planner.source.text:
+        trials.accept(evidence.task.source.text)  # the author's own annotations stay unless others are smaller
     if not trials.best:
-        faults = bare.counterexamples() or [Diagnostic(str(bare.doubt))]
-        raise ALispError.of([Diagnostic(f"no annotations in {task.source.name} can make the program safe"), *faults])
-    return trials.best[0], before, trials.best[1]
+        judgement = Judgement(evidence.bare)
+        faults = judgement.counterexamples() or [Diagnostic(str(judgement.doubt))]
+        raise ALispError.of([Diagnostic(f"no annotations in {planner.source.name} can make the program safe"), *faults])
+    return trials.best
 
 
-def _search(planner: Planner, trials: _Trials, stripped: str) -> None:
-    """Tries to drop every external value. Failing that, it emboldens a safe plan one subroutine at a time."""
-    functions = planner.functions
-    if trials.accept(planner.text(dict.fromkeys(functions, Extent.DROPPED))):
-        return
-    extents = dict.fromkeys(functions, Extent.POOLED)
-    if not trials.accept(planner.text(extents)):
-        extents = dict.fromkeys(functions, Extent.NONE)
-        trials.accept(stripped)
+def _search(planner: Planner, trials: _Trials) -> bool:
+    """Finds the boldest extent that all subroutines can share, and emboldens one at a time. True if all can drop."""
+    functions, order = planner.functions, list(Extent)
+    shared = next((each for each in order if trials.accept(planner.text(dict.fromkeys(functions, each)))), Extent.NONE)
+    extents = dict.fromkeys(functions, shared)
     for function in functions:
-        for extent in list(Extent)[: list(Extent).index(extents[function])]:
-            if trials.accept(planner.text(extents | {function: extent})):
-                extents[function] = extent
-                break
+        bolder = order[: order.index(shared)]
+        extents[function] = next(
+            (each for each in bolder if trials.accept(planner.text(extents | {function: each}))), shared
+        )
+    return shared is Extent.DROPPED
 
 
 class _Trials:
-    """Texts are loaded and checked as a user's would be, so a fault in planning cannot reach the result."""
+    """Keeps the smallest text that has been accepted, and of equals the last."""
 
-    def __init__(self, task: Task, bare: Judgement) -> None:
-        self.task, self.bare = task, bare
+    def __init__(self, evidence: Proofs) -> None:
+        self.evidence, self.accept = evidence, cache(self._accept)
         self.best: tuple[int, Source] | None = None
-        self._verdicts: dict[str, bool] = {}
 
-    def accept(self, text: str) -> bool:
-        if text not in self._verdicts:
-            self._verdicts[text] = False
-            # A macro may not take an annotated form, or an item may fail where a call returns at once.
-            with suppress(ALispError):
-                self._verdicts[text] = self._try(text)
-        return self._verdicts[text]
-
-    def _try(self, text: str) -> bool:
-        judgement = _judged(self.task, text)
-        solved, bare = judgement.solved, self.bare.solved
-        if not judgement.is_safe or abs(solved.value - bare.value) > self.bare.proof.slack:
+    def _accept(self, text: str) -> bool:
+        try:
+            solved = self.evidence.solve(text)
+            if not self.evidence.accepts(solved):
+                return False
+        except ALispError:  # a macro may not take an annotated form, or an item may fail where a call returns at once
             return False
         if not self.best or solved.entries.parameters <= self.best[0]:
             self.best = solved.entries.parameters, solved.process.task.source
         return True
 
 
-def _judged(task: Task, text: str) -> Judgement:
-    return Judgement(
-        Solved.of(Task(replace(task.source, text=text), replace(task.overrides, env=task.environment)), Scheme())
-    )
+def _unproven(evidence: Proofs, samples: int) -> Diagnostic:
+    hints = ["a rare event or a small difference may have been missed: compare training with and without them"]
+    if untried := len(model_of(evidence.bare).untried):
+        hints.append(f"{untried:,} pairs of a state and an action were never tried: --samples takes more steps")
+    message = f"there is no model, so these annotations are unproven: they are estimates from {samples:,} steps"
+    return Diagnostic(message, severity="warning", hints=tuple(hints))
 
 
 def _warnings(task: Task) -> list[Diagnostic]:

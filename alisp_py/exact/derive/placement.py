@@ -9,14 +9,14 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping
 from enum import Enum
-from functools import cache, lru_cache
+from functools import cache, lru_cache, reduce
 
 import numpy as np
 
 from alisp_py.diagnostics import Span
+from alisp_py.exact.derive.signatures import Signatures
 from alisp_py.exact.items.candidates import Candidates, Column
-from alisp_py.exact.items.separation import labels_of, separate
-from alisp_py.exact.safety.proof import Proof
+from alisp_py.exact.items.separation import refined, separate
 from alisp_py.joint.keys import Keys
 from alisp_py.joint.menus import Step
 from alisp_py.joint.schemes import COMPLETION, EXTERNAL, REWARD
@@ -35,15 +35,17 @@ class Extent(Enum):
 
     DROPPED = "its external values are dropped"
     POOLED = "equal external values are pooled"
+    ALIKE = "external values and completions have the same items, so that they learn from the same steps"
     INSIDE = "only rewards and completions are pooled"
     NONE = "nothing is"
 
 
 class Planner:
-    """Plans for a program whose own file has no annotations."""
+    """Plans for a program whose own file has no annotations, apart from pseudo-rewards."""
 
-    def __init__(self, proof: Proof) -> None:
-        self.proof, self.process, self.source = proof, proof.process, proof.process.task.source
+    def __init__(self, signatures: Signatures) -> None:
+        self.signatures, self.proof, self.process = signatures, signatures.proof, signatures.proof.process
+        self.source = self.process.task.source
         self._needs = cache(self._find_needs)
         self._columns = lru_cache(maxsize=1)(self._find_columns)  # a site's three parts are asked for in a row
         self._candidates = Candidates(self.process)
@@ -74,8 +76,8 @@ class Planner:
                 body, is_sequence = found
                 self._hoist(written, body, EXTERNAL, [])
                 sequences += [body] * is_sequence
-            for choice in self._outermost_choices(function):
-                self._share(written, choice)
+            for choice in self.outermost_choices(function):
+                self._share(written, choice, extents[function])
         return with_annotations(self.source, {span: _clauses(lists) for span, lists in written.items()}, sequences)
 
     def _on_sites(self, extents: Mapping[Function, Extent]) -> Written:
@@ -91,7 +93,7 @@ class Planner:
             }
         return written
 
-    def _share(self, written: Written, choice: Span) -> None:
+    def _share(self, written: Written, choice: Span, extent: Extent) -> None:
         """Moves out to a choice the lists that its sites can share."""
         held = [each for each in self.sites if choice.holds(each)]
         for part in (REWARD, COMPLETION, EXTERNAL):
@@ -100,7 +102,7 @@ class Planner:
                 continue
             if part == EXTERNAL and all(written[each][part] == [] for each in owning):
                 self._hoist(written, choice, part, [])
-            elif len(owning) > 1 and (shared := self._shared(owning, part)) is not None:
+            elif len(owning) > 1 and (shared := self._shared(owning, _separated(part, extent))) is not None:
                 self._hoist(written, choice, part, shared)
 
     def _items(self, span: Span, part: int, extent: Extent) -> list[str] | None:
@@ -108,12 +110,12 @@ class Planner:
             return None
         if part == EXTERNAL and extent is Extent.DROPPED:
             return []
-        found = self._needs((span,), part)
+        found = self._needs((span,), _separated(part, extent))
         return found and found[0]
 
-    def _shared(self, spans: tuple[Span, ...], part: int) -> list[str] | None:
+    def _shared(self, spans: tuple[Span, ...], parts: tuple[int, ...]) -> list[str] | None:
         """One list for all these sites, if that costs no more entries than their own lists."""
-        together, apart = self._needs(spans, part), [self._needs((span,), part) for span in spans]
+        together, apart = self._needs(spans, parts), [self._needs((span,), parts) for span in spans]
         return together[0] if together and together[1] <= sum(each[1] for each in apart if each) else None
 
     def _hoist(self, written: Written, holder: Span, part: int, items: list[str]) -> None:
@@ -127,36 +129,27 @@ class Planner:
         """The sites that store the part."""
         return [site for span in spans for site in self.sites[span] if part != REWARD or isinstance(site, Action)]
 
-    def _find_needs(self, spans: tuple[Span, ...], part: int) -> tuple[list[str], int] | None:
-        """The best items for these sites, and how many entries they leave."""
-        proof, sites = self.proof, self._owners(spans, part)
-        options, columns = self._columns(tuple(sites))
+    def _find_needs(self, spans: tuple[Span, ...], parts: tuple[int, ...]) -> tuple[list[str], int] | None:
+        """The best items that keep these parts apart at these sites, and how many entries they leave."""
+        options, columns = self._columns(tuple(self._owners(spans, parts[0])))
         if not len(options):
             return [], 0
         tables = self._table[self.process.slot[options]]
-        found = separate(tables, self._labels(options, part), columns)
-        if found and not found[0] and part == EXTERNAL and np.abs(proof.low.external[options]).max() > proof.slack:
-            # An empty list would drop the value. Any item keeps it.
-            each = [(separate(tables, column.codes, [column]), column.text) for column in columns]
-            return min((([text], parts[1]) for parts, text in each if parts), key=lambda each: each[1], default=None)
-        return found
+        low, high = map(np.vstack, zip(*(self.signatures.ranges(part, options) for part in parts), strict=True))
+        found = separate(tables, low, high, columns, plainest=self.signatures.are_estimates)
+        if found is None or found[0]:
+            return found and (_with_implied_locals(found[0], tables, columns), found[1])
+        if EXTERNAL not in parts or np.abs(self.proof.parts.external[options]).max() <= self.proof.slack:
+            return found
+        # An empty list would drop the value. Any item keeps it.
+        sizes = {column.text: _count(refined(tables, column.codes)) for column in columns}
+        return min((([text], size) for text, size in sizes.items()), key=lambda each: each[1], default=None)
 
     def _find_columns(self, sites: tuple[Site, ...]) -> tuple[Ints, list[Column]]:
         options = self.process.options_in([slot for site in sites for slot in self._slots[site]])
         return options, self._candidates.columns(sites, options) if len(options) else []
 
-    def _labels(self, options: Ints, part: int) -> Ints:
-        """Numbers that are equal only for options that can share an entry."""
-        proof = self.proof
-        if part == REWARD:
-            rewards, inverse = np.unique(self.process.mdp.rewards[options], return_inverse=True)
-            return np.unique(np.char.mod("%.12g", rewards + 0.0), return_inverse=True)[1][inverse]
-        low, high = proof.low[part][options], proof.high[part][options]
-        own = len(options) + proof.solved.entries.stored[COMPLETION].entry[options]
-        labels = np.where(high - low > proof.slack / 10, own, labels_of(low, proof.slack / 100))
-        return np.where(proof.optimum.viable[options], labels, -1)
-
-    def _outermost_choices(self, function: Function) -> list[Span]:
+    def outermost_choices(self, function: Function) -> list[Span]:
         spans = {each.span for each in choices_in(function) if each.span.source is self.source} - {*self.top_level}
         return [
             span
@@ -166,13 +159,34 @@ class Planner:
 
     def _body_to_drop(self, function: Function) -> tuple[Span, bool] | None:
         """The body, and whether it has several forms, if a choice holds no site on which to drop its exits."""
-        bare = [span for span in self._outermost_choices(function) if not any(map(span.holds, self.sites))]
+        bare = [span for span in self.outermost_choices(function) if not any(map(span.holds, self.sites))]
         form = self.top_level.get(function.span) if function.span else None
         if not (bare and isinstance(form, Located) and str(form.car) == "defun"):
             return None
         forms = [each.span for each in elements(form)[3:] if isinstance(each, Located) and str(each.car) != "declare"]
         body = Span(self.source, forms[0].start, forms[-1].end)
         return body, len(forms) > 1
+
+
+def _with_implied_locals(items: list[str], tables: Ints, columns: list[Column]) -> list[str]:
+    """If one local happens to tell another, as a target's y may tell its x, both are listed. It costs no entries."""
+    listed = [column.codes for column in columns if column.is_local and column.text in items]
+    tables = refined(tables, np.zeros_like(tables))
+    groups = reduce(refined, listed, tables)
+
+    def is_implied(codes: Ints) -> bool:
+        return _count(refined(groups, codes)) == _count(groups) and _count(refined(tables, codes)) > _count(tables)
+
+    return [each.text for each in columns if each.text in items or (each.is_local and is_implied(each.codes))]
+
+
+def _count(groups: Ints) -> int:
+    return int(groups.max()) + 1
+
+
+def _separated(part: int, extent: Extent) -> tuple[int, ...]:
+    """The parts whose values the items of this one must keep apart."""
+    return (COMPLETION, EXTERNAL) if extent is Extent.ALIKE and part != REWARD else (part,)
 
 
 def _clauses(lists: Mapping[int, list[str]]) -> list[str]:

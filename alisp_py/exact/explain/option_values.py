@@ -21,7 +21,7 @@ from alisp_py.exact.solver.enumeration import explore
 from alisp_py.exact.solver.greedy import rank
 from alisp_py.exact.solver.limits import whole_menus
 from alisp_py.exact.solver.process import Process
-from alisp_py.exact.solver.sampled_model import gather
+from alisp_py.exact.solver.sampled_model import SampledModel, sample
 from alisp_py.exact.solver.solved import Solved
 from alisp_py.joint.fingerprint import Fingerprint
 from alisp_py.joint.menus import Exit, Menu, Step
@@ -122,7 +122,9 @@ def from_policy(task: Task, policy: Policy) -> Appraiser:
     if policy.scheme.flat:
         raise ALispError(f"this policy was made by {policy.origin}, which sets the program and its choices aside")
     policy.fingerprint.require_fit(Fingerprint.of(task, policy.scheme))
-    process = explore(whole_menus(task, policy.scheme), task.environment.model or gather(task, SAMPLES, 0))
+    process = explore(
+        whole_menus(task, policy.scheme), task.environment.model or SampledModel(task, sample(task, SAMPLES, 0))
+    )
     entries = Entries(process)
     held = entries.read(entries.look_up(policy.tables))
     stored = list(map(np.nan_to_num, held))

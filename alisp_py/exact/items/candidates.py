@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from functools import cache
 from itertools import filterfalse
@@ -29,6 +29,7 @@ class Column(NamedTuple):
 
     text: str
     codes: Ints
+    is_local: bool
 
 
 class _Cases(NamedTuple):
@@ -46,7 +47,9 @@ class Candidates:
         self._codes: dict[str, int] = {}
 
     def columns(self, sites: Sequence[Site], options: Ints) -> list[Column]:
-        """The items that have a value at all the sites' options. Of those that group them alike, the first is kept."""
+        """The items that have a value at all the sites' options. Of those that group them alike, the first is kept,
+        and every local.
+        """
         _, firsts, slot_of = np.unique(self.process.slot[options], return_index=True, return_inverse=True)
         steps = [self.process.step(option) for option in options[firsts].tolist()]
         settings = [(locals_at(self.process, step), memory_at(step).globals) for step in steps]
@@ -61,12 +64,12 @@ class Candidates:
             runs = np.split(distinct % size, np.flatnonzero(np.diff(distinct // size)) + 1)
             return _Cases({each: run.tolist() for each, run in zip(numbers, runs, strict=True)}, of_option)
 
-        found: dict[bytes, Column] = {}
+        found: dict[Hashable, Column] = {}
         for text, form, names in self._vocabulary.items(sites):
             with suppress(ALispError):
                 by_context, of_option = cases(names, isinstance(form, Cons))
                 codes = _by_first_use(self._evaluate(self._compiled(form, names), by_context)[of_option])
-                found.setdefault(codes.tobytes(), Column(text, codes))
+                found.setdefault((codes.tobytes(), form in names and text), Column(text, codes, form in names))
         return list(found.values())
 
     def _evaluate(self, function: Function, cases: dict[Context, list[int]]) -> Ints:

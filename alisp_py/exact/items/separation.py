@@ -14,34 +14,27 @@ WORK = 1_000_000  # members times sets of items, in the search for the very best
 Subset = tuple[int, ...]
 
 
-def labels_of(values: Floats, slack: float) -> Ints:
-    """A number for each value, shared by those that differ only by rounding."""
-    order = np.argsort(values)
-    labels = np.zeros(len(values), np.int64)
-    labels[order] = np.cumsum(np.diff(values[order], prepend=values[order[:1]]) > slack)
-    return labels
-
-
 def refined(groups: Ints, codes: Ints) -> Ints:
     return np.unique(groups * (codes.max(initial=0) + 1) + codes, return_inverse=True)[1]
 
 
 def separate(
-    groups: Ints, labels: Ints, columns: Sequence[Column], *, by_items: bool = False
+    groups: Ints, low: Floats, high: Floats, columns: Sequence[Column], *, plainest: bool = False
 ) -> tuple[list[str], int] | None:
-    """Items that leave one label in each part of each group, and the number of parts. None if there are none.
+    """Items that split the groups so that no two members of a part clash, and the number of parts. None if none do.
 
-    The aim is the fewest parts, or with `by_items` the fewest items. Any two members that clash need an item that
-    tells them apart, and more items never cost less, so a best-first search finds the optimum if it has the time.
+    Two members *clash* if their ranges, from `low` to `high`, do not meet in some row.
+    The aim is the fewest parts, or with `plainest` the fewest and simplest items. Any two members that clash need an
+    item that tells them apart, and more items never cost less, so a best-first search finds the optimum, given time.
     """
     groups = np.unique(groups, return_inverse=True)[1]
     finest: Ints = groups
     for column in columns:
         finest = refined(finest, column.codes)
-    if len(_clashes(finest, labels)[0]):
-        return None
     kept = np.unique(finest, return_index=True)[1]
-    groups, labels = groups[kept], labels[kept]
+    groups, low, high = groups[kept], -_lowest(finest, -low), _lowest(finest, high)
+    if (low > high).any():
+        return None
     codes = np.array([column.codes[kept] for column in columns], np.int64).reshape(len(columns), len(kept))
 
     def parts(subset: Subset) -> Ints:
@@ -53,10 +46,10 @@ def separate(
     def cost(subset: Subset, found: Ints) -> tuple[int, ...]:
         count, length = int(found.max(initial=-1)) + 1, sum(len(columns[index].text) for index in subset)
         weight = sum(3 if "(" in columns[index].text else 1 for index in subset)  # names read better
-        return (len(subset), count, weight, length) if by_items else (count, weight, length)
+        return (weight, count, length) if plainest else (count, weight, length)
 
     def branches(found: Ints) -> list[int] | None:
-        these, those = _clashes(found, labels)
+        these, those = _clashes(found, low, high)
         step = len(these) // 64 + 1
         telling = codes[:, these[::step]] != codes[:, those[::step]]
         return np.flatnonzero(telling[:, np.argmin(telling.sum(axis=0))]).tolist() if len(these) else None
@@ -82,9 +75,20 @@ def separate(
     return [columns[index].text for index in subset], int(parts(subset).max(initial=-1)) + 1
 
 
-def _clashes(groups: Ints, labels: Ints) -> tuple[Ints, Ints]:
-    """Members whose label is not that of another in their group, each with that other."""
-    example = np.zeros(groups.max(initial=0) + 1, np.int64)
-    example[groups] = np.arange(len(groups))
-    these = np.flatnonzero(labels != labels[example[groups]])
-    return these, example[groups[these]]
+def _lowest(groups: Ints, rows: Floats) -> Floats:
+    """For each row, the lowest value in each group."""
+    found = np.full((len(rows), groups.max(initial=-1) + 1), np.inf)
+    for lowest, row in zip(found, rows, strict=True):
+        np.minimum.at(lowest, groups, row)
+    return found
+
+
+def _clashes(groups: Ints, low: Floats, high: Floats) -> tuple[Ints, Ints]:
+    """Members that lie above another of their group, each with that other, in the first row that has any."""
+    for lows, highs in zip(low, high, strict=True):
+        ceilings = _lowest(groups, highs[None])[0][groups]
+        if len(these := np.flatnonzero(lows > ceilings)):
+            examples, lowest = np.zeros(groups.max() + 1, np.int64), np.flatnonzero(highs == ceilings)
+            examples[groups[lowest]] = lowest
+            return these, examples[groups[these]]
+    return groups[:0], groups[:0]

@@ -8,7 +8,7 @@ import numpy as np
 
 from alisp_py.diagnostics import Span
 from alisp_py.exact.items.candidates import Candidates
-from alisp_py.exact.items.separation import labels_of, separate
+from alisp_py.exact.items.separation import separate
 from alisp_py.exact.safety.proof import SLACK
 from alisp_py.exact.situations import choice_before, function_of
 from alisp_py.exact.solver.entries import Entries
@@ -79,7 +79,7 @@ def mending_items(entries: Entries, candidates: Candidates, cause: Cause, values
         entry = entries.stored[cause.part].entry
         groups = np.where(entry == NONE, -1 - entries.call_rewards.entry, entry)
     options = process.options_in(list(covered))
-    labels = labels_of(values[options], SLACK * np.abs(values[options]).max())
+    values, slack = values[None, options], SLACK * np.abs(values[options]).max()
     columns = candidates.columns(list(dict.fromkeys(covered.values())), options)
-    found = separate(groups[options], labels, columns, by_items=True)
+    found = separate(groups[options], values, values + slack, columns, plainest=True)
     return found[0] if found else None

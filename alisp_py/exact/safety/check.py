@@ -9,17 +9,16 @@ from typing import Any, Literal
 from alisp_py.diagnostics import ALispError, Diagnostic, whole_number
 from alisp_py.exact.safety.no_abstraction import pools_nothing
 from alisp_py.exact.safety.report import Reporter
-from alisp_py.exact.safety.sampling_error import RISK, sampled_findings
+from alisp_py.exact.safety.sampling_error import sampled_findings
 from alisp_py.exact.safety.verdict import Judgement
-from alisp_py.exact.solver.limits import TooLargeError
-from alisp_py.exact.solver.sampled_model import gather
+from alisp_py.exact.solver.limits import TooLargeError, require_finite
+from alisp_py.exact.solver.sampled_model import RISK, SAMPLES, SampledModel, sample
 from alisp_py.exact.solver.solved import Solved
 from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.task import Task
 from alisp_py.language.runtime import deep_stack
 from alisp_py.mdp.policy_iteration import UnboundedError
 
-SAMPLES = 200_000
 Verdict = Literal["safe", "unsafe", "unproven"]
 
 
@@ -54,16 +53,22 @@ class Safety:
 @deep_stack
 def check(task: Task, *, seed: int = 0, samples: int = SAMPLES) -> Safety:
     seed, samples = whole_number("seed", seed, 0), whole_number("samples", samples, 1)
-    task.states.require_discrete()
-    if pools_nothing(task):
-        if task.environment.model:
-            with suppress(TooLargeError):
-                Solved.of(task, Scheme())  # only explores: a fault in any reachable state would break the promise
-        return Safety("safe", "with no annotations, every value depends on the whole joint state")
     try:
+        require_finite(task)
+        if pools_nothing(task):
+            return _without_abstraction(task)
         return _prove(task) if task.environment.model else _sample(task, seed, samples)
     except (TooLargeError, UnboundedError) as error:
         return Safety("unproven", error.diagnostics[0].message)
+
+
+def _without_abstraction(task: Task) -> Safety:
+    if task.environment.model:
+        with suppress(TooLargeError):
+            Solved.of(task, Scheme())  # only explores: a fault in any reachable state would break the promise
+    elif task.states.many:
+        return Safety("unproven", "the states may be too many for tables, and nothing is proved of networks")
+    return Safety("safe", "with no annotations, every value depends on the whole joint state")
 
 
 def _prove(task: Task) -> Safety:
@@ -84,9 +89,9 @@ def _sample(task: Task, seed: int, samples: int) -> Safety:
         task.environment.require_model()
     except ALispError as error:
         why = error.diagnostics[0].message.replace("this needs", "a proof needs")
-    if task.environment.continuous or task.threaded:
+    if task.threaded:
         return Safety("unproven", why)
-    model = gather(task, samples, seed)
+    model = SampledModel(task, sample(task, samples, seed))
     solved = Solved.of(task, Scheme(), model)
     evidence = f"these values are estimates from {samples:,} steps; the difference is significant at {RISK:.0%}"
     if diagnostics := Reporter(solved, evidence).diagnostics(sampled_findings(solved, model, seed)):

@@ -50,7 +50,7 @@ class _Learnt(NamedTuple):
 
     @classmethod
     def of(cls, proof: Proof, policy: Ints, members: Ints) -> _Learnt:
-        parts = decompose(proof.process, policy, proof.optimum.q)
+        parts = decompose(proof.process, policy, proof.optimum.values)
         return cls(policy, parts, Mixture(proof.errors, policy, parts.external, members))
 
 

@@ -50,10 +50,10 @@ def tie_dependent(proof: Proof) -> Iterator[int]:
     """A member of each completion entry whose members are equal under some tie-breaks at most."""
     for part in KEYED_AS_COMPLETION:
         if (pool := proof.solved.entries.stored[part]).pooled.any():
-            counted, (low, high) = _counted(proof, part), proof.stored_range(part)
-            ceilings = pool.highest(np.where(counted, high, -np.inf))
-            spread = ceilings - pool.lowest(np.where(counted, low, np.inf))
-            allowed = _slack(proof, part) + SLACK * np.abs(np.nan_to_num(ceilings, posinf=0, neginf=0))
+            known, (low, high) = counted(proof, part), proof.stored_range(part)
+            ceilings = pool.highest(np.where(known, high, -np.inf))
+            spread = ceilings - pool.lowest(np.where(known, low, np.inf))
+            allowed = proof.slack_of(part) + SLACK * np.abs(np.nan_to_num(ceilings, posinf=0, neginf=0))
             yield from pool.members[pool.first[(pool.counts > 1) & (spread > allowed)]].tolist()
 
 
@@ -67,24 +67,19 @@ def unbounded(proof: Proof) -> Iterator[tuple[int, int]]:
         yield from ((part, int(option)) for option in np.flatnonzero(mixed)[:1])
 
 
-def _counted(proof: Proof, part: int) -> Bools:
+def counted(proof: Proof, part: int) -> Bools:
     """The options that have a value for the part. A call that never returns says nothing of what follows it."""
     return proof.optimum.viable & ((proof.high.factor > 0) | (part in (REWARD, FINAL_PSEUDO)))
-
-
-def _slack(proof: Proof, part: int) -> float:
-    """Discounts and pseudo-rewards have scales of their own."""
-    return proof.slack if part in (REWARD, COMPLETION) else SLACK * np.abs(proof.parts[part]).max()
 
 
 def _unequal_values(proof: Proof, pool: Pool, part: int, any_ties: bool, margins: Floats | float) -> Iterator[Unequal]:
     """With `any_ties`, members that differ however ties fall. Without, those that differ as the proof settles them."""
     if not pool.pooled.any():
         return
-    values, counted = proof.parts.stored(part), _counted(proof, part)
+    values, known = proof.parts.stored(part), counted(proof, part)
     low, high = proof.stored_range(part) if any_ties else (values, values)
-    margins = np.where(counted & (any_ties | (proof.parts.factor > 0)), margins, np.inf)
-    yield from _unequal_members(pool, part, values, low - margins, high + margins, _slack(proof, part))
+    margins = np.where(known & (any_ties | (proof.parts.factor > 0)), margins, np.inf)
+    yield from _unequal_members(pool, part, values, low - margins, high + margins, proof.slack_of(part))
 
 
 def _unequal_members(

@@ -51,6 +51,10 @@ class Proof:
     def errors(self) -> Errors:
         return Errors(self.solved, self.parts.factor)
 
+    def slack_of(self, part: int) -> float:
+        """Discounts and pseudo-rewards have scales of their own."""
+        return self.slack if part <= EXTERNAL else SLACK * np.abs(self.parts[part]).max()
+
     def stored_range(self, part: int) -> tuple[Floats, Floats]:
         """The least and the most that each option would have its entry hold. Anything will do if its factor is 0."""
         ends = [
@@ -67,7 +71,7 @@ class Proof:
         self.among, self.low, self.high = among, self.parts, self.parts
         if mdp.offers(among & ~mdp.marked(self.policy))[self.policy != NONE].any():
             may_stop = optimum.restful | ~mdp.offers(optimum.viable)
-            self.low, self.high = part_ranges(self.process, among, may_stop, self.policy, optimum.q)
+            self.low, self.high = part_ranges(self.process, among, may_stop, self.policy, optimum.values)
 
     def _bounds(self, among: Bools) -> Bounds:
         self._keep_to(among)
@@ -86,7 +90,7 @@ class Proof:
             )
             if policy.tobytes() in seen or improper(mdp, policy).any():
                 return bounds
-            self.policy, self.parts = policy, decompose(self.process, policy, self.optimum.q)
+            self.policy, self.parts = policy, decompose(self.process, policy, self.optimum.values)
             del self.errors
 
     def _widen(self, bounds: Bounds) -> Bounds:

@@ -1,34 +1,25 @@
-"""Counterexamples from a gathered model, kept only if they stand far outside its sampling error.
-
-The error is measured by solving models redrawn from the same samples. It is allowed for at a level that is
-shared among all the options, since any of them might have been picked.
-"""
+"""Counterexamples from a sampled model, kept only if they stand far outside its sampling error."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
-from scipy import special
 
 from alisp_py.exact.safety.counterexamples import Misled, refute
 from alisp_py.exact.safety.e_equivalence import e_equivalence
 from alisp_py.exact.safety.external_errors import Mixture
 from alisp_py.exact.safety.prc_equivalence import NO_MARGINS, Unequal, c_equivalence, p_equivalence, r_equivalence
 from alisp_py.exact.safety.proof import Proof
-from alisp_py.exact.solver.enumeration import explore
-from alisp_py.exact.solver.sampled_model import Gathered
+from alisp_py.exact.solver.sampled_model import SampledModel
 from alisp_py.exact.solver.solved import Solved
 from alisp_py.joint.schemes import REWARD, STORED
 from alisp_py.mdp.arrays import NONE, Floats
 from alisp_py.mdp.policy_iteration import UnboundedError
 
-REDRAWS = 24
-RISK = 0.01  # of any false alarm
 
-
-def sampled_findings(solved: Solved, model: Gathered, seed: int) -> list[Unequal | Misled]:
+def sampled_findings(solved: Solved, model: SampledModel, seed: int) -> list[Unequal | Misled]:
     proof: Proof | None = None
     misled: list[Misled] = []
     if not model.untried:  # else values rest on actions of which nothing is known
@@ -47,7 +38,7 @@ def sampled_findings(solved: Solved, model: Gathered, seed: int) -> list[Unequal
         except UnboundedError:
             return [each.process.mdp.rewards, *[np.array(np.inf)] * (len(STORED) + len(misled))]
 
-    rewards, *margins = _margins(solved, model, seed, measure)
+    rewards, *margins = model.margins(solved, measure, seed, wary=True)
     found: list[Unequal | Misled] = [*p_equivalence(solved.entries, rewards)]
     if proof:
         found += _unequal_values(proof, margins)
@@ -62,19 +53,6 @@ def sampled_findings(solved: Solved, model: Gathered, seed: int) -> list[Unequal
 def _unequal_values(proof: Proof, margins: Sequence[Floats | float]) -> list[Unequal]:
     rewards = r_equivalence(proof, any_ties=True, margins=margins[REWARD])
     return [*rewards, *c_equivalence(proof, any_ties=True, margins=margins)]
-
-
-def _margins(solved: Solved, model: Gathered, seed: int, measure: Callable[[Solved], list[Floats]]) -> list[Floats]:
-    """How far sampling may have put each measure off: Student's t, with Bonferroni's correction."""
-    noise, centres = np.random.default_rng(seed), measure(solved)
-    squares = [np.zeros_like(each) for each in centres]
-    for _ in range(REDRAWS):
-        other = Solved(explore(solved.process.menus, model.redrawn(noise)))
-        other.entries = solved.entries  # the same outcomes are possible, so the joint states are the same
-        measures = zip(squares, measure(other), centres, strict=True)
-        squares = [total + (each - centre) ** 2 for total, each, centre in measures]
-    tails = 2 * len(STORED) * len(solved.process.slot)
-    return [-special.stdtrit(REDRAWS, RISK / tails) * np.sqrt(total / REDRAWS) for total in squares]
 
 
 def _leads(solved: Solved, finding: Misled) -> Floats:

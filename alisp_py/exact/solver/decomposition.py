@@ -15,7 +15,7 @@ import numpy as np
 from alisp_py.exact.solver.process import Level, Process
 from alisp_py.exact.solver.pseudo_rewards import pseudo_rewards
 from alisp_py.joint.schemes import COMPLETION, DISCOUNT, EXTERNAL, PSEUDO, STORED
-from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints, ratio
+from alisp_py.mdp.arrays import Bools, Floats, Ints, ratio, selection
 from alisp_py.mdp.decision_process import Mdp
 from alisp_py.mdp.markov_chain import factored
 from alisp_py.mdp.policy_iteration import extremes
@@ -53,27 +53,22 @@ class Parts(NamedTuple):
         return [self.stored(part) for part in range(len(STORED))]
 
 
-def decompose(process: Process, policy: Ints, q: Floats | None) -> Parts:
-    """The policy must end or stop (NONE) within each subroutine. Without `q`, external values are left at zero."""
-
-    def evaluation(level: Level, mdp: Mdp) -> Evaluation:
-        taken = level.relative(policy)
-        system = factored(mdp.chain(taken))
-        return lambda rewards: system.solve(np.where(taken == NONE, 0.0, rewards[0, taken]))[None]
-
-    return _Decomposition(process, q, 1).run(evaluation)[0]
+def decompose(process: Process, policy: Ints, values: Floats | None) -> Parts:
+    """The policy must end or stop (NONE) within each subroutine. Without its `values`, the external part is zero."""
+    return _decompose(process, process.mdp.marked(policy).astype(float), values)
 
 
-def part_ranges(process: Process, among: Bools, may_stop: Bools, start: Ints, q: Floats) -> list[Parts]:
+def decompose_random(process: Process, chances: Floats) -> Parts:
+    """The same for a policy that takes each option with some chance."""
+    return _decompose(process, chances, _evaluation(process.mdp, chances)(process.mdp.rewards[None])[0])
+
+
+def part_ranges(process: Process, among: Bools, may_stop: Bools, start: Ints, values: Floats) -> list[Parts]:
     """The least and the most that each part can be, over the policies that keep to these optimal options.
 
     Tied options are worth the same in all, but they may divide it differently.
     """
-
-    def evaluation(level: Level, _: Mdp) -> Evaluation:
-        return extreme_evaluation(process, level, among, may_stop, start)
-
-    return _Decomposition(process, q, 2).run(evaluation)
+    return _Decomposition(process, values, 2).run(lambda at: extreme_evaluation(process, at, among, may_stop, start))
 
 
 def extreme_evaluation(process: Process, level: Level, among: Bools, may_stop: Bools, start: Ints) -> Evaluation:
@@ -88,19 +83,32 @@ def on_return(process: Process, level: Level, values: Floats) -> Floats:
     return np.where(level.own((process.is_exit & process.mdp.usable)[options]), values[:, process.target[options]], 0.0)
 
 
+def _decompose(process: Process, chances: Floats, values: Floats | None) -> Parts:
+    def evaluation(level: Level) -> Evaluation:
+        return _evaluation(process.until_return(level, process.mdp.usable), chances[level.options_below])
+
+    return _Decomposition(process, values, 1).run(evaluation)[0]
+
+
+def _evaluation(mdp: Mdp, chances: Floats) -> Evaluation:
+    taken = np.flatnonzero(chances)
+    policy = selection(mdp.owner[taken], taken, (mdp.size, len(chances)), chances[taken])
+    system = factored(policy @ mdp.transitions)
+    return lambda rewards: system.solve(policy @ rewards[0])[None]
+
+
 class _Decomposition:
     """Goes from the top level down. Every array has a row for each case: one policy, or the least and the most."""
 
-    def __init__(self, process: Process, q: Floats | None, cases: int) -> None:
-        self.process, self.q, self.cases = process, q, cases
+    def __init__(self, process: Process, values: Floats | None, cases: int) -> None:
+        self.process, self.values, self.cases = process, values, cases
         self.parts = Parts(*(np.zeros((cases, len(process.slot))) for _ in Parts._fields))
         self.parts.reward[:], self.parts.factor[:] = process.mdp.rewards, 1.0
         self.inside, self.external, self.discount, self.pseudo = np.zeros((4, cases, process.mdp.size))  # of the nodes
 
-    def run(self, evaluation: Callable[[Level, Mdp], Evaluation]) -> list[Parts]:
+    def run(self, evaluation: Callable[[Level], Evaluation]) -> list[Parts]:
         for level in self.process.levels:
-            mdp = self.process.until_return(level, self.process.mdp.usable)
-            evaluate = self._padded(evaluation(level, mdp), level)
+            evaluate = self._padded(evaluation(level), level)
             self._own_options(level, evaluate)
             if level.depth:
                 self._calls_to(level, evaluate)
@@ -116,15 +124,12 @@ class _Decomposition:
 
         inside = evaluate(process.mdp.rewards[below])
         self.inside[:, level.nodes], parts.completion[:, options] = inside[:, level.nodes], backup(inside)
-        if self.q is not None:  # equation 3: the external value is what the inside leaves of Q
-            insides = process.mdp.rewards[options] + parts.completion[:, options]
-            parts.external[:, options] = self.q[options] - insides[::-1]
+        if self.values is not None:  # equation 3: the external value is what the inside leaves of the whole
+            self.external[:, level.nodes] = self.values[level.nodes] - inside[::-1, level.nodes]
+            parts.external[:, options] = onward @ self.values - parts.completion[::-1, options]
         if process.menus.scheme.factored:
             discount = evaluate(on_return(process, level, np.ones((1, process.mdp.size))))
             self.discount[:, level.nodes], parts.discount[:, options] = discount[:, level.nodes], backup(discount)
-            if self.q is not None:
-                best = process.at(level).highest(self.q[options], process.mdp.usable[options])
-                self.external[:, level.nodes] = best - inside[::-1, level.nodes]
         if process.has_pseudo_rewards:
             paid, final = pseudo_rewards(process, level)
             pseudo = evaluate(paid + final)

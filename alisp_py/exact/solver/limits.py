@@ -25,6 +25,15 @@ class TooLargeError(ALispError):
     """The program may be faultless, but it is past the limits of exact solving."""
 
 
+def require_finite(task: Task) -> None:
+    """Exact values are tables, so they can say nothing of a program whose values are networks or buckets of floats."""
+    if task.environment.continuous and not task.environment.model:
+        raise TooLargeError(
+            f"`{task.environment.name}` has continuous observations, so its states cannot be listed",
+            hints=["`alisp train` learns without that, and `alisp explain --policy` shows what it has learnt"],
+        )
+
+
 def whole_menus(task: Task, scheme: Scheme) -> Menus:
     """Menus whose frames know all their callers, as joint states do."""
     menus = Menus(task, scheme, whole_stacks=True)

@@ -1,106 +1,141 @@
-"""A stand-in model for an environment that publishes none, gathered by trying what has been tried least."""
+"""A stand-in model for an environment that publishes none, from steps toward the actions that were tried least."""
 
 from __future__ import annotations
 
 import random
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Sequence
+from copy import copy
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import special
 
+from alisp_py.diagnostics import ALispError
 from alisp_py.environments.model import Outcome
 from alisp_py.environments.observations import Observation
+from alisp_py.exact.solver.enumeration import explore
+from alisp_py.exact.solver.limits import TooLargeError
+from alisp_py.exact.solver.solved import Solved
 from alisp_py.joint.task import Task
+from alisp_py.mdp.arrays import Floats
 
-CURIOSITY = 0.95  # the discount on novelty that lies further on
-ENDED = -1
+SAMPLES = 200_000
+NOVELTY_DISCOUNT = 0.95  # on the count bonus of states further on
+LONGEST_EPISODE = 1000  # lengths are log-uniform up to this, to see many starts and still get far
+REDRAWS = 24  # of the model, to measure its sampling error
+RISK = 0.01  # that sampling error alone gives any significant difference
+
+
+class Samples(NamedTuple):
+    """Observations are as the environment gave them, with their masks, so any program may number them."""
+
+    starts: Counter[Any]
+    steps: Counter[tuple[Any, Any, Any, float, bool]]  # observation, action, next observation, reward, terminated
+
+
+def sample(task: Task, count: int, seed: int) -> Samples:
+    """Q-learning, with a learning rate of 1, on a bonus of 1/n for an action that has been tried n times."""
+    try:
+        actions = task.environment.actions
+    except ALispError as error:
+        raise TooLargeError.of(error.diagnostics) from None
+    environment, states, found = task.environment.twin(), task.states, Samples(Counter(), Counter())
+    ties, tries = random.Random(seed), Counter[tuple[int, Any]]()
+    novelty: dict[int, dict[Any, float]] = {}
+
+    def scores(state: int) -> dict[Any, float]:
+        if state not in novelty:
+            legal = [each for each in actions if each not in states.illegal_in(state)]
+            novelty[state] = {action: 2 + ties.random() for action in legal or actions}
+        return novelty[state]
+
+    try:
+        while count:
+            observation = environment.reset(None if found.starts else seed)
+            found.starts[observation] += 1
+            for _ in range(min(count, task.episode_limit, round(LONGEST_EPISODE ** ties.random()))):
+                here = scores(state := states.number(observation))
+                action = max(here, key=here.__getitem__)
+                following, reward, terminated, truncated = environment.step(action)
+                found.steps[observation, action, following, reward, terminated] += 1
+                tries[state, action] += 1
+                onward = 0.0 if terminated else NOVELTY_DISCOUNT * max(scores(states.number(following)).values())
+                here[action], observation, count = max(1 / tries[state, action], onward), following, count - 1
+                if terminated or truncated:
+                    break
+    finally:
+        environment.close()
+    return found
 
 
 @dataclass(slots=True)
-class Tally:
+class _Results:
     """What one action did in one state."""
 
-    results: Counter[int]  # next states, or ENDED
+    times: Counter[tuple[Any, bool]] = field(default_factory=Counter)  # by next observation, and whether it ended
     total: float = 0.0  # of the rewards
     squares: float = 0.0
 
 
-@dataclass(eq=False)
-class Gathered:
+class SampledModel:
     """A `Model`. An action that was never tried ends the episode; `untried` holds those that were asked for."""
 
-    task: Task
-    firsts: Counter[int]
-    tallies: dict[tuple[int, int], Tally]
-    reward_range: float
-    untried: set[tuple[int, int]]
-    noise: np.random.Generator | None = None
+    def __init__(self, task: Task, samples: Samples) -> None:
+        self.task, self.samples, self.start_count = task, samples, len(samples.starts)
+        self.untried: set[tuple[Observation, Any]] = set()
+        self._results: defaultdict[tuple[Observation, Any], _Results] = defaultdict(_Results)
+        self._noise: np.random.Generator | None = None
+        self._unseen_reward = 0.0
+        states = task.states
+        for (observation, action, following, reward, terminated), times in samples.steps.items():
+            results = self._results[states.observations[states.number(observation)], action]
+            results.times[following, terminated] += times
+            results.total += times * reward
+            results.squares += times * reward**2
 
-    def __post_init__(self) -> None:
-        self.start_count = len(self.firsts)
+    @property
+    def coverage(self) -> float:
+        """The pairs of a state and an action that were tried, as a share of those and the `untried` ones."""
+        return len(self._results) / (len(self._results) + len(self.untried))
 
     def starts(self) -> Iterable[tuple[float, Observation]]:
-        observations, total = self.task.states.observations, self.firsts.total()
-        return [(count / total, observations[state]) for state, count in self.firsts.items()]
+        total = self.samples.starts.total()
+        return [(times / total, observation) for observation, times in self.samples.starts.items()]
 
-    def outcomes(self, observation: Observation, action: int) -> Sequence[Outcome]:
-        states = self.task.states
-        tally = self.tallies.get(key := (states.number(observation), action))
-        if tally is None:
-            self.untried.add(key)
-            tally = Tally(Counter([ENDED]))
-        weights, tries = [float(count) for count in tally.results.values()], tally.results.total()
-        reward = mean = tally.total / tries
-        if self.noise:
-            # The rewards seen may hide one rare reward, as far off as half of their whole range.
-            spread = max(tally.squares - tries * mean**2, 0.0) + (self.reward_range / 2) ** 2
-            reward += self.noise.normal() * spread**0.5 / tries
-            if self.task.discount == 1 and ENDED not in tally.results and mean <= 0:
+    def outcomes(self, observation: Observation, action: Any) -> Sequence[Outcome]:
+        results = self._results.get((observation, action))
+        if results is None:
+            self.untried.add((observation, action))
+            results = _Results(Counter([(observation, True)]))
+        weights, tries = [float(times) for times in results.times.values()], results.times.total()
+        reward = mean = results.total / tries
+        if self._noise:
+            spread = max(results.squares - tries * mean**2, 0.0) + self._unseen_reward**2
+            reward += self._noise.normal() * spread**0.5 / tries
+            if self.task.discount == 1 and mean <= 0 and not any(ends for _, ends in results.times):
                 reward = -abs(reward)  # a loop that gained would leave no value to compare
-            weights = [self.noise.gamma(weight) for weight in weights]
-        return [
-            (
-                weight / sum(weights),
-                observation if state == ENDED else states.observations[state],
-                reward,
-                state == ENDED,
-            )
-            for state, weight in zip(tally.results, weights, strict=True)
-        ]
+            weights = [self._noise.gamma(weight) for weight in weights]
+        total = sum(weights)
+        return [(each / total, to, reward, ends) for (to, ends), each in zip(results.times, weights, strict=True)]
 
-    def redrawn(self, noise: np.random.Generator) -> Gathered:
-        """Another model that could have given the same samples: a Bayesian bootstrap."""
-        return replace(self, noise=noise)
+    def margins(
+        self, solved: Solved, measure: Callable[[Solved], list[Floats]], seed: int, *, wary: bool
+    ) -> list[Floats]:
+        """How far sampling may have put each measure of the solution off, by a Bayesian bootstrap.
 
-
-def gather(task: Task, samples: int, seed: int) -> Gathered:
-    environment, number = task.environment.twin(), task.states.number
-    actions, ties = environment.actions, random.Random(seed)
-    tallies: dict[tuple[int, int], Tally] = {}
-    firsts: Counter[int] = Counter()
-    novelty: defaultdict[int, list[float]] = defaultdict(lambda: [2 + ties.random() for _ in actions])
-    lowest, highest = np.inf, -np.inf
-    state, steps = ENDED, 0
-    try:
-        for _ in range(samples):
-            if state == ENDED:
-                state, steps = number(environment.reset(None if firsts else seed)), 0
-                firsts[state] += 1
-            scores = novelty[state]
-            index = scores.index(max(scores))
-            observation, reward, terminated, truncated = environment.step(actions[index])
-            following = ENDED if terminated else number(observation)
-            key = state, actions[index]
-            tally = tallies.get(key) or tallies.setdefault(key, Tally(Counter()))
-            tally.results[following] += 1
-            tally.total += reward
-            tally.squares += reward * reward
-            lowest, highest = min(lowest, reward), max(highest, reward)
-            onward = 0.0 if terminated else CURIOSITY * max(novelty[following])
-            scores[index] = max(1 / tally.results.total(), onward)
-            steps += 1
-            state = ENDED if truncated or steps >= min(task.episode_limit, 1000) else following
-    finally:
-        environment.close()
-    return Gathered(task, firsts, tallies, highest - lowest, set())
+        The level is Student's, with Bonferroni's correction, since any option might be picked for a comparison. If
+        `wary`, each action's rewards may hide a rare one, as far off as half the range of all that were seen.
+        """
+        rewards, redrawn, centres = [step[3] for step in self.samples.steps], copy(self), measure(solved)
+        redrawn._noise = np.random.default_rng(seed)
+        redrawn._unseen_reward = (max(rewards) - min(rewards)) / 2 if wary else 0.0
+        squares = [np.zeros_like(each) for each in centres]
+        for _ in range(REDRAWS):
+            other = Solved(explore(solved.process.menus, redrawn))
+            other.entries = solved.entries  # the same outcomes are possible, so the joint states are the same
+            measures = zip(squares, measure(other), centres, strict=True)
+            squares = [total + (each - centre) ** 2 for total, each, centre in measures]
+        tails = 2 * sum(map(np.size, centres))
+        return [-special.stdtrit(REDRAWS, RISK / tails) * np.sqrt(total / REDRAWS) for total in squares]

@@ -14,7 +14,7 @@ from alisp_py.exact.solver.entries import Entries
 from alisp_py.exact.solver.enumeration import explore
 from alisp_py.exact.solver.greedy import Ranking, break_ties, rank
 from alisp_py.exact.solver.lifted import Lifted
-from alisp_py.exact.solver.limits import whole_menus
+from alisp_py.exact.solver.limits import require_finite, whole_menus
 from alisp_py.exact.solver.process import Process
 from alisp_py.exact.solver.recursive import optimise_recursively
 from alisp_py.exact.solver.team_enumeration import explore_team
@@ -40,6 +40,7 @@ class Solved:
     @classmethod
     def of(cls, task: Task, scheme: Scheme, model: Model | None = None, method: str = VALUE_ITERATION) -> Solved:
         """The model is the environment's own, unless one is given."""
+        require_finite(task)
         menus, model = whole_menus(task, scheme.under(task.discount)), model or task.environment.require_model()
         return cls((explore_team if task.threaded else explore)(menus, model), method)
 
@@ -69,7 +70,7 @@ class Solved:
 
     @cached_property
     def parts(self) -> Parts:
-        parts = decompose(self.process, self.optimum.ending_policy, None if self.recursive else self.optimum.q)
+        parts = decompose(self.process, self.optimum.ending_policy, None if self.recursive else self.optimum.values)
         for part in (parts.reward, parts.completion, parts.external):
             part[np.abs(part) < 1e-14 * self.scale * parts.factor] = 0.0
         return parts
