@@ -104,8 +104,12 @@ def count_transition(core: Core, number: int, successor: int, weight: float, dis
     edge.weight += weight
     if edge.discount != discount:
         edge.discount += weight / edge.weight * (discount - edge.discount)
-    # Exploration thus sees between two plans that it has been here.
     slot.novelty += edge.weight / slot.weight * (core.situations[successor].novelty - slot.novelty)
+    if slot.is_recent:
+        # What lies beyond is visited as often as the slot is, so its novelty falls alike. Otherwise a cycle that
+        # looked novel at the last plan would be repeated until the next.
+        slot.novelty *= slot.samples / (slot.samples + 1)
+    slot.is_recent = True
 
 
 @compiled
@@ -122,6 +126,7 @@ def count_option(core: Core, level: Record, reward: float, pseudo_reward: float,
         if successor == TERMINAL and core.sizes[0].factored:
             reward, pseudo_reward = pseudo_reward, 0.0  # a call has no reward, so its final pseudo-reward goes there
     slot.rewards += weight * reward
+    slot.squared_rewards += weight * reward * reward
     slot.pseudo_rewards += weight * pseudo_reward
     count_transition(core, level.slot, successor, weight, level.discount)
     for part in range(core.sizes[0].parts):

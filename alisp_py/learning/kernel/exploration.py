@@ -6,7 +6,7 @@ import numpy as np
 
 from alisp_py.learning.kernel.jit import compiled
 from alisp_py.learning.kernel.layout import EXIT, KNOWN, NONE, Core, Record
-from alisp_py.learning.kernel.novelty import option_novelty
+from alisp_py.learning.kernel.novelty import confidence_bonus, option_novelty, visits_of
 from alisp_py.learning.kernel.trail import noted, retraced
 from alisp_py.learning.kernel.values import count_of
 
@@ -46,6 +46,7 @@ def _pick_anew(core: Core, menu: Record, may_exit: bool, explores: bool) -> int:
     cursor = core.cursor[0]
     if cursor.counts and ((explores and cursor.seeks_novelty and cursor.exploring) or not menu.least_count):
         return _most_novel(core, menu, may_exit)
+    noise = core.situations[menu.situation].noise if explores and cursor.seeks_novelty else 0.0
     explores = explores and cursor.exploration + cursor.curiosity > 0
     if explores and cursor.boltzmann:
         return _boltzmann(core, menu, may_exit)
@@ -58,7 +59,7 @@ def _pick_anew(core: Core, menu: Record, may_exit: bool, explores: bool) -> int:
         at_random = draw < cursor.exploration
         if at_random and cursor.curiosity:
             at_random = draw < cursor.exploration * max(WELL_TRIED / menu.least_count, LEAST_SHARE)
-    if not (at_random or may_exit) and (menu.ties == 1 or not cursor.learns):
+    if not (at_random or may_exit or noise) and (menu.ties == 1 or not cursor.learns):
         return menu.best
     if at_random and not menu.exits:
         return int(uniform(cursor) * menu.count)
@@ -67,6 +68,8 @@ def _pick_anew(core: Core, menu: Record, may_exit: bool, explores: bool) -> int:
         option = core.options[menu.first + index]
         if _is_open(option, may_exit):
             rank = 0.0 if at_random else option.rank
+            if noise and option.callee != EXIT:
+                rank += confidence_bonus(noise, visits_of(core, menu.binding + core.sizes[0].parts * index))
             if rank > top or cursor.learns or at_random:
                 picked, top, ties = _break_ties(cursor, picked, top, ties, index, rank)
     return picked

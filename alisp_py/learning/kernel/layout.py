@@ -118,10 +118,20 @@ SITUATION = record(
     best="i4",
     idles="?",
     novelty="f8",
+    noise="f8",
     **_VALUES,
 )
 SLOT = record(
-    edges="u4", callee="u4", samples="i8", weight="f8", rewards="f8", pseudo_rewards="f8", novelty="f4", barred="?"
+    edges="u4",  # the first of its list
+    callee="u4",  # the situation that a call enters
+    samples="i8",
+    weight="f8",  # this and the next three are sums over its samples
+    rewards="f8",
+    squared_rewards="f8",
+    pseudo_rewards="f8",
+    novelty="f4",  # of what follows it
+    is_recent="?",  # it has been taken since the last plan
+    barred="?",
 )
 EDGE = record(slot="u4", successor="u4", following="u4", weight="f8", discount="f8")
 MEAN = record(total="f8", weight="f8", samples="i8", members="i4", added="i4")  # of an entry, during a sweep

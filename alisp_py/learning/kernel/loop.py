@@ -115,7 +115,7 @@ def draw(core: Core, first: int, count: int) -> Record:
 @compiled
 def _start_episode(core: Core, state: int) -> None:
     cursor = core.cursor[0]
-    cursor.episode_steps, cursor.truncated, cursor.exploring = 0, False, cursor.balance < 0
+    cursor.episode_steps, cursor.truncated, cursor.exploring = 0, False, cursor.balance <= 0
     if cursor.expects_truncation and cursor.learns:
         cursor.discount = MAX_DISCOUNT * (1 - cursor.truncations / (cursor.steps + 1))
     _start_at_root(core, state)
@@ -134,7 +134,7 @@ def _arrive(core: Core, state: int, reward: float, ending: int) -> None:
     cursor.steps += 1
     cursor.episode_steps += 1
     cursor.state, cursor.reward, cursor.rewarded = state, reward, cursor.rewarded or reward != 0
-    if cursor.seeks_novelty:
+    if cursor.seeks_novelty and not _only_explores(cursor):
         _share_steps(core)
     if ending == TERMINATED:
         cursor.phase = ENDING
@@ -151,12 +151,19 @@ def _arrive(core: Core, state: int, reward: float, ending: int) -> None:
 def _share_steps(core: Core) -> None:
     """Half of the steps explore and half are greedy, in whole episodes where these are short enough."""
     cursor = core.cursor[0]
-    sign = 1 if cursor.exploring else -1
-    cursor.balance += sign
-    if sign * cursor.balance > MAX_IMBALANCE * cursor.steps:
-        cursor.exploring = not cursor.exploring
+    cursor.balance += 1 if cursor.exploring and not core.stack[cursor.depth].greedy else -1
+    if cursor.balance > MAX_IMBALANCE * cursor.steps:
+        cursor.exploring = False
+    elif cursor.balance < -MAX_IMBALANCE * cursor.steps:
+        cursor.exploring = True
         for depth in range(cursor.depth + 1):
             core.stack[depth].greedy = False
+
+
+@compiled
+def _only_explores(cursor: Record) -> bool:
+    """Until an episode has ended, there may be nothing for a greedy policy to head for."""
+    return cursor.seeks_novelty and not cursor.terminations + cursor.truncations
 
 
 @compiled
@@ -281,7 +288,10 @@ def _take_option(core: Core) -> int:
         level.pending, level.discount, level.expected_discount = option.onward, 1.0, core.menus[number].discount
         if cursor.learns and not greedy and core.bindings[level.binding + COMPLETION] != NOWHERE:
             odds = 1 if menu.count > 1 else max(1, cursor.depth)
-            greedy = option.has_no_choice or uniform(cursor) * odds < cursor.greedy_calls
+            greedy = uniform(cursor) * odds < cursor.greedy_calls and not _only_explores(cursor)
+            greedy = greedy or (option.has_no_choice and not cursor.counts)
             level.on_policy = greedy or cursor.counts
+        if cursor.learns and cursor.counts:
+            update_novelty(core, core.situations[core.menus[number].situation])
         cursor.depth += 1
         core.stack[cursor.depth].greedy = greedy

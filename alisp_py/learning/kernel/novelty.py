@@ -2,6 +2,8 @@
 
 An option's *novelty* is the discounted mean of 1 / (1 + visits) over it and all that may follow it, through calls,
 returns and new episodes. No reward of the environment enters, so no scale of reward is needed.
+
+The other half of the steps follow the values, with an upper confidence bound that spends them on near rivals.
 """
 
 from __future__ import annotations
@@ -11,7 +13,8 @@ from alisp_py.learning.kernel.jit import compiled
 from alisp_py.learning.kernel.layout import EXIT, KNOWN, NONE, START, TERMINAL, Core, Record
 from alisp_py.learning.kernel.tables import entry_at
 
-DISCOUNT = 0.99
+DISCOUNT = 0.99  # novelty falls as it is used, so a longer horizon would only be out of date
+STANDARD_ERRORS = 2.0  # of an upper confidence bound
 UNTRIED = 2.0  # above any novelty, so that each option is tried before any is tried again
 
 
@@ -21,11 +24,18 @@ def count_bonus(visits: int) -> float:
 
 
 @compiled
-def option_novelty(core: Core, situation: Record, index: int) -> float:
-    """Of an action or a call in a plain situation. It has the visits of its least visited entry."""
-    slot, binding, visits = core.slots[situation.slots + index], situation.binding + core.sizes[0].parts * index, KNOWN
+def visits_of(core: Core, binding: int) -> int:
+    """An option has the visits of its least visited entry."""
+    visits = KNOWN
     for part in range(EXTERNAL + 1):
         visits = min(visits, entry_at(core, binding + part).visits)
+    return visits
+
+
+@compiled
+def option_novelty(core: Core, situation: Record, index: int) -> float:
+    """Of an action or a call in a plain situation."""
+    slot, visits = core.slots[situation.slots + index], visits_of(core, situation.binding + core.sizes[0].parts * index)
     if not visits:
         return UNTRIED
     bonus = count_bonus(visits)
@@ -53,7 +63,32 @@ def _back_up(core: Core, slot: Record) -> None:
         edge = core.edges[number]
         total += edge.weight * core.situations[edge.successor].novelty
         number = edge.following
-    slot.novelty = total / slot.weight
+    slot.novelty, slot.is_recent = total / slot.weight, False
+
+
+@compiled
+def confidence_bonus(noise: float, visits: int) -> float:
+    """How much more an option may be worth than its mean. Where nothing is left to chance, it is 0."""
+    return STANDARD_ERRORS * noise / max(visits, 1) ** 0.5
+
+
+@compiled
+def _estimate_noise(core: Core, situation: Record) -> None:
+    """The standard deviation of one sample of an option's value, pooled over the situation's options."""
+    squares, freedom = 0.0, 0
+    for index in range(core.menus[situation.menu].count):
+        slot = core.slots[situation.slots + index]
+        if slot.samples > 1:
+            mean = square = 0.0
+            number = slot.edges
+            while number:
+                edge, after = core.edges[number], core.situations[core.edges[number].successor]
+                share, value = edge.weight / slot.weight, edge.discount * (after.total + after.pseudo)
+                mean, square, number = mean + share * value, square + share * value * value, edge.following
+            variance = (square - mean**2) + (slot.squared_rewards / slot.weight - (slot.rewards / slot.weight) ** 2)
+            squares += slot.samples * max(variance, 0.0)
+            freedom += slot.samples - 1
+    situation.noise = (squares / freedom) ** 0.5 if freedom else 0.0
 
 
 @compiled
@@ -77,4 +112,7 @@ def iterate_novelty(core: Core, tolerance: float, most: int) -> int:
             update_novelty(core, situation)
             settled = settled and abs(situation.novelty - before) <= tolerance * before
         sweep += 1
+    for at in range(TERMINAL + 1, count):
+        if core.situations[at].exit == NONE:
+            _estimate_noise(core, core.situations[at])
     return sweep

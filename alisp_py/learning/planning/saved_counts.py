@@ -19,8 +19,8 @@ from alisp_py.learning.tabular import records
 _FIELDS = {
     "options": ("callee", "gate", "is_gate", "dropped", "sees_beyond"),
     "addresses": ("table", "row"),
-    "situations": ("menu", "row", "exit", "before", "after", "novelty"),
-    "slots": ("samples", "weight", "rewards", "pseudo_rewards", "novelty"),
+    "situations": ("menu", "row", "exit", "before", "after", "novelty", "noise"),
+    "slots": ("samples", "weight", "rewards", "squared_rewards", "pseudo_rewards", "novelty", "is_recent"),
     "edges": ("slot", "successor", "weight", "discount"),
 }
 _DTYPES = layout.OPTION, layout.NAME, layout.SITUATION, layout.SLOT, layout.EDGE
