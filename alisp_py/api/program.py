@@ -262,9 +262,10 @@ class Program:
     @exclusive
     def check(self, **options: int) -> Safety:
         """Whether the annotations are safe. With no model it takes `samples` steps, from `seed`, to refute them."""
+        from alisp_py.api.tuned_safety import check_for_all_constants
         from alisp_py.exact.safety.check import check
 
-        return check(self.task, **options)
+        return (check_for_all_constants if self.task.tunable else check)(self.task, **options)
 
     @exclusive
     def abstract(self, **options: int) -> Derivation:

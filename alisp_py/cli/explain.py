@@ -25,4 +25,5 @@ def command(
 ) -> Report:
     """Show what each option of a choice is worth: reward, completion and external."""
     conditions = dict(split_pair(pair, "--where") for text in where or () for pair in text.split(",") if pair.strip())
-    return Report.of(program.explain(at, where=conditions, policy=policy))
+    warnings = [] if policy else program.task.constant_warnings()
+    return Report.of(program.explain(at, where=conditions, policy=policy), diagnostics=warnings)

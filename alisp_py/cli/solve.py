@@ -36,4 +36,4 @@ def command(
     if output:
         solution.policy.save(output)
         outputs.sign(output)
-    return Report.of(solution, *written(policy=output))
+    return Report.of(solution, *written(policy=output), diagnostics=program.task.constant_warnings())

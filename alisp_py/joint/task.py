@@ -21,6 +21,7 @@ from alisp_py.language.compilation.definitions import Definition
 from alisp_py.language.compilation.ir import Action, Constant
 from alisp_py.language.compilation.linking import Linked
 from alisp_py.language.compilation.open_constants import OpenConstant, Plain, plain
+from alisp_py.language.display import assignments
 from alisp_py.language.interpreter import Interpreter
 from alisp_py.language.machine import Machine
 from alisp_py.language.python_functions import lisp_name
@@ -153,6 +154,13 @@ class Task:
             return []
         message = f"`{self.environment.name}` sets no time limit, so episodes were cut at {self.episode_limit:,} steps"
         return [Diagnostic(message, severity="warning", hints=("--episode-limit N sets another limit",))]
+
+    def constant_warnings(self) -> list[Diagnostic]:
+        """For a result that takes the open constants as they stand."""
+        untuned = {label: self.constants[label] for label in self.tunable}
+        message = f"this holds for the untrained constants alone: {assignments(untuned)}"
+        hint = "`alisp train` finds good values, and --constant LABEL=VALUE sets one"
+        return [Diagnostic(message, severity="warning", hints=(hint,))] if untuned else []
 
     def require_root(self) -> Linked:
         if not self.linked.root:

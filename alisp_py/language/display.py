@@ -20,6 +20,10 @@ def as_written(form: Value) -> str:
     return textwrap.shorten(form.span.text, WIDTH, placeholder=" ...") if isinstance(form, Located) else brief(form)
 
 
+def assignments(constants: Mapping[str, object]) -> str:
+    return ", ".join(f"{label} = {value}" for label, value in constants.items())
+
+
 def constants_text(constants: Mapping[str, object]) -> str:
     """Further lines for a summary: one for each open constant."""
     width = max(map(len, constants), default=0)

@@ -16,6 +16,7 @@ from alisp_py.experiments.plots import draw_bands, picture
 from alisp_py.experiments.tables import Table
 from alisp_py.language.runtime import deep_stack
 from alisp_py.learning.episodes import simulated_lengths
+from alisp_py.learning.learner import Learner
 from alisp_py.papers.study import bundled
 
 NO_LIMIT = 2**31 - 1  # the paper's trials end only at the goal
@@ -30,6 +31,7 @@ def unlimited(name: str, arguments: Mapping[str, Any]) -> Program:
 def by_learner(name: str, arguments: Mapping[str, Any], trials: int, seed: int, *, learner: str) -> list[int]:
     """With the paper's settings: a learning rate of 0.25, and no exploration but that of values that start at 0."""
     trainee = unlimited(name, arguments).learner(learner, seed=seed, learning_rate=0.25, decay=False, epsilon=0)
+    assert isinstance(trainee, Learner)
     return simulated_lengths(trainee.run, trials)
 
 

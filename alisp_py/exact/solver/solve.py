@@ -16,6 +16,7 @@ from alisp_py.joint.fingerprint import Fingerprint
 from alisp_py.joint.policy import Policy
 from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.task import Task, exclusive
+from alisp_py.language.display import constants_text
 from alisp_py.language.runtime import deep_stack
 from alisp_py.mdp.arrays import Ints
 from alisp_py.mdp.optimum import METHODS, VALUE_ITERATION
@@ -53,7 +54,7 @@ class Solution:
 
     def to_json(self) -> dict[str, Any]:
         names = "mean_return", "value", "states", "method", "optimality", "abstracted", "within_limit"
-        return {name: getattr(self, name) for name in names}
+        return {name: getattr(self, name) for name in names} | {"constants": self.task.constants}
 
     def __str__(self) -> str:
         process = self.solved.process
@@ -69,7 +70,7 @@ class Solution:
         limit = f" (within {task.episode_limit:,} steps)" if task.time_limited or self.within_limit else ""
         return (
             f"mean return {self.mean_return:z.6f}{limit}\nvalue {self.value:z.6f} ({what})\n"
-            f"{self.states:,} joint states, by {self.method.replace('-', ' ')}"
+            f"{self.states:,} joint states, by {self.method.replace('-', ' ')}{constants_text(task.constants)}"
         )
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from alisp_py.environments.seeds import SEED_BITS
 from alisp_py.learning.episodes import Episode
-from alisp_py.learning.evaluation import standard_error
+from alisp_py.learning.evaluation import Evaluation, standard_error
 from alisp_py.learning.settings import Settings
 from alisp_py.learning.tuning.settings import SETTINGS
 from alisp_py.learning.tuning.trials import Candidate, Executor, Job, Trials
@@ -36,6 +36,7 @@ class Scorer:
         self.steps = 0
         self.reward_seen = False
         self.length = 0.0  # of an episode, on average over the latest that were played together
+        self.estimate: Evaluation | None = None  # of the first of the latest candidates, which is the one in the lead
         self._longest = 0
 
     def seeds(self, count: int, *purpose: int) -> list[int]:
@@ -67,6 +68,7 @@ class Scorer:
                         played[key] = episode
                         self.reward_seen |= bool(episode.total or episode.discounted)
         self.length = float(np.mean([played[each].steps for each in every]))
+        self.estimate = Evaluation.of([played[0, at] for at in range(len(seeds))])
         returns = [played[each].discounted if self.discounted else played[each].total for each in every]
         return np.reshape(returns, (len(candidates), len(seeds)))
 
@@ -114,14 +116,15 @@ class Scorer:
         return candidates[0], score
 
     def _exactly(self, candidates: Sequence[Candidate]) -> Floats | None:
-        scores = []
+        found: list[Evaluation] = []
         jobs = [partial(Trials.evaluate, candidate=each) for each in candidates if self.has_model]
         for _, evaluation in self._results(jobs):
             if evaluation is None:  # its chain is too large, and the others' will be too
                 self.has_model = False
                 return None
-            scores.append(evaluation.goal(self.discounted))
-        return np.array(scores) if scores else None
+            found.append(evaluation)
+            self.estimate = found[0]
+        return np.array([each.goal(self.discounted) for each in found]) if found else None
 
     def _results(self, jobs: Sequence[Job]) -> Iterator[tuple[int, Any]]:
         done = 0

@@ -7,10 +7,11 @@ from collections.abc import Mapping, Sequence
 from itertools import product
 
 import numpy as np
-from numpy.typing import NDArray
 
+from alisp_py.joint.task import Task
 from alisp_py.language.compilation.open_constants import Alternatives, Interval, Plain, plain
 from alisp_py.learning.tuning.settings import SETTINGS
+from alisp_py.mdp.arrays import Floats
 
 Constants = dict[str, Plain]
 
@@ -23,6 +24,10 @@ class Space:
         self._widths = [len(each) if _is_unordered(each) else 1 for each in self._values.values()]
         self.dimension = sum(self._widths)
 
+    @classmethod
+    def of(cls, task: Task) -> Space:
+        return cls({label: each.domain for label, each in task.tunable.items()})
+
     def combinations(self) -> list[Constants] | None:
         """All of them, the initial one first, if they are few enough to try."""
         if not 0 < math.prod(map(len, self._values.values())) <= SETTINGS.most_enumerated:
@@ -30,12 +35,12 @@ class Space:
         every = [dict(zip(self._values, each, strict=True)) for each in product(*self._values.values())]
         return sorted(every, key=self.initial.__ne__)
 
-    def constants_at(self, point: NDArray[np.float64]) -> Constants:
+    def constants_at(self, point: Floats) -> Constants:
         """The cube's faces are mirrors, so that every point stands for some constants and no region is flat."""
         parts = np.split(1 - np.abs(point % 2 - 1), np.cumsum(self._widths)[:-1])
         return {label: self._value(label, part) for label, part in zip(self.domains, parts, strict=True)}
 
-    def _value(self, label: str, coordinates: NDArray[np.float64]) -> Plain:
+    def _value(self, label: str, coordinates: Floats) -> Plain:
         values, domain, share = self._values[label], self.domains[label], float(coordinates[0])
         if len(coordinates) > 1:
             return values[int(coordinates.argmax())]

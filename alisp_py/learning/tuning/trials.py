@@ -19,6 +19,7 @@ from alisp_py.joint.policy import Policy
 from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.stepper import Rollout, Stepper
 from alisp_py.joint.task import Task
+from alisp_py.language.display import assignments
 from alisp_py.language.runtime import deep_stack
 from alisp_py.learning.agent import Agent
 from alisp_py.learning.episodes import Episode
@@ -87,7 +88,7 @@ class Trials:
             self.task.linked.set_constants(candidate.constants | self._pinned)
             yield self.task
         except ALispError as error:
-            hint = "this was with " + ", ".join(f"{label} = {value}" for label, value in candidate.constants.items())
+            hint = f"this was with {assignments(candidate.constants)}"
             raise ALispError.of(replace(each, hints=(*each.hints, hint)) for each in error.diagnostics) from None
 
 

@@ -58,7 +58,7 @@ class Tuner:
     ) -> None:
         self.task, self.settings, self._trials = task, settings, Trials(task)
         self._has_choices = bool(task.require_root().choices)
-        self._space = Space({label: each.domain for label, each in task.tunable.items()})
+        self._space = Space.of(task)
         memory = resume.memory.get("tuning", {}) if resume else {}
         with reading_memory():
             seed = whole_number("the seed", int(memory.get("seed", 0)) if seed is None else seed, 0)
@@ -75,7 +75,6 @@ class Tuner:
         self._centre = self._best = self._first_candidate(resume, transfer, freeze)
         self._best_score, self._confirmed_at = -math.inf, 0
         self._learner: Learner | None = None  # of the choices, once the constants are settled
-        self._estimate: tuple[float, float] | None = None  # the value and the mean return at the curve's latest point
         self.curve: list[tuple[int, float]] = []
         if resume:
             with reading_memory():
@@ -120,14 +119,14 @@ class Tuner:
 
         def progress(of_learner: Progress | None = None) -> None:
             nonlocal called, next_point
-            if of_learner and of_learner.value is not None and of_learner.mean_return is not None:
-                self._estimate = of_learner.value, of_learner.mean_return
-            while self._estimate and next_point <= self.steps:
-                self.curve.append((next_point, self._estimate[0]))
+            latest = of_learner if of_learner and of_learner.value is not None else self._scorer.estimate
+            value, mean_return = (latest.value, latest.mean_return) if latest else (None, None)
+            while value is not None and next_point <= self.steps:
+                self.curve.append((next_point, value))
                 next_point += every
             if callback and time.perf_counter() - called > SECONDS_BETWEEN_CALLBACKS:
                 called = time.perf_counter()
-                if callback(Progress(self.steps - first, steps, *self._estimate or (None, None))) is False:
+                if callback(Progress(self.steps - first, steps, value, mean_return)) is False:
                     raise _StoppedError
 
         self._scorer.progress = progress
@@ -180,12 +179,10 @@ class Tuner:
                 episodes = max(episodes, int(playing / (len(candidates) * scorer.length or math.inf)))
                 candidates = self._adapted(candidates, int(min(max(least - playing, playing), until - self.steps)))
             seeds = scorer.seeds(episodes, 0, len(search.history))
-            played = {} if self._has_choices else self._played
-            returns = scorer.play(candidates, seeds, until + grace, played)
+            returns = scorer.play(candidates, seeds, until + grace, None if self._has_choices else self._played)
             if returns is None:
                 return
-            centre = Evaluation.of([played[0, at] for at in range(episodes)])
-            self._estimate, self._played, cost = (centre.value, centre.mean_return), {}, self.steps - began
+            self._played, cost = {}, self.steps - began
             search.tell(returns.mean(axis=1).tolist())
 
     def _adapted(self, candidates: list[Candidate], steps: int) -> list[Candidate]:
