@@ -20,6 +20,7 @@ class TuningSettings:
     search_share: float = 0.45
     race_share: float = 0.2  # more than confirmation takes, as each finalist must adapt its choices first
     training_share: float = 2 / 3  # of a generation's or a round's steps; the rest scores what was learnt
+    trusted_visits: int = 3  # what a value that was learnt with other constants is worth; more would hide their effect
     generations: int = 12  # at most, since each candidate costs a learner of its own
 
 

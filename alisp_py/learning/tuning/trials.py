@@ -26,6 +26,7 @@ from alisp_py.learning.episodes import Episode
 from alisp_py.learning.evaluation import Evaluation
 from alisp_py.learning.learner import Learner
 from alisp_py.learning.settings import Settings
+from alisp_py.learning.tuning.settings import SETTINGS
 from alisp_py.learning.tuning.space import Constants
 
 
@@ -97,14 +98,20 @@ Executor: TypeAlias = Callable[[Sequence[Job]], Iterable[list[Any]]]  # gives th
 
 
 def fitted(policy: Policy, task: Task) -> Policy:
-    """The policy for a task that may have other constants. Its values are then a first guess, and its counts void.
+    """The policy for a task that may have other constants. Its values are then only a first guess.
 
     A network keeps its replay memory, without which it would unlearn what it knows.
     """
     if policy.constants == task.constants:
         return policy
-    memory = {key: each for key, each in policy.memory.items() if policy.scheme.neural and key != "bookmark"}
-    return replace(policy, fingerprint=Fingerprint.of(task, policy.scheme), memory=memory)
+    kept = policy.memory.keys() - {"bookmark"} if policy.scheme.neural else policy.memory.keys() & {"settings"}
+    most = SETTINGS.trusted_visits
+    return replace(
+        policy,
+        fingerprint=Fingerprint.of(task, policy.scheme),
+        tables={name: each._replace(counts=np.minimum(each.counts, most)) for name, each in policy.tables.items()},
+        memory={key: each for key, each in policy.memory.items() if key in kept},
+    )
 
 
 def _episode(stepper: Stepper, seed: int, watch: Callable[[int, float, bool], None]) -> Episode:

@@ -71,6 +71,7 @@ class Tuner:
         )
         self._combinations = self._space.combinations()
         self._search = None if self._combinations else Search(self._space, seed)
+        self._scored: list[Candidate] = []
         self._played: Played = {}  # of the generation under way
         self._centre = self._best = self._first_candidate(resume, transfer, freeze)
         self._best_score, self._confirmed_at = -math.inf, 0
@@ -157,7 +158,7 @@ class Tuner:
         if search:
             reserve = int((SETTINGS.race_share if self._has_choices else SETTINGS.confirmation_share) * steps)
             self._evolve(search, last - reserve, reserve // 2)
-            rivals = [replace(self._centre, constants=each) for each in search.finalists()]
+            rivals = self._finalists(search)
             finalists = _distinct([rivals[0], self._best, *rivals[1:]])[: SETTINGS.finalists]
         else:
             finalists = _distinct(
@@ -184,6 +185,15 @@ class Tuner:
                 return
             self._played, cost = {}, self.steps - began
             search.tell(returns.mean(axis=1).tolist())
+            self._scored = self._finalists(search, candidates)
+
+    def _finalists(self, search: Search, latest: Sequence[Candidate] = ()) -> list[Candidate]:
+        """Each with the policy that earned its score, if that is at hand."""
+        known = [*latest, *self._scored]
+        return [
+            next((each for each in known if each.constants == constants), replace(self._centre, constants=constants))
+            for constants in search.finalists()[: 2 * SETTINGS.finalists]
+        ]
 
     def _adapted(self, candidates: list[Candidate], steps: int) -> list[Candidate]:
         """The centre learns, and the others start from its policy.
@@ -220,7 +230,9 @@ class Tuner:
         constants: Constants = {label: task.constants[label] for label in self._space.domains}
         if self._has_choices:
             options: dict[str, Any] = {"resume": resume, "transfer": transfer, "freeze": freeze}
-            return Candidate(constants, Learner(task, self.settings, seed=self._scorer.seed, **options).policy)
+            learner = Learner(task, self.settings, seed=self._scorer.seed, **options)
+            self.settings = self._scorer.settings = learner.settings  # it may have picked networks
+            return Candidate(constants, learner.policy)
         if resume:
             resume.fingerprint.require_fit(Fingerprint.of(task, Scheme()), to_learn=True)
         return Candidate(constants)
