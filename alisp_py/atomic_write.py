@@ -28,6 +28,16 @@ def require_writable(path: str | os.PathLike[str]) -> None:
             pass
 
 
+def make_folder(folder: Path) -> Path:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        reason = "it is a file" if isinstance(error, FileExistsError) else error.strerror
+        raise ALispError(f"cannot make the folder {folder}: {reason}") from error
+    require_writable(folder / "results")
+    return folder
+
+
 @contextmanager
 def _draft(path: Path, content: bytes) -> Iterator[tuple[Path, Path]]:
     """A file beside the target that holds the content, and the target with its links followed."""

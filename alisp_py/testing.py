@@ -120,7 +120,7 @@ def programs(variables: int = 2, actions: int = 2, *, annotated: bool = False) -
         def form(callees: list[str], parameters: list[str], depth: int) -> str:
             value = draw(st.sampled_from(["0", "1", *parameters, *(f"({name})" for name in features)]))
             test = f"(= ({draw(st.sampled_from(features))}) {value})"
-            kinds = ["action", *callees, *["choice", "optional", "if", "loop", "progn"] * bool(depth)]
+            kinds = ["action", *callees, *(["choice", "optional", "if", "loop", "progn"] if depth else [])]
             kind = draw(st.sampled_from(kinds))
             if kind in ("action", *callees):
                 return action() if kind == "action" else f"(call {kind} {value})"

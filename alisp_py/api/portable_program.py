@@ -55,7 +55,8 @@ class PortableProgram(Generic[P]):
         # An environment that one of the program's own files registers is registered again when that file is loaded.
         spec = None if python else gymnasium.registry.get(task.environment.name)
         try:
-            given = pickled(vars(task.overrides)), pickled(spec) if spec else None
+            overrides = {name: value for name, value in vars(task.overrides).items() if value not in (None, {})}
+            given = pickled(overrides), pickled(spec) if spec else None
         except USER_FAULTS as error:
             raise ALispError(
                 f"each run needs its own copy of what {task.source.name} was given, which cannot be copied: {error}",

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import time
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
@@ -43,6 +42,7 @@ if TYPE_CHECKING:
     from alisp_py.learning.tuning.tuner import Tuner
 
 PathLike: TypeAlias = str | os.PathLike[str]
+TransferSource: TypeAlias = Policy | PathLike | tuple[Policy | PathLike, str | None]
 GIVEN_COUNT = 100  # how many updates a value that was worked out elsewhere is taken to be worth
 
 
@@ -146,7 +146,7 @@ class Program:
         *,
         seed: int | None = None,
         resume: Policy | PathLike | None = None,
-        transfer: Iterable[tuple[Policy | PathLike, str]] = (),
+        transfer: Policy | PathLike | Iterable[TransferSource] = (),
         freeze: bool = False,
         jobs: int = 1,
         scheduler: str | None = None,
@@ -155,14 +155,15 @@ class Program:
         """Tables to train with `learn`, as often as wanted.
 
         seed: by default 0, or that of the policy to `resume`, which then goes on as if it had never stopped.
-        transfer: pairs of a policy and a subroutine to take from it. With `freeze`, these never change.
+        transfer: policies to take every table from that still fits, or pairs of a policy and one subroutine to take.
+        freeze: what is transferred never changes.
         jobs, scheduler: where the values for `tune` are tried, as in `compare`. The result does not depend on it.
         settings: learning_rate, decay, epsilon, temperature and simulate.
         """
         from alisp_py.learning.learner import Learner
 
         resumed = None if resume is None else as_policy(resume)
-        carried = [(as_policy(policy), function) for policy, function in transfer]
+        carried = as_transfers(transfer)
         chosen = Settings.of(resumed, learner=name, **settings)
         if self.task.tunable and not LEARNERS[chosen.learner].flat:
             from alisp_py.api.remote_trials import executor
@@ -180,17 +181,23 @@ class Program:
         steps: int,
         *,
         learner: str | None = None,
+        output: PathLike | None = None,
+        log: PathLike | None = None,
         callback: Callable[[Progress], object] | None = None,
         evaluate_every: int | None = None,
         **options: Any,
     ) -> Training:
-        """Trains a new learner, with the options of `learner`. An interrupt returns what was learnt until then."""
-        trainee = self.learner(learner, **options)
-        began, first = time.perf_counter(), trainee.steps
-        try:
-            return trainee.learn(steps, callback=callback, evaluate_every=evaluate_every)
-        except KeyboardInterrupt:
-            return trainee.report(first, began, interrupted=True)
+        """Trains a new learner, with the options of `learner`. An interrupt returns what was learnt until then.
+
+        output: gets the policy at the end, about once a minute until then, and after an interrupt or a fault.
+        log: a folder for CSV and TensorBoard files.
+        """
+        from alisp_py.api.training_run import TrainingRun
+
+        files = (
+            Path(each) if isinstance(each, str | os.PathLike) else None for each in (output, log, options.get("resume"))
+        )
+        return TrainingRun(self.learner(learner, **options), *files).train(steps, callback, evaluate_every)
 
     @exclusive
     def agent(
@@ -367,3 +374,9 @@ def as_policy(policy: Policy | PathLike) -> Policy:
     given = policy if isinstance(policy, Policy) else Policy.load(policy)
     given.fingerprint.require_functions({name.function for name in given.tables})
     return given
+
+
+def as_transfers(given: Policy | PathLike | Iterable[TransferSource]) -> list[tuple[Policy, str | None]]:
+    sources = [given] if isinstance(given, Policy | str | os.PathLike) else given
+    pairs = (each if isinstance(each, tuple | list) else (each, None) for each in sources)
+    return [(as_policy(policy), function) for policy, function in pairs]

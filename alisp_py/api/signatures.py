@@ -12,7 +12,7 @@ import zlib
 from pathlib import Path
 from typing import NamedTuple
 
-from alisp_py.syntax.paths import bundled_folder
+from alisp_py.syntax.paths import path_from
 
 DIGITS = 12
 POLICY_START, PNG_START, PNG_END_BYTES = b'{"format":"alisp-policy"', b"\x89PNG", 12
@@ -49,10 +49,7 @@ class Job(NamedTuple):
         return comment.format(text).encode()
 
     def _way_from(self, path: Path) -> str:
-        program, folder, bundled = (self.program or Path()).resolve(), path.resolve().parent, bundled_folder().resolve()
-        if program.is_relative_to(bundled):
-            return f"bundled {program.relative_to(bundled).as_posix()}"
-        return (Path(os.path.relpath(program, folder)) if program.drive == folder.drive else program).as_posix()
+        return path_from(path, self.program) if self.program and self.program.resolve() != path.resolve() else ""
 
 
 def _bytes_after_signature(content: bytes) -> int:

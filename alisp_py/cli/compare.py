@@ -40,7 +40,7 @@ def _is_program(name: str) -> bool:
 def command(
     programs: Annotated[list[str], typer.Argument(metavar="PROGRAM...", help="Files, or bundled programs.")],
     learner: Annotated[
-        list[str] | None, typer.Option(metavar="NAME...", help="The learners; by default alispq.")
+        list[str] | None, typer.Option(metavar="NAME...", help="The learners; by default the one that train picks.")
     ] = None,
     seeds: Annotated[int, count_option(least=1, help="Runs of each learner on each program.")] = 10,
     seed: Annotated[int, count_option(help="The first run's seed; the others count on from it.")] = 0,
@@ -68,7 +68,7 @@ def command(
 
     # An option takes one word, so the further names of `--learner a b` arrive among the programs.
     strays = [name for name in programs if learner and suggest(name, LEARNERS) and not _is_program(name)]
-    learners = [name.strip() for text in learner or [Settings.learner] for name in text.split(",")] + strays
+    learners = [name.strip() for text in learner or () for name in text.split(",")] + strays
     names = ("learning_rate", "decay", "epsilon", "temperature", "simulate")
     settings: dict[str, Any] = dict(zip(names, (learning_rate, decay, epsilon, temperature, simulate), strict=True))
     if len(strays) == len(programs):
@@ -77,15 +77,15 @@ def command(
         raise typer.BadParameter("it names a folder, which gets the tables and the plot", param_hint="--output")
     with as_usage():
         require_job_count(jobs)
-        for name in learners:
-            Settings.of(None, learner=name, **settings)
+        for each in list[str | None](learners) or [None]:
+            Settings.of(None, learner=each, **settings)
     options = loading_options(env, env_arg, gamma, episode_limit)
     loaded = {name: alisp_py.load(name, **options) for name in programs if name not in strays}
 
-    with progress_bar("runs", len(loaded) * len(set(learners)) * seeds) as show:
+    with progress_bar("runs", len(loaded) * max(len(set(learners)), 1) * seeds) as show:
         comparison = alisp_py.compare(
             loaded,
-            learners=learners,
+            learners=learners or None,
             seeds=range(seed, seed + seeds),
             steps=steps,
             jobs=jobs,

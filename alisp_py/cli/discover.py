@@ -90,7 +90,7 @@ def _diagnostics(found: "Discovery", output: Path | None) -> list[Diagnostic]:
     risk = "exits may be missing and the policy may be poor"
     if found.stopped_by:
         kept = f"what was found is saved in {output}" if output else "what was found is printed, as there is no -o"
-        message, hints = f"stopped after {found.steps:,} steps: {kept}", (risk,) * found.cut_short
+        message, hints = f"stopped after {found.steps:,} steps: {kept}", (risk,) if found.cut_short else ()
     elif found.cut_short:
         message, hints = f"cut short after {found.steps:,} steps, so {risk}", ("allow more with --steps",)
     else:

@@ -6,7 +6,6 @@ import os
 import signal
 import sys
 from contextlib import suppress
-from types import FrameType
 from typing import NoReturn
 
 from alisp_py.process_settings import GC_THRESHOLDS
@@ -16,7 +15,7 @@ def main() -> NoReturn:
     gc.set_threshold(*GC_THRESHOLDS)  # or the collector takes much of start-up
     for name in ("SIGTERM", "SIGHUP"):
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) is signal.SIG_DFL:
-            signal.signal(getattr(signal, name), _as_ctrl_c)
+            signal.signal(getattr(signal, name), signal.default_int_handler)
     try:
         status = _run(sys.argv[1:])
     except KeyboardInterrupt:
@@ -37,11 +36,6 @@ def _run(arguments: list[str]) -> int:
             sys.stdout = os.fdopen(os.dup(1), "w")
             os.dup2(2, 1)
     return run(arguments)
-
-
-def _as_ctrl_c(number: int, frame: FrameType | None) -> None:
-    handler = signal.getsignal(signal.SIGINT)
-    (handler if callable(handler) else signal.default_int_handler)(number, frame)
 
 
 def _abandon_unwritable_output() -> None:

@@ -51,7 +51,7 @@ class Report:
 
 def written(**paths: Path | None) -> list[str]:
     """A summary's lines for the files that were asked for."""
-    return [f"{name:<12}{path}" for name, path in paths.items() if path]
+    return [f"{name:<13}{path}" for name, path in paths.items() if path]
 
 
 def write_diagnostics(diagnostics: Iterable[Diagnostic]) -> None:

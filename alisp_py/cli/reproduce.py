@@ -43,7 +43,8 @@ def command(
             show(0, chosen[0])
             for study, finding in reproduce(chosen, output, quick, runs, Workers(jobs, scheduler)):
                 files = list(map(str, study.files))
-                texts.append(f"== {study.name} ==\n{finding}" + f"\nwrote {', '.join(files)}" * bool(files))
+                wrote = f"\nwrote {', '.join(files)}" if files else ""
+                texts.append(f"== {study.name} ==\n{finding}{wrote}")
                 results.append({"name": study.name, **finding.to_json(), "files": files})
                 diagnostics += study.warnings
                 show(len(results), "".join(chosen[len(results) :][:1]))

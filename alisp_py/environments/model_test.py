@@ -124,7 +124,7 @@ class Trial:
                 if len(outcomes) > 1:
                     self._counts[state, action][index] += 1
                 return
-        allowed = " or ".join(_describe(*outcome[1:]) for outcome in outcomes[:4]) + " or others" * (len(outcomes) > 4)
+        allowed = " or ".join(_describe(*each[1:]) if at < 4 else "others" for at, each in enumerate(outcomes[:5]))
         raise ModelError(
             f"action {action} in state {state} led to {_describe(successor, reward, terminated)}, "
             f"but the model says {allowed}"

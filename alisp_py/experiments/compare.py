@@ -12,18 +12,19 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 from alisp_py.api.portable_program import PortableProgram
-from alisp_py.api.program import PathLike, Program, as_policy, load
+from alisp_py.api.program import PathLike, Program, as_transfers, load
 from alisp_py.api.workers import Failure, Workers
-from alisp_py.atomic_write import require_writable
+from alisp_py.atomic_write import make_folder, require_writable
 from alisp_py.diagnostics import ALispError, Diagnostic, whole_number
 from alisp_py.experiments.comparison import CURVES, SUMMARY, Comparison, Run
-from alisp_py.experiments.result_cache import ResultCache, digest, digest_of_program, make_folder
+from alisp_py.experiments.result_cache import ResultCache, digest, digest_of_program
 from alisp_py.learning.settings import LEARNERS, Settings
 
 Given: TypeAlias = Program | PathLike
 MAX_RUNS = 100_000
 CURVE_POINTS = 20
-JOURNAL = "runs"
+CACHE_FOLDER = "runs"
+DEFAULT = "the default learner"
 
 
 class Key(NamedTuple):
@@ -38,7 +39,7 @@ def compare(
     programs: Given | Iterable[Given] | Mapping[str, Given],
     *,
     steps: int,
-    learners: str | Iterable[str] = Settings.learner,
+    learners: str | Iterable[str] | None = None,
     seeds: int | Iterable[int] = 10,
     jobs: int = 1,
     scheduler: str | None = None,
@@ -50,6 +51,7 @@ def compare(
     """Trains each learner on each program with each seed. The results do not depend on where the runs are made.
 
     programs: paths, bundled names or loaded programs; a mapping gives them labels.
+    learners: their names. With none, each program gets the one that `train` would pick.
     seeds: the seeds, or how many to count from 0.
     jobs: how many processes, or -1 for one a core. `scheduler` is the address of a Dask cluster to use instead.
     folder: gets the tables and the plot, and each run as it ends. Runs that it already holds are not made again.
@@ -65,7 +67,7 @@ def compare(
     loaded, settings = _labelled(programs), _settings(learners, options)
     keys = [Key(*each) for each in product(loaded, settings, _seeds(seeds, len(loaded) * len(settings)))]
     for program, learner in product(loaded.values(), settings):
-        if not LEARNERS[learner].flat:
+        if learner == DEFAULT or not LEARNERS[learner].flat:
             program.task.require_root()
 
     portables = {label: PortableProgram.of(program) for label, program in loaded.items()}
@@ -89,11 +91,12 @@ def compare(
 
 
 def _train(
-    portable: PortableProgram, seed: int, steps: int, evaluate_every: int, *, learner: str, **options: Any
+    portable: PortableProgram, seed: int, steps: int, evaluate_every: int, *, learner: str | None, **options: Any
 ) -> Any:
     with portable.opened(seed) as program:
         training = program.learner(learner, seed=seed, **options).learn(steps, evaluate_every=evaluate_every)
-    return training.value, training.exact, training.evaluation.within, training.parameters, training.curve
+    figures = training.value, training.exact, training.evaluation.within, training.parameters
+    return training.learner, *figures, training.curve, training.mean_return
 
 
 def _optimum(portable: PortableProgram) -> list[float]:
@@ -104,29 +107,29 @@ def _optimum(portable: PortableProgram) -> list[float]:
 
 
 class _Results:
-    """Collects the results, as plain lists, and keeps them in the journal if there is one."""
+    """Collects the results, as plain lists, and keeps them in the cache if there is one."""
 
     def __init__(self, runs: list[Key], callback: Callable[[int, int], object] | None) -> None:
         self.runs, self.callback = runs, callback
         self.found: dict[Key, Any] = {}
         self.ended = self.reused = 0
-        self.journal: ResultCache | None = None
+        self.cache: ResultCache | None = None
         self.names: dict[Key, str] = {}
 
     def resume_from(self, folder: Path, work: Mapping[Key, partial[Any]], digests: Mapping[str, str]) -> None:
         for name in (CURVES, SUMMARY):
             require_writable(make_folder(folder) / name)
-        self.journal = ResultCache(folder / JOURNAL)
+        self.cache = ResultCache(folder / CACHE_FOLDER)
         for key, call in work.items():
             self.names[key] = digest(digests[key.program], *call.args[1:], *sorted(call.keywords.items()))
-            if (result := self.journal.get(self.names[key])) is not None:
+            if (result := self.cache.get(self.names[key])) is not None:
                 self.found[key] = result
         self.ended = self.reused = sum(key in self.found for key in self.runs)
 
     def receive(self, key: Key, result: Any) -> None:
         self.found[key] = result
-        if self.journal and not isinstance(result, Failure):
-            self.journal.put(self.names[key], result)
+        if self.cache and not isinstance(result, Failure):
+            self.cache.put(self.names[key], result)
         if key.learner:
             self.ended += 1
             self.report()
@@ -144,8 +147,8 @@ class _Results:
                 fault = result.diagnostics[0]
                 faults.setdefault((program, learner, fault.message), (fault, []))[1].append(key.seed)
                 continue
-            *figures, curve = result
-            runs.append(Run._make([*key, *figures, [(steps, value) for steps, value in curve]]))
+            run = Run._make([program, result[0], key.seed, *result[1:]])
+            runs.append(run._replace(curve=[(steps, value) for steps, value in run.curve]))
         errors = [_named(fault, program, learner, seeds) for (program, learner, _), (fault, seeds) in faults.items()]
         for program in dict.fromkeys(run.program for run in runs):
             match self.found.get(Key(program)):
@@ -159,10 +162,10 @@ class _Results:
 
 
 def _named(fault: Diagnostic, program: str, learner: str, seeds: list[int]) -> Diagnostic:
-    listed = ", ".join(map(str, seeds[:5])) + f" and {len(seeds) - 5:,} more" * (len(seeds) > 5)
+    listed = ", ".join(map(str, seeds[:5])) + (f" and {len(seeds) - 5:,} more" if len(seeds) > 5 else "")
     return replace(
         fault,
-        message=f"{program} with {learner}, seed{'s' * (len(seeds) > 1)} {listed}: {fault.message}",
+        message=f"{program} with {learner}, {'seeds' if len(seeds) > 1 else 'seed'} {listed}: {fault.message}",
         details={**fault.details, "program": program, "learner": learner, "seeds": seeds},
     )
 
@@ -180,14 +183,16 @@ def _labelled(programs: Given | Iterable[Given] | Mapping[str, Given]) -> dict[s
     return {label: each if isinstance(each, Program) else load(each) for label, each in labelled.items()}
 
 
-def _settings(learners: str | Iterable[str], options: dict[str, Any]) -> dict[str, dict[str, Any]]:
-    """Each learner's options in full. Policies are read now, since a worker may not find their files."""
-    transfer = [(as_policy(policy), function) for policy, function in options.pop("transfer", ())]
-    carried = {"transfer": transfer, "freeze": options.pop("freeze", False)}
-    names = [learners] if isinstance(learners, str) else list(learners)
+def _settings(learners: str | Iterable[str] | None, options: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """Each learner's options. Policies are read now, since a worker may not find their files."""
+    carried = {"transfer": as_transfers(options.pop("transfer", ())), "freeze": options.pop("freeze", False)}
+    names = [learners] if learners is None or isinstance(learners, str) else list(learners)
     if not names:
         raise ALispError("there is no learner to compare")
-    return {name: Settings.of(None, **options | {"learner": name}).to_json() | carried for name in names}
+    given = {name: value for name, value in options.items() if value is not None}
+    for name in names:
+        Settings.of(None, **given, learner=name)
+    return {name or DEFAULT: given | carried | {"learner": name} for name in names}
 
 
 def _seeds(seeds: int | Iterable[int], combinations: int) -> list[int]:

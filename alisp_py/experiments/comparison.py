@@ -9,14 +9,14 @@ from pathlib import Path
 from statistics import fmean, median_high
 from typing import Any, NamedTuple
 
-from alisp_py.atomic_write import write_whole
+from alisp_py.atomic_write import make_folder, write_whole
 from alisp_py.diagnostics import ALispError, Diagnostic
 from alisp_py.experiments.curves import Band, steps_to_stay_near
 from alisp_py.experiments.plots import require_plottable, save_curves
-from alisp_py.experiments.result_cache import make_folder
 from alisp_py.experiments.tables import Table, shown
 
 CURVES, SUMMARY, PLOT = "curves.csv", "summary.csv", "curves.png"
+HEADER = "program", "learner", "runs", "mean return", "value", "95% interval", "optimum", "steps to near", "parameters"
 
 
 class Run(NamedTuple):
@@ -28,6 +28,7 @@ class Run(NamedTuple):
     within: int | None  # the episode limit, if the value is the return up to it
     parameters: int
     curve: list[tuple[int, float]]
+    mean_return: float
 
 
 class Summary(NamedTuple):
@@ -42,6 +43,7 @@ class Summary(NamedTuple):
     high: float
     optimum: float | None
     steps_to_near: int | None  # the median; None if the median run never stays near
+    mean_return: float  # of the final policies
 
 
 @dataclass(repr=False)
@@ -75,8 +77,9 @@ class Comparison:
             final = Band.of([run.curve[-1:] for run in runs])
             value = means[program, learner], final.low.item(), final.high.item()
             parameters = median_high(run.parameters for run in runs)
+            mean_return = fmean(run.mean_return for run in runs)
             near = None if steps == math.inf else int(steps)
-            rows.append(Summary(program, learner, len(runs), parameters, *value, optimum, near))
+            rows.append(Summary(program, learner, len(runs), parameters, *value, optimum, near, mean_return))
         return rows
 
     def points(self) -> Table:
@@ -119,22 +122,24 @@ class Comparison:
         }
 
     def __repr__(self) -> str:
-        header = "program", "learner", "runs", "parameters", "final value", "95% interval", "optimum", "steps to near"
         rows = [
             (
-                *row[:5],
+                *row[:3],
+                row.mean_return,
+                row.value,
                 f"{shown(row.low)} to {shown(row.high)}" if row.runs > 1 else "-",
                 "-" if row.optimum is None else row.optimum,
                 "never" if row.steps_to_near is None else row.steps_to_near,
+                row.parameters,
             )
             for row in self.summary()
         ]
-        return "\n".join([str(Table(header, rows)), "", *self._notes()]) if rows else "no run has finished"
+        return "\n".join([str(Table(HEADER, rows)), "", *self._notes()]) if rows else "no run has finished"
 
     def _notes(self) -> list[str]:
         unknown = any(run.program not in self.optima for run in self.runs)
         target = "the best learner's final value" if not self.optima else "the optimum"
-        otherwise = ", or without one of the best learner's final value" * (unknown and bool(self.optima))
+        otherwise = ", or without one of the best learner's final value" if unknown and self.optima else ""
         estimated, cut = sum(not run.exact for run in self.runs), sum(run.within is not None for run in self.runs)
         notes = {
             f"steps to near: when the median run comes, and stays, within 5% of {target}{otherwise}": True,

@@ -16,7 +16,7 @@ import gymnasium
 
 from alisp_py.api.portable_program import PortableProgram
 from alisp_py.api.program import Program
-from alisp_py.atomic_write import require_writable, write_whole
+from alisp_py.atomic_write import make_folder, write_whole
 from alisp_py.diagnostics import ALispError
 from alisp_py.environments.actions import random_action
 from alisp_py.environments.boundary import Environment
@@ -39,16 +39,6 @@ class ResultCache:
 
     def put(self, name: str, result: Any) -> None:
         write_whole(self.folder / f"{name}.json", json.dumps([digest(name, json.dumps(result)), result]))
-
-
-def make_folder(folder: Path) -> Path:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        reason = "it is a file" if isinstance(error, FileExistsError) else error.strerror
-        raise ALispError(f"cannot make the folder {folder}: {reason}") from error
-    require_writable(folder / "results")
-    return folder
 
 
 def digest(*things: Any) -> str:

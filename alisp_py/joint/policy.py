@@ -64,10 +64,13 @@ class Policy:
         return self.fingerprint.constants
 
     def __repr__(self) -> str:
-        made = f"by {self.origin}" + f" in {self.steps:,} steps" * bool(self.steps)
+        made = f"by {self.origin} in {self.steps:,} steps" if self.steps else f"by {self.origin}"
         return f"<policy of {self.parameters:,} values for {self.fingerprint.environment}, made {made}>"
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        write_whole(path, self.to_bytes())
+
+    def to_bytes(self) -> bytes:
         definitions = {name: recorded._asdict() for name, recorded in self.fingerprint.definitions.items()}
         program = self.fingerprint._asdict() | {"definitions": definitions}
         document = {
@@ -87,7 +90,7 @@ class Policy:
             document["pooled"] = _listed(self.pooled)
         if not all(np.isfinite(table.values).all() for table in self.tables.values()):
             raise ALispError("the policy's values have overflowed", hints=["scale the rewards down"])
-        write_whole(path, json.dumps(document, separators=(",", ":"), default=_encoded_array) + "\n")
+        return json.dumps(document, separators=(",", ":"), default=_encoded_array).encode() + b"\n"
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Policy:

@@ -1,9 +1,13 @@
-"""Carrying a subroutine's reward and completion tables into another program or world.
+"""Carrying tables into another program or world: one subroutine's, or all that still fit after an edit.
 
-Those two parts say nothing of what follows the subroutine, so they hold wherever it behaves alike.
+The reward and completion parts say nothing of what follows a subroutine, so they hold wherever it behaves alike.
 """
 
 from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,70 +19,174 @@ from alisp_py.joint.schemes import Scheme
 from alisp_py.syntax.data import Cons, Value, lisp_list, show, symbol
 from alisp_py.syntax.reader import read_datum
 
+Tables = dict[TableName, Table]
+CALLER = re.compile(r"([^\s()]+)\.\d+\(")  # as the machine state of a key names each
 
-def transferred(
-    source: Policy, function: str, target: Fingerprint, scheme: Scheme, *, frozen: bool
-) -> dict[TableName, Table]:
-    """The tables of `function` and of the subroutines that it calls."""
-    function = function.lower()
+
+class Transfer(NamedTuple):
+    """`kept` and `dropped` tell of each function's tables."""
+
+    tables: Tables
+    kept: list[str]
+    dropped: list[str]
+
+    def to_json(self) -> dict[str, Any]:
+        values = sum(len(table.rows) for table in self.tables.values())
+        return {"parameters": values, "kept": self.kept, "dropped": self.dropped}
+
+
+def transferred(source: Policy, function: str | None, target: Fingerprint, scheme: Scheme, *, frozen: bool) -> Transfer:
+    """The tables of `function` and of the subroutines that it calls. With no function, all that still fit."""
+    is_alike = source.scheme._replace(factored=scheme.factored, recursive=scheme.recursive) == scheme
     giving = source.scheme if source.pooled is None else Scheme()
-    if not all(each.annotated and each.decomposed for each in (giving, scheme)):
+    if source.scheme.neural or scheme.neural:
+        raise ALispError("only tables can be transferred, not networks", hints=["--resume goes on with a network"])
+    if not (all(each.annotated and each.decomposed for each in (giving, scheme)) or (is_alike and not function)):
         raise ALispError(
             "only a policy that is decomposed and follows the annotations can give or take a subroutine",
             hints=["use the learners alispq, maxq or model-based, or `solve`"],
         )
-    for side, fingerprint in (("policy", source.fingerprint), ("program", target)):
+    changes = _Changes(source, target, scheme)
+    tables = source.tables if is_alike else _as_annotated(source)
+    if function:
+        tables = _of_subroutine(tables, function.lower(), changes)
+    taken, kept, dropped = Tables(), dict[tuple[str, str], list[str]](), dict[tuple[str, str], list[str]]()
+    for name, table in tables.items():
+        owner = changes.owner(name)
+        if reason := changes.misfit(name):
+            dropped.setdefault((owner, reason), []).append(name.part)
+        elif not function and changes.is_outdated(name):
+            taken[name] = table._replace(counts=np.minimum(np.abs(table.counts), 1))  # so that it is soon unlearnt
+            kept.setdefault((owner, "as a first guess"), []).append(name.part)
+        else:
+            taken[name] = table._replace(counts=(-1 if frozen else 1) * np.abs(table.counts))
+            kept.setdefault((owner, ""), []).append(name.part)
+    return Transfer(taken, _listed(kept), _listed(dropped))
+
+
+def _of_subroutine(tables: Tables, function: str, changes: _Changes) -> Tables:
+    source, target = changes.source, changes.target
+    for side, fingerprint in (("policy", source), ("program", target)):
         if f"defun {function}" not in fingerprint.definitions:
             known = [key.removeprefix("defun ") for key in fingerprint.definitions if key.startswith("defun ")]
             raise ALispError(f"the {side} has no subroutine `{function}`", hints=suggest(function, known))
-    functions = _require_match(source.fingerprint, target, function)
-    tables = {
-        name: table
-        for name, table in _as_annotated(source).items()
-        if name.part != "external" and name.function.partition("/")[0] in functions
-    }
+    used = changes.used_by(f"defun {function}")
+    if differences := [*changes.of_actions, *filter(None, map(changes.of_definition, used))]:
+        raise ALispError(f"the policy's `{function}` does not match the program's", hints=differences)
+    tables = {name: each for name, each in tables.items() if name.part != "external" and changes.key(name) in used}
     if not tables:
         raise ALispError(f"the policy holds no values for `{function}`")
-    if source.fingerprint.state != target.state and any(name.machine is not None for name in tables):
+    if source.state != target.state and any(name.machine is not None for name in tables):
         raise ALispError(
-            f"`{function}` has values that depend on the whole state, which is {' '.join(source.fingerprint.state)} "
+            f"`{function}` has values that depend on the whole state, which is {' '.join(source.state)} "
             f"in the policy and {' '.join(target.state)} in the program",
             hints=["annotate its reward and its completion, so that they can be carried"],
         )
-    sign = -1 if frozen else 1
-    return {name: table._replace(counts=sign * np.abs(table.counts)) for name, table in tables.items()}
+    return tables
 
 
-def _as_annotated(policy: Policy) -> dict[TableName, Table]:
+class _Changes:
+    """How the program differs from the one that a policy was made for."""
+
+    def __init__(self, policy: Policy, target: Fingerprint, scheme: Scheme) -> None:
+        source = policy.fingerprint
+        self.source, self.target = source, target
+        self._same_world = source.spaces == target.spaces
+        self._same_task = self._same_world and (source.discount, source.constants) == (
+            target.discount,
+            target.constants,
+        )
+        self._same_program = not source.differences(target)
+        self._drops_external, self._refactored = scheme.recursive, policy.scheme.factored != scheme.factored
+        self._actions = {(name.function, name.site) for name in policy.tables if name.part == "reward"}
+        self._subroutines = {self.key(name) for name in (*policy.tables, *(policy.pooled or ()))}
+        self._reasons = {key: self._own_change(key) for key in self._subroutines}
+        self._outdated = {key for key in self._subroutines if any(map(self.of_definition, self.used_by(key)))}
+        shared = [key for key in (*source.definitions, *target.definitions) if key.startswith(("defvar", "defparam"))]
+        shared += [used for name in source.state for used in self.used_by(f"deffeature {name}")]
+        self._same_state = source.state == target.state and not any(map(self.of_definition, shared))
+
+    @property
+    def of_actions(self) -> list[str]:
+        ours, theirs = " ".join(self.source.actions), " ".join(self.target.actions)
+        return (
+            [f"the actions: the policy has {ours}, the program {theirs}"] if self._same_world and ours != theirs else []
+        )
+
+    def of_definition(self, key: str) -> str | None:
+        """Another world may compute its features in its own way, and external annotations are the program's affair."""
+        ours, theirs = self.source.definitions.get(key), self.target.definitions.get(key)
+        if not difference(key, ours, theirs) or not (ours or theirs):
+            return None
+        if ours and theirs and (self._is_redefined(key) or not difference(key, _internal(ours), _internal(theirs))):
+            return None
+        return difference(key, ours, theirs)
+
+    def used_by(self, key: str, follows: Callable[[str], bool] = lambda key: True) -> list[str]:
+        """A definition and all that it names, directly or not."""
+        keys = [key]
+        for each in keys:
+            if each in self.source.definitions and not self._is_redefined(each):
+                keys += [used for used in self.source.definitions[each].mentions if used not in keys and follows(used)]
+        return keys
+
+    def owner(self, name: TableName) -> str:
+        """The top-level function. A local one's name starts with it."""
+        return name.function if f"defun {name.function}" in self.source.definitions else name.function.partition("/")[0]
+
+    def key(self, name: TableName) -> str:
+        return f"defun {self.owner(name)}"
+
+    def misfit(self, name: TableName) -> str | None:
+        """Why the table's entries no longer mean what they did, if so."""
+        if reason := "the actions have changed" if self.of_actions else self._reasons[self.key(name)]:
+            return reason
+        if name.part == "external" and (self._drops_external or not self._same_annotations(self.key(name))):
+            return "its annotations have changed"
+        if self._refactored and self._actions and (name.function, name.site) not in self._actions:
+            return "the discount has changed"
+        if name.machine is not None:
+            edited = [key.removeprefix("defun ") for key, reason in self._reasons.items() if reason]
+            callers = {caller.partition("/")[0] for caller in CALLER.findall(name.machine)}
+            if not self._same_state or not callers.isdisjoint(edited):
+                return "keyed by a joint state that has changed"
+        return None
+
+    def is_outdated(self, name: TableName) -> bool:
+        """Whether its values may have changed, with the code that it calls or that follows it."""
+        follows = name.part == "external" and not self._same_program
+        return follows or not self._same_task or self.key(name) in self._outdated
+
+    def _own_change(self, key: str) -> str | None:
+        """A subroutine that it calls has tables of its own, so a change there leaves its keys as they are."""
+        for used in self.used_by(key, lambda each: each not in self._subroutines):
+            if self.of_definition(used):
+                return f"`{used.partition(' ')[2]}` {'has changed' if used in self.target.definitions else 'is gone'}"
+        return None
+
+    def _same_annotations(self, key: str) -> bool:
+        return self.source.definitions.get(key) == self.target.definitions.get(key)
+
+    def _is_redefined(self, key: str) -> bool:
+        return key.startswith("deffeature ") and not self._same_world
+
+
+def _listed(parts: dict[tuple[str, str], list[str]]) -> list[str]:
+    return [
+        f"{function} ({', '.join(dict.fromkeys(names))}){f': {remark}' if remark else ''}"
+        for (function, remark), names in sorted(parts.items())
+    ]
+
+
+def _as_annotated(policy: Policy) -> Tables:
     pooled = policy.pooled or {}
     parts = {(name.part, name.function, name.site) for name in pooled}
     rest = {name: table for name, table in policy.tables.items() if (name.part, name.function, name.site) not in parts}
     return rest | pooled
 
 
-def _require_match(source: Fingerprint, target: Fingerprint, function: str) -> set[str]:
-    """The functions that it uses, which must be the same. Another world may compute its features its own way."""
-    same_world = source.spaces == target.spaces
-    keys, differences = [f"defun {function}"], []
-    if same_world and source.actions != target.actions:
-        differences.append(
-            f"the actions: the policy has {' '.join(source.actions)}, the program {' '.join(target.actions)}"
-        )
-    for key in keys:
-        ours, theirs = source.definitions.get(key), target.definitions.get(key)
-        if ours and theirs and key.startswith("deffeature ") and not same_world:
-            continue
-        if ours and theirs and not difference(key, _internal(ours), _internal(theirs)):
-            keys += [mentioned for mentioned in ours.mentions if mentioned not in keys]
-        else:
-            differences.append(difference(key, ours, theirs) or "")
-    if differences:
-        raise ALispError(f"the policy's `{function}` does not match the program's", hints=differences)
-    return {key.partition(" ")[2] for key in keys}
-
-
 def _internal(recorded: Recorded) -> Recorded:
-    """A definition without its external annotations, which are the new program's own affair."""
+    """A definition without its external annotations."""
 
     def strip(form: Value) -> Value:
         kept = []

@@ -14,7 +14,7 @@ from alisp_py.joint.fingerprint import Fingerprint
 from alisp_py.joint.menus import Step
 from alisp_py.joint.policy import Policy
 from alisp_py.joint.schemes import COMPLETION, Scheme
-from alisp_py.joint.task import Task
+from alisp_py.joint.task import Task, exclusive
 from alisp_py.language.greedy_execution import require_reconsiderable
 from alisp_py.language.machine import Acting, Choosing, Pending
 from alisp_py.language.runtime import deep_stack
@@ -128,7 +128,7 @@ class Agent:
             self.reset()
             raise
 
-    @deep_stack
+    @exclusive
     def play(
         self,
         episodes: int,
@@ -151,16 +151,16 @@ class Agent:
             [each.total for each in played], [each.steps for each in played], sum(each.truncated for each in played)
         )
 
-    @deep_stack
+    @exclusive
     def evaluate(self, episodes: int = 1000) -> Evaluation:
         """The greedy policy's value: exact if there is a model, else the mean of so many episodes."""
         episodes = whole_number("the number of episodes", episodes, 1)
         return self.evaluate_exactly() or self._evaluator().by_episodes(self.task.environment, episodes, float("inf"))
 
-    @deep_stack
-    def evaluate_exactly(self) -> Evaluation | None:
+    @exclusive
+    def evaluate_exactly(self, max_nodes: int = MAX_EXACT_NODES) -> Evaluation | None:
         """None if there is no model, or the policy's chain is too large."""
-        return self._evaluator().exactly(MAX_EXACT_NODES)
+        return self._evaluator().exactly(max_nodes)
 
     def episode(self, seed: int, watch: Callable[[int, float, bool], None]) -> Episode:
         return play(self._run, self.task.environment, watch, seed)

@@ -11,7 +11,7 @@ from typing import Any
 from alisp_py.diagnostics import ALispError, whole_number
 from alisp_py.joint.fingerprint import Fingerprint
 from alisp_py.joint.policy import Policy
-from alisp_py.joint.task import Task
+from alisp_py.joint.task import Task, exclusive
 from alisp_py.joint.transfer import transferred
 from alisp_py.language.runtime import deep_stack
 from alisp_py.learning.default_learner import needs_networks
@@ -27,7 +27,7 @@ from alisp_py.learning.planning.planner import Planner
 from alisp_py.learning.resume import bookmark, go_back
 from alisp_py.learning.settings import Settings
 from alisp_py.learning.tabular import Tabular
-from alisp_py.learning.training import Progress, Training
+from alisp_py.learning.training import EpisodeTotals, Progress, Training
 from alisp_py.learning.training_warnings import progress_warnings, time_limit_warnings
 
 CURVE_POINTS = 20
@@ -47,7 +47,7 @@ class Learner:
         *,
         seed: int | None = None,
         resume: Policy | None = None,
-        transfer: Sequence[tuple[Policy, str]] = (),
+        transfer: Sequence[tuple[Policy, str | None]] = (),
         freeze: bool = False,
     ) -> None:
         self.task = task
@@ -60,7 +60,7 @@ class Learner:
         self._concluded: tuple[int, Any] | None = None  # the steps of the last report, and its policy's snapshot
         if resume:
             resume.fingerprint.require_fit(self.fingerprint, to_learn=True)
-        carried = [transferred(*each, self.fingerprint, self.scheme, frozen=freeze) for each in transfer]
+        self.transfers = [transferred(*each, self.fingerprint, self.scheme, frozen=freeze) for each in transfer]
         memory, first = (resume.memory, resume.steps) if resume else ({}, 0)
         with reading_memory():
             self._seed = whole_number("the seed", int(memory.get("seed", 0)) if seed is None else seed, 0)
@@ -85,9 +85,9 @@ class Learner:
         if resume:
             with reading_memory():
                 self._take_up(resume)
-        for tables in carried:
-            self.method.start_from(tables)
-        self._resets = task.environment.resets
+        for each in self.transfers:
+            self.method.start_from(each.tables)
+        self._leave_environment()
 
     @property
     def steps(self) -> int:
@@ -99,16 +99,17 @@ class Learner:
         return [(steps, evaluation.value) for steps, evaluation in self._points]
 
     @property
+    @exclusive
     def policy(self) -> Policy:
         """A copy of the tables: those of the last report, or the best so far, or else the present ones."""
-        memory = {"settings": self.settings.to_json(), "seed": self._seed, "bookmark": bookmark(self.run)}
+        memory = {"settings": self.settings.to_json(), "seed": self._seed, "bookmark": self._bookmark}
         memory |= self.method.memory()
         chosen = self._chosen()
         with nullcontext() if chosen is None else self.method.using(chosen):
             tables, networks = self.graph.export(), self.method.networks()
         return Policy(self.fingerprint, self.scheme, self.settings.learner, tables, self.steps, memory, None, networks)
 
-    @deep_stack
+    @exclusive
     def learn(
         self, steps: int, *, callback: Callable[[Progress], object] | None = None, evaluate_every: int | None = None
     ) -> Training:
@@ -131,7 +132,7 @@ class Learner:
                     break
         return self.report(first, began)
 
-    @deep_stack
+    @exclusive
     def report(self, first: int, began: float, *, interrupted: bool = False) -> Training:
         """Evaluates the policy, and sums up the training since step `first` and the clock's time `began`."""
         steps = self.steps - first
@@ -147,7 +148,7 @@ class Learner:
         summary = self.settings.learner, best.evaluation, steps, time.perf_counter() - began, self.curve, policy
         return Training(*summary, interrupted, warnings, self.run.get("rewarded"), best_at)
 
-    @deep_stack
+    @exclusive
     def practise(self, steps: int) -> Policy:
         """Takes so many more steps and gives the latest policy, for a caller that does its own evaluating."""
         last, stride = self.steps + steps, 1
@@ -184,21 +185,31 @@ class Learner:
 
     def _progress(self, first: int, total: int) -> Progress:
         latest = self._points[-1][1] if self._points else None
-        return Progress(self.steps - first, total, latest and latest.value, latest and latest.mean_return)
+        get = self.run.get
+        episodes = EpisodeTotals(get("ended_episodes"), get("ended_steps"), get("ended_reward"))
+        return Progress(self.steps - first, total, latest and latest.value, latest and latest.mean_return, episodes)
+
+    def _leave_environment(self) -> None:
+        """Notes where the run stands, as something else may play in the environment before it goes on."""
+        self._resets, self._bookmark = self.task.environment.resets, bookmark(self.run)
 
     def _advance(self, until: int, stride: int) -> int:
         """Goes up to `stride` steps on, and returns a stride that keeps the callbacks coming."""
         began, count = time.perf_counter(), min(stride, until - self.steps, self.method.steps_left)
         if self._resets != self.task.environment.resets and not self.run.get("simulates"):
-            self.run.set(phase=STARTING)  # something else has played in the environment meanwhile
+            self.run.set(phase=STARTING)
+            go_back(self.run, self._bookmark)
         try:
             self.run.advance(self.task.environment, self.steps + count)
         except BaseException:
             self.run.set(phase=STARTING)
             raise
-        self._resets, seconds = self.task.environment.resets, time.perf_counter() - began
-        if self.method.steps_left <= 0:
-            self.method.pause()
+        else:
+            seconds = time.perf_counter() - began
+            if self.method.steps_left <= 0:
+                self.method.pause()
+        finally:
+            self._leave_environment()
         if seconds > 2 * SECONDS_BETWEEN_CALLBACKS:
             return max(stride // 2, 1)
         return stride * 2 if count == stride and seconds < SECONDS_BETWEEN_CALLBACKS / 2 else stride

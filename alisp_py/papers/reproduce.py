@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from alisp_py.api.workers import Workers
+from alisp_py.atomic_write import make_folder
 from alisp_py.diagnostics import ALispError, suggest
-from alisp_py.experiments.result_cache import make_folder
 from alisp_py.papers import alisp_paper, hexq_paper
 from alisp_py.papers.study import Finding, Study
 

@@ -69,7 +69,7 @@ class Nesting:
             hints = [f"the form above ends at {self.early_close}: is that too early?"] if self.early_close else []
             raise ALispError("this `)` closes nothing: there is one parenthesis too many", span, hints=hints)
         if self.open[-1][0] == "PREFIX":
-            hints = ['a string stands between double quotes: "text"'] * (self.open[-1][1].text == "'")
+            hints = ['a string stands between double quotes: "text"'] if self.open[-1][1].text == "'" else []
             raise ALispError(f"a form must follow {self.open[-1][1].text}", self.open[-1][1], hints=hints)
         self.open.pop()
         if not self.open:

@@ -46,20 +46,26 @@ def relocated(source: Source, target: Path) -> str:
                 if not is_program and not path.lower().endswith(".py"):
                     continue
                 file = _find(path, folder_of(form.span), is_program)
-                if file == target.resolve():
-                    raise ALispError(f"cannot write {target}: the program needs that file")
-                if not _leads_to(path, target, file, is_program):
-                    moved = _relative(file, target.resolve().parent)
+                if file == target.resolve() or not _leads_to(path, target, file, is_program):
+                    moved = path_from(target, file)
                     edits.append((rest.car_span.start, rest.car_span.end, show(moved + colon + factory)))
     return edited(source.text, edits)
 
 
+def path_from(target: Path, file: Path) -> str:
+    """How a program that is kept at `target` names a file."""
+    file, folder, bundled = file.resolve(), target.resolve().parent, bundled_folder().resolve()
+    if file == target.resolve():
+        raise ALispError(f"cannot write {target}: the program needs that file", hints=["choose another name"])
+    if file.is_relative_to(bundled) and file.suffix == ".alisp":
+        name = file.relative_to(bundled).with_suffix("").as_posix()
+        if _leads_to(name, target, file, is_program=True):
+            return name
+    return (Path(os.path.relpath(file, folder)) if file.drive == folder.drive else file).as_posix()
+
+
 def _find(name: str, folder: Path, is_program: bool) -> Path:
     return (find_program(name, folder) if is_program else folder / name).resolve()
-
-
-def _relative(file: Path, folder: Path) -> str:
-    return (Path(os.path.relpath(file, folder)) if file.drive == folder.drive else file).as_posix()
 
 
 def _leads_to(name: str, target: Path, file: Path, is_program: bool) -> bool:

@@ -39,6 +39,19 @@ def test_one_program_gives_the_same_results_side_by_side_as_in_turn(pool):
     assert (sys.getrecursionlimit(), gc.get_threshold()) == settings
 
 
+@pytest.mark.parametrize("name", [None, "alispq"])
+def test_learners_that_take_turns_in_one_environment_do_not_disturb_each_other(name):
+    taxi = alisp_py.load("taxi")
+
+    def trained(*seeds):
+        learners = [taxi.learner(name, seed=seed, simulate=False) for seed in seeds]
+        for _ in range(3):
+            values = [learner.learn(1500).value for learner in learners]
+        return values
+
+    assert trained(1, 2) == trained(1) + trained(2)
+
+
 def test_an_agent_acts_while_its_program_trains(pool):
     lake = alisp_py.loads("(defun root () (action (choose way '(2))))", env="FrozenLake-v1")
     agent, actions = lake.agent(), []

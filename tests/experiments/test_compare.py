@@ -45,9 +45,10 @@ def test_the_command_trains_every_combination_and_writes_its_files(capsys):
         for learner in ("alispq", "maxq")
         for seed in (5, 6)
     ]
-    alone = alisp_py.load("taxi").train(60_000, seed=6, evaluate_every=3000)
+    alone = alisp_py.load("taxi").train(60_000, learner="alispq", seed=6, evaluate_every=3000)
     assert report["runs"][1]["curve"] == [list(point) for point in alone.curve]
     assert report["optima"]["taxi"] == pytest.approx(alisp_py.load("taxi").solve().value)
+    assert report["runs"][1]["mean_return"] == alone.mean_return
     assert report["summary"][0]["parameters"] == alone.parameters
     assert 0 < report["summary"][2]["steps_to_near"] < 60_000
     points = [(float(row["steps"]), float(row["value"])) for row in rows_of("out/curves.csv")]
@@ -104,7 +105,7 @@ def test_one_failed_run_does_not_lose_the_others(trouble, jobs, message, undrawn
     comparison = alisp_py.compare(program, jobs=jobs, folder="out", **SMALL)
     assert [run.seed for run in comparison.runs] == [0, 2]
     assert comparison.failed == 1
-    assert "walk.alisp with alispq, seed 1" in str(comparison.diagnostics[0])
+    assert "walk.alisp with the default learner, seed 1" in str(comparison.diagnostics[0])
     assert message in str(comparison.diagnostics[0])
     assert {row["seed"] for row in rows_of("out/curves.csv")} == {"0", "2"}
     again = alisp_py.compare(program, jobs=jobs, folder="out", **SMALL)
@@ -158,7 +159,7 @@ def test_results_are_reused_only_with_the_same_settings_and_data(undrawn):
 
     Path("length.txt").write_text("4")
     Path("world/layout.py").write_text('LENGTH = int(open("length.txt").read())')
-    assert [reused(), reused(), reused(seeds=2), reused(learners=["maxq", "alispq"])] == [0, 1, 1, 1]
+    assert [reused(), reused(), reused(seeds=2), reused(learners=["maxq"])] == [0, 1, 1, 0]
     for changes in ({"steps": 401}, {"epsilon": 0.5}, {"evaluate_every": 100}, {"seeds": [7]}):
         assert reused(**changes) == 0
     for options in ({"gamma": 0.9}, {"episode_limit": 50}, {"env_args": {"pause": 1e-6}}):
@@ -196,4 +197,4 @@ def test_a_label_stays_text():
     comparison = alisp_py.compare(dict.fromkeys(labels, "walk"), steps=50, seeds=1, folder="out")
     assert [row["program"] for row in rows_of("out/summary.csv")] == ["'=1+1", labels[1]]
     comparison.plot("plot.svg")
-    assert f"<!-- {labels[1]}, alispq -->" in Path("plot.svg").read_text().replace("&quot;", '"')
+    assert f"<!-- {labels[1]}, model-based -->" in Path("plot.svg").read_text().replace("&quot;", '"')

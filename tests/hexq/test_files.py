@@ -90,7 +90,7 @@ def test_a_crash_of_the_environment_is_an_error_and_saves_what_was_found(alisp):
 def test_an_unfinished_discovery_replaces_nothing(alisp):
     Path("world.alisp").write_text('(environment "factored_worlds.py:interrupted" :step 50)')
     Path("found.alisp").write_text("finished")
-    _, found = alisp("discover", "world.alisp", "-o", "found.alisp")
+    _, found = alisp("discover", "world.alisp", "-o", "found.alisp", "--force")
     assert (found["program"], found["policy"]) == ("found.partial.alisp", "found.partial.policy")
     assert Path("found.alisp").read_text() == "finished" and alisp_py.Policy.load(found["policy"]).steps == 49
     with pytest.raises(KeyboardInterrupt):  # from Python it is kept only on request, so that a loop of runs stops
@@ -106,7 +106,7 @@ def test_an_unfinished_discovery_replaces_nothing(alisp):
         (f"{CHUTE} (defstate)", [], "1 to 64 variables"),
         (f"{CHUTE} (discount 0.9)", ["--method", "paper"], "no discount"),
         (CHUTE, ["-o", "world.alisp"], "the program itself"),
-        ('(include "inner")', ["-o", "inner.alisp"], "includes it"),
+        ('(include "inner")', ["-o", "inner.alisp", "--force"], "includes it"),
         (CHUTE, ["-o", "found.policy"], "NAME.alisp"),
         (CHUTE, ["-o", "missing/found.alisp"], "folder does not exist"),
     ],

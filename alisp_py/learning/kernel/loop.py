@@ -134,6 +134,7 @@ def _arrive(core: Core, state: int, reward: float, ending: int) -> None:
     cursor.steps += 1
     cursor.episode_steps += 1
     cursor.state, cursor.reward, cursor.rewarded = state, reward, cursor.rewarded or reward != 0
+    _total_episode(core, reward, ending)
     if cursor.seeks_novelty and not _only_explores(cursor):
         _share_steps(core)
     if ending == TERMINATED:
@@ -145,6 +146,16 @@ def _arrive(core: Core, state: int, reward: float, ending: int) -> None:
     cursor.truncations += cursor.truncated
     if cursor.reconsiders:
         _start_at_root(core, state)
+
+
+@compiled
+def _total_episode(core: Core, reward: float, ending: int) -> None:
+    cursor = core.cursor[0]
+    cursor.episode_reward = reward + (cursor.episode_reward if cursor.episode_steps > 1 else 0.0)
+    if ending or cursor.episode_steps >= cursor.episode_limit:
+        cursor.ended_episodes += 1
+        cursor.ended_steps += cursor.episode_steps
+        cursor.ended_reward += cursor.episode_reward
 
 
 @compiled

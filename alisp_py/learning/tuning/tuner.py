@@ -15,6 +15,7 @@ from alisp_py.joint.fingerprint import Fingerprint
 from alisp_py.joint.policy import Policy
 from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.task import Task, exclusive
+from alisp_py.joint.transfer import Transfer
 from alisp_py.learning.episodes import Episode
 from alisp_py.learning.evaluation import Evaluation
 from alisp_py.learning.learner import (
@@ -53,7 +54,7 @@ class Tuner:
         *,
         seed: int | None = None,
         resume: Policy | None = None,
-        transfer: Sequence[tuple[Policy, str]] = (),
+        transfer: Sequence[tuple[Policy, str | None]] = (),
         freeze: bool = False,
     ) -> None:
         self.task, self.settings, self._trials = task, settings, Trials(task)
@@ -73,6 +74,7 @@ class Tuner:
         self._search = None if self._combinations else Search(self._space, seed)
         self._scored: list[Candidate] = []
         self._played: Played = {}  # of the generation under way
+        self.transfers: list[Transfer] = []
         self._centre = self._best = self._first_candidate(resume, transfer, freeze)
         self._best_score, self._confirmed_at = -math.inf, 0
         self._learner: Learner | None = None  # of the choices, once the constants are settled
@@ -224,7 +226,7 @@ class Tuner:
         return Learner(task, self.settings, seed=self._scorer.seed, resume=policy)
 
     def _first_candidate(
-        self, resume: Policy | None, transfer: Sequence[tuple[Policy, str]], freeze: bool
+        self, resume: Policy | None, transfer: Sequence[tuple[Policy, str | None]], freeze: bool
     ) -> Candidate:
         task = self.task.with_constants(resume.constants) if resume else self.task
         constants: Constants = {label: task.constants[label] for label in self._space.domains}
@@ -232,6 +234,7 @@ class Tuner:
             options: dict[str, Any] = {"resume": resume, "transfer": transfer, "freeze": freeze}
             learner = Learner(task, self.settings, seed=self._scorer.seed, **options)
             self.settings = self._scorer.settings = learner.settings  # it may have picked networks
+            self.transfers = learner.transfers
             return Candidate(constants, learner.policy)
         if resume:
             resume.fingerprint.require_fit(Fingerprint.of(task, Scheme()), to_learn=True)
