@@ -10,6 +10,7 @@ from __future__ import annotations
 import sys
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import starmap
 from typing import Any, NamedTuple
 
 from alisp_py.diagnostics import ALispError, Span
@@ -34,9 +35,11 @@ from alisp_py.language.machine import (
     too_deep,
 )
 from alisp_py.language.runtime import Probe, Runtime, trace_line, visible
-from alisp_py.syntax.data import Value, brief
+from alisp_py.syntax.data import Cons, Value, brief
 
 REMEMBERED = 2_000  # menus of snapshots; forgetting them keeps the memory flat
+REMEMBERED_FOR_TEAMS = 20_000  # all their states are snapshots, even those that come again
+SMALL_LIST = 4  # elements
 
 Picks = tuple[tuple[Choice, int], ...]  # the choices on the way to an option, each with the index that was picked
 
@@ -133,7 +136,7 @@ class Menus:
         while type(found) is _Fork:
             found = found.branches.get(self.states.read(found.probe, state))
         if type(found) is not Menu:
-            if self._built > REMEMBERED:
+            if self._built > (REMEMBERED_FOR_TEAMS if self.task.threaded else REMEMBERED):
                 self.forget()
             with self.reading(state, frame):
                 found = self._remembered(frame, opening)
@@ -230,7 +233,7 @@ class Menus:
         outer, self._reads = self._reads, {}
         menu = self._build(frame, opening)
         self._built += is_snapshot
-        if not (is_snapshot and any(map(self.states.varies, self._reads))):
+        if not (is_snapshot and any(starmap(self._seldom_repeats, self._reads.items()))):
             branches: dict[Any, _Fork | Menu] = trees
             key: Any = frame
             for probe, value in self._reads.items():
@@ -241,6 +244,10 @@ class Menus:
         if outer:
             self._reads = outer | self._reads
         return menu
+
+    def _seldom_repeats(self, probe: Probe, value: Value) -> bool:
+        """A few integers, such as a cell, come again even where whole observations never do."""
+        return self.states.varies(probe) and not _is_small(value)
 
     def forget(self) -> None:
         """Whoever stands on a frame or a menu still holds it. Only the sharing of equal ones is lost."""
@@ -335,6 +342,14 @@ class Menus:
                 raise error.at(stop.end.span, [trace_line(stop.end.function, stop.end.span)]) from None
             step = self._steps[stop, callee, picks] = Step(stop, action, callee, picks)
         return step
+
+
+def _is_small(value: Value) -> bool:
+    for _ in range(SMALL_LIST):
+        if type(value) is not Cons or isinstance(value.car, float | Cons):
+            break
+        value = value.cdr
+    return not isinstance(value, float | Cons)
 
 
 def _passed(stop: Stop, gate: int, gates: list[int], seen: set[tuple[Stop | None, int]]) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import count
 
 from alisp_py.diagnostics import ALispError
@@ -161,7 +161,7 @@ class States:
             return self.runtime.sense(probe)
         if type(state) is Snapshot:
             if probe not in state.features:
-                state.features[probe] = self._sense(probe, state.observation)
+                state.features[probe] = self._sense(probe, state.observation, state)
             return state.features[probe]
         known = self._cache[probe]
         if state not in known:
@@ -191,9 +191,11 @@ class States:
         self.require_discrete()
         return bool(not self.declared or self._raw_reads or self.environment.model)
 
-    def _sense(self, probe: Probe, observation: Observation) -> Value:
+    def _sense(self, probe: Probe, observation: Observation, snapshot: Snapshot | None = None) -> Value:
+        """With a snapshot, a feature that others are built on is computed only once."""
         runtime = self.runtime
-        reader, runtime.read, runtime.observation = runtime.read, runtime.sense, observation
+        reader, runtime.observation = runtime.read, observation
+        runtime.read = runtime.sense if snapshot is None else partial(self.read, state=snapshot)
         if reader == runtime.sense:
             runtime.deadline = 0.0
         try:
