@@ -15,3 +15,4 @@ ENTRY_POINTS = {
 for _id, _entry_point in ENTRY_POINTS.items():
     gymnasium.register(_id, f"{__name__}.{_entry_point}")
 gymnasium.register("alisp/Gathering-v0", f"{__name__}.gathering:Gathering", max_episode_steps=200)
+gymnasium.register("alisp/ContinuousTaxi-v0", f"{__name__}.continuous_taxi:ContinuousTaxi", max_episode_steps=200)

@@ -1,0 +1,77 @@
+"""What a step costs above the environment's own, in time and in memory, when every observation is new.
+
+python benchmarks/floats.py
+"""
+
+from __future__ import annotations
+
+import time
+import tracemalloc
+from collections.abc import Callable
+from statistics import median
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+import alisp_py
+
+ROUNDS, EPISODES, LENGTH = 9, 10, 500
+PROGRAMS = {
+    "a choice": "(action (list (choose push '(-1.0 0.0 1.0))))",
+    "a test of a float": "(action (if (< (second (obs)) 0) '(-1.0) '(1.0)))",
+    "a computed action": "(action (list (- (* 2 (first (obs))) (second (obs)))))",
+    "a counter": "(loop for clock from 0 do (action (list (sin (+ clock (first (obs)))))))",
+    "a choice of computed actions": "(action (list (* (choose gain '(1 2 3)) (first (obs)))))",
+    "floats in an annotation": "((action (list (choose push '(-1.0 0.0 1.0)))) :depends-on '((first (obs))))",
+}
+
+
+class Noise(gymnasium.Env[Any, Any]):
+    """Its step takes almost no time, so the difference is measured well."""
+
+    observation_space, action_space = gymnasium.spaces.Box(-np.inf, np.inf, (4,)), gymnasium.spaces.Box(-1, 1, (1,))
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict]:
+        super().reset(seed=seed)
+        self.observations = iter(self.np_random.standard_normal((LENGTH + 1, 4), np.float32))
+        return next(self.observations), {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict]:
+        return next(self.observations), 0.0, False, False, {}
+
+
+def bare(episodes: int) -> None:
+    environment = Noise()
+    for _ in range(episodes):
+        environment.reset()
+        for _ in range(LENGTH):
+            environment.step(np.array([0.0], np.float32))
+
+
+def microseconds(play: Callable[[int], object]) -> float:
+    began = time.process_time()
+    play(EPISODES)
+    return (time.process_time() - began) / (EPISODES * LENGTH) * 1e6
+
+
+def bytes_kept(play: Callable[[int], object]) -> float:
+    """By how much the peak grows, for each step of a second, longer run."""
+    tracemalloc.start()
+    play(EPISODES)
+    before = tracemalloc.get_traced_memory()[1]
+    play(3 * EPISODES)
+    after = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return (after - before) / (3 * EPISODES * LENGTH)
+
+
+def main() -> None:
+    for name, body in PROGRAMS.items():
+        play = alisp_py.loads(f"(defun root () {body})", env=Noise, episode_limit=LENGTH).agent().play
+        above = median(microseconds(play) - microseconds(bare) for _ in range(ROUNDS))
+        print(f"{name:<32}{above:6.1f} µs above the bare step {bytes_kept(play):6.0f} bytes kept a step", flush=True)
+
+
+if __name__ == "__main__":
+    main()
