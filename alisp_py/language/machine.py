@@ -207,7 +207,7 @@ class Machine:
         if pending is None:
             if isinstance(value, Unwind):
                 raise ALispError("`return-from` names a block that has already ended", self.root.span)
-            return self._start(globals_)
+            return self._start(globals_) if globals_ else self.first
         if isinstance(pending.site, Spawn):
             point = self.routine(pending.site.function).thread_points[_FINISHING]
             return Frame(point, (pending.site.finish.index,), (int,), self._freeze((), globals_, [])[1], None)

@@ -15,7 +15,7 @@ from alisp_py.language.compilation.ir import Function, Whole
 from alisp_py.language.library.primitives import PRIMITIVES
 from alisp_py.language.values import Closure
 from alisp_py.process_settings import MAX_CALL_DEPTH, deep_recursion, seldom_collecting
-from alisp_py.syntax.data import Symbol, T, Value, brief, elements, lisp_list
+from alisp_py.syntax.data import Cons, Symbol, T, Value, brief, elements, lisp_list
 
 MAX_SECONDS = 4  # of computing, between two actions
 TICKS_BETWEEN_CLOCK_READS = 64
@@ -60,7 +60,12 @@ def deep_stack(function: Callable[P, R]) -> Callable[P, R]:
 
 
 def observed(observation: Any) -> Value:
-    return lisp_list(map(observed, observation)) if type(observation) is tuple else observation
+    if type(observation) is not tuple:
+        return observation
+    value = None
+    for part in reversed(observation):
+        value = Cons(observed(part) if type(part) is tuple else part, value)
+    return value
 
 
 def visible(span: Span | None) -> Span | None:

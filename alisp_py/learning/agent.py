@@ -140,6 +140,7 @@ class Agent:
         """`environment` may be a twin of the program's own, such as one that renders. `seeds` has one an episode."""
         environment = environment or self.task.environment
         self.reset()
+        self._run.traced = watch is not None
         played = [
             play(
                 self._run, environment, watch and partial(self._show, watch, episode), seeds[episode] if seeds else None

@@ -6,6 +6,7 @@ from typing import Any
 
 from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.task import Task
+from alisp_py.learning.direct_run import DirectRun
 from alisp_py.learning.dynamics import Dynamics
 from alisp_py.learning.graph import Graph
 from alisp_py.learning.neural.graph import NeuralGraph
@@ -39,5 +40,7 @@ def new_run(graph: Graph, seed: int | list[int], dynamics: Dynamics, **settings:
     if isinstance(graph, NeuralGraph):
         return (NeuralTeamRun if graph.task.threaded else NeuralRun)(graph, seed, dynamics, **settings)
     if isinstance(graph, OutlineGraph):
-        return (TeamRun if graph.task.threaded else OutlineRun)(graph, seed, dynamics, **settings)
+        decides = graph.stores or graph.task.linked.choices
+        kind = TeamRun if graph.task.threaded else OutlineRun if decides else DirectRun
+        return kind(graph, seed, dynamics, **settings)
     return Run(graph, seed, dynamics, **settings)

@@ -42,6 +42,8 @@ from alisp_py.learning.kernel.loop import MAX_DISCOUNT
 class Run:
     """`settings` are fields of the cursor. Without any, the run is greedy and learns nothing."""
 
+    traced = False  # someone reads the kernel's stack after each step
+
     def __init__(self, graph: Graph, seed: int | list[int], dynamics: Dynamics, **settings: Any) -> None:
         self.graph = graph
         self.task = graph.task
