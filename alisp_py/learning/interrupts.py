@@ -12,13 +12,15 @@ from contextlib import contextmanager
 from types import FrameType
 
 from alisp_py.environments.boundary import Environment
-from alisp_py.learning.evaluation import Evaluator
+from alisp_py.learning.model_selection import Selection
 
 SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 GRACE_SECONDS = 0.5  # to reach the next check, from where a run can be resumed as if it had never stopped
 RETRY_SECONDS = 0.02
 # An exception is as harmless in these as a fault of the environment, and they are where the time goes.
-INTERRUPTIBLE = {each.__code__ for each in (Environment.step, Environment.reset, Evaluator.play, Evaluator.exactly)}
+INTERRUPTIBLE = {
+    each.__code__ for each in (Environment.step, Environment.reset, Selection.evaluate, Selection.conclude)
+}
 
 
 @contextmanager

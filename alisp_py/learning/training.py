@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -81,8 +82,9 @@ class Training:
 
     def __repr__(self) -> str:
         earlier = "" if self.best_at is None else f"; the best policy was that after {self.best_at:,}"
+        figures = "mean return  unknown, as evaluation was cut short" if math.isnan(self.value) else self.evaluation
         return (
-            f"{self.evaluation}\n"
+            f"{figures}\n"
             f"learner      {self.learner}{', interrupted' if self.interrupted else ''}\n"
             f"steps        {self.steps:,} in {self.seconds:.2f} s{earlier}\n"
             f"parameters   {self.parameters:,}{constants_text(self.constants)}{self._transfers_and_files()}"
