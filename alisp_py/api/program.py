@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
@@ -40,6 +40,8 @@ if TYPE_CHECKING:
     from alisp_py.learning.learner import Learner
     from alisp_py.learning.training import Progress, Training
     from alisp_py.learning.tuning.tuner import Tuner
+    from alisp_py.reports.choice_map import ChoiceMap
+    from alisp_py.reports.choice_trace import ChoiceTrace
 
 PathLike: TypeAlias = str | os.PathLike[str]
 TransferSource: TypeAlias = Policy | PathLike | tuple[Policy | PathLike, str | None]
@@ -263,8 +265,32 @@ class Program:
         where: values of features, live locals and globals. A string is read as Lisp.
         """
         from alisp_py.exact.explain.explain import explain
+        from alisp_py.reports.policy_values import PolicyValues
 
-        return explain(self.task, label, where or {}, None if policy is None else as_policy(policy))
+        if policy is None:
+            return explain(self.task, label, where or {})
+        return PolicyValues(self.task, as_policy(policy), label, where or {}).explanation()
+
+    @exclusive
+    def choice_map(
+        self,
+        label: str,
+        *,
+        over: Sequence[str] = (),
+        where: Mapping[str, Any] | None = None,
+        policy: Policy | PathLike | None = None,
+    ) -> ChoiceMap:
+        """A choice's best option and its value over two variables, with the options of `explain`. `save` draws it."""
+        from alisp_py.reports.choice_map import choice_map
+
+        return choice_map(self.task, label, over, where or {}, None if policy is None else as_policy(policy))
+
+    @exclusive
+    def choice_trace(self, policy: Policy | PathLike, *, hierarchical_greedy: bool = False) -> ChoiceTrace:
+        """For the `watch` of `run`: given each moment in turn, it tells the choices made and their options' values."""
+        from alisp_py.reports.choice_trace import ChoiceTrace
+
+        return ChoiceTrace(self.task, as_policy(policy), hierarchical_greedy=hierarchical_greedy)
 
     @exclusive
     def check(self, **options: int) -> Safety:

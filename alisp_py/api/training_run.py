@@ -18,6 +18,7 @@ from alisp_py.joint.transfer import Transfer
 from alisp_py.learning.evaluation import Evaluation
 from alisp_py.learning.interrupts import deferred_interrupt
 from alisp_py.learning.training import Progress, Training
+from alisp_py.reports.review import reviewed
 
 if TYPE_CHECKING:
     from alisp_py.api.training_log import TrainingLog
@@ -69,7 +70,7 @@ class TrainingRun:
             training = self._trainee.learn(steps, callback=watch, evaluate_every=evaluate_every)
             with deferred_interrupt(time_limit=math.inf):
                 saved = self._checkpoints.save_finished(training.policy) if self._checkpoints else None
-            return self._completed(training, saved)
+            return self._completed(reviewed(self._trainee.task, training), saved)
         except KeyboardInterrupt:
             saved, notes = self._save_unfinished()
             return self._completed(self._last_report(), saved, *notes)

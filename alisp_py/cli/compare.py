@@ -63,8 +63,8 @@ def command(
 ) -> Report:
     """Train programs with several learners and seeds, and plot the curves. With -o, it resumes where it stopped."""
     from alisp_py.api.workers import require_job_count
-    from alisp_py.experiments.plots import FORMATS
     from alisp_py.learning.settings import LEARNERS, Settings
+    from alisp_py.pictures import FORMATS
 
     # An option takes one word, so the further names of `--learner a b` arrive among the programs.
     strays = [name for name in programs if learner and suggest(name, LEARNERS) and not _is_program(name)]

@@ -44,7 +44,7 @@ def command(
 ) -> Report:
     """Find a world's hierarchy with HEXQ, and write it as a program. Try: alisp discover worlds/taxi"""
     import hexq_compiler
-    from alisp_py.experiments import plots
+    from alisp_py import pictures
 
     if level_steps and method is not Method.PAPER:
         raise typer.BadParameter("it needs --method paper", param_hint="--level-steps")
@@ -52,7 +52,7 @@ def command(
     outputs.require(output, output and hexq_compiler.policy_path(output), pictures=(plot,))
     world.extended_text("", output)  # refuses to replace a file that the world includes
     if plot:
-        plots.require_plottable(plot)
+        pictures.require_plottable(plot)
     with progress_bar("exploring", steps) as show:
         found = hexq_compiler.discover(
             world,
@@ -71,7 +71,7 @@ def command(
     policy = output and found.save(output)
     outputs.sign(output, policy)
     if plot:
-        with plots.picture(plot) as figure:
+        with pictures.picture(plot) as figure:
             found.figure(figure)
     lines = written(program=output, policy=policy, plot=plot) + ([] if output else ["", found.text.rstrip()])
     paths = {"program": output and str(output), "policy": policy and str(policy)}

@@ -10,16 +10,23 @@ from rich.text import Text
 
 from alisp_py.api.animation import Camera
 from alisp_py.environments.boundary import Environment
+from alisp_py.joint.following import greedy_for
+from alisp_py.joint.greedy import Greedy
+from alisp_py.joint.menus import Menus
+from alisp_py.joint.policy import Policy
+from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.stepper import Rollout, Stepper
+from alisp_py.joint.task import Task
 from alisp_py.language.machine import Choosing
-from alisp_py.learning.agent import Advice, Agent, Episodes
+from alisp_py.learning.agent import Episodes
 
 
 def play_interactively(
-    agent: Agent, environment: Environment, episodes: int, seed: int, *, advises: bool, camera: Camera | None
+    task: Task, policy: Policy | None, environment: Environment, episodes: int, seed: int, camera: Camera | None
 ) -> Episodes:
     """An episode that the person leaves counts as cut short."""
-    stepper = Stepper(agent.graph.source)
+    greedy = policy and greedy_for(task, policy)
+    stepper = Stepper(greedy.menus if greedy else Menus(task, Scheme()))
     rollouts: list[Rollout] = []
     with suppress(EOFError):
         for number in range(episodes):
@@ -31,13 +38,7 @@ def play_interactively(
                 elif len(allowed := rollout.allowed()) == 1:
                     rollout.choose(allowed[0])
                 else:
-                    rollout.choose(
-                        _ask(
-                            rollout,
-                            {each: _advice(agent, rollout, each) if advises else None for each in allowed},
-                            camera,
-                        )
-                    )
+                    rollout.choose(_ask(rollout, allowed, greedy, camera))
             print(f"\nepisode {number + 1} is over, with the return {rollout.total:g}\n")
     return Episodes(
         [rollout.total for rollout in rollouts],
@@ -46,14 +47,12 @@ def play_interactively(
     )
 
 
-def _advice(agent: Agent, rollout: Rollout, option: int) -> Advice:
-    stack, choosing = rollout.position.stack, rollout.position.stop
-    assert isinstance(choosing, Choosing)
-    return agent.advice(stack, choosing, option, rollout.position.state)
-
-
-def _ask(rollout: Rollout, options: dict[int, Advice | None], camera: Camera | None) -> int:
-    position, advice = rollout.position, {index: each for index, each in options.items() if each}
+def _ask(rollout: Rollout, allowed: list[int], greedy: Greedy | None, camera: Camera | None) -> int:
+    position = rollout.position
+    assert isinstance(position.stop, Choosing)
+    worths = greedy.choice(position.stack, position.stop, position.state) if greedy else []
+    options = {index: worths[index] if worths else None for index in allowed}
+    advice = {index: each for index, each in options.items() if each}
     suggested = max(advice, key=lambda index: advice[index].rank) if advice else next(iter(options))
     print(f"\nstep {rollout.steps}, return {rollout.total:g}: {rollout.task.states.describe(rollout.position.state)}")
     if camera:

@@ -34,13 +34,16 @@ def command(
         bool, typer.Option("--hierarchical-greedy", help="Decide every step from root.")
     ] = False,
     interactive: Annotated[bool, typer.Option("--interactive", help="You choose, and the policy advises.")] = False,
-    trace: Annotated[bool, _watching_option("--trace", "List each decision with its three values.")] = False,
+    trace: Annotated[
+        bool, _watching_option("--trace", "List each decision, and each choice with its options' values.")
+    ] = False,
     render: Annotated[bool, _watching_option("--render", "Animate in the terminal, with the call stack.")] = False,
     gif: Annotated[Path | None, _watching_option("--gif", "Save an animation.", metavar="FILE")] = None,
     fps: Annotated[int | None, count_option(least=1, rich_help_panel="Watching", help="Frames a second.")] = None,
 ) -> Report:
     """Play episodes in the real environment."""
     from alisp_py.api.animation import MAX_FRAMES, Camera, Film
+    from alisp_py.api.program import as_policy
     from alisp_py.cli.trace import Trace, animation
 
     if interactive and (trace or gif or hierarchical_greedy):
@@ -54,17 +57,17 @@ def command(
     Outputs("run", program).require(pictures=(gif,))
     if gif:
         os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # or pygame looks for a screen, and complains without one
-    agent = program.agent(policy, seed=seed, hierarchical_greedy=hierarchical_greedy)
+    followed = policy and as_policy(policy)
+    agent = program.agent(followed, seed=seed, hierarchical_greedy=hierarchical_greedy)
+    choices = program.choice_trace(followed, hierarchical_greedy=hierarchical_greedy) if followed and trace else None
     camera = Camera(program.environment, "ansi" if render else "rgb_array", fps) if render or gif else None
-    film, tracer = Film(camera) if camera and gif else None, Trace() if trace else None
+    film, tracer = Film(camera) if camera and gif else None, Trace(choices) if trace else None
     with ExitStack() as open_things:
         environment = open_things.enter_context(closing(camera.environment)) if camera else program.environment
         if interactive:
             from alisp_py.cli.interactive import play_interactively
 
-            return Report.of(
-                play_interactively(agent, environment, episodes, seed, advises=bool(policy), camera=camera)
-            )
+            return Report.of(play_interactively(program.task, followed, environment, episodes, seed, camera))
         watchers: list[Callable[[Moment], None]] = [each.watch for each in (tracer, film) if each]
         if camera and render:
             watchers.append(open_things.enter_context(animation(camera)))

@@ -16,24 +16,32 @@ from alisp_py.api.animation import Camera, Caption
 
 if TYPE_CHECKING:
     from alisp_py.learning.agent import Moment
+    from alisp_py.reports.choice_trace import ChoiceMade
 
-CAPTION_WIDTH = 48
+CAPTION_WIDTH, CHOICE_WIDTH = 48, 110
 _ESCAPES = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
 
 class Trace:
-    """Prints each decision as it is taken, indented under the calls that it is within. For JSON it keeps them."""
+    """Prints each decision as it is taken, indented under the calls that it is within, and then the step's choices.
 
-    def __init__(self) -> None:
+    For JSON it keeps them.
+    """
+
+    def __init__(self, choices: Callable[[Moment], list[ChoiceMade]] | None) -> None:
+        self._choices = choices
         self.steps: list[dict[str, Any]] = []
         self._prints = sys.stdout is not sys.stderr  # under --json, they are one
         self._width = len("state")
 
     def watch(self, moment: Moment) -> None:
+        choices = self._choices(moment) if self._choices else []
         if self._prints:
-            print("\n".join(self._lines(moment)))
+            print("\n".join([*self._lines(moment), *map(_choice_lines, choices)]))
         elif moment.stack:
-            self.steps.append(moment._asdict() | {"stack": [decision._asdict() for decision in moment.stack]})
+            step = {name: getattr(moment, name) for name in ("episode", "step", "state", "total")}
+            stack = [decision._asdict() for decision in moment.stack]
+            self.steps.append(step | {"stack": stack, "choices": [each.to_json() for each in choices]})
 
     def _lines(self, moment: Moment) -> Iterator[str]:
         if not moment.stack:
@@ -50,6 +58,19 @@ class Trace:
                 values = f"{each.reward:z8.2f} {each.completion:z10.2f} {each.external:z8.2f}"
                 yield f"{where}{values}  {'│ ' * depth}{f'{each.choice}: ' if each.choice else ''}{each.form}"
                 where = " " * len(where)
+
+
+def _choice_lines(choice: ChoiceMade) -> str:
+    """A star marks the option that was taken."""
+    lines = [f"      {choice.label}:"]
+    for index, option in enumerate(choice.options):
+        text = (
+            f"  {'*' if index == choice.taken else ''}{option.form} {'-' if option.q is None else f'{option.q:z.2f}'}"
+        )
+        if index and len(lines[-1] + text) > CHOICE_WIDTH:
+            lines.append(" " * (len(choice.label) + 7))
+        lines[-1] += text
+    return "\n".join(lines)
 
 
 @contextmanager

@@ -71,8 +71,9 @@ def command(
     outputs.require(output, pictures=(plot,), resumed=resume)
     if plot:
         from alisp_py.experiments import plots
+        from alisp_py.pictures import require_plottable
 
-        plots.require_plottable(plot)
+        require_plottable(plot)
     with progress_bar("training", steps) as show:
 
         def watch(progress: "Progress") -> None:

@@ -16,7 +16,7 @@ from alisp_py.completion.search import Search
 from alisp_py.completion.settings import SETTINGS
 from alisp_py.completion.simulation import FAILURE, Estimate
 from alisp_py.diagnostics import ALispError, Diagnostic, Source, whole_number
-from alisp_py.joint.following import greedy_for
+from alisp_py.joint.following import greedy_for, require_choices
 from alisp_py.joint.policy import Policy
 from alisp_py.joint.task import Task
 from alisp_py.language.runtime import deep_stack
@@ -81,8 +81,7 @@ def complete(
     """`settings` are the top-level forms that say what was given from outside; None where no form can."""
     began = time.perf_counter()
     most = None if max_rules is None else whole_number("the number of rules", max_rules, 0)
-    if policy.scheme.flat:
-        raise ALispError(f"this policy was made by {policy.origin}, which sets the program and its choices aside")
+    require_choices(policy)
     judge = Judge(greedy_for(task, policy), whole_number("the seed", seed, 0))
     task = judge.task
     rewriter = Rewriter(task, {label: samples.terms for label, samples in judge.samples.items()})

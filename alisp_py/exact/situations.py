@@ -62,8 +62,12 @@ def features_in(task: Task, state: int) -> dict[str, Value]:
 
 
 def callers(pending: Pending | None) -> list[str]:
-    """Innermost first."""
-    sites = [each.site for each in pending.stack()] if pending else []
+    """Those that a frame knows of, innermost first."""
+    return caller_texts(pending.stack() if pending else ())
+
+
+def caller_texts(stack: Iterable[Pending]) -> list[str]:
+    sites = [each.site for each in stack]
     return [f"{site.function} (line {site.span.line})" if visible(site.span) else str(site.function) for site in sites]
 
 

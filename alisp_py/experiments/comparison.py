@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 from alisp_py.atomic_write import make_folder, write_whole
 from alisp_py.diagnostics import ALispError, Diagnostic
 from alisp_py.experiments.curves import Band, steps_to_stay_near
-from alisp_py.experiments.plots import require_plottable, save_curves
+from alisp_py.experiments.plots import save_curves
 from alisp_py.experiments.tables import Table, shown
+from alisp_py.pictures import require_plottable
 
 CURVES, SUMMARY, PLOT = "curves.csv", "summary.csv", "curves.png"
 HEADER = "program", "learner", "runs", "mean return", "value", "95% interval", "optimum", "steps to near", "parameters"

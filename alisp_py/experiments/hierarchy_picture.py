@@ -12,7 +12,7 @@ import numpy as np
 
 from alisp_py.api.hierarchy import Hierarchy
 from alisp_py.diagnostics import import_extra
-from alisp_py.experiments.plots import picture
+from alisp_py.pictures import picture
 
 CHARACTER_WIDTH, LINE_HEIGHT, GAP, LAYER_HEIGHT, HEAD = 0.085, 0.14, 0.45, 0.85, 0.07  # inches
 LARGEST_SIDE = 60

@@ -2,50 +2,24 @@
 
 from __future__ import annotations
 
-import io
 import math
 import os
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from itertools import count, cycle, product
-from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from alisp_py.atomic_write import require_writable, write_whole
-from alisp_py.diagnostics import ALispError, import_extra
 from alisp_py.experiments.curves import Band, Curve
+from alisp_py.pictures import COLOURS, picture
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
-FORMATS = (".png", ".svg", ".pdf")
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222")  # Okabe and Ito's
 DASHES = ("-", "-.", (0, (4, 1)))
 LINEAR_RANGE = 10  # values that span more than so many times the best one get a compressed axis
 TICKS = 8
-STYLE = {
-    "text.parse_math": False,  # a dollar sign in a file's name is a dollar sign
-    "text.usetex": False,
-    "axes.axisbelow": True,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.titlelocation": "left",
-    "grid.color": "#e8e8e8",
-    "legend.frameon": False,
-    "savefig.dpi": 130,
-}
-
-
-def require_plottable(path: str | os.PathLike[str]) -> None:
-    """Finds a wrong file type, a missing extra or an unwritable place before a long run, rather than after it."""
-    _format_of(path)
-    import_extra("matplotlib", "plot")
-    require_writable(path)
 
 
 def save_curves(
@@ -64,18 +38,6 @@ def save_curves(
         bands = {label: Band.of(runs) for label, runs in curves.items()}
         draw_bands(axes, bands, optima)
         fit_values(axes, np.concatenate([*(band.mean for band in bands.values()), list(optima.values())]))
-
-
-@contextmanager
-def picture(path: str | os.PathLike[str], width: float = 7.5, height: float = 4.8) -> Iterator[Figure]:
-    """A figure to draw on, which is then saved. It opens no window and leaves pyplot's state alone."""
-    kind, content = _format_of(path), io.BytesIO()
-    with import_extra("matplotlib", "plot").rc_context(STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = import_extra("matplotlib.figure", "plot").Figure((width, height), layout="constrained")
-        yield figure
-        figure.savefig(content, format=kind, bbox_inches="tight")
-    write_whole(path, content.getvalue())
 
 
 def draw_bands(axes: Axes, bands: Mapping[str, Band], levels: Mapping[str, float]) -> None:
@@ -132,10 +94,3 @@ def _roundest(low: float, high: float) -> float:
     powers = count(math.ceil(math.log10(max(-low, high))), -1)
     units = (digit * 10.0**power for power in powers for digit in (5, 2, 1))
     return next(nearest for unit in units if low <= (nearest := round((low + high) / 2 / unit) * unit) <= high)
-
-
-def _format_of(path: str | os.PathLike[str]) -> str:
-    suffix = Path(path).suffix.lower()
-    if suffix not in FORMATS:
-        raise ALispError(f"cannot save a plot as {path}: its name must end in {', '.join(FORMATS)}")
-    return suffix[1:]

@@ -177,7 +177,8 @@ class Objects:
 
     def _generated(self, function: FunctionType) -> str:
         """The code generator's text, inside a function that is given the objects that it names."""
-        text = function.__globals__[ORIGIN].text
+        lines = function.__globals__[ORIGIN].text.splitlines()
+        text = "\n".join(line for line in lines if not line.endswith(codegen.NOTE))
         used = set(re.findall(r"\w+", text)) - {"run"}
         given = {name: value for name, value in function.__globals__.items() if name in used}
         self.definitions.attributes.update(re.findall(r"\.(\w+)", text))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from alisp_py.diagnostics import ALispError
 from alisp_py.joint.fingerprint import Fingerprint
 from alisp_py.joint.greedy import Greedy, Tables
 from alisp_py.joint.keys import Keys
@@ -20,3 +21,8 @@ def greedy_for(task: Task, policy: Policy) -> Greedy:
         return Greedy(menus, Networks(menus, policy.networks))
     rows = {name: dict(zip(table.rows, table.values.tolist(), strict=True)) for name, table in policy.tables.items()}
     return Greedy(menus, Tables(Keys(menus), rows))
+
+
+def require_choices(policy: Policy) -> None:
+    if policy.scheme.flat:
+        raise ALispError(f"this policy was made by {policy.origin}, which sets the program and its choices aside")

@@ -16,7 +16,7 @@ from alisp_py.joint.policy import Policy
 from alisp_py.joint.schemes import COMPLETION, Scheme
 from alisp_py.joint.task import Task, exclusive
 from alisp_py.language.greedy_execution import require_reconsiderable
-from alisp_py.language.machine import Acting, Choosing, Pending
+from alisp_py.language.machine import Acting
 from alisp_py.language.runtime import deep_stack
 from alisp_py.learning.dynamics import Dynamics
 from alisp_py.learning.episodes import Episode, play
@@ -40,16 +40,6 @@ class Decision(NamedTuple):
     external: float
 
 
-class Advice(NamedTuple):
-    """What an option of a choice is worth. The policy takes the one of the highest `rank`."""
-
-    rank: float
-    q: float
-    reward: float
-    completion: float
-    external: float
-
-
 class Moment(NamedTuple):
     """What a watcher of episodes sees before each step, and after the last."""
 
@@ -58,6 +48,8 @@ class Moment(NamedTuple):
     state: str  # before the step; after the last step it is empty
     stack: list[Decision]  # root first; empty after the last step
     total: float  # the return so far
+    observation: Any = None  # as plain data
+    action: Any = None  # that is about to be taken
 
 
 @dataclass(repr=False)
@@ -143,7 +135,11 @@ class Agent:
         self._run.traced = watch is not None
         played = [
             play(
-                self._run, environment, watch and partial(self._show, watch, episode), seeds[episode] if seeds else None
+                self._run,
+                environment,
+                watch and partial(self._show, watch, episode),
+                seeds[episode] if seeds else None,
+                watch and self._record,
             )
             for episode in range(whole_number("the number of episodes", episodes, 1))
         ]
@@ -170,22 +166,8 @@ class Agent:
         dynamics = new_dynamics(self.graph)
         return Evaluator(self.graph, self._seed, dynamics, reconsiders=self._run.get("reconsiders"))
 
-    @deep_stack
-    def advice(self, stack: Sequence[Pending], choosing: Choosing, index: int, state: int) -> Advice:
-        """The best that one option of a choice leads to, under these callers. It ends any episode under way."""
-        graph, run = self.graph, self._run
-        run.stack["pending"][: len(stack)] = [graph.pending(pending) for pending in stack]
-        run.set(frame=graph.frames((choosing.options[index], False)), depth=len(stack), state=state)
-        run.until_done("look_ahead")
-        self.reset()
-        number, onward = graph.ahead[0]["menu"], graph.source.after_choice(choosing, index, state).options
-        menu, advice = graph.menus[number], []
-        for at, each in enumerate(graph.menu_list[number].options):
-            if each in onward:
-                option = graph.options[menu["first"] + at]
-                values = self._values(option, menu["binding"] + graph.parts * at)
-                advice.append(Advice(float(option["rank"]), float(option["total"]), *values))
-        return max(advice)
+    def _record(self, observation: Any, action: Any) -> None:
+        self._latest = observation, action
 
     def _show(self, watch: Callable[[Moment], object], episode: int, step: int, total: float, over: bool) -> None:
         run = self._run
@@ -194,7 +176,8 @@ class Agent:
         self._stack = [
             self._decision(depth) if is_new[depth] else self._stack[depth]._replace(new=False) for depth in depths
         ]
-        watch(Moment(episode, step, "" if over else self.task.states.describe(run.state), self._stack, total))
+        state, latest = ("", ()) if over else (self.task.states.describe(run.state), self._latest)
+        watch(Moment(episode, step, state, self._stack, total, *latest))
 
     def _decision(self, depth: int) -> Decision:
         graph, level = self.graph, self._run.stack[depth]

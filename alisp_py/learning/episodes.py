@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from alisp_py.environments.boundary import Environment
 from alisp_py.learning.kernel.layout import NEVER, STARTING
@@ -18,15 +18,24 @@ class Episode(NamedTuple):
 
 
 def play(
-    run: Run, environment: Environment, watch: Callable[[int, float, bool], None] | None = None, seed: int | None = None
+    run: Run,
+    environment: Environment,
+    watch: Callable[[int, float, bool], None] | None = None,
+    seed: int | None = None,
+    record: Callable[[Any, Any], None] | None = None,
 ) -> Episode:
-    """One episode. Before each step and after the last, `watch` gets the steps, the return and whether it is over."""
+    """One episode. Before each step and after the last, `watch` gets the steps, the return and whether it is over.
+
+    Just before that, `record` gets the observation and the action that answers it.
+    """
     task = run.task
     total, discounted, weight, steps = 0.0, 0.0, 1.0, 0
     if seed is not None:
         run.reset_seed = seed
-    action = run.act(run.reset(environment))
+    action = run.act(observation := run.reset(environment))
     while True:
+        if record:
+            record(observation, action)
         if watch:
             watch(steps, total, False)
         observation, reward, terminated, truncated = environment.step(action)

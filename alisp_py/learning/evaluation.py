@@ -56,10 +56,14 @@ class Evaluation(NamedTuple):
     def goal_error(self, discount_declared: bool) -> float:
         return (self.standard_error if discount_declared else self.mean_return_error) or 0.0
 
-    def __str__(self) -> str:
+    @property
+    def mean_return_text(self) -> str:
         how = "exact" if self.exact else f"mean of {self.episodes:,} episodes" if self.episodes > 1 else "one episode"
         cut = f", {100 * self.truncated:.3g}% cut short" if self.truncated > 1e-4 else ""
-        lines = [f"mean return  {_figure(self.mean_return, self.mean_return_error)} ({how}{cut})"]
+        return f"{_figure(self.mean_return, self.mean_return_error)} ({how}{cut})"
+
+    def __str__(self) -> str:
+        lines = [f"mean return  {self.mean_return_text}"]
         if _figure(self.value, None) != _figure(self.mean_return, None):
             limit = f"within the limit of {self.within:,} steps" if self.within else "with no time limit"
             lines.append(f"value        {_figure(self.value, self.standard_error)} ({limit})")

@@ -47,6 +47,7 @@ class Training:
     diagnostics: list[Diagnostic] = field(default_factory=list)  # warnings
     reward_seen: bool = True
     best_at: int | None = None  # the steps of an earlier policy, if that was handed back as the better one
+    untrained: Evaluation | None = None  # of a few episodes with random choices, and constants at their first values
     transfers: list[Transfer] = field(default_factory=list)
     saved_in: Path | None = None
     logged_in: Path | None = None
@@ -76,15 +77,17 @@ class Training:
         own = ("learner", "steps", "parameters", "seconds", "curve", "interrupted", "best_at", "constants")
         evaluation = {"mean_return": self.mean_return} | self.evaluation._asdict()
         del evaluation["monotonous"]
+        evaluation["untrained_mean_return"] = self.untrained and self.untrained.mean_return
         files = {"policy": self.saved_in and str(self.saved_in), "log": self.logged_in and str(self.logged_in)}
         more = {"total_steps": self.policy.steps, "transfers": [each.to_json() for each in self.transfers], **files}
         return evaluation | {name: getattr(self, name) for name in own} | more
 
     def __repr__(self) -> str:
+        untrained = f"untrained    {self.untrained.mean_return_text}\n" if self.untrained else ""
         earlier = "" if self.best_at is None else f"; the best policy was that after {self.best_at:,}"
         figures = "mean return  unknown, as evaluation was cut short" if math.isnan(self.value) else self.evaluation
         return (
-            f"{figures}\n"
+            f"{figures}\n{untrained}"
             f"learner      {self.learner}{', interrupted' if self.interrupted else ''}\n"
             f"steps        {self.steps:,} in {self.seconds:.2f} s{earlier}\n"
             f"parameters   {self.parameters:,}{constants_text(self.constants)}{self._transfers_and_files()}"

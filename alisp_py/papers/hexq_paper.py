@@ -13,10 +13,10 @@ import hexq_compiler
 from alisp_py.api.program import Program
 from alisp_py.diagnostics import ALispError
 from alisp_py.experiments.curves import Floats
-from alisp_py.experiments.plots import picture
 from alisp_py.experiments.tables import Table
 from alisp_py.papers import trials
 from alisp_py.papers.study import Claim, Finding, Study, bundled
+from alisp_py.pictures import picture
 
 TAXI, HANOI = "paper/hexq-taxi", "worlds/hanoi"
 TABLE_1 = {"location": 846, "pickup": 4, "dest": 0}

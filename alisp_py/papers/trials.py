@@ -12,12 +12,13 @@ import numpy as np
 import hexq_compiler
 from alisp_py.api.program import Program
 from alisp_py.experiments.curves import Band, Floats
-from alisp_py.experiments.plots import draw_bands, picture
+from alisp_py.experiments.plots import draw_bands
 from alisp_py.experiments.tables import Table
 from alisp_py.language.runtime import deep_stack
 from alisp_py.learning.episodes import simulated_lengths
 from alisp_py.learning.learner import Learner
 from alisp_py.papers.study import bundled
+from alisp_py.pictures import picture
 
 NO_LIMIT = 2**31 - 1  # the paper's trials end only at the goal
 SPANS = 80  # successive trials are averaged in about so many spans, which grow geometrically

@@ -22,7 +22,7 @@ def test_the_trace_adds_up_to_the_return(alisp, trained):
     assert top["form"] == "(get)"
     assert top["reward"] + top["completion"] + top["external"] == pytest.approx(result["mean"], abs=0.01)
     text = alisp(f"run {STEADY} --policy p --trace").out
-    assert (text.count("(get)"), text.count("(action ")) == (1, result["lengths"][0])
+    assert (text.count("(get)"), text.count("*(action ")) == (1, result["lengths"][0])
 
 
 def test_watching_changes_nothing(alisp, trained):

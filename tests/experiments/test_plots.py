@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from alisp_py import ALispError
+from alisp_py import ALispError, pictures
 from alisp_py.experiments import plots
 from alisp_py.experiments.curves import Band, steps_to_stay_near
 
@@ -36,7 +36,7 @@ def test_any_curve_can_be_drawn(values, tmp_path, recwarn):
 
 
 def test_the_last_shortfall_stays_visible_beside_a_policy_that_never_ends(tmp_path):
-    with plots.picture(tmp_path / "curve.svg") as figure:
+    with pictures.picture(tmp_path / "curve.svg") as figure:
         axes = figure.add_subplot()
         plots.fit_values(axes, np.array([-1e5, 4.0, 5.0]))
         heights = (axes.transData + axes.transAxes.inverted()).transform([(0, -1e5), (0, 4), (0, 5)])[:, 1]
@@ -46,4 +46,4 @@ def test_the_last_shortfall_stays_visible_beside_a_policy_that_never_ends(tmp_pa
 @pytest.mark.parametrize(("name", "message"), [("curve.txt", "must end in .png"), ("no/curve.png", "does not exist")])
 def test_a_plot_that_cannot_be_saved_is_refused_beforehand(name, message, tmp_path):
     with pytest.raises(ALispError, match=message):
-        plots.require_plottable(tmp_path / name)
+        pictures.require_plottable(tmp_path / name)

@@ -12,20 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alisp_py.diagnostics import ALispError
 from alisp_py.exact.explain.explanation import OptionValue
 from alisp_py.exact.explain.stops import stops_from
 from alisp_py.exact.solver.decomposition import Parts
-from alisp_py.exact.solver.entries import Entries
-from alisp_py.exact.solver.enumeration import explore
-from alisp_py.exact.solver.greedy import rank
-from alisp_py.exact.solver.limits import whole_menus
 from alisp_py.exact.solver.process import Process
-from alisp_py.exact.solver.sampled_model import SampledModel, sample
 from alisp_py.exact.solver.solved import Solved
-from alisp_py.joint.fingerprint import Fingerprint
 from alisp_py.joint.menus import Exit, Menu, Step
-from alisp_py.joint.policy import Policy
 from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.task import Task
 from alisp_py.language.display import option_texts
@@ -33,7 +25,6 @@ from alisp_py.language.machine import Acting, Choosing, Frame, Pending
 from alisp_py.mdp.arrays import Floats, Ints, selection, spans
 from alisp_py.mdp.policy_iteration import TIE
 
-SAMPLES = 100_000  # steps by which states are found when there is no model
 Offered = dict[Step | Exit, int]
 
 
@@ -49,7 +40,7 @@ class Appraisal(NamedTuple):
 
 
 class Appraiser:
-    """`parts` are shown. `bias` only ranks: it puts the options that cannot be taken, or were never tried, last."""
+    """`parts` are shown. `bias` only ranks: it puts the options that cannot be taken last."""
 
     def __init__(self, process: Process, parts: Parts, bias: Floats, policy: Ints) -> None:
         self.process, self.menus, self.parts = process, process.menus, parts
@@ -116,22 +107,3 @@ def exactly(task: Task) -> Appraiser:
     optimum, parts = solved.optimum, solved.parts if solved.is_exact else solved.ranking.parts
     parts = parts._replace(completion=np.where(optimum.viable, parts.completion, -np.inf))
     return Appraiser(solved.process, parts, np.where(solved.process.mdp.usable, 0.0, -np.inf), solved.policy)
-
-
-def from_policy(task: Task, policy: Policy) -> Appraiser:
-    if policy.scheme.flat:
-        raise ALispError(f"this policy was made by {policy.origin}, which sets the program and its choices aside")
-    policy.fingerprint.require_fit(Fingerprint.of(task, policy.scheme))
-    process = explore(
-        whole_menus(task, policy.scheme), task.environment.model or SampledModel(task, sample(task, SAMPLES, 0))
-    )
-    entries = Entries(process)
-    held = entries.read(entries.look_up(policy.tables))
-    stored = list(map(np.nan_to_num, held))
-    # An option that learning never tried comes after all that it did.
-    untried = np.isnan(held[1 if policy.scheme.decomposed else 2])
-    bias = -1e4 * (1 + np.abs(stored).max()) * untried
-    if not policy.scheme.decomposed:  # an action's one entry holds its whole value, which reaches calls as reward
-        stored[0], stored[2] = stored[2], stored[0]
-    ranking = rank(process, stored, bias)
-    return Appraiser(process, ranking.parts, np.where(ranking.eligible, bias, -np.inf), ranking.policy)

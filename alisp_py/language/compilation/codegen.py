@@ -19,6 +19,7 @@ from alisp_py.language.compilation.ir import (
     Branch,
     Call,
     Choice,
+    Constant,
     End,
     Function,
     Instruction,
@@ -29,11 +30,15 @@ from alisp_py.language.compilation.ir import (
     Site,
     Variable,
 )
-from alisp_py.language.runtime import ORIGIN, Generated, Runtime
+from alisp_py.language.library.expansion import symbols_in
+from alisp_py.language.library.primitives import PRIMITIVES
+from alisp_py.language.runtime import ORIGIN, Generated, Runtime, visible
 from alisp_py.language.values import Cell, Closure, Unwind
-from alisp_py.syntax.data import lisp_list
+from alisp_py.syntax.data import Cons, Symbol, T, lisp_list
 
 LAPS_BETWEEN_PAUSES = 256  # a resumable loop stops this often, so that the machine can see it repeat itself
+NOTE = "  # for the review"  # ends the lines that only note what has happened, for the warnings after training
+BUCKET, _MEMBER, *_EQUALITIES = (PRIMITIVES[name] for name in ("bucket", "%member", "eql", "equal", "equalp"))
 _TICK = ("rt.fuel -= 1", "if rt.fuel < 0: rt.refuel()")
 
 
@@ -66,6 +71,17 @@ def resumable(function: Function, flow: Flow, entries: Sequence[Block], runtime:
 
 def suspends(end: End) -> bool:
     return isinstance(end, Choice | Repeat) or (isinstance(end, Site) and end.index >= 0)
+
+
+def compared_symbols(instruction: Instruction) -> list[Symbol]:
+    """Those that are written into a test of equality, or into the list of a `member`."""
+    written = [each.value for each in instruction.operands if isinstance(each, Constant)]
+    if len(written) != 1 or not any(instruction.detail is each for each in (*_EQUALITIES, _MEMBER)):
+        return []
+    if instruction.detail is _MEMBER:
+        is_list = isinstance(instruction.operands[1], Constant) and isinstance(written[0], Cons)
+        written = list(symbols_in(written[0])) if is_list else []
+    return [each for each in written if isinstance(each, Symbol) and each is not T]
 
 
 def _name(variable: Variable) -> str:
@@ -132,9 +148,14 @@ class _Writer:
 
     def chain(self, depth: int, block: Block) -> None:
         while True:
+            if visible(block.end.span):
+                self.line(depth, f"{self.constant(block)}.reached = True{NOTE}")
             for instruction in self.flow.instructions[block]:
                 self.span = instruction.span
                 self.line(depth, self.statement(instruction))
+                if instruction.detail is BUCKET or compared_symbols(instruction):
+                    results = self.function.results.setdefault(instruction.target, set())
+                    self.line(depth, f"{self.constant(results.add)}({_name(instruction.target)}){NOTE}")
             self.span = block.end.span
             if not self.end(depth, block.end):
                 return

@@ -79,6 +79,7 @@ class Block:
     function: Function
     end: End = field(init=False)
     instructions: list[Instruction] = field(default_factory=list)
+    reached: bool = False  # compiled code has run it
 
 
 @dataclass(eq=False)
@@ -236,6 +237,7 @@ class Function:
         self.escaping: list[Function] = []  # functions that it turns into values
         self.quoted: set[Symbol] = set()  # any of these may be called by name
         self.calls_and_actions: list[Site] = []
+        self.results: dict[Variable, set[Value]] = {}  # that its buckets and its tests for symbols have given
         self.acts = False
         self.is_callee = False  # some call may enter it as a subroutine
         self.has_pseudo_reward = False

@@ -1,0 +1,1 @@
+"""Saying what happened: the review after training, and a policy's values in a table, a trace or a picture."""

@@ -1,0 +1,239 @@
+"""`explain --policy`: a policy's values at a choice. States are found by playing, so it needs no model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from itertools import islice, product
+from numbers import Real
+from random import Random
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from alisp_py.diagnostics import ALispError
+from alisp_py.environments.action_masks import unmasked
+from alisp_py.environments.observations import Observation
+from alisp_py.exact.explain.explanation import Explanation, OptionValue, StateValues
+from alisp_py.exact.explain.query import MAX_LISTED, Query
+from alisp_py.exact.situations import caller_texts
+from alisp_py.joint.following import greedy_for, require_choices
+from alisp_py.joint.greedy import LAST_RESORT, Greedy
+from alisp_py.joint.policy import Policy
+from alisp_py.joint.stepper import Position, Stepper
+from alisp_py.joint.task import Task
+from alisp_py.language.compilation.ir import Function, Op, Whole
+from alisp_py.language.compilation.linking import instructions
+from alisp_py.language.machine import Acting, Choosing, GrowthError
+from alisp_py.language.runtime import deep_stack
+from alisp_py.syntax.data import Value
+
+LISTED_POSITIONS = 20_000  # of a model; a larger one is played instead, so that the answer comes at once
+STEPS = 3_000, 50_000  # that are played at first, and at most while nothing matches
+EXPLORATION = 0.0, 0.2, 0.5  # the chance of a random option, by turns from episode to episode
+MAX_CONTINUOUS = 100  # states that are listed where they never end
+GRID = 40  # points along a continuous axis
+
+
+class Arrival(NamedTuple):
+    observation: Observation
+    acted: Position | None
+
+
+def option_values(greedy: Greedy, stepper: Stepper, position: Position) -> list[OptionValue]:
+    """An option that cannot be taken, or that training never tried, has no numbers."""
+    assert isinstance(position.stop, Choosing)
+    worths, allowed = greedy.choice(position.stack, position.stop, position.state), stepper.allowed(position)
+    best = max(allowed, key=lambda index: worths[index].rank, default=None)
+    values = []
+    for index, (form, worth) in enumerate(zip(position.options, worths, strict=True)):
+        parts = worth.reward, worth.completion, worth.external
+        if index not in allowed or (worth.rank < -LAST_RESORT / 2 and not worth.q):
+            values.append(OptionValue(form, best=index == best))
+        else:
+            values.append(
+                OptionValue(
+                    form, worth.q, *(parts if greedy.menus.scheme.decomposed else (worth.q, 0.0, 0.0)), index == best
+                )
+            )
+    return values
+
+
+class PolicyValues:
+    def __init__(self, task: Task, policy: Policy, label: str, where: Mapping[str, Any]) -> None:
+        require_choices(policy)
+        self.greedy = greedy_for(task, policy)
+        self.task, self.stepper, self.source = (
+            self.greedy.menus.task,
+            Stepper(self.greedy.menus),
+            f"the values made by {policy.origin}",
+        )
+        self.query = Query(self.task, label, where)
+        self.components = {} if self.task.threaded else _components(self.task)
+        self._random, self._episodes = Random(0), 0
+        self._arrivals: list[Arrival] = []
+
+    @deep_stack
+    def explanation(self) -> Explanation:
+        most = MAX_CONTINUOUS if self.task.states.transient else MAX_LISTED
+        states = list(islice(self.states(), most + 1))
+        return Explanation(
+            self.query.label, self.source, states[:most], len(states) <= most and self._listed is not None
+        )
+
+    def states(self) -> Iterator[StateValues]:
+        """Those that match. Conditions on the observation's components are set, rather than sought."""
+        if self._listed is not None:
+            yield from self._require(self._matching(self._listed), self._listed, "is never reached")
+            return
+        self._play(STEPS[0])
+        while not any(self._matching(self._positions(self._arrivals))) and len(self._arrivals) < STEPS[1]:
+            self._play(2 * len(self._arrivals))
+        arrivals = self._random.sample(self._arrivals, len(self._arrivals))  # neighbours in time are much alike
+        how = f"was not met in {len(arrivals):,} steps"
+        yield from self._require(self._matching(self._positions(arrivals)), self._positions(arrivals), how)
+
+    def grid(self, names: Sequence[str]) -> list[StateValues] | None:
+        """Over the range that two components are seen to have, with the others as in a typical state.
+
+        None unless both are continuous.
+        """
+        if not (
+            self.task.states.transient and self.task.environment.continuous and set(names) <= self.components.keys()
+        ):
+            return None
+        next(self.states())
+        arrivals = [
+            each
+            for each in self._arrivals[: STEPS[0] * 4]
+            if any(self._matching(self._positions([each]), values=False))
+        ]
+        numbers = np.array([[self._component(each.observation, name) for name in self.components] for each in arrivals])
+        if numbers.dtype.kind != "f" or numbers.ndim != 2:
+            return None
+        deviations = np.abs(numbers - np.median(numbers, axis=0)) / (numbers.std(axis=0) + 1e-12)
+        typical = arrivals[int(deviations.sum(axis=1).argmin())]
+        columns = [numbers[:, list(self.components).index(name)] for name in names]
+        axes = [np.linspace(*np.quantile(column, [0.005, 0.995]), GRID).tolist() for column in columns]
+        points = (dict(zip(names, point, strict=True)) for point in product(*axes))
+        return [each for point in points for each in islice(self._matching(self._positions([typical], point)), 1)]
+
+    @cached_property
+    def _listed(self) -> list[Position] | None:
+        """Every position that any choices lead to, if a model tells them and they are few."""
+        model, stepper = self.task.environment.model, self.stepper
+        if model is None or model.start_count > LISTED_POSITIONS:
+            return None
+        positions = list(dict.fromkeys(stepper.arrive(start) for _, start in model.starts()))
+        seen = set(positions)
+        with suppress(GrowthError):
+            for position in positions:
+                if isinstance(position.stop, Acting):
+                    outcomes = model.outcomes(stepper.observation(position), stepper.action(position))
+                    onward = [
+                        stepper.arrive(observation, position) for _, observation, _, ended in outcomes if not ended
+                    ]
+                else:
+                    onward = [*filter(None, (stepper.choose(position, index) for index in stepper.allowed(position)))]
+                positions += [each for each in dict.fromkeys(onward) if each not in seen]
+                seen.update(onward)
+                if len(positions) > LISTED_POSITIONS:
+                    return None
+            return sorted(positions, key=lambda each: each.state)
+        return None
+
+    def _play(self, steps: int) -> None:
+        stepper, environment = self.stepper, self.task.environment
+        while len(self._arrivals) < steps:
+            self._episodes += 1
+            exploration = EXPLORATION[self._episodes % len(EXPLORATION)]
+            arrival = Arrival(environment.reset(self._episodes), None)
+            for _ in range(min(self.task.episode_limit, steps // 4)):
+                self._arrivals.append(arrival)
+                position, passed = stepper.arrive(*arrival), frozenset[Position]()
+                while isinstance(position.stop, Choosing):
+                    allowed = stepper.allowed(position, passed)
+                    if self._random.random() < exploration:
+                        index = self._random.choice(allowed)
+                    else:
+                        worths = self.greedy.choice(position.stack, position.stop, position.state)
+                        index = max(allowed, key=lambda each: worths[each].rank)
+                    position, passed = stepper.choose(position, index) or position, passed | {position}
+                observation, _, terminated, truncated = environment.step(stepper.action(position))
+                if terminated or truncated:
+                    break
+                arrival = Arrival(observation, position)
+
+    def _positions(self, arrivals: Iterable[Arrival], point: Mapping[str, Value] | None = None) -> Iterator[Position]:
+        given = {**self.query.conditions, **(point or {})}
+        given = {name: value for name, value in given.items() if name in self.components and isinstance(value, Real)}
+        for observation, acted in arrivals:
+            with suppress(ALispError):  # the program need not make sense of an observation that was put together
+                yield from self._within_step(
+                    self.stepper.arrive(self._with(observation, given) if given else observation, acted)
+                )
+
+    def _within_step(self, position: Position | None) -> Iterator[Position]:
+        """The choices that it may come to before the next action. Of a team, those of each thread in its turn."""
+        while position and isinstance(position.stop, Choosing):
+            reached = self.stepper.reachable([position])
+            yield from ([position] if position.team else reached)
+            position = position.team and self.stepper.choose(
+                position, self._random.choice(self.stepper.allowed(position))
+            )
+
+    def _matching(self, positions: Iterable[Position], *, values: bool = True) -> Iterator[StateValues]:
+        """Each once. Those of which the policy knows nothing come only if there are no others."""
+        seen: set[tuple[object, ...]] = set()
+        unknown: list[StateValues] = []
+        for position in positions:
+            if position.label == self.query.label and isinstance(position.stop, Choosing):
+                found = self.query.values(position.stop, position.state)
+                key = *found.values(), position.stack, position.stop
+                if self.query.holds(found) and key not in seen:
+                    seen.add(key)
+                    options = option_values(self.greedy, self.stepper, position) if values else []
+                    state = StateValues(found, caller_texts(position.stack[::-1]), options)
+                    if values and self._listed is None and all(each.q is None for each in options):
+                        unknown.append(state)
+                    else:
+                        yield state
+        yield from unknown if len(unknown) == len(seen) else ()
+
+    def _require(self, states: Iterator[StateValues], positions: Iterable[Position], how: str) -> Iterator[StateValues]:
+        if (first := next(states, None)) is None:
+            met = (each for each in positions if each.label == self.query.label)
+            raise self.query.no_match(
+                (self.query.values(each.stop, each.state) for each in met if isinstance(each.stop, Choosing)), how
+            )
+        yield first
+        yield from states
+
+    def _component(self, observation: Observation, name: str) -> Value:
+        index = self.components[name]
+        return unmasked(observation) if index is None else unmasked(observation)[index]
+
+    def _with(self, observation: Observation, given: Mapping[str, Value]) -> Observation:
+        observation = unmasked(observation)
+        for name, value in given.items():
+            index = self.components[name]
+            value = float(value) if type(self._component(observation, name)) is float else value
+            observation = value if index is None else (*observation[:index], value, *observation[index + 1 :])
+        return observation
+
+
+def _components(task: Task) -> dict[str, int | None]:
+    """The names that stand for one component of the observation, with its index. None is for the whole of it."""
+    probes = {**task.states.variables, **{name.name: feature for name, feature in task.linked.features.items()}}
+    found: dict[str, int | None] = {}
+    for name, probe in probes.items():
+        if isinstance(probe, Function):
+            steps = [each for each in instructions([probe]) if each.op is not Op.BIND]
+            is_plain = (
+                len(steps) == 1 and steps[0].op is Op.READ and all(len(block.end.targets) < 2 for block in probe.blocks)
+            )
+            probe = getattr(steps[0].operands[0], "value", probe) if is_plain else probe
+        if isinstance(probe, int) or (probe is Whole.OBSERVATION and task.environment.width is None):
+            found[name] = probe if isinstance(probe, int) else None
+    return found
