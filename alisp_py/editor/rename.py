@@ -12,7 +12,6 @@ from alisp_py.syntax.paths import bundled_folder
 from alisp_py.syntax.reader import read_datum
 
 _OF_CODE = ("function", "variable", "item")
-_CALL_BY_NAME = ("funcall", "apply")
 
 
 def spellings(programs: Sequence[Index], target: Reference) -> list[Reference]:
@@ -59,7 +58,7 @@ def _obstacles(programs: Sequence[Index], binding: Binding, found: list[Referenc
     if any(_is_bundled(each.span) for each in found) and not _is_bundled(Span(programs[0].source, 0, 0)):
         yield "a bundled file uses that name"
     for program in programs:
-        calls_by_name = any(True for name in _CALL_BY_NAME for _ in program.references(name))
+        calls_by_name = any(program.references("funcall", "apply"))
         for each in program.references(binding.name):
             if each.binding is None and each.namespace in _OF_CODE and each.name not in builtin_help():
                 yield f"it is unclear what it means at {each.span}"

@@ -22,6 +22,7 @@ from alisp_py.language.analysis.analyse import Analysis
 from alisp_py.language.analysis.builtin_help import MEANINGS, builtin_help
 from alisp_py.language.analysis.index import Reference, file_named
 from alisp_py.syntax.formatter import format_source
+from alisp_py.syntax.recovery import tokens_of
 
 AtPosition = lsp.TextDocumentPositionParams | lsp.ReferenceParams | lsp.RenameParams
 
@@ -231,7 +232,7 @@ def _rename(params: lsp.RenameParams) -> lsp.WorkspaceEdit | None:
 def _formatting(params: lsp.DocumentFormattingParams) -> list[lsp.TextEdit]:
     source = server.source_of(params.text_document)
     with suppress(ALispError):  # a broken text stays as it is, and its diagnostics say why
-        if (text := format_source(source)) != source.text.replace("\r\n", "\n"):
+        if (text := format_source(source, tokens_of)) != source.text.replace("\r\n", "\n"):
             return [lsp.TextEdit(server.range_of(Span(source, 0, len(source.text))), text)]
     return []
 

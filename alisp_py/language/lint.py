@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from alisp_py.diagnostics import Diagnostic, Source, Span
 from alisp_py.language.compilation.ir import Branch, Constant, Function, Instruction, Op, Operand, Return, Variable
@@ -14,15 +14,21 @@ _NUMERIC = "+ - * / 1+ 1- abs mod rem floor ceiling round truncate min max signu
 _NEVER_NIL = {PRIMITIVES[name] for name in _NUMERIC.split()}
 _NEGATIONS = {PRIMITIVES["not"], PRIMITIVES["null"]}
 
+Makers = dict[Variable, list[Instruction]]  # the instructions that give each variable a value
 
-def warnings(linked: Linked, source: Source, width: int | None, *, is_included: bool = False) -> list[Diagnostic]:
-    """Those of one file, in source order. `width` is the number of the observation's components."""
-    found = list(_redefinitions(linked))
-    if not is_included:  # another program may use what this one does not
-        found += _unused_definitions(linked)
+
+def warnings(linked: Linked, source: Source, width: int | None, included: Container[Source] = ()) -> list[Diagnostic]:
+    """Those of the program's file and of these others, in order. `width` counts the observation's components."""
+    # Another program may use what this one leaves unused in an included file.
+    found = [each for each in _unused_definitions(linked) if each.span and each.span.source is source]
+    found += _redefinitions(linked)
     for function in linked.functions:
-        found += [*_unused_variables(function), *_constant_tests(function, width), *_lists_by_identity(function)]
-    own = {str(each): each for each in found if each.span and each.span.source is source}
+        makers = _makers(function)
+        found += _unused_variables(function)
+        found += [*_constant_tests(function, makers, width), *_lists_by_identity(function, makers)]
+    own = {
+        str(each): each for each in found if each.span and (each.span.source is source or each.span.source in included)
+    }
     return sorted(own.values(), key=lambda each: each.span.start if each.span else 0)
 
 
@@ -52,8 +58,7 @@ def _unused_variables(function: Function) -> Iterator[Diagnostic]:
             yield _warning(f"the variable `{name}` is never used", variable.span, f"name it `_{name}` if that is meant")
 
 
-def _constant_tests(function: Function, width: int | None) -> Iterator[Diagnostic]:
-    makers = _makers(function)
+def _constant_tests(function: Function, makers: Makers, width: int | None) -> Iterator[Diagnostic]:
     tests = [block.end.operands[0] for block in function.blocks if isinstance(block.end, Branch)]
     tests += [
         each.operands[0] for each in instructions([function]) if each.op is Op.COMPUTE and each.detail in _NEGATIONS
@@ -65,9 +70,7 @@ def _constant_tests(function: Function, width: int | None) -> Iterator[Diagnosti
             yield _warning(message, maker.span, "only nil is false, and 0 is true: compare it, as in (= ... 1)")
 
 
-def _lists_by_identity(function: Function) -> Iterator[Diagnostic]:
-    makers = _makers(function)
-
+def _lists_by_identity(function: Function, makers: Makers) -> Iterator[Diagnostic]:
     def is_new(operand: Operand) -> bool:
         if isinstance(operand, Constant):
             return isinstance(operand.value, Cons | str)
@@ -79,14 +82,14 @@ def _lists_by_identity(function: Function) -> Iterator[Diagnostic]:
             yield _warning(message, each.span, "compare them with `equal`")
 
 
-def _makers(function: Function) -> dict[Variable, list[Instruction]]:
-    makers: dict[Variable, list[Instruction]] = {}
+def _makers(function: Function) -> Makers:
+    makers: Makers = {}
     for each in instructions([function]):
         makers.setdefault(each.target, []).append(each)
     return makers
 
 
-def _maker(operand: Operand, makers: dict[Variable, list[Instruction]]) -> Instruction | None:
+def _maker(operand: Operand, makers: Makers) -> Instruction | None:
     """The one instruction that gives the operand its value, looking through copies."""
     while isinstance(operand, Variable) and not operand.assigned and len(makers.get(operand, ())) == 1:
         (maker,) = makers[operand]

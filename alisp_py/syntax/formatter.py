@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from alisp_py.diagnostics import Source
 from alisp_py.syntax.atoms import unix_newlines
 from alisp_py.syntax.indentation import OPERANDS_BEFORE_BODY, Role, Style, macro_bodies, style_of
 from alisp_py.syntax.layout import Node, read_layout
+from alisp_py.syntax.reader import Token, parse
 
 WIDTH = 100
 
 
-def format_source(source: Source) -> str:
-    nodes = read_layout(replace(source, text=unix_newlines(source.text)))
+def format_source(source: Source, tokenise: Callable[[Source], list[Token]] = lambda source: parse(source)[1]) -> str:
+    source = replace(source, text=unix_newlines(source.text))
+    nodes = read_layout(source.text, tokenise(source))
     bodies = OPERANDS_BEFORE_BODY | macro_bodies(nodes)
     # Breaks are only ever added, and the text comes from a pass that adds none: so formatting it again changes nothing.
     while True:

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
-from alisp_py.diagnostics import Source
-from alisp_py.syntax.reader import parse
+from alisp_py.syntax.reader import Token
 
 
 @dataclass(slots=True)
@@ -36,10 +35,10 @@ class Node:
         return [child for child in self.children if not child.is_comment]
 
 
-def read_layout(source: Source) -> list[Node]:
+def read_layout(whole: str, tokens: list[Token]) -> list[Node]:
     lists = [Node("list", "")]
     prefix, breaks = "", 0
-    for kind, text, gap in _pieces(source):
+    for kind, text, gap in _pieces(whole, tokens):
         breaks = breaks if prefix else gap.count("\n")
         if kind == "CLOSE":
             lists.pop()
@@ -61,12 +60,10 @@ def read_layout(source: Source) -> list[Node]:
     return lists[0].children
 
 
-def _pieces(source: Source) -> Iterator[tuple[str, str, str]]:
+def _pieces(text: str, tokens: list[Token]) -> Iterator[tuple[str, str, str]]:
     """The kind and text of each token or whole comment, and the blank space before it."""
-    text, position = source.text, 0
-    marks = [(token.type, token.start_pos or 0, token.end_pos or 0) for token in parse(source)[1]]
-    depth, opened, gap = 0, 0, ""
-    for kind, start, end in [*marks, ("END", len(text), len(text))]:
+    position, depth, opened, gap = 0, 0, 0, ""
+    for kind, start, end in [*tokens, ("END", len(text), len(text))]:
         if not depth:
             *commented, gap = re.split("(;.*)", text[position:start])
             for before, comment in zip(commented[::2], commented[1::2], strict=True):

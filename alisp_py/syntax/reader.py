@@ -7,9 +7,9 @@ from collections.abc import Callable
 from functools import cache, lru_cache
 from importlib.resources import files
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
-from lark import Lark, Token, Transformer, UnexpectedToken
+import lark
 
 from alisp_py.diagnostics import ALispError, Source, Span
 from alisp_py.process_settings import seldom_collecting
@@ -35,6 +35,12 @@ _VALUE_OF: dict[str, Callable[[str], Value]] = {
     "STRING": parse_string,
     "PREFIX": _PREFIXES.get,
 }
+
+
+class Token(NamedTuple):
+    kind: str  # the name of its terminal in the grammar
+    start: int
+    end: int
 
 
 def read(source: Source, start: int = 0, end: int | None = None) -> list[Placed]:
@@ -77,9 +83,9 @@ def parse(source: Source, start: int = 0, end: int | None = None) -> tuple[list[
                 token.value = _VALUE_OF.get(token.type, str)(token.value), span
             except ALispError as error:
                 raise error.at(span) from None
-            tokens.append(token)
+            tokens.append(Token(token.type, span.start, span.end))
         return parser.feed_eof(), tokens
-    except UnexpectedToken as error:
+    except lark.UnexpectedToken as error:
         start += error.token.start_pos or 0
         span = Span(source, start, start + 1)
         if error.token.startswith('"'):
@@ -89,18 +95,18 @@ def parse(source: Source, start: int = 0, end: int | None = None) -> tuple[list[
         raise nesting.unfinished() from None
 
 
-class _Builder(Transformer):
+class _Builder(lark.Transformer):
     """Builds data as the parser reduces. Each token's value is already a `Placed`."""
 
-    def start(self, children: list[Token | Placed]) -> list[Placed]:
+    def start(self, children: list[lark.Token | Placed]) -> list[Placed]:
         return _without_dot(_placed(children))
 
-    def prefixed(self, children: list[Token | Placed]) -> Placed:
+    def prefixed(self, children: list[lark.Token | Placed]) -> Placed:
         (head, opening), (form, span) = _without_dot(_placed(children))
         whole = Span(span.source, opening.start, span.end)
         return Located(head, Located(form, None, span, span), whole, opening), whole
 
-    def list(self, children: list[Token | Placed]) -> Placed:
+    def list(self, children: list[lark.Token | Placed]) -> Placed:
         (_, opening), *items, (_, closing) = _placed(children)
         rest = None
         if len(items) > 2 and items[-2][0] is _DOT and items[-1][0] is not _DOT:
@@ -113,8 +119,8 @@ class _Builder(Transformer):
         return rest, whole
 
 
-def _placed(children: list[Token | Placed]) -> list[Placed]:
-    return [child.value if isinstance(child, Token) else child for child in children]
+def _placed(children: list[lark.Token | Placed]) -> list[Placed]:
+    return [child.value if isinstance(child, lark.Token) else child for child in children]
 
 
 def _without_dot(items: list[Placed]) -> list[Placed]:
@@ -125,12 +131,13 @@ def _without_dot(items: list[Placed]) -> list[Placed]:
 
 
 @cache
-def _parser() -> Lark:
+def _parser() -> lark.Lark:
     grammar = files("alisp_grammar").joinpath("alisp.lark").read_text(encoding="utf-8")
-    return Lark(grammar, parser="lalr", transformer=_Builder())
+    return lark.Lark(grammar, parser="lalr", transformer=_Builder())
 
 
 def _unclosed_string(tokens: list[Token], last_quote: Span) -> ALispError:
     """A missing quote turns all later strings inside out, so the culprit is the first that holds lines of code."""
-    suspects = (t.value[1] for t in tokens if t.type == "STRING" and re.search(r"\n[ \t]*\(|\)[ \t\r]*\n", t))
+    strings = (Span(last_quote.source, start, end) for kind, start, end in tokens if kind == "STRING")
+    suspects = (each for each in strings if re.search(r"\n[ \t]*\(|\)[ \t\r]*\n", each.text))
     return UnfinishedError('this string is never closed: a `"` is missing', next(suspects, last_quote))

@@ -11,9 +11,10 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from alisp_py.diagnostics import ALispError, Source
+from alisp_py.diagnostics import ALispError, Source, Span
+from alisp_py.syntax.data import Located, Value
 from alisp_py.syntax.nesting import MAX_NESTING
-from alisp_py.syntax.reader import Placed, read
+from alisp_py.syntax.reader import Placed, Token, parse
 
 REMEMBERED_SECTIONS = 20_000
 MAX_REPAIRS = 12  # of one section, as each takes another reading
@@ -43,10 +44,41 @@ def sections(text: str) -> Iterator[Section]:
             yield Section(first, last, repaired, repaired != text[first:last])
 
 
-@lru_cache(REMEMBERED_SECTIONS)
 def forms_in(section: str) -> list[Placed]:
     """Their positions count from the section's start."""
-    return read(Source("<section>", section))
+    return _parsed(section)[0]
+
+
+def forms_of(section: Section, source: Source) -> list[Placed]:
+    """With their positions in the whole source."""
+
+    def moved(span: Span) -> Span:
+        return Span(source, section.start + span.start, section.start + span.end)
+
+    def copy(form: Value) -> Value:
+        cells = []
+        while type(form) is Located:
+            cells.append(form)
+            form = form.cdr
+        for cell in reversed(cells):
+            form = Located(copy(cell.car), form, moved(cell.span), moved(cell.car_span))
+        return form
+
+    return [(copy(form), moved(span)) for form, span in forms_in(section.repaired)]
+
+
+def tokens_of(source: Source) -> list[Token]:
+    """What `parse` gives, but only the sections that have changed are read again."""
+    found = list(sections(source.text))
+    if any(each.is_broken for each in found):
+        return parse(source)[1]
+    shifted = ((each.start, token) for each in found for token in _parsed(each.repaired)[1])
+    return [Token(kind, offset + start, offset + end) for offset, (kind, start, end) in shifted]
+
+
+@lru_cache(REMEMBERED_SECTIONS)
+def _parsed(section: str) -> tuple[list[Placed], list[Token]]:
+    return parse(Source("<section>", section))
 
 
 def _form_starts(text: str) -> Iterator[int]:

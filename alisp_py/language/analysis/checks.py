@@ -23,8 +23,7 @@ from alisp_py.language.runtime import deep_stack
 from alisp_py.syntax.data import Symbol, symbol
 from alisp_py.syntax.paths import folder_of
 from alisp_py.syntax.reader import read
-
-MAX_SYNTAX_ERRORS = 50  # in one file; each costs a copy of the text before it
+from alisp_py.syntax.recovery import forms_of
 
 _CLOSING = re.compile(r"\s*\)")
 
@@ -75,19 +74,16 @@ class _Checker(Interpreter):
         finally:
             self.found += self._unknown_actions()
         if all(each.severity != "error" for each in self.found):
-            for source in self.index.sections:
-                self.found += lint.warnings(linked, source, None, is_included=source is not self.index.source)
+            self.found += lint.warnings(linked, self.index.source, None, self.index.sections)
 
     def collect_forms(self, source: Source) -> None:
-        for start, end, repaired, is_broken in self.index.sections.get(source, ()):
-            text = source
-            if is_broken:
-                if len(self.repaired) >= MAX_SYNTAX_ERRORS:
-                    continue
+        repaired = replace(source)  # the same text, by which the repaired forms are told apart
+        self.repaired.add(repaired)
+        for section in self.index.sections.get(source, ()):
+            if section.is_broken:
                 with self.collecting():
-                    read(source, start, end)
-                self.repaired.add(text := replace(source, text=source.text[:start] + repaired))
-            for form, span in read(text, start, start + len(repaired)):
+                    read(source, section.start, section.end)
+            for form, span in forms_of(section, repaired if section.is_broken else source):
                 with self.collecting():
                     self.collect_form(form, span)
 
@@ -112,12 +108,14 @@ class _Checker(Interpreter):
         form, (state, _) = self.definitions.environment, self.definitions.state or ([], None)
         keys = observation_keys(form.name, folder_of(form.span)) if form else Keys(frozenset(), False)
         own = [name.name for name in self.definitions.operators]
-        for name, namespace, span, binding in self.index.references():
+        known = {*own, *builtin_names(), *TOP_LEVEL_FORMS} - (keys.names if keys else set())
+        undefined = self.index.undefined_names() - known
+        for name, namespace, span, binding in self.index.references(*undefined) if undefined else ():
             is_read = namespace == "item" or symbol(name) in state or _CLOSING.match(span.source.text, span.end)
             if binding or namespace not in ("function", "item") or not is_read or name in own:
                 continue
             if not (keys and name in keys.names):
-                if (keys and keys.is_complete) or name in builtin_names() or name in TOP_LEVEL_FORMS:
+                if keys and keys.is_complete:
                     continue
                 if symbol(name) not in state and ((near := suggest(name, own)) or keys):
                     message = f"nothing defines `{name}`, so it has to be a key of the observation"

@@ -6,16 +6,17 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
 from alisp_py.diagnostics import ALispError, Source, Span
 from alisp_py.language.analysis.builtin_help import usage_of
-from alisp_py.language.analysis.python_outline import outline
+from alisp_py.language.analysis.python_outline import PythonFunction, outline
 from alisp_py.language.analysis.scopes import Namespace, Occurrence, cells_of, occurrences_in
 from alisp_py.language.interpreter import MAX_INCLUDE_DEPTH
 from alisp_py.language.python_functions import lisp_name
-from alisp_py.syntax.data import Cons, brief, lisp_list
+from alisp_py.syntax.data import Cons, Located, brief, lisp_list
 from alisp_py.syntax.paths import find_program, folder_of
 from alisp_py.syntax.recovery import Section, sections
 
@@ -31,8 +32,7 @@ _KINDS = {
     "choose": "choice",
     "tune": "open constant",
 }
-_COMMENTS_ABOVE = re.compile(r"(?:^;[^\n]*\n)+\Z", re.MULTILINE)
-_MAX_COMMENT = 2000  # characters
+_MAX_USAGE, _MAX_COMMENT = 200, 2000  # characters
 
 
 class Binding(NamedTuple):
@@ -43,12 +43,35 @@ class Binding(NamedTuple):
     kind: str  # one of _KINDS, "Python function", or for a local "keyword parameter" or "local" and its namespace
     span: Span
     extent: Span
-    usage: str
-    documentation: str = ""
+    definer: Located | PythonFunction
 
     @property
     def is_local(self) -> bool:
         return self.kind.startswith(("local", "keyword"))
+
+    @property
+    def usage(self) -> str:
+        """How a function is called, or else how the name is defined."""
+        if isinstance(self.definer, PythonFunction):
+            return usage_of(self.name, self.definer.signature)
+        parts = [cell.car for cell in cells_of(self.definer) if not isinstance(cell.car, str)]
+        if self.kind in ("function", "macro"):
+            return brief(Cons(parts[1], parts[2] if len(parts) > 2 else None), _MAX_USAGE)
+        return self.name if self.is_local else brief(lisp_list(parts), _MAX_USAGE)
+
+    @property
+    def documentation(self) -> str:
+        """Its documentation string, or else the comment just above its definition."""
+        if isinstance(self.definer, PythonFunction):
+            return self.definer.documentation
+        if self.is_local:
+            return ""
+        parts = [cell.car for cell in cells_of(self.definer)]
+        strings = parts[3:4] if self.kind in ("global", "constant") else parts[2:-1][:2]
+        source, start, _ = self.extent
+        lines = source.text[max(start - _MAX_COMMENT, 0) : start].split("\n")[-2::-1]
+        comment = "\n".join([each.lstrip("; ") for each in takewhile(lambda each: each[:1] == ";", lines)][::-1])
+        return next((each for each in strings if isinstance(each, str)), comment.strip())
 
 
 class Reference(NamedTuple):
@@ -71,13 +94,20 @@ class Index:
         self.has_environment = False
         self._add(source, 0)
 
-    def references(self, name: str | None = None) -> Iterator[Reference]:
-        """In every file, and in order within each: those with one name, or all."""
+    def references(self, *names: str) -> Iterator[Reference]:
+        """In every file, and in order within each: those with these names, or all."""
+        wanted = set(names)
         for source, found in self.sections.items():
             for section in found:
                 for each in occurrences_in(section.repaired):
-                    if name in (None, each.name):
+                    if not wanted or each.name in wanted:
                         yield self._resolved(source, section, each)
+
+    def undefined_names(self) -> set[str]:
+        """Those that stand for a function or an annotation's item, and that no function or local has."""
+        found = (each for listed in self.sections.values() for part in listed for each in occurrences_in(part.repaired))
+        names = {each.name for each in found if each.binder is None and each.namespace in ("function", "item")}
+        return {name for name in names if ("function", name) not in self.definitions}
 
     def reference_at(self, source: Source, offset: int) -> Reference | None:
         section = self._section_at(source, offset)
@@ -115,9 +145,9 @@ class Index:
             return
         with suppress(ALispError):  # the diagnostics tell of it
             if form == "import":
-                for python_name, (span, signature, text) in outline(self.read(path)).items():
-                    name = lisp_name(python_name).name
-                    binding = Binding(name, "function", "Python function", span, span, usage_of(name, signature), text)
+                for python_name, function in outline(self.read(path)).items():
+                    name, span = lisp_name(python_name).name, function.span
+                    binding = Binding(name, "function", "Python function", span, span, function)
                     self.definitions["function", name] = binding
             elif path.resolve() not in self.files:
                 self._add(self.read(path), depth + 1)
@@ -156,13 +186,5 @@ def _binding(source: Source, section: Section, occurrence: Occurrence) -> Bindin
     span, extent = _moved(source, section, occurrence.start, occurrence.end), _moved(source, section, *form.span[1:])
     if occurrence.binder is not None:
         kind = "keyword parameter" if occurrence.is_keyword_parameter else f"local {namespace}"
-        return Binding(name, namespace, kind, span, extent, name)
-    kind, parts = _KINDS[form.car.name], [cell.car for cell in cells_of(form)]
-    usage = brief(lisp_list(part for part in parts if not isinstance(part, str)), 200)
-    strings = parts[3:4] if kind in ("global", "constant") else parts[2:-1][:2]
-    if kind in ("function", "macro"):
-        usage = brief(Cons(parts[1], parts[2] if len(parts) > 2 else None), 200)
-    comments = _COMMENTS_ABOVE.search(source.text[max(extent.start - _MAX_COMMENT, 0) : extent.start])
-    above = re.sub(r"(?m)^;+ ?", "", comments[0]).strip() if comments else ""
-    documentation = next((each for each in strings if isinstance(each, str)), above)
-    return Binding(name, namespace, kind, span, extent, usage, documentation)
+        return Binding(name, namespace, kind, span, extent, form)
+    return Binding(name, namespace, _KINDS[form.car.name], span, extent, form)

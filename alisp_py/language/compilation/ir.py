@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from itertools import count
+from types import MappingProxyType
 from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 from alisp_py.diagnostics import Span
@@ -20,6 +21,7 @@ PARTS = ("reward", "completion", "external")
 PSEUDO_REWARD = "pseudo-reward"  # its name among the annotations of a site
 
 _serials = count()
+_EMPTY: Mapping[Any, Any] = MappingProxyType({})
 
 
 @dataclass(eq=False)
@@ -105,17 +107,16 @@ class Label:
     tag: Variable | None = None
 
 
-@dataclass(frozen=True)
-class Scope:
+class Scope(NamedTuple):
     """What is known at a place in the source: the names in reach, and the annotations in force."""
 
     function: Function
     unwinding: Variable  # holds an Unwind while the handlers look at it
     handler: Block
-    variables: Mapping[Symbol, Variable] = field(default_factory=dict)
-    functions: Mapping[Symbol, tuple[Variable, Function]] = field(default_factory=dict)
-    labels: Mapping[Symbol | None, Label] = field(default_factory=dict)
-    annotations: Mapping[str, Annotation] = field(default_factory=dict)
+    variables: Mapping[Symbol, Variable] = _EMPTY
+    functions: Mapping[Symbol, tuple[Variable, Function]] = _EMPTY
+    labels: Mapping[Symbol | None, Label] = _EMPTY
+    annotations: Mapping[str, Annotation] = _EMPTY
     dynamic_bindings: int = 0
     expansion: Span | None = None  # the macro call that is being expanded
     in_prelude: bool = False  # the program's own definitions are out of sight

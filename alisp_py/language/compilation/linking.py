@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any
 
 from alisp_py.diagnostics import ALispError, Diagnostic, Span
@@ -194,7 +193,7 @@ class Linked:
         function = site.function
         block = site.block
         first_block, first_instruction, first_inner = len(function.blocks), len(block.instructions), len(function.inner)
-        lowering = Lowering(self.compiler, replace(site.scope, annotations={}), block, site.span)
+        lowering = Lowering(self.compiler, site.scope._replace(annotations={}), block, site.span)
         lower_items(lowering, site)
         blocks = [Block(function, block.instructions[first_instruction:]), *function.blocks[first_block:]]
         blocks[0].end = block.end

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any, Protocol
 
 from alisp_py.diagnostics import ALispError, Span
@@ -72,7 +71,7 @@ class Lowering:
         unwinding = Variable(function)
         handler.end = Return(span, [unwinding], [])
         own: dict[str, Any] = {"function": function, "unwinding": unwinding, "handler": handler}
-        return cls(compiler, replace(outer, **own) if outer else Scope(**own), entry, span)
+        return cls(compiler, outer._replace(**own) if outer else Scope(**own), entry, span)
 
     def finish_function(self, parameters: Parameters, body: Value) -> None:
         names = [*parameters.required, *([parameters.rest] if parameters.rest else [])]
@@ -117,7 +116,7 @@ class Lowering:
 
     @contextmanager
     def within(self, **changes: Any) -> Iterator[None]:
-        outer, self.scope = self.scope, replace(self.scope, **changes)
+        outer, self.scope = self.scope, self.scope._replace(**changes)
         yield
         self.scope = outer
 
