@@ -11,7 +11,17 @@ from typing import Any
 from alisp_py.learning.kernel.layout import ACTING, MAX_TRAIL, STARTING
 from alisp_py.learning.run import Run
 
-_PROGRESS = ("random", "terminations", "truncations", "rewarded", "exploring", "balance", "discount")
+_PROGRESS = (
+    "random",
+    "terminations",
+    "truncations",
+    "greedy_truncations",
+    "truncated_at",
+    "rewarded",
+    "exploring",
+    "balance",
+    "discount",
+)
 _LEVEL = ["greedy", "on_policy", "expected_discount", "discount"]
 
 

@@ -11,6 +11,7 @@ from __future__ import annotations
 from alisp_py.learning.kernel.hash_table import key_of, place_of
 from alisp_py.learning.kernel.jit import compiled
 from alisp_py.learning.kernel.layout import ACTION, EXIT, NONE, TERMINAL, TO_EDGE, TO_SITUATION, Core, Record
+from alisp_py.learning.kernel.novelty import update_novelty
 from alisp_py.learning.kernel.tables import binding_link, entry_at, has_room
 
 LISTED_EDGES = 4  # so many of a slot's edges are found by a search, and any others by hashing
@@ -25,10 +26,11 @@ def add_situation(core: Core, menu: Record, row: int) -> bool:
     sizes = core.sizes[0]
     situation = core.situations[sizes.situations]
     situation.menu, situation.row, situation.binding = menu.shape, row if menu.stateful else 0, menu.binding
-    situation.slots, situation.exit, situation.novelty = sizes.slots, NONE, 1.0 if menu.count else 0.0
+    situation.slots, situation.exit = sizes.slots, NONE
     for index in range(menu.count):
         callee = core.options[menu.first + index].callee
         core.slots[sizes.slots + index].callee = core.menus[callee].situation if callee >= 0 else 0
+    update_novelty(core, situation)
     menu.situation = binding_link(core, menu, row).extra = sizes.situations
     sizes.situations += 1
     sizes.slots += menu.count
@@ -45,7 +47,7 @@ def with_exit(core: Core, before: int, index: int, after: int) -> int:
         situation, earlier = core.situations[link.value], core.situations[before]
         situation.menu, situation.slots = earlier.menu, earlier.slots
         situation.exit, situation.before, situation.after = index, before, after
-        situation.novelty = core.situations[after].novelty
+        update_novelty(core, situation)
         sizes.situations += 1
         sizes.links += 1
     return link.value
@@ -104,12 +106,12 @@ def count_transition(core: Core, number: int, successor: int, weight: float, dis
     edge.weight += weight
     if edge.discount != discount:
         edge.discount += weight / edge.weight * (discount - edge.discount)
-    slot.novelty += edge.weight / slot.weight * (core.situations[successor].novelty - slot.novelty)
-    if slot.is_recent:
-        # What lies beyond is visited as often as the slot is, so its novelty falls alike. Otherwise a cycle that
-        # looked novel at the last plan would be repeated until the next.
-        slot.novelty *= slot.samples / (slot.samples + 1)
-    slot.is_recent = True
+    # What lies beyond is visited as often as the slot is, so its novelty falls alike. Otherwise a cycle that looked
+    # novel at the last plan would be repeated until the next.
+    share, after = edge.weight / slot.weight, core.situations[successor]
+    kept, slot.is_recent = slot.samples / (slot.samples + slot.is_recent), True
+    slot.novelty = kept * (slot.novelty + share * (after.novelty - slot.novelty))
+    slot.inner_novelty = kept * (slot.inner_novelty + share * (after.inner_novelty - slot.inner_novelty))
 
 
 @compiled
@@ -122,6 +124,8 @@ def count_option(core: Core, level: Record, reward: float, pseudo_reward: float,
     slot, weight = core.slots[level.slot], 1.0
     if core.options[level.option].callee != ACTION:
         weight = float(core.cursor[0].steps) ** 3 * (1.0 if level.on_policy else OFF_POLICY_WEIGHT)
+        if successor == TERMINAL and core.cursor[0].truncated:
+            weight = OFF_POLICY_WEIGHT**2
         reward, pseudo_reward = 0.0, level.discount * pseudo_reward
         if successor == TERMINAL and core.sizes[0].factored:
             reward, pseudo_reward = pseudo_reward, 0.0  # a call has no reward, so its final pseudo-reward goes there

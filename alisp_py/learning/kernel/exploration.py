@@ -95,7 +95,7 @@ def _most_novel(core: Core, menu: Record, may_exit: bool) -> int:
             if option.callee == EXIT:
                 novelty = core.situations[core.ahead[child].situation].novelty
             else:
-                novelty = option_novelty(core, core.situations[menu.situation], index)
+                novelty, _ = option_novelty(core, core.situations[menu.situation], index)
             picked, top, ties = _break_ties(core.cursor[0], picked, top, ties, index, novelty)
     return picked
 

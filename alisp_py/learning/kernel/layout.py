@@ -118,7 +118,8 @@ SITUATION = record(
     best="i4",
     idles="?",
     novelty="f8",
-    noise="f8",
+    inner_novelty="f4",
+    noise="f4",
     **_VALUES,
 )
 SLOT = record(
@@ -130,6 +131,7 @@ SLOT = record(
     squared_rewards="f8",
     pseudo_rewards="f8",
     novelty="f4",  # of what follows it
+    inner_novelty="f4",
     is_recent="?",  # it has been taken since the last plan
     barred="?",
 )
@@ -182,6 +184,8 @@ CURSOR = record(
     ended_reward="f8",
     terminations="i8",
     truncations="i8",
+    greedy_truncations="i8",  # of episodes that did not seek novelty
+    truncated_at="i8",  # the length of the last of those
     rewarded="?",
     exploring="?",  # for the present stretch of steps
     balance="i8",  # exploring steps less greedy ones

@@ -143,7 +143,10 @@ def _arrive(core: Core, state: int, reward: float, ending: int) -> None:
         return
     cursor.phase, cursor.frame = DECIDING, core.options[core.stack[cursor.depth].option].onward
     cursor.truncated = ending == TRUNCATED or cursor.episode_steps >= cursor.episode_limit
-    cursor.truncations += cursor.truncated
+    if cursor.truncated:
+        cursor.truncations += 1
+        if not (cursor.seeks_novelty and cursor.exploring):
+            cursor.greedy_truncations, cursor.truncated_at = cursor.greedy_truncations + 1, cursor.episode_steps
     if cursor.reconsiders:
         _start_at_root(core, state)
 
@@ -211,11 +214,10 @@ def decide(core: Core) -> int:
 
 @compiled
 def _count_unfinished_calls(core: Core) -> None:
-    """A call that never returns would otherwise stay untried. Any return on policy outweighs this."""
+    """A call that never returns would otherwise stay untried. Any return outweighs this."""
     for depth in range(core.cursor[0].depth):
         level = core.stack[depth]
         if level.since < core.cursor[0].steps:
-            level.on_policy = False
             count_option(core, level, 0.0, 0.0, TERMINAL)
 
 

@@ -33,37 +33,45 @@ def visits_of(core: Core, binding: int) -> int:
 
 
 @compiled
-def option_novelty(core: Core, situation: Record, index: int) -> float:
-    """Of an action or a call in a plain situation."""
+def option_novelty(core: Core, situation: Record, index: int) -> tuple[float, float]:
+    """Of an action or a call in a plain situation, and the inner part of that, which ends at the return."""
     slot, visits = core.slots[situation.slots + index], visits_of(core, situation.binding + core.sizes[0].parts * index)
     if not visits:
-        return UNTRIED
+        return UNTRIED, UNTRIED
     bonus = count_bonus(visits)
-    onward = core.situations[slot.callee].novelty if slot.callee else slot.novelty if slot.samples else bonus
-    return (1 - DISCOUNT) * bonus + DISCOUNT * onward
+    onward, inner = (slot.novelty, slot.inner_novelty) if slot.samples else (bonus, 0.0)
+    if slot.callee:
+        # A callee that its callers share would tell what follows all of them, and not what follows this call.
+        callee, option = core.situations[slot.callee], core.options[core.menus[situation.menu].first + index]
+        onward = callee.novelty if option.sees_beyond or option.takes_total else max(onward, callee.inner_novelty)
+        inner = max(inner, callee.inner_novelty)
+    return (1 - DISCOUNT) * bonus + DISCOUNT * onward, (1 - DISCOUNT) * bonus + DISCOUNT * inner
 
 
 @compiled
 def update_novelty(core: Core, situation: Record) -> None:
     """That of its most novel option."""
     if situation.exit != NONE:
-        situation.novelty = max(core.situations[situation.before].novelty, core.situations[situation.after].novelty)
+        before = core.situations[situation.before]
+        situation.novelty = max(before.novelty, core.situations[situation.after].novelty)
+        situation.inner_novelty = before.inner_novelty
         return
-    menu, most = core.menus[situation.menu], 0.0
+    menu, most, most_inner = core.menus[situation.menu], 0.0, 0.0
     for index in range(menu.count):
         if core.options[menu.first + index].callee != EXIT:
-            most = max(most, option_novelty(core, situation, index))
-    situation.novelty = min(most, 1.0)
+            novelty, inner = option_novelty(core, situation, index)
+            most, most_inner = max(most, novelty), max(most_inner, inner)
+    situation.novelty, situation.inner_novelty = min(most, 1.0), min(most_inner, 1.0)
 
 
 @compiled
 def _back_up(core: Core, slot: Record) -> None:
-    total, number = 0.0, slot.edges
+    total, inner, number = 0.0, 0.0, slot.edges
     while number:
-        edge = core.edges[number]
-        total += edge.weight * core.situations[edge.successor].novelty
+        edge, after = core.edges[number], core.situations[core.edges[number].successor]
+        total, inner = total + edge.weight * after.novelty, inner + edge.weight * after.inner_novelty
         number = edge.following
-    slot.novelty, slot.is_recent = total / slot.weight, False
+    slot.novelty, slot.inner_novelty, slot.is_recent = total / slot.weight, inner / slot.weight, False
 
 
 @compiled
@@ -106,7 +114,7 @@ def iterate_novelty(core: Core, tolerance: float, most: int) -> int:
             situation = core.situations[at if sweep % 2 else count - at]
             for index in range(core.menus[situation.menu].count if situation.exit == NONE else 0):
                 slot = core.slots[situation.slots + index]
-                if slot.samples and not slot.callee:
+                if slot.samples:
                     _back_up(core, slot)
             before = situation.novelty
             update_novelty(core, situation)

@@ -13,9 +13,10 @@ from alisp_py.joint.policy import Table
 from alisp_py.learning.kernel import layout
 from alisp_py.learning.kernel.loop import MAX_DISCOUNT
 from alisp_py.learning.planning.saved_counts import restore_counts, saved_counts
-from alisp_py.learning.planning.time_limit import Estimate, discounts_for, within_limit
+from alisp_py.learning.planning.time_limit import discounts_for, earns_more, within_limit
 from alisp_py.learning.run import Run
 from alisp_py.learning.tabular import Tabular
+from alisp_py.mdp.markov_chain import Horizon
 
 
 class PlanningSettings(NamedTuple):
@@ -29,7 +30,7 @@ class PlanningSettings(NamedTuple):
     early_steps: int = 20_000  # while samples are few, each is worth much work
     early_work: int = 2_000  # for each of those steps
     real_work: int = 60  # for any other real step: a small share of what the step costs
-    simulated_work: int = 3  # and for one that is drawn from a model
+    simulated_work: int = 12  # and for one that is drawn from a model
     final_work: int = 200_000_000  # about a second
     trusted_visits: int = 100  # at most, for a value from elsewhere; it stays until it has as many samples
 
@@ -42,9 +43,10 @@ class Schedule:
     planned_at: int = 0  # in counted steps
     due_at: int = 1
     credit: int = 0  # work that may still be spent
-    power: float = 1.0  # of every discount, which is how the time limit enters
-    power_due_at: int = 1
-    truncations: int = 0  # when the power was last chosen
+    discount: float = 1.0  # our own, where none is declared; it is chosen again each time the experience doubles
+    discount_due_at: int = 1
+    truncations: int = 0  # of greedy episodes, when it was last chosen
+    limit_binds: bool = False  # there were more than the time before
 
 
 class Planner(Tabular):
@@ -58,26 +60,25 @@ class Planner(Tabular):
         return self.schedule.due_at - self._steps
 
     def pause(self) -> None:
-        schedule, steps, size = self.schedule, self._steps, self._size
+        schedule, steps = self.schedule, self._steps
         schedule.credit += self._allowance(steps) - self._allowance(schedule.planned_at)
-        if steps >= schedule.power_due_at:
-            if schedule.power != 1 or self.run.get("truncations") > schedule.truncations:
-                self._mind_time_limit(schedule, SETTINGS.tolerance)
-            schedule.power_due_at, schedule.truncations = 2 * steps, self.run.get("truncations")
-        self._iterate_values(schedule, SETTINGS.tolerance)
-        schedule.credit -= size * self.run.call("iterate_novelty", SETTINGS.tolerance, self._sweeps(schedule))
-        lacking, rate = (
-            2 * SETTINGS.least_sweeps * size - schedule.credit,
-            self._allowance(steps + 1) - self._allowance(steps),
-        )
-        schedule.planned_at = steps
-        schedule.due_at = steps + max(math.ceil(SETTINGS.growth * steps), min(lacking // rate, steps))
+        if steps >= schedule.discount_due_at:
+            truncations = self.run.get("greedy_truncations")
+            schedule.limit_binds = truncations > schedule.truncations
+            self._choose_discount(schedule, SETTINGS.tolerance)
+            schedule.discount_due_at, schedule.truncations = 2 * steps, truncations
+        else:
+            self._iterate_values(schedule, SETTINGS.tolerance)
+        schedule.credit -= self._size * self.run.call("iterate_novelty", SETTINGS.tolerance, self._sweeps(schedule))
+        lacking = 2 * SETTINGS.least_sweeps * self._size - schedule.credit
+        wait = min(lacking // (self._allowance(steps + 1) - self._allowance(steps)), steps)
+        schedule.planned_at, schedule.due_at = steps, steps + max(math.ceil(SETTINGS.growth * steps), wait)
 
     def final_snapshot(self) -> Any:
+        binds = self.schedule.limit_binds or self.run.get("greedy_truncations") > self.schedule.truncations
         with self.using(self.snapshot()):
-            schedule = replace(self.schedule, credit=SETTINGS.final_work)
-            if not self._mind_time_limit(schedule, SETTINGS.final_tolerance):
-                self._iterate_values(schedule, SETTINGS.final_tolerance)
+            schedule = replace(self.schedule, credit=SETTINGS.final_work, limit_binds=binds)
+            self._choose_discount(schedule, SETTINGS.final_tolerance)
             return self.snapshot()
 
     def start_from(self, tables: dict[TableName, Table]) -> None:
@@ -93,7 +94,7 @@ class Planner(Tabular):
         restore_counts(self.run, memory["counts"], self.table_numbers, self.row_numbers)
         self._first = self.run.get("steps") - int(memory["counts"]["steps"])
         schedule = Schedule(**{name: type(kind)(memory["schedule"][name]) for name, kind in asdict(Schedule()).items()})
-        if not (0 <= schedule.planned_at <= self._steps <= schedule.due_at and 1 <= schedule.power < math.inf):
+        if not (0 <= schedule.planned_at <= self._steps <= schedule.due_at and 0 < schedule.discount <= 1):
             raise ValueError("the schedule is out of range")
         self.schedule = schedule
 
@@ -115,30 +116,28 @@ class Planner(Tabular):
 
     def _iterate_values(self, schedule: Schedule, tolerance: float) -> None:
         means = np.zeros(len(self.graph.used("entries")), layout.MEAN)
-        shrink = 1 - SETTINGS.growth if self.graph.task.discount == schedule.power == 1 else 1.0
-        sweeps = self.run.call("iterate_values", means, schedule.power, shrink, tolerance, self._sweeps(schedule))
+        shrink = 1 - SETTINGS.growth if self.graph.task.discount == schedule.discount == 1 else 1.0
+        # The counts have the discount just under 1, whose powers give any other.
+        power = max(math.log(schedule.discount) / math.log(MAX_DISCOUNT), 1.0)
+        sweeps = self.run.call("iterate_values", means, power, shrink, tolerance, self._sweeps(schedule))
         schedule.credit -= sweeps * self._size
 
-    def _mind_time_limit(self, schedule: Schedule, tolerance: float) -> bool:
-        """With no declared discount, plans with the one whose policy earns most within the limit, by the counts."""
-        task = self.graph.task
-        if task.discount_declared:
-            return False
-        if task.threaded:  # the counts are of turns and not of steps, so the limit enters as a chance to be cut short
-            discount = MAX_DISCOUNT * (1 - self.run.get("truncations") / (self.run.get("steps") + 1))
-            schedule.power = math.log(discount) / math.log(MAX_DISCOUNT)
-            return False
-        best: tuple[Estimate, float, Any] | None = None
-        for discount in discounts_for(task.episode_limit):
-            schedule.power = math.log(discount) / math.log(MAX_DISCOUNT) if discount < 1 else 1.0
+    def _choose_discount(self, schedule: Schedule, tolerance: float) -> None:
+        """Plans with the discount whose policy earns most within the time limit, if that has cut greedy episodes."""
+        task, limit, schedule.discount = self.graph.task, self.run.get("truncated_at"), 1.0
+        is_our_cap = limit == task.episode_limit and not task.time_limited
+        if task.discount_declared or is_our_cap or not schedule.limit_binds:
+            return self._iterate_values(schedule, tolerance)
+        if task.threaded or limit * self._size > SETTINGS.final_work:
+            # The counts cannot tell the return, or not in time. The chance of being cut short is a fair discount.
+            schedule.discount = 1 - self.run.get("greedy_truncations") / (self.run.get("steps") + 1)
+            return self._iterate_values(schedule, tolerance)
+        best: tuple[Horizon, float, Any] | None = None
+        for schedule.discount in discounts_for(limit):
             self._iterate_values(schedule, tolerance)
-            estimate = within_limit(self.run, task.episode_limit)
-            schedule.credit -= estimate.work
-            if not best and not estimate.is_cut_short:
-                return True
-            if not best or estimate.beats(best[0]):
-                best = estimate, schedule.power, self.snapshot()
+            estimate = within_limit(self.run, limit)
+            if not best or earns_more(estimate, best[0]):
+                best = estimate, schedule.discount, self.snapshot()
         assert best
-        _, schedule.power, snapshot = best
-        self.restore(snapshot)
-        return True
+        _, schedule.discount, snapshot = best
+        return self.restore(snapshot)

@@ -19,8 +19,17 @@ from alisp_py.learning.tabular import records
 _FIELDS = {
     "options": ("callee", "gate", "is_gate", "dropped", "sees_beyond"),
     "addresses": ("table", "row"),
-    "situations": ("menu", "row", "exit", "before", "after", "novelty", "noise"),
-    "slots": ("samples", "weight", "rewards", "squared_rewards", "pseudo_rewards", "novelty", "is_recent"),
+    "situations": ("menu", "row", "exit", "before", "after", "novelty", "inner_novelty", "noise"),
+    "slots": (
+        "samples",
+        "weight",
+        "rewards",
+        "squared_rewards",
+        "pseudo_rewards",
+        "novelty",
+        "inner_novelty",
+        "is_recent",
+    ),
     "edges": ("slot", "successor", "weight", "discount"),
 }
 _DTYPES = layout.OPTION, layout.NAME, layout.SITUATION, layout.SLOT, layout.EDGE
