@@ -4,7 +4,8 @@ from exact.examples import FLAT, BlackBox, chain, corridor, corridor_world, mead
 
 import alisp_py
 from alisp_py import ALispError
-from alisp_py.exact.solver import limits
+from alisp_py.exact.solver import enumeration, limits
+from alisp_py.testing import TableWorld
 
 both_methods = pytest.mark.parametrize("method", ["value-iteration", "policy-iteration"])
 TRAP = [[(1, 1, -1)]] * 2
@@ -183,3 +184,19 @@ def test_what_follows_a_call_is_stored_as_of_its_return():
     assert values("external", "visit", 0, "0 3") == pytest.approx([0.9**7] * 15)
     assert max(values("discount", "walk", 0, "0")) == pytest.approx(0.9)
     assert max(values("pseudo", "walk", 0, "0")) == pytest.approx(-1)
+
+
+def test_size_is_estimated_beyond_the_starts(monkeypatch):
+    """Most of this program's joint states come only after the passenger has appeared."""
+    monkeypatch.setattr(enumeration, "SMALL_SPACE", 0)
+    monkeypatch.setattr(enumeration.Explorer, "run", lambda _: pytest.fail("it lists the states"))
+    program = alisp_py.load("taxi-extended", env_args={"size": 30})
+    monkeypatch.setattr(limits, "MAX_JOINT_STATES", 25_000)
+    with pytest.raises(ALispError, match="too large"):
+        program.solve()
+
+
+def test_variables_that_move_together_do_not_multiply(monkeypatch):
+    table = {(n, n): [[(1, (n + 1, n + 1), -1, n == 119)], [(1, (max(n - 1, 0),) * 2, -1, False)]] for n in range(120)}
+    monkeypatch.setattr(limits, "MAX_JOINT_STATES", 1000)
+    assert alisp_py.loads(FLAT, env=TableWorld((121, 121), table)).solve().value == pytest.approx(-60.5)

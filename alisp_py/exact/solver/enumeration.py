@@ -7,6 +7,7 @@ state it offers a menu, and so stands at a node. Each option of that node leads 
 from __future__ import annotations
 
 from array import array
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,19 +15,26 @@ from scipy import sparse
 
 from alisp_py.environments.model import Model
 from alisp_py.environments.observations import Observation
+from alisp_py.exact.solver import limits
 from alisp_py.exact.solver.limits import require_room, require_room_for_starts
 from alisp_py.exact.solver.process import Place, Process
+from alisp_py.exact.solver.size_estimate import Graph, estimate_size
 from alisp_py.exact.solver.transitions import BLOCKED, INSTANT, Moves
 from alisp_py.joint.menus import Exit, Menu, Menus, Step
 from alisp_py.language.machine import Calling, Frame, Pending
 from alisp_py.mdp.arrays import NONE, Ints, spans, starts_of
 from alisp_py.mdp.decision_process import Mdp
 
+SMALL_SPACE = 10_000  # observations: with fewer, only the machine's states can be too many, and those show early
+ESTIMATED_STARTS = 30
+
 
 def explore(menus: Menus, model: Model) -> Process:
     """`menus` must be `whole_menus`."""
-    require_room_for_starts(menus, model)
-    return Explorer(menus, model).run()
+    starts, explorer = require_room_for_starts(menus, model), Explorer(menus, model)
+    if menus.task.environment.layout.size > SMALL_SPACE:
+        require_room(menus, model, explorer.estimate(starts[:ESTIMATED_STARTS]))
+    return explorer.run()
 
 
 @dataclass(eq=False, slots=True)
@@ -55,12 +63,30 @@ class Explorer:
         self.waiting: list[int] = []
         # The nodes as they are expanded, their options' moves, and the nodes that those lead to.
         self.expanded, self.option_moves, self.columns = array("i"), array("i"), array("i")
+        self.searched: dict[int, Sequence[int]] = {}  # the successors of the nodes that `estimate` has expanded
+
+    def estimate(self, starts: list[int]) -> float:
+        """Its searches expand nodes out of turn, and `run` goes on from there."""
+
+        def successors(node: int) -> Sequence[int]:
+            if node not in self.searched:
+                before = len(self.columns)
+                self._expand(node)
+                self.searched[node] = self.columns[before:]
+            return self.searched[node]
+
+        first, observations = self._arrival(self.menus.machine.first, True), self.menus.states.observations
+        graph = Graph(
+            successors, lambda node: self.places[self.place[node]], lambda node: observations[self.state[node]]
+        )
+        return estimate_size(graph, [self._acting_node(first, state) for state in starts], limits.MAX_JOINT_STATES)
 
     def run(self) -> Process:
         first = self._arrival(self.menus.machine.first, True)
         starts = [(self._acting_node(first, self._start_state(start)), chance) for chance, start in self.model.starts()]
         while self.urgent or self.waiting:
-            self._expand((self.urgent or self.waiting).pop())
+            if (node := (self.urgent or self.waiting).pop()) not in self.searched:
+                self._expand(node)
             require_room(self.menus, self.model, len(self.place), len(self.columns))
         return self._assemble(starts)
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import random
-from itertools import islice
 from statistics import fmean
 
 from alisp_py.diagnostics import ALispError
@@ -48,18 +47,19 @@ def require_room(menus: Menus, model: Model, joint_states: float, transitions: i
         raise _too_large(limit, menus.census, max(len(menus.states.observations), model.start_count))
 
 
-def require_room_for_starts(menus: Menus, model: Model) -> None:
-    """Judges by a sample how many joint states come before the first action, so that a refusal need not list them."""
+def require_room_for_starts(menus: Menus, model: Model) -> list[int]:
+    """Judges by a sample of the starts, which it gives, how many joint states come before the first action."""
     require_room(menus, model, model.start_count)
-    stride = model.start_count // SAMPLED_STARTS
-    starts = islice(model.starts(), 0, None, stride if stride >= 10 else 1)
-    states = [menus.states.number(start) for _, start in starts]
-    counts = []
-    for state in random.Random(0).sample(states, min(len(states), SAMPLED_STARTS)):
+    noise, counts = random.Random(0), []
+    drawn = set(noise.sample(range(model.start_count), min(model.start_count, SAMPLED_STARTS)))
+    states = [menus.states.number(start) for at, (_, start) in enumerate(model.starts()) if at in drawn]
+    noise.shuffle(states)
+    for state in states:
         counts.append(_opening_size(menus, state))
         if len(counts) == FEW_STARTS:  # where each start is slow to list, a wide margin stands in for a large sample
             require_room(menus, model, min(counts) * model.start_count / 2)
     require_room(menus, model, fmean(counts) * model.start_count)
+    return states
 
 
 def _opening_size(menus: Menus, state: int) -> int:

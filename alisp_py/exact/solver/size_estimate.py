@@ -1,0 +1,157 @@
+"""An early lower estimate of the number of joint states, so that a problem that is too large need not be listed.
+
+A subroutine's actions move some variables of the observation, such as x and y, and leave the others fixed. A *region*
+is one machine state with one setting of the fixed variables. Searches toward the extremes of the moving ones find their
+ranges, and often the exits that lead to further regions. Regions times ranges could be too many, so searches for
+random targets then measure the share that can really be reached. Where those fail, the estimate is only too low.
+"""
+
+from __future__ import annotations
+
+import random
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from heapq import heappop, heappush
+from math import prod
+from typing import Any, NamedTuple
+
+from alisp_py.exact.solver.process import Place
+from alisp_py.joint.menus import Step
+from alisp_py.language.machine import Acting
+
+SEARCHED = 12_000  # nodes that may be expanded to find regions: about a second's work
+FLOODED = 100  # nodes that are expanded breadth first round a start or an exit
+PATIENCE = 8  # expansions that bring a search no nearer before it gives up
+CORNERS, FAR = 4, 1 << 62  # for each region; and where they are taken to lie
+TARGETS, DETOURS = 24, 6  # for each subroutine; and for each target, by way of random points
+
+
+class Graph(NamedTuple):
+    successors: Callable[[int], Sequence[int]]
+    place: Callable[[int], Place]
+    observation: Callable[[int], Any]
+
+
+@dataclass
+class _Subroutine:
+    ranges: dict[int, range] = field(default_factory=dict)  # of its moving variables, by position
+    nodes: list[int] = field(default_factory=list)  # that were met breadth first
+
+
+def estimate_size(graph: Graph, starts: Iterable[int], limit: int) -> float:
+    """It measures only if the answer may be above the limit, and is 0 otherwise."""
+    estimator = _Estimator(graph)
+    for start in starts:
+        estimator.flood(start, FLOODED // 10)
+    estimator.find_regions(1.25 * limit)  # the rest is for targets that are missed
+    sizes = [(each, estimator.most_nodes(each)) for each in estimator.subroutines.values()]
+    if sum(size for _, size in sizes) <= limit:
+        return 0.0
+    return sum(size * estimator.reachable_share(each) for each, size in sizes if size > limit / 10)
+
+
+class _Estimator:
+    def __init__(self, graph: Graph) -> None:
+        self.graph, self.random, self.work = graph, random.Random(0), 0
+        self.subroutines: defaultdict[Hashable, _Subroutine] = defaultdict(_Subroutine)
+
+    def flood(self, start: int, count: int) -> None:
+        queue = [start]
+        for at, node in enumerate(queue):
+            if at < count:
+                if self.graph.place(node).menu.acts:
+                    self._subroutine(node).nodes.append(node)
+                queue += [each for each in dict.fromkeys(self._expand(node)) if each not in queue]
+
+    def find_regions(self, enough: float) -> None:
+        """Searches each region toward a few corners, and floods wherever that leaves it."""
+        done: set[Hashable] = set()
+        while todo := [
+            (each, region, nodes)
+            for each in self.subroutines.values()
+            for region, nodes in self._regions(each).items()
+            if each.ranges and region not in done
+        ]:
+            for subroutine, region, nodes in todo:
+                if self.work > SEARCHED or sum(map(self.most_nodes, self.subroutines.values())) > enough:
+                    return
+                done.add(region)
+                moving = list(subroutine.ranges)
+                for corner in self.random.sample(range(2 ** min(len(moving), 16)), min(2 ** len(moving), CORNERS)):
+                    start = self.random.choice(nodes)
+                    end = self._search(start, {at: FAR if corner >> bit & 1 else -FAR for bit, at in enumerate(moving)})
+                    if self._region(end, subroutine.ranges) != self._region(start, subroutine.ranges):
+                        self.flood(end, FLOODED)
+
+    def most_nodes(self, subroutine: _Subroutine) -> int:
+        return len(self._regions(subroutine)) * prod(each.stop - each.start for each in subroutine.ranges.values())
+
+    def reachable_share(self, subroutine: _Subroutine) -> float:
+        """Two failures are added, for luck."""
+        regions, ranges, reached = list(self._regions(subroutine).items()), dict(subroutine.ranges), 0
+
+        def point() -> dict[int, int]:
+            return {at: self.random.randrange(each.start, each.stop) for at, each in ranges.items()}
+
+        for tried in range(TARGETS):
+            (region, nodes), target = self.random.choice(regions), point()
+            node = self.random.choice(nodes)
+            for detour in range(DETOURS):
+                node = self._search(self._search(node, point()) if detour else node, target)
+                if self._distance(node, target) == 0:
+                    reached += self._region(node, ranges) == region
+                    break
+            if reached < (tried - 2) / 2:
+                return 0.0
+        return reached / (TARGETS + 2)
+
+    def _search(self, start: int, target: dict[int, int]) -> int:
+        """Greedy best-first search under one call stack. It gives the nearest node that it found."""
+        best, caller = (self._distance(start, target), start), self.graph.place(start).caller
+        queue, seen, patience = [best], {start}, PATIENCE
+        while queue and patience and best[0] and len(seen) < SEARCHED / 2:
+            patience -= 1
+            for node in self._expand(heappop(queue)[1]):
+                if node not in seen and self.graph.place(node).caller is caller:
+                    seen.add(node)
+                    heappush(queue, found := (self._distance(node, target), node))
+                    if found[0] < best[0]:
+                        best, patience = found, PATIENCE
+        return best[1]
+
+    def _expand(self, node: int) -> Sequence[int]:
+        """Also notes which variables move, and how far."""
+        self.work += 1
+        successors, ranges, before = self.graph.successors(node), self._subroutine(node).ranges, self._variables(node)
+        for each in set(successors):
+            if self.graph.place(each).caller is self.graph.place(node).caller:
+                for at, (old, new) in enumerate(zip(before, self._variables(each), strict=True)):
+                    if old != new and type(new) is int:
+                        known = ranges.get(at, range(old, old + 1))
+                        ranges[at] = range(min(known.start, new), max(known.stop, new + 1))
+        return successors
+
+    def _regions(self, subroutine: _Subroutine) -> dict[Hashable, list[int]]:
+        found = defaultdict(list)
+        for node in subroutine.nodes:
+            found[self._region(node, subroutine.ranges)].append(node)
+        return found
+
+    def _region(self, node: int, moving: dict[int, range]) -> Hashable:
+        fixed = (value for at, value in enumerate(self._variables(node)) if at not in moving)
+        # Not the place itself, as that also holds the values of annotations.
+        stops = (each.stop for each in self.graph.place(node).menu.options if isinstance(each, Step))
+        return *(stop.after if isinstance(stop, Acting) else stop.pending for stop in stops), *fixed
+
+    def _subroutine(self, node: int) -> _Subroutine:
+        caller = self.graph.place(node).caller
+        return self.subroutines[caller and (caller.site.callee or caller.site)]
+
+    def _variables(self, node: int) -> tuple[Any, ...]:
+        observation = self.graph.observation(node)
+        return observation if isinstance(observation, tuple) else (observation,)
+
+    def _distance(self, node: int, target: dict[int, int]) -> int:
+        variables = self._variables(node)
+        return sum(abs(variables[at] - value) for at, value in target.items())
