@@ -23,7 +23,7 @@ from alisp_py.joint.stepper import Position, Rollout, Stepper
 from alisp_py.joint.task import Task
 from alisp_py.joint.team import Stack
 from alisp_py.joint.team_states import TeamStates
-from alisp_py.language.compilation.linking import choices_in
+from alisp_py.language.compilation.linker import choices_in
 from alisp_py.language.runtime import deep_stack, observed
 from alisp_py.syntax.data import Cons, Value
 

@@ -21,7 +21,8 @@ def command(
     diagnostics = [] if paths else [Diagnostic("there is no .alisp file to format", severity="warning")]
     for path in dict.fromkeys(paths):
         try:
-            changed += [str(path)] * _format(path, check=check)
+            if _format(path, check=check):
+                changed.append(str(path))
         except ALispError as error:
             diagnostics += error.diagnostics
     return Report("\n".join(f"formatted {name}" for name in changed), {"changed": changed}, diagnostics)

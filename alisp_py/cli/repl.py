@@ -68,7 +68,7 @@ def command(
 
 def _is_unfinished(text: str) -> bool:
     """Whether more text could mend it."""
-    from alisp_py.syntax.nesting import UnfinishedError
+    from alisp_py.syntax.parentheses import UnfinishedError
     from alisp_py.syntax.reader import read
 
     try:
@@ -108,7 +108,8 @@ def _typed(interpreter: "Interpreter") -> Iterator[str]:
         buffer = event.current_buffer
         if _is_unfinished(buffer.text):
             before = buffer.document.text_before_cursor
-            buffer.insert_text("\n" + "  " * (before.count("(") - before.count(")")) * (before.count('"') % 2 == 0))
+            depth = 0 if before.count('"') % 2 else before.count("(") - before.count(")")
+            buffer.insert_text("\n" + "  " * depth)
         else:
             buffer.validate_and_handle()
 

@@ -11,7 +11,7 @@ from alisp_py.exact.items.vocabulary import Vocabulary, subforms, text_of_form
 from alisp_py.joint.stepper import Position, Stepper
 from alisp_py.language.compilation.definitions import Definition
 from alisp_py.language.compilation.ir import Choice, Function, Variable
-from alisp_py.language.compilation.linking import choices_in
+from alisp_py.language.compilation.linker import choices_in
 from alisp_py.language.heap import thaw
 from alisp_py.language.library.expansion import symbols_in
 from alisp_py.language.machine import Choosing

@@ -85,7 +85,7 @@ def situation(process: Process, option: int) -> str:
     values = features_in(task, state)
     if isinstance(found, Step):
         values |= globals_in(task, memory_at(found)) | locals_at(process, found)
-    stack = callers(process.place_of(option).caller)
+    stack = callers(process.element_span(option).caller)
     return listing(values) + called_from(stack[:3])
 
 
@@ -103,13 +103,13 @@ def option_text(process: Process, option: int) -> str:
 
 
 def choice_before(process: Process, option: int) -> Choice | None:
-    place = process.place_of(option)
+    place = process.element_span(option)
     return place.menu.choices[process.slot[option] - place.first_slot]
 
 
 def function_of(process: Process, option: int) -> Function:
     """The subroutine that offers an option."""
-    found, caller = process.offer(option), process.place_of(option).caller
+    found, caller = process.offer(option), process.element_span(option).caller
     if isinstance(found, Step):
         return found.site.function
     if choice := choice_before(process, option):

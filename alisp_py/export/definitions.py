@@ -18,7 +18,7 @@ from alisp_py.export import standalone
 from alisp_py.language.library.primitives import PRIMITIVES
 
 PACKAGE = "alisp_py."
-STAND_INS = ("ALispError", "placed", "visible", "suggest", "endless_idling")  # `standalone` has its own
+STAND_INS = ("ALispError", "with_location", "visible", "suggest", "endless_idling")  # `standalone` has its own
 BUILT_BEFOREHAND = ("Routine",)  # making one takes the compiler
 DATA_MODULES = (f"{PACKAGE}language.compilation.ir",)  # the properties of their classes are worked out beforehand
 

@@ -26,7 +26,7 @@ from alisp_py.joint.policy import Policy
 from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.task import Task
 from alisp_py.language.compilation.ir import Call
-from alisp_py.language.compilation.linking import choices_in
+from alisp_py.language.compilation.linker import choices_in
 from alisp_py.language.runtime import deep_stack
 
 HEADER = '''"""An agent exported from ALisp for Python. It needs only {needs}.

@@ -42,7 +42,7 @@ class ALispError(Exception):
         return self
 
 
-def placed(error: Exception) -> Exception:
+def with_location(error: Exception) -> Exception:
     return ALispError("calls nest too deep") if isinstance(error, RecursionError) else error
 
 

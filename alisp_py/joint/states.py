@@ -14,9 +14,9 @@ from alisp_py.environments.observations import Observation
 from alisp_py.joint.dict_keys import component_names, is_callable
 from alisp_py.joint.entry_text import text_of
 from alisp_py.language.compilation.ir import Function, Whole
-from alisp_py.language.compilation.linking import Linked
+from alisp_py.language.compilation.linker import Linked
 from alisp_py.language.compilation.varying import DataFlow
-from alisp_py.language.runtime import Probe, placed
+from alisp_py.language.runtime import Probe, with_location
 from alisp_py.syntax.data import Value, show, symbol
 
 MAX_STATES = 5_000_000
@@ -118,7 +118,7 @@ class States:
         try:
             features = tuple([feature.run(None) for feature in self._watched])
         except (ALispError, RecursionError) as error:
-            raise placed(error) from None
+            raise with_location(error) from None
         key = *features, self._illegal(observation)
         number = self._by_features.get(key)
         if number is None:
@@ -201,7 +201,7 @@ class States:
         try:
             return runtime.sense(probe)
         except (ALispError, RecursionError) as error:
-            raise placed(error) from None
+            raise with_location(error) from None
         finally:
             runtime.read = reader
 

@@ -19,7 +19,7 @@ from alisp_py.joint.team import Team
 from alisp_py.joint.team_states import TeamStates
 from alisp_py.language.compilation.definitions import Definition
 from alisp_py.language.compilation.ir import Action, Constant
-from alisp_py.language.compilation.linking import Linked
+from alisp_py.language.compilation.linker import Linked
 from alisp_py.language.compilation.open_constants import OpenConstant, Plain, plain
 from alisp_py.language.display import assignments
 from alisp_py.language.interpreter import Interpreter

@@ -13,7 +13,7 @@ from alisp_py.joint.entry_text import text_of
 from alisp_py.joint.states import KEPT_FOR_VISITS, States
 from alisp_py.joint.team import Stack, Team
 from alisp_py.language.compilation.ir import Function, Whole
-from alisp_py.language.compilation.linking import Linked
+from alisp_py.language.compilation.linker import Linked
 from alisp_py.language.machine import Frame, Machine
 from alisp_py.language.runtime import Probe, View, observed
 from alisp_py.syntax.data import Value
@@ -92,7 +92,7 @@ class TeamStates(States):
         team = self.team(state)
         places = [
             f"{'>' * each.depth}({text_of(each.effectors)}) "
-            + ("!" if each is team.running else self._place_text(team.machine, *team.place_of(each)))
+            + ("!" if each is team.running else self._place_text(team.machine, *team.element_span(each)))
             for each in team.ordered()
         ]
         return f"{'; '.join(places)} | {' '.join(map(_given_text, team.actions))}"

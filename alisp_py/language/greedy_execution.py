@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from alisp_py.diagnostics import ALispError, Span
 from alisp_py.language.compilation.ir import Block, Call, Choice, End, Function, Op, Repeat, Return, Site
-from alisp_py.language.compilation.linking import Linked, choices_in, instructions
+from alisp_py.language.compilation.linker import Linked, choices_in, instructions
 
 
 def require_reconsiderable(linked: Linked) -> None:

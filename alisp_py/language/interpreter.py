@@ -11,8 +11,8 @@ from alisp_py.diagnostics import ALispError, Source, Span, suggest
 from alisp_py.language.compilation.compiler import Compiler, builtin_names
 from alisp_py.language.compilation.definitions import TOP_LEVEL_FORMS, Definition, Definitions, EnvironmentForm
 from alisp_py.language.compilation.ir import Op
-from alisp_py.language.compilation.linking import instructions
-from alisp_py.language.compilation.lowering import TOO_DEEP
+from alisp_py.language.compilation.linker import instructions
+from alisp_py.language.compilation.lower import TOO_DEEP
 from alisp_py.language.python_functions import as_primitive, lisp_name, public_functions
 from alisp_py.language.runtime import deep_stack
 from alisp_py.language.values import Unwind

@@ -6,7 +6,8 @@ from collections.abc import Container, Iterator
 
 from alisp_py.diagnostics import Diagnostic, Source, Span
 from alisp_py.language.compilation.ir import Branch, Constant, Function, Instruction, Op, Operand, Return, Variable
-from alisp_py.language.compilation.linking import Linked, instructions
+from alisp_py.language.compilation.linker import Linked, instructions
+from alisp_py.language.library.expansion import spelling
 from alisp_py.language.library.primitives import PRIMITIVES
 from alisp_py.syntax.data import Cons, symbol
 
@@ -55,7 +56,8 @@ def _unused_variables(function: Function) -> Iterator[Diagnostic]:
     for variable in function.variables:
         name = variable.name
         if name and not variable.read and name is symbol(name.name) and not name.name.startswith("_"):
-            yield _warning(f"the variable `{name}` is never used", variable.span, f"name it `_{name}` if that is meant")
+            span = variable.span and spelling(name, variable.span)
+            yield _warning(f"the variable `{name}` is never used", span, f"name it `_{name}` if that is meant")
 
 
 def _constant_tests(function: Function, makers: Makers, width: int | None) -> Iterator[Diagnostic]:

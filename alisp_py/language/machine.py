@@ -26,9 +26,9 @@ from alisp_py.language.compilation.ir import (
     Variable,
     Whole,
 )
-from alisp_py.language.compilation.linking import Linked
+from alisp_py.language.compilation.linker import Linked
 from alisp_py.language.heap import Values, freeze, thaw
-from alisp_py.language.runtime import Runtime, placed, spread, trace_line, visible
+from alisp_py.language.runtime import Runtime, spread, trace_line, visible, with_location
 from alisp_py.language.values import Cell, Closure, Unwind
 from alisp_py.syntax.data import Value, brief, elements, lisp_list, symbol
 
@@ -186,7 +186,7 @@ class Machine:
         try:
             end, operands, saved, items = routine.run(point.index, values)
         except (ALispError, RecursionError) as error:
-            raise placed(error) from None
+            raise with_location(error) from None
         if type(end) is Call:
             return self._call(end, operands, saved, items, cells, caller)
         if type(end) is Return:
@@ -289,7 +289,7 @@ class Machine:
             if depth > MAX_SUBROUTINE_DEPTH:
                 raise too_deep(site)
         except (ALispError, RecursionError) as error:
-            raise placed(error).at(visible(site.span), [trace_line(site.function, site.span)]) from None
+            raise with_location(error).at(visible(site.span), [trace_line(site.function, site.span)]) from None
         cells: list[Cell] = []
         passed, memory = self._freeze((closure, *arguments), runtime.globals, cells)
         if cells:  # the callee inherits every cell that it can reach

@@ -54,7 +54,7 @@ def deep_stack(function: Callable[P, R]) -> Callable[P, R]:
             try:
                 return function(*arguments, **options)
             except RecursionError as error:
-                raise placed(error) from None
+                raise with_location(error) from None
 
     return with_room
 
@@ -147,14 +147,14 @@ class Runtime:
         try:
             return function.run(function.closure, *arguments)
         except (ALispError, RecursionError) as error:
-            raise placed(error) from None
+            raise with_location(error) from None
 
 
 def spread(arguments: tuple[Value, ...]) -> tuple[Value, ...]:
     return (*arguments[:-1], *elements(arguments[-1]))
 
 
-def placed(error: ALispError | RecursionError) -> ALispError:
+def with_location(error: ALispError | RecursionError) -> ALispError:
     """The error with the source position and the Lisp backtrace that its Python traceback shows."""
     calls = [
         (origin.function, origin.spans[line - 1])

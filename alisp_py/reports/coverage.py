@@ -11,7 +11,7 @@ from alisp_py.joint.task import Task
 from alisp_py.language.compilation.codegen import BUCKET, compared_symbols
 from alisp_py.language.compilation.flow import Flow
 from alisp_py.language.compilation.ir import Constant, Function, Instruction
-from alisp_py.language.compilation.linking import choices_in, instructions
+from alisp_py.language.compilation.linker import choices_in, instructions
 from alisp_py.language.display import as_written
 from alisp_py.language.library.expansion import symbols_in
 from alisp_py.language.library.primitives import PRIMITIVES

@@ -24,7 +24,7 @@ from alisp_py.joint.policy import Policy
 from alisp_py.joint.stepper import Position, Stepper
 from alisp_py.joint.task import Task
 from alisp_py.language.compilation.ir import Function, Op, Whole
-from alisp_py.language.compilation.linking import instructions
+from alisp_py.language.compilation.linker import instructions
 from alisp_py.language.machine import Acting, Choosing, GrowthError
 from alisp_py.language.runtime import deep_stack
 from alisp_py.syntax.data import Value

@@ -89,7 +89,7 @@ class _Printer:
             if child.is_comment:
                 self.write(child.text)
             else:
-                style.placed(index, self.column, child.breaks > 0)
+                style.record(index, self.column, child.breaks > 0)
                 self.node(child, style.role_of(index), after)
                 index += 1
         if children and children[-1].kind == "line comment":

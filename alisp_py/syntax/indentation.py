@@ -58,7 +58,7 @@ class Style:
     def follows_keyword(self, index: int) -> bool:
         return self.forms[index - 1].word.startswith(":") and not self.forms[index].word.startswith(":")
 
-    def placed(self, index: int, column: int, starts_line: bool) -> None:
+    def record(self, index: int, column: int, starts_line: bool) -> None:
         pass
 
     def role_of(self, index: int) -> Role:
@@ -82,7 +82,7 @@ class Call(Style):
     def may_break(self, index: int) -> bool:
         return self.inside + self.forms[0].width > self.DEEPEST if index == 1 else super().may_break(index)
 
-    def placed(self, index: int, column: int, starts_line: bool) -> None:
+    def record(self, index: int, column: int, starts_line: bool) -> None:
         if index == 1:
             self.first_argument = column
 
@@ -148,7 +148,7 @@ class Loop(Style):
             return previous in ("do", "doing") and not self.may_break(index - 1)
         return self.forms[index].kind == self.forms[index - 1].kind == "list"
 
-    def placed(self, index: int, column: int, starts_line: bool) -> None:
+    def record(self, index: int, column: int, starts_line: bool) -> None:
         if index == 1:
             self.margin = column
         if starts_line:

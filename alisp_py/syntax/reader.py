@@ -15,11 +15,11 @@ from alisp_py.diagnostics import ALispError, Source, Span
 from alisp_py.process_settings import seldom_collecting
 from alisp_py.syntax.atoms import parse_atom, parse_string
 from alisp_py.syntax.data import Builtin, Located, Value, symbol
-from alisp_py.syntax.nesting import Nesting, UnfinishedError
+from alisp_py.syntax.parentheses import Nesting, UnfinishedError
 
 MAX_CHARACTERS = 2_000_000
 
-Placed: TypeAlias = tuple[Value, Span]
+Spanned: TypeAlias = tuple[Value, Span]
 
 _DOT = symbol(".")
 _PREFIXES = {
@@ -43,7 +43,7 @@ class Token(NamedTuple):
     end: int
 
 
-def read(source: Source, start: int = 0, end: int | None = None) -> list[Placed]:
+def read(source: Source, start: int = 0, end: int | None = None) -> list[Spanned]:
     """The top-level forms of a source, or of a stretch of it."""
     return parse(source, start, end)[0]
 
@@ -68,7 +68,7 @@ def read_source(path: Path) -> Source:
 
 
 @seldom_collecting
-def parse(source: Source, start: int = 0, end: int | None = None) -> tuple[list[Placed], list[Token]]:
+def parse(source: Source, start: int = 0, end: int | None = None) -> tuple[list[Spanned], list[Token]]:
     """The top-level forms, and the tokens that spell them. Spaces and line comments lie between the tokens."""
     if len(source.text) > MAX_CHARACTERS:
         raise ALispError(f"{source.name} is too large: the limit is {MAX_CHARACTERS:,} characters")
@@ -96,18 +96,18 @@ def parse(source: Source, start: int = 0, end: int | None = None) -> tuple[list[
 
 
 class _Builder(lark.Transformer):
-    """Builds data as the parser reduces. Each token's value is already a `Placed`."""
+    """Builds data as the parser reduces. Each token's value is already a `Spanned`."""
 
-    def start(self, children: list[lark.Token | Placed]) -> list[Placed]:
-        return _without_dot(_placed(children))
+    def start(self, children: list[lark.Token | Spanned]) -> list[Spanned]:
+        return _without_dot(_spanned(children))
 
-    def prefixed(self, children: list[lark.Token | Placed]) -> Placed:
-        (head, opening), (form, span) = _without_dot(_placed(children))
+    def prefixed(self, children: list[lark.Token | Spanned]) -> Spanned:
+        (head, opening), (form, span) = _without_dot(_spanned(children))
         whole = Span(span.source, opening.start, span.end)
         return Located(head, Located(form, None, span, span), whole, opening), whole
 
-    def list(self, children: list[lark.Token | Placed]) -> Placed:
-        (_, opening), *items, (_, closing) = _placed(children)
+    def list(self, children: list[lark.Token | Spanned]) -> Spanned:
+        (_, opening), *items, (_, closing) = _spanned(children)
         rest = None
         if len(items) > 2 and items[-2][0] is _DOT and items[-1][0] is not _DOT:
             *items, _, (rest, _) = items
@@ -119,11 +119,11 @@ class _Builder(lark.Transformer):
         return rest, whole
 
 
-def _placed(children: list[lark.Token | Placed]) -> list[Placed]:
+def _spanned(children: list[lark.Token | Spanned]) -> list[Spanned]:
     return [child.value if isinstance(child, lark.Token) else child for child in children]
 
 
-def _without_dot(items: list[Placed]) -> list[Placed]:
+def _without_dot(items: list[Spanned]) -> list[Spanned]:
     for value, span in items:
         if value is _DOT:
             raise ALispError("a dot can only stand before the last element of a list, as in (a . b)", span)

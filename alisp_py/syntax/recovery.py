@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 from alisp_py.diagnostics import ALispError, Source, Span
 from alisp_py.syntax.data import Located, Value
-from alisp_py.syntax.nesting import MAX_NESTING
-from alisp_py.syntax.reader import Placed, Token, parse
+from alisp_py.syntax.parentheses import MAX_NESTING
+from alisp_py.syntax.reader import Spanned, Token, parse
 
 REMEMBERED_SECTIONS = 20_000
 MAX_REPAIRS = 12  # of one section, as each takes another reading
@@ -44,12 +44,12 @@ def sections(text: str) -> Iterator[Section]:
             yield Section(first, last, repaired, repaired != text[first:last])
 
 
-def forms_in(section: str) -> list[Placed]:
+def forms_in(section: str) -> list[Spanned]:
     """Their positions count from the section's start."""
     return _parsed(section)[0]
 
 
-def forms_of(section: Section, source: Source) -> list[Placed]:
+def forms_of(section: Section, source: Source) -> list[Spanned]:
     """With their positions in the whole source."""
 
     def moved(span: Span) -> Span:
@@ -77,7 +77,7 @@ def tokens_of(source: Source) -> list[Token]:
 
 
 @lru_cache(REMEMBERED_SECTIONS)
-def _parsed(section: str) -> tuple[list[Placed], list[Token]]:
+def _parsed(section: str) -> tuple[list[Spanned], list[Token]]:
     return parse(Source("<section>", section))
 
 

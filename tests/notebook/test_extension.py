@@ -52,7 +52,7 @@ def test_options_are_python_and_warnings_are_shown(shell, capsys):
     shell.push({"twice": lambda x: 2 * x})
     shell.run_cell_magic("alisp", "gamma = 0.5, functions={'twice': twice}", LAKE + "(defun root (&aux a) (twice 1))")
     assert shell.user_ns["program"].discount == 0.5
-    assert "<cell>:3:1: warning: the variable `a` is never used" in capsys.readouterr().err
+    assert "<cell>:3:19: warning: the variable `a` is never used" in capsys.readouterr().err
 
 
 def test_a_fault_is_placed_in_the_cell_and_defines_nothing(shell):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from alisp_py.diagnostics import Source
 from alisp_py.syntax.data import show
 from alisp_py.syntax.formatter import WIDTH, format_source
-from alisp_py.syntax.nesting import MAX_NESTING
+from alisp_py.syntax.parentheses import MAX_NESTING
 from alisp_py.syntax.reader import read
 
 CONVENTIONAL = [

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from alisp_py.diagnostics import ALispError, Source
 from alisp_py.syntax.data import Cons, brief, equal, lisp_list, show, symbol
-from alisp_py.syntax.nesting import MAX_NESTING
+from alisp_py.syntax.parentheses import MAX_NESTING
 from alisp_py.syntax.reader import MAX_CHARACTERS, read, read_datum, read_source
 
 atoms = st.one_of(

@@ -16,7 +16,7 @@ from alisp_py.exact.situations import choice_before, function_of, option_text, s
 from alisp_py.exact.solver.solved import Solved
 from alisp_py.joint.schemes import COMPLETION, PSEUDO, REWARD, STORED
 from alisp_py.language.compilation.ir import PARTS
-from alisp_py.language.compilation.linking import choices_in
+from alisp_py.language.compilation.linker import choices_in
 from alisp_py.mdp.arrays import NONE, Floats
 
 NAMES = (*(f"{part} value" for part in PARTS), "expected discount", "pseudo-reward", "final pseudo-reward")  # of STORED

@@ -17,7 +17,7 @@ from alisp_py.language.analysis.python_outline import Keys, observation_keys, ou
 from alisp_py.language.compilation.compiler import builtin_names
 from alisp_py.language.compilation.definitions import TOP_LEVEL_FORMS, Definition
 from alisp_py.language.compilation.ir import Action, Constant
-from alisp_py.language.compilation.linking import Linked
+from alisp_py.language.compilation.linker import Linked
 from alisp_py.language.interpreter import Interpreter
 from alisp_py.language.runtime import deep_stack
 from alisp_py.syntax.data import Symbol, symbol

@@ -19,7 +19,7 @@ from alisp_py.language.compilation.ir import (
     Variable,
     Whole,
 )
-from alisp_py.language.compilation.lowering import Lowering, arguments_of
+from alisp_py.language.compilation.lower import Lowering, arguments_of
 from alisp_py.language.compilation.open_constants import Alternatives, Interval
 from alisp_py.language.compilation.special_forms import special
 from alisp_py.language.library.expansion import symbols_in

@@ -12,7 +12,7 @@ from alisp_py.language.compilation.agent_forms import lower_annotated
 from alisp_py.language.compilation.annotations import is_annotation_keyword
 from alisp_py.language.compilation.definitions import Definition, Definitions, prelude
 from alisp_py.language.compilation.ir import Annotation, Constant, Function, Op, Operand, Whole
-from alisp_py.language.compilation.lowering import TOO_DEEP, Lowering, arguments_of
+from alisp_py.language.compilation.lower import TOO_DEEP, Lowering, arguments_of
 from alisp_py.language.compilation.open_constants import OpenConstants, Tuned
 from alisp_py.language.compilation.special_forms import SPECIAL_FORMS
 from alisp_py.language.compilation.unknown_names import no_function, no_variable

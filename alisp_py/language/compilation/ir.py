@@ -98,7 +98,7 @@ class Annotation:
 
 
 @dataclass(eq=False)
-class Label:
+class NamedBlock:
     """An enclosing `block`. It gets a tag only if it is left through a call or a dynamic binding."""
 
     scope: Scope
@@ -115,7 +115,7 @@ class Scope(NamedTuple):
     handler: Block
     variables: Mapping[Symbol, Variable] = _EMPTY
     functions: Mapping[Symbol, tuple[Variable, Function]] = _EMPTY
-    labels: Mapping[Symbol | None, Label] = _EMPTY
+    named_blocks: Mapping[Symbol | None, NamedBlock] = _EMPTY
     annotations: Mapping[str, Annotation] = _EMPTY
     dynamic_bindings: int = 0
     expansion: Span | None = None  # the macro call that is being expanded

@@ -7,8 +7,19 @@ from typing import NamedTuple
 
 from alisp_py.diagnostics import ALispError
 from alisp_py.language.compilation.annotations import refuse_annotations
-from alisp_py.language.compilation.ir import NIL, Branch, Constant, Function, Jump, Label, Op, Operand, Repeat, Variable
-from alisp_py.language.compilation.lowering import Lowering, arguments_of
+from alisp_py.language.compilation.ir import (
+    NIL,
+    Branch,
+    Constant,
+    Function,
+    Jump,
+    NamedBlock,
+    Op,
+    Operand,
+    Repeat,
+    Variable,
+)
+from alisp_py.language.compilation.lower import Lowering, arguments_of
 from alisp_py.language.library.expansion import symbols_in
 from alisp_py.language.library.parameters import parse_parameters
 from alisp_py.language.values import Cell, Unwind
@@ -129,38 +140,38 @@ def _block(lowering: Lowering, _: Cons, name: Value, *body: Value) -> Operand:
     if name is not None and not isinstance(name, Symbol):
         raise ALispError(f"{brief(name)} cannot be the name of a block")
     outer, before, handler = lowering.scope, lowering.block, lowering.new_block()
-    label = Label(outer, lowering.temporary(), lowering.new_block())
+    named = NamedBlock(outer, lowering.temporary(), lowering.new_block())
     lowering.jump(lowering.new_block())
-    with lowering.within(labels={**outer.labels, name: label}, handler=handler):
-        lowering.emit(Op.BIND, lowering.sequence(body), into=label.result)
-    lowering.jump(label.exit, handler)
-    if label.tag:
+    with lowering.within(named_blocks={**outer.named_blocks, name: named}, handler=handler):
+        lowering.emit(Op.BIND, lowering.sequence(body), into=named.result)
+    lowering.jump(named.exit, handler)
+    if named.tag:
         landing = lowering.new_block()
-        ours = lowering.compute(_carries, outer.unwinding, label.tag)
+        ours = lowering.compute(_carries, outer.unwinding, named.tag)
         lowering.end(Branch(lowering.span, [ours], [landing, outer.handler]), before)
-        lowering.emit(Op.COMPUTE, detail=Cell, into=label.tag)
+        lowering.emit(Op.COMPUTE, detail=Cell, into=named.tag)
         lowering.block = landing
-        lowering.emit(Op.COMPUTE, outer.unwinding, detail=_carried, into=label.result)
-        lowering.jump(label.exit)
+        lowering.emit(Op.COMPUTE, outer.unwinding, detail=_carried, into=named.result)
+        lowering.jump(named.exit)
     else:
-        lowering.end(Jump(lowering.span, [], [outer.handler]), label.exit)
-    return label.result
+        lowering.end(Jump(lowering.span, [], [outer.handler]), named.exit)
+    return named.result
 
 
 @special("(return-from NAME [VALUE])")
 def _return_from(lowering: Lowering, _: Cons, name: Value, form: Value = None) -> Operand:
     scope = lowering.scope
-    if name not in scope.labels:
+    if name not in scope.named_blocks:
         raise ALispError(
             f"there is no enclosing block named `{brief(name)}`" if name else "`return` is outside any loop"
         )
-    label, value = scope.labels[name], lowering.value(form)
-    if label.scope.function is scope.function and label.scope.dynamic_bindings == scope.dynamic_bindings:
-        lowering.emit(Op.BIND, value, into=label.result)
-        lowering.jump(label.exit, lowering.new_block())
+    named, value = scope.named_blocks[name], lowering.value(form)
+    if named.scope.function is scope.function and named.scope.dynamic_bindings == scope.dynamic_bindings:
+        lowering.emit(Op.BIND, value, into=named.result)
+        lowering.jump(named.exit, lowering.new_block())
     else:
-        label.tag = label.tag or Variable(label.scope.function)
-        lowering.emit(Op.COMPUTE, lowering.reach(label.tag), value, detail=Unwind, into=scope.unwinding)
+        named.tag = named.tag or Variable(named.scope.function)
+        lowering.emit(Op.COMPUTE, lowering.reach(named.tag), value, detail=Unwind, into=scope.unwinding)
         lowering.jump(scope.handler, lowering.new_block())
     return NIL
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from alisp_py.diagnostics import ALispError
 from alisp_py.language.compilation.ir import NIL, Block, Constant, Finish, Op, Operand, Spawn, Whole
-from alisp_py.language.compilation.lowering import Lowering
+from alisp_py.language.compilation.lower import Lowering
 from alisp_py.language.compilation.special_forms import special
 from alisp_py.language.library.primitives import PRIMITIVES
 from alisp_py.syntax.data import Cons, Symbol, Value, brief

@@ -21,7 +21,7 @@ from alisp_py.language.compilation.ir import (
     Variable,
     Whole,
 )
-from alisp_py.language.compilation.linking import Linked, instructions
+from alisp_py.language.compilation.linker import Linked, instructions
 from alisp_py.language.compilation.open_constants import Tuned
 from alisp_py.language.library.primitives import PRIMITIVES
 

@@ -13,11 +13,11 @@ from alisp_py.language.library.expansion import (
     TRUE,
     build,
     cells,
+    element_span,
     expression,
     expressions,
     let,
     pair,
-    place_of,
     quoted,
     shaped,
     span_of,
@@ -93,7 +93,7 @@ def _either(first: Value, second: Value) -> Value:
 def _cond(_: str, *clauses: Cons) -> Value:
     result = None
     for clause in reversed(clauses):
-        test, *body = shaped(clause.car, 1, None, "a clause (TEST FORM...)", place_of(clause))
+        test, *body = shaped(clause.car, 1, None, "a clause (TEST FORM...)", element_span(clause))
         result = build("if", expression(test), _progn(*body), result) if body else _either(expression(test), result)
     return result
 
@@ -103,11 +103,11 @@ def _case(name: str, key: Cons, *clauses: Cons) -> Value:
     value = temporary("key")
     result = build("error", f"no clause of `{name}` matches ~s", value) if name.startswith("e") else None
     for clause in reversed(clauses):
-        head, *body = shaped(clause.car, 1, None, "a clause (KEYS FORM...)", place_of(clause))
+        head, *body = shaped(clause.car, 1, None, "a clause (KEYS FORM...)", element_span(clause))
         keys = head.car
         if keys in (T, symbol("otherwise")) and not name.startswith("e"):
             if clause is not clauses[-1]:
-                raise ALispError(f"the `{keys}` clause of `{name}` must be the last", place_of(clause))
+                raise ALispError(f"the `{keys}` clause of `{name}` must be the last", element_span(clause))
             result = _progn(*body)
             continue
         test = "typep" if "type" in name else "member" if keys is None or isinstance(keys, Cons) else "eql"
@@ -196,8 +196,8 @@ def _repeat_until(test: Value, result: Value, *body: Value) -> Value:
 
 @_derived("dotimes", "SPEC FORM...")
 def _dotimes(_: str, spec: Cons, *body: Cons) -> Value:
-    name, count, *result = shaped(spec.car, 2, 3, "(VARIABLE COUNT [RESULT])", place_of(spec))
-    index, limit = variable(name.car, place_of(name)), temporary("count")
+    name, count, *result = shaped(spec.car, 2, 3, "(VARIABLE COUNT [RESULT])", element_span(spec))
+    index, limit = variable(name.car, element_span(name)), temporary("count")
     step = build("setq", index, build("1+", index))
     repeat = _repeat_until(build(">=", index, limit), _progn(*result), _progn(*body), step)
     return build("block", None, let(limit, build("%integer", "dotimes", expression(count)), let(index, 0, repeat)))
@@ -205,8 +205,8 @@ def _dotimes(_: str, spec: Cons, *body: Cons) -> Value:
 
 @_derived("dolist", "SPEC FORM...")
 def _dolist(_: str, spec: Cons, *body: Cons) -> Value:
-    name, items, *result = shaped(spec.car, 2, 3, "(VARIABLE LIST [RESULT])", place_of(spec))
-    item, rest = variable(name.car, place_of(name)), temporary("rest")
+    name, items, *result = shaped(spec.car, 2, 3, "(VARIABLE LIST [RESULT])", element_span(spec))
+    item, rest = variable(name.car, element_span(name)), temporary("rest")
     visit = let(item, build("pop", rest), *map(expression, body))
     repeat = _repeat_until(build("null", rest), let(item, None, _progn(*result)) if result else None, visit)
     return build("block", None, let(rest, build("%list", "dolist", expression(items)), repeat))
@@ -217,10 +217,10 @@ def _do(name: str, specs: Cons, end: Cons, *body: Cons) -> Value:
     bindings, steps = [], []
     for spec in cells(specs.car):
         target, *forms = shaped(spec.car, 1, 3, "(VARIABLE INITIAL STEP)") if isinstance(spec.car, Cons) else [spec]
-        bindings.append(pair(variable(target.car, place_of(target)), _progn(*forms[:1])))
+        bindings.append(pair(variable(target.car, element_span(target)), _progn(*forms[:1])))
         if len(forms) == 2:
             steps += [target.car, expression(forms[1])]
-    test, *result = shaped(end.car, 1, None, "(END-TEST RESULT...)", place_of(end))
+    test, *result = shaped(end.car, 1, None, "(END-TEST RESULT...)", element_span(end))
     binder, setter = ("let", "psetq") if name == "do" else ("let*", "setf")
     repeat = _repeat_until(expression(test), _progn(*result), _progn(*body), build(setter, *steps))
     return build("block", None, build(binder, lisp_list(bindings), repeat))
@@ -236,7 +236,7 @@ def _place(cell: Cons) -> Symbol:
             span_of(cell.car),
             hints=["build a new list, with cons, append or substitute, and assign that to the variable"],
         )
-    return variable(cell.car, place_of(cell))
+    return variable(cell.car, element_span(cell))
 
 
 def _assignments(name: str, operands: tuple[Cons, ...]) -> list[tuple[Symbol, Value]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from alisp_py.diagnostics import ALispError, Span
@@ -37,6 +38,12 @@ def span_of(form: Value) -> Span | None:
     return form.span if isinstance(form, Located) else None
 
 
+def spelling(name: Symbol, form: Span) -> Span:
+    """Where a form first spells a name. Macros pass names on without their positions."""
+    found = re.search(rf"(?<![^\s(',@]){re.escape(name.name)}(?![^\s()])", form.text, re.IGNORECASE)
+    return Span(form.source, *(form.start + end for end in found.span())) if found else form
+
+
 def cells(items: Value) -> list[Cons]:
     """The pairs that make up a proper list. Unlike its atoms, they know where they stand."""
     found = []
@@ -61,13 +68,13 @@ def symbols_in(form: Value) -> Iterator[Symbol]:
             pending += form.cdr, form.car
 
 
-def place_of(cell: Cons) -> Span | None:
+def element_span(cell: Cons) -> Span | None:
     return cell.car_span if isinstance(cell, Located) else None
 
 
 def expression(cell: Cons) -> Value:
     """The form in a cell. A variable is wrapped in a `progn` that carries its position into the expansion."""
-    span = place_of(cell)
+    span = element_span(cell)
     if span is None or not isinstance(cell.car, Symbol) or is_keyword(cell.car):
         return cell.car
     return Located(Builtin("progn"), Located(cell.car, None, span, span), span, span)

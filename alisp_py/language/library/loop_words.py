@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 
 from alisp_py.diagnostics import ALispError, suggest
-from alisp_py.language.library.expansion import cells, expression, place_of, variable
+from alisp_py.language.library.expansion import cells, element_span, expression, variable
 from alisp_py.syntax.data import Cons, Symbol, Value, brief
 
 
@@ -54,7 +54,7 @@ class Words:
 
     def name(self) -> Symbol:
         cell = self._take("a name")
-        return variable(cell.car, place_of(cell))
+        return variable(cell.car, element_span(cell))
 
     def pattern(self) -> Value:
         """A variable or a tree of them."""
@@ -69,7 +69,7 @@ class Words:
 
     def error(self, message: str, hints: Iterable[str] = ()) -> ALispError:
         """An error at whatever was taken last."""
-        return ALispError(message, place_of(self.cells[self.position - 1]), hints=hints)
+        return ALispError(message, element_span(self.cells[self.position - 1]), hints=hints)
 
     def _take(self, wanted: str) -> Cons:
         if self.finished:

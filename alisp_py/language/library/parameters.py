@@ -8,9 +8,9 @@ from alisp_py.diagnostics import ALispError, Span, suggest
 from alisp_py.language.library.expansion import (
     TRUE,
     build,
+    element_span,
     expression,
     pair,
-    place_of,
     quoted,
     shaped,
     temporary,
@@ -62,12 +62,12 @@ class _Parser:
             self.bindings.append(pair(following, build("cdr", remaining)))
             remaining = following
         for cell in sections.get("&rest", ()):
-            self.bind(cell.car, remaining, place_of(cell))
+            self.bind(cell.car, remaining, element_span(cell))
         if "&key" in sections:
             self.keys(sections["&key"], remaining, "&allow-other-keys" in sections)
         for cell in sections.get("&aux", ()):
             name, *value = _parts(cell, 2, "(VARIABLE VALUE)")
-            self.bind(name.car, expression(value[0]) if value else None, place_of(cell))
+            self.bind(name.car, expression(value[0]) if value else None, element_span(cell))
         maximum = None if unbounded else len(required) + len(optional)
         return Parameters(required, rest, len(required), maximum, self.bindings)
 
@@ -97,14 +97,14 @@ class _Parser:
         name = "&rest" if self.macro and cell.car.name == "&body" else cell.car.name
         if name not in _SECTIONS:
             hints = suggest(name, _SECTIONS[1:]) or [f"a parameter list can hold {', '.join(_SECTIONS[1:])}"]
-            raise ALispError(f"`{name}` is not supported in this parameter list", place_of(cell), hints=hints)
+            raise ALispError(f"`{name}` is not supported in this parameter list", element_span(cell), hints=hints)
         if _SECTIONS.index(name) <= _SECTIONS.index(current):
-            raise ALispError(f"`{name}` cannot follow `{current}`", place_of(cell))
+            raise ALispError(f"`{name}` cannot follow `{current}`", element_span(cell))
         return name
 
     def required(self, cell: Cons) -> Symbol:
         if not self.is_pattern(cell.car):
-            return self.declare(cell.car, place_of(cell))
+            return self.declare(cell.car, element_span(cell))
         whole = temporary("pattern")
         self.match(cell.car, whole)
         return whole
@@ -123,9 +123,9 @@ class _Parser:
         """Binds a parameter to the first element of the list `found`, or to its default if that is empty."""
         name, *more = _parts(cell, 3, "(VARIABLE DEFAULT SUPPLIED-P)")
         value = build("car", found)
-        self.bind(name.car, build("if", found, value, expression(more[0])) if more else value, place_of(cell))
+        self.bind(name.car, build("if", found, value, expression(more[0])) if more else value, element_span(cell))
         for supplied in more[1:]:
-            self.bind(supplied.car, build("consp", found), place_of(supplied))
+            self.bind(supplied.car, build("consp", found), element_span(supplied))
 
     def bind(self, target: Value, value: Value, near: Span | None) -> None:
         if self.is_pattern(target):
@@ -168,8 +168,8 @@ def _keyword_of(cell: Cons) -> tuple[Symbol, Cons]:
     """A key parameter's keyword, and the parameter without it if it was written as ((:KEYWORD VARIABLE) ...)."""
     name = cell.car.car if isinstance(cell.car, Cons) else cell.car
     if not isinstance(name, Cons):
-        return symbol(f":{variable(name, place_of(cell)).name}"), cell
+        return symbol(f":{variable(name, element_span(cell)).name}"), cell
     keyword, target = shaped(name, 2, 2, "(:KEYWORD VARIABLE)")
     if not is_keyword(keyword.car):
-        raise ALispError(f"{brief(keyword.car)} is not a keyword", place_of(keyword))
+        raise ALispError(f"{brief(keyword.car)} is not a keyword", element_span(keyword))
     return keyword.car, Cons(Cons(target.car, cell.car.cdr), None)

@@ -7,7 +7,7 @@ from a place and a state.
 
 from __future__ import annotations
 
-from alisp_py.learning.kernel.hash_table import key_of, place_of
+from alisp_py.learning.kernel.hash_table import element_span, key_of
 from alisp_py.learning.kernel.jit import compiled
 from alisp_py.learning.kernel.layout import CHAIN_FULL, DECIDING, DONE, NEED_OUTCOMES, NONE, Core, GreedyChain
 from alisp_py.learning.kernel.loop import FIRST_FRAME, decide, is_fetched, move_of
@@ -19,7 +19,7 @@ STACK, PLACE, JOINT = 1, 2, 3
 @compiled
 def _node(chain: GreedyChain, kind: int, parent: int, number: int) -> int:
     key, progress = key_of(kind, parent, number), chain.progress[0]
-    link = place_of(chain.links, key)
+    link = element_span(chain.links, key)
     if not link.key:
         link.key, link.value = key, progress.nodes
         node = chain.nodes[progress.nodes]

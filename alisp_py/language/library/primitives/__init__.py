@@ -10,7 +10,7 @@ from alisp_py.language.library.primitives import (
     lists,
     predicates,
     reals,
-    searching,
+    search,
     strings,
 )
 from alisp_py.language.library.primitives.reals import CONSTANTS
@@ -26,6 +26,6 @@ __all__ = [
     "lists",
     "predicates",
     "reals",
-    "searching",
+    "search",
     "strings",
 ]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Protocol
@@ -28,7 +27,7 @@ from alisp_py.language.compilation.ir import (
     Variable,
 )
 from alisp_py.language.compilation.open_constants import OpenConstants
-from alisp_py.language.library.expansion import symbols_in, variable
+from alisp_py.language.library.expansion import spelling, symbols_in, variable
 from alisp_py.language.library.parameters import Parameters
 from alisp_py.language.runtime import Runtime
 from alisp_py.syntax.data import Builtin, Cons, Located, Symbol, Value, elements, is_keyword, lisp_list
@@ -226,9 +225,7 @@ class Lowering:
         return result
 
     def span_of(self, name: Symbol) -> Span:
-        """The first place where the form at hand spells a name. Macros pass names on without their place."""
-        found = re.search(rf"(?<![^\s(',@]){re.escape(name.name)}(?![^\s()])", self.span.text, re.IGNORECASE)
-        return Span(self.span.source, *(self.span.start + end for end in found.span())) if found else self.span
+        return spelling(name, self.span)
 
 
 def arguments_of(form: Cons) -> list[Value]:

@@ -25,7 +25,7 @@ from alisp_py.language.compilation.ir import (
     Op,
     Site,
 )
-from alisp_py.language.compilation.lowering import Lowering
+from alisp_py.language.compilation.lower import Lowering
 from alisp_py.language.compilation.open_constants import OpenConstant, Tuned, assign
 from alisp_py.language.library.expansion import symbols_in
 from alisp_py.language.runtime import Probe, visible
