@@ -25,7 +25,7 @@ def play_interactively(
     task: Task, policy: Policy | None, environment: Environment, episodes: int, seed: int, camera: Camera | None
 ) -> Episodes:
     """An episode that the person leaves counts as cut short."""
-    greedy = policy and greedy_for(task, policy)
+    greedy = greedy_for(task, policy) if policy else None
     stepper = Stepper(greedy.menus if greedy else Menus(task, Scheme()))
     rollouts: list[Rollout] = []
     with suppress(EOFError):

@@ -57,7 +57,7 @@ def command(
     Outputs("run", program).require(pictures=(gif,))
     if gif:
         os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # or pygame looks for a screen, and complains without one
-    followed = policy and as_policy(policy)
+    followed = as_policy(policy) if policy else None
     agent = program.agent(followed, seed=seed, hierarchical_greedy=hierarchical_greedy)
     choices = program.choice_trace(followed, hierarchical_greedy=hierarchical_greedy) if followed and trace else None
     camera = Camera(program.environment, "ansi" if render else "rgb_array", fps) if render or gif else None

@@ -107,11 +107,10 @@ def _stand_ins(greedy: Greedy, boundary: standalone.Boundary) -> dict[int, Any]:
     names = sorted({name for each in running for name in each.quoted}, key=str) if calls_values or task.threaded else []
     definitions = {name: task.compiler.function_definition(name) for name in names}
     functions = {name: task.compiler.function_of(each) for name, each in definitions.items() if each}
-    small_task = SimpleNamespace(states=task.states, action=task.action, action_text=task.action_text)
-    if task.threaded:
-        small_task.effectors = task.effectors
+    parts = {name: getattr(task, name) for name in ("states", "action", "action_text", "effectors")}
+    settings = {name: value for name, value in vars(task).items() if isinstance(value, int | float)}
     return {
-        id(task): small_task,
+        id(task): SimpleNamespace(**parts, **settings),
         id(task.environment): boundary,
         id(greedy.menus.census): SimpleNamespace(count=standalone.ignore),
         id(runtime.function_named): partial(standalone.lookup, functions),

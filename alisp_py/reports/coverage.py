@@ -40,7 +40,7 @@ class Coverage:
             for block in function.blocks:
                 # No code is written for a block that only jumps on, so it tells nothing.
                 if block not in flow.instructions or flow.skip_jumps(block) is block:
-                    spans = (each.span for each in (*block.instructions, block.end))
+                    spans = [block.end.span, *(each.span for each in block.instructions)]
                     (reached if block.reached else unreached).update(spans)
                 else:
                     reached.update(each.span for each in block.instructions)

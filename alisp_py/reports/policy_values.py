@@ -115,7 +115,7 @@ class PolicyValues:
         deviations = np.abs(numbers - np.median(numbers, axis=0)) / (numbers.std(axis=0) + 1e-12)
         typical = arrivals[int(deviations.sum(axis=1).argmin())]
         columns = [numbers[:, list(self.components).index(name)] for name in names]
-        axes = [np.linspace(*np.quantile(column, [0.005, 0.995]), GRID).tolist() for column in columns]
+        axes = [np.linspace(np.quantile(column, 0.005), np.quantile(column, 0.995), GRID).tolist() for column in columns]
         points = (dict(zip(names, point, strict=True)) for point in product(*axes))
         return [each for point in points for each in islice(self._matching(self._positions([typical], point)), 1)]
 
@@ -176,12 +176,11 @@ class PolicyValues:
 
     def _within_step(self, position: Position | None) -> Iterator[Position]:
         """The choices that it may come to before the next action. Of a team, those of each thread in its turn."""
-        while position and isinstance(position.stop, Choosing):
-            reached = self.stepper.reachable([position])
-            yield from ([position] if position.team else reached)
-            position = position.team and self.stepper.choose(
-                position, self._random.choice(self.stepper.allowed(position))
-            )
+        if position and not position.team:
+            yield from self.stepper.reachable([position])
+        while position and position.team and position.frames:
+            yield position
+            position = self.stepper.choose(position, self._random.choice(self.stepper.allowed(position)))
 
     def _matching(self, positions: Iterable[Position], *, values: bool = True) -> Iterator[StateValues]:
         """Each once. Those of which the policy knows nothing come only if there are no others."""
