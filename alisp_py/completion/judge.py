@@ -155,7 +155,7 @@ class Judge:
     def _some_trained_episodes(self) -> list[Outcome]:
         played = [self._shared[0]]
         steps = played[0].steps
-        while steps < SETTINGS.least_steps:
+        while steps < SETTINGS.least_steps and len(played) < SETTINGS.rough_episodes:
             played.append(self._shared[len(played)])
             steps += played[-1].steps
         return played
@@ -175,7 +175,10 @@ class Judge:
         untrained = self._simulator.episodes(at_random, self._shared.first_seed, limit, steps, note)
         returns = np.array([each.returns for each in trained])
         mean = self._exactly_trained.returns if self._exactly_trained else returns.mean(axis=0)
-        gain, size = mean - np.mean([each.returns for each in untrained], axis=0), np.abs(returns).mean(axis=0)
+        gain, size = (
+            mean - np.mean([each.returns for each in untrained], axis=0),
+            np.maximum(np.abs(returns).mean(axis=0), abs(mean)),
+        )
         return np.maximum(SETTINGS.tolerance * np.minimum(gain, size), 1e-9 * (1 + size))
 
     def _trained(self, position: Position, decisions: Sequence[Decision]) -> int | None:

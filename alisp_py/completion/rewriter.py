@@ -135,7 +135,9 @@ class Rewriter:
         parts = [(self._part(form, at, part, where), where) for at, (part, where) in enumerate(_parts(form))]
         if span is None:
             return self._printed(form, [text for text, _ in parts])
-        edits = [(where.start, where.end, text) for text, where in parts if where] + list(self._passing(form, span))
+        edits = [(where.start, where.end, text) for text, where in parts if where and text != where.text] + list(
+            self._passing(form, span)
+        )
         return edited(span.text, [(start - span.start, end - span.start, text) for start, end, text in edits])
 
     def _part(self, form: Cons, at: int, part: Value, where: Span | None) -> str:

@@ -30,6 +30,7 @@ class Settings(NamedTuple):
     least_episodes: int = 50  # before a program passes, as rare failures show no variance until they happen
     least_steps: int = 3000  # likewise, where episodes are short
     most_steps: int = 100_000  # of one comparison, however large its error still is
+    rough_episodes: int = 400  # for the tolerance and for a round of samples, where episodes are short
     visit_steps: int = 3000  # of the episodes on which one round of samples is drawn
     patience: int = 20  # a trial episode is cut at this multiple of the trained program's mean length
 

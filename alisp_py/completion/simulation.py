@@ -147,9 +147,9 @@ class EpisodeSimulator:
     def episodes(
         self, chooser: Chooser, seeds: int, horizon: int, steps: float, watch: Callable[[Visit], object] | None = None
     ) -> list[Outcome]:
-        """Those from the first of the `seeds` on, until they have taken so many steps."""
+        """Those from the first of the `seeds` on, until they have taken so many steps or are enough for a rough mean."""
         played: list[Outcome] = []
-        while steps > 0:
+        while steps > 0 and len(played) < SETTINGS.rough_episodes:
             played.append(self.episode(chooser, seeds + len(played), horizon, watch))
             steps -= played[-1].steps
         return played

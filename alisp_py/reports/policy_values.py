@@ -115,7 +115,9 @@ class PolicyValues:
         deviations = np.abs(numbers - np.median(numbers, axis=0)) / (numbers.std(axis=0) + 1e-12)
         typical = arrivals[int(deviations.sum(axis=1).argmin())]
         columns = [numbers[:, list(self.components).index(name)] for name in names]
-        axes = [np.linspace(np.quantile(column, 0.005), np.quantile(column, 0.995), GRID).tolist() for column in columns]
+        axes = [
+            np.linspace(np.quantile(column, 0.005), np.quantile(column, 0.995), GRID).tolist() for column in columns
+        ]
         points = (dict(zip(names, point, strict=True)) for point in product(*axes))
         return [each for point in points for each in islice(self._matching(self._positions([typical], point)), 1)]
 
