@@ -15,6 +15,7 @@ from alisp_py.completion.rewriter import Rewriter
 from alisp_py.completion.search import Search
 from alisp_py.completion.settings import SETTINGS
 from alisp_py.completion.simulation import FAILURE, Estimate
+from alisp_py.completion.terms import keep_variables
 from alisp_py.diagnostics import ALispError, Diagnostic, Source, whole_number
 from alisp_py.joint.following import greedy_for, require_choices
 from alisp_py.joint.policy import Policy
@@ -82,8 +83,9 @@ def complete(
     began = time.perf_counter()
     most = None if max_rules is None else whole_number("the number of rules", max_rules, 0)
     require_choices(policy)
+    task = task.copy(task.with_constants(policy.constants).constants)
+    keep_variables(task)
     judge = Judge(greedy_for(task, policy), whole_number("the seed", seed, 0))
-    task = judge.task
     rewriter = Rewriter(task, {label: samples.terms for label, samples in judge.samples.items()})
 
     def confirm(rules: Rules) -> Estimate:

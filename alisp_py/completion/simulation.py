@@ -147,7 +147,7 @@ class EpisodeSimulator:
     def episodes(
         self, chooser: Chooser, seeds: int, horizon: int, steps: float, watch: Callable[[Visit], object] | None = None
     ) -> list[Outcome]:
-        """Those from the first of the `seeds` on, until they have taken so many steps or are enough for a rough mean."""
+        """From the first of the `seeds` on, until they have taken so many steps or suffice for a rough mean."""
         played: list[Outcome] = []
         while steps > 0 and len(played) < SETTINGS.rough_episodes:
             played.append(self.episode(chooser, seeds + len(played), horizon, watch))

@@ -9,11 +9,14 @@ from typing import NamedTuple
 from alisp_py.completion.callers import Argument, arguments_for
 from alisp_py.exact.items.vocabulary import Vocabulary, subforms, text_of_form
 from alisp_py.joint.stepper import Position, Stepper
+from alisp_py.joint.task import Task
 from alisp_py.language.compilation.definitions import Definition
-from alisp_py.language.compilation.ir import Choice, Function, Variable
+from alisp_py.language.compilation.flow import Flow
+from alisp_py.language.compilation.ir import Choice, Function, Instruction, Op, Variable
 from alisp_py.language.compilation.linker import choices_in
 from alisp_py.language.heap import thaw
 from alisp_py.language.library.expansion import symbols_in
+from alisp_py.language.library.primitives import PRIMITIVES
 from alisp_py.language.machine import Choosing
 from alisp_py.syntax.data import Cons, Symbol, T, Value, brief, elements, is_keyword, lisp_list, symbol
 from alisp_py.syntax.reader import read_datum
@@ -47,6 +50,27 @@ def is_literal(value: Value) -> bool:
     if isinstance(value, Symbol):
         return value is symbol(value.name)
     return value is None or isinstance(value, int | float | Fraction | str)
+
+
+def keep_variables(task: Task) -> None:
+    """Makes the variables in scope at each choice live there, so that rules can test them. No code must exist yet.
+
+    One is left out if it would have to last across an action or a call, as that would change the names of entries.
+    """
+    for function in task.linked.functions:
+        for choice in choices_in(function):
+            block, lasting = choice.targets[0], _lasting(function)
+            for variable in choice.scope.variables.values():
+                use = Instruction(Op.COMPUTE, Variable(function), (variable,), PRIMITIVES["identity"], choice.span)
+                block.instructions.insert(0, use)
+                if _lasting(function) != lasting:
+                    del block.instructions[0]
+
+
+def _lasting(function: Function) -> list[set[Variable]]:
+    flow, given = Flow(function), {*function.parameters, *function.free}
+    saved = (set(flow.saved(site)) for site in function.sites if site.targets[0] in flow.instructions)
+    return [set(flow.live(function.blocks[0])) - given, *saved]
 
 
 class Terms:

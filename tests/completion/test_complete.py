@@ -90,8 +90,9 @@ def test_choose_gives_a_constant_or_an_expression(answer, body, expected, rules)
 
 
 def test_two_values_are_compared():
-    text = "(deffeature x (mod (obs) 5)) (deffeature to-x (floor (obs) 5)) (defun root () (choice c (action 0) (action 1)))"
-    assert re.search(r"\([<>]=? \(x\) \(to-x\)\)", finished(text, quiz(lambda s: s % 5 < s // 5, 25), rules=2))
+    text = """(deffeature x (mod (obs) 5))
+              (defun root () (let ((to-x (floor (obs) 5))) (choice c (action 0) (action 1))))"""
+    assert re.search(r"\([<>]=? to-x \(x\)\)", finished(text, quiz(lambda s: s % 5 < s // 5, 25), rules=2))
 
 
 @pytest.mark.parametrize(
@@ -117,7 +118,7 @@ def test_choices_in_macros(macro, use):
 
 
 def test_a_choice_in_a_lambda_reads_what_it_has_captured():
-    body = "(let ((n 0)) (mapc (lambda (x) (incf n) (choice c (action 0) (action 1))) '(a a a)) (action n))"
+    body = "(let ((n 0)) (mapc (lambda (x) (incf n) (choice c (action 0) (action 1))) '(a a a)))"
     assert " n " in finished(blind(f"(defun root () {body})"), exam(0, 1, 0), 30, 2)
 
 
