@@ -23,7 +23,7 @@ from alisp_py.language.machine import Acting
 SEARCHED = 12_000  # nodes that may be expanded to find regions: about a second's work
 FLOODED = 100  # nodes that are expanded breadth first round a start or an exit
 PATIENCE = 8  # expansions that bring a search no nearer before it gives up
-CORNERS, FAR = 4, 1 << 62  # for each region; and where they are taken to lie
+CORNERS, FAR = 12, 1 << 62  # for each region; and where they are taken to lie
 TARGETS, DETOURS = 24, 6  # for each subroutine; and for each target, by way of random points
 
 
@@ -65,7 +65,7 @@ class _Estimator:
                 queue += [each for each in dict.fromkeys(self._expand(node)) if each not in queue]
 
     def find_regions(self, enough: float) -> None:
-        """Searches each region toward a few corners, and floods wherever that leaves it."""
+        """Searches each region toward its corners, until there are `enough` nodes if all ranges are full."""
         done: set[Hashable] = set()
         while todo := [
             (each, region, nodes)
@@ -77,12 +77,18 @@ class _Estimator:
                 if self.work > SEARCHED or sum(map(self.most_nodes, self.subroutines.values())) > enough:
                     return
                 done.add(region)
-                moving = list(subroutine.ranges)
-                for corner in self.random.sample(range(2 ** min(len(moving), 16)), min(2 ** len(moving), CORNERS)):
-                    start = self.random.choice(nodes)
-                    end = self._search(start, {at: FAR if corner >> bit & 1 else -FAR for bit, at in enumerate(moving)})
-                    if self._region(end, subroutine.ranges) != self._region(start, subroutine.ranges):
-                        self.flood(end, FLOODED)
+                self._find_exit(subroutine, nodes)
+
+    def _find_exit(self, subroutine: _Subroutine, nodes: list[int]) -> None:
+        moving = list(subroutine.ranges)
+        for corner in range(CORNERS):
+            # The first variables take each combination of extremes in turn, and the others are drawn.
+            signs = [corner & 1, corner & 2, *self.random.choices((0, 1), k=len(moving))]
+            start = self.random.choice(nodes)
+            end = self._search(start, {at: FAR if sign else -FAR for at, sign in zip(moving, signs, strict=False)})
+            if self._region(end, subroutine.ranges) != self._region(start, subroutine.ranges):
+                self.flood(end, FLOODED)
+                return
 
     def most_nodes(self, subroutine: _Subroutine) -> int:
         return len(self._regions(subroutine)) * prod(each.stop - each.start for each in subroutine.ranges.values())
