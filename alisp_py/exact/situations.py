@@ -61,11 +61,6 @@ def features_in(task: Task, state: int) -> dict[str, Value]:
     return found
 
 
-def callers(pending: Pending | None) -> list[str]:
-    """Those that a frame knows of, innermost first."""
-    return caller_texts(pending.stack() if pending else ())
-
-
 def caller_texts(stack: Iterable[Pending]) -> list[str]:
     sites = [each.site for each in stack]
     return [f"{site.function} (line {site.span.line})" if visible(site.span) else str(site.function) for site in sites]
@@ -85,7 +80,8 @@ def situation(process: Process, option: int) -> str:
     values = features_in(task, state)
     if isinstance(found, Step):
         values |= globals_in(task, memory_at(found)) | locals_at(process, found)
-    stack = callers(process.element_span(option).caller)
+    caller = process.element_span(option).caller
+    stack = caller_texts(caller.stack() if caller else ())
     return listing(values) + called_from(stack[:3])
 
 

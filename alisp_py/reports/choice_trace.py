@@ -7,6 +7,7 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from alisp_py.exact.explain.explanation import OptionValue
+from alisp_py.exact.explain.option_values import option_values
 from alisp_py.joint.following import greedy_for
 from alisp_py.joint.policy import Policy
 from alisp_py.joint.stepper import Position, Stepper
@@ -14,7 +15,6 @@ from alisp_py.joint.task import Task
 from alisp_py.language.machine import Acting
 from alisp_py.language.runtime import deep_stack
 from alisp_py.learning.agent import Moment
-from alisp_py.reports.policy_values import option_values
 
 MAX_DETOURS = 1000  # options that are tried in vain before a step is given up
 

@@ -15,11 +15,11 @@ import numpy as np
 from alisp_py.diagnostics import ALispError
 from alisp_py.environments.action_masks import unmasked
 from alisp_py.environments.observations import Observation
-from alisp_py.exact.explain.explanation import Explanation, OptionValue, StateValues
+from alisp_py.exact.explain.explanation import Explanation, StateValues
+from alisp_py.exact.explain.option_values import option_values
 from alisp_py.exact.explain.query import MAX_LISTED, Query
 from alisp_py.exact.situations import caller_texts
 from alisp_py.joint.following import greedy_for, require_choices
-from alisp_py.joint.greedy import LAST_RESORT, Greedy
 from alisp_py.joint.policy import Policy
 from alisp_py.joint.stepper import Position, Stepper
 from alisp_py.joint.task import Task
@@ -39,25 +39,6 @@ GRID = 40  # points along a continuous axis
 class Arrival(NamedTuple):
     observation: Observation
     acted: Position | None
-
-
-def option_values(greedy: Greedy, stepper: Stepper, position: Position) -> list[OptionValue]:
-    """An option that cannot be taken, or that training never tried, has no numbers."""
-    assert isinstance(position.stop, Choosing)
-    worths, allowed = greedy.choice(position.stack, position.stop, position.state), stepper.allowed(position)
-    best = max(allowed, key=lambda index: worths[index].rank, default=None)
-    values = []
-    for index, (form, worth) in enumerate(zip(position.options, worths, strict=True)):
-        parts = worth.reward, worth.completion, worth.external
-        if index not in allowed or (worth.rank < -LAST_RESORT / 2 and not worth.q):
-            values.append(OptionValue(form, best=index == best))
-        else:
-            values.append(
-                OptionValue(
-                    form, worth.q, *(parts if greedy.menus.scheme.decomposed else (worth.q, 0.0, 0.0)), index == best
-                )
-            )
-    return values
 
 
 class PolicyValues:

@@ -1,6 +1,7 @@
 import pytest
-from exact.examples import BlackBox, corridor, corridor_world, taxi
+from exact.examples import FLAT, BlackBox, chain, corridor, corridor_world, taxi
 
+import alisp_py
 from alisp_py import ALispError
 
 
@@ -54,3 +55,22 @@ def test_a_policy_on_a_black_box(learner):
 def test_faults(label, where, words):
     with pytest.raises(ALispError, match=words):
         corridor().explain(label, where=where)
+
+
+def test_parts_keep_their_meaning_under_a_discount_and_a_pseudo_reward():
+    program = corridor(":pseudo-reward (if (= (place) 0) 100 0)", gamma=0.5)
+    left, right = program.explain("way", where={"place": 2, "goal": 0}).states[0].options
+    assert (parts(left), left.best) == (pytest.approx((-1, -0.5, 2.5)), True)
+    assert parts(right) == pytest.approx((-1, -0.875, 0.625))
+
+
+def test_an_option_without_a_lower_bound_has_no_numbers():
+    trap = chain([[(1, 1, 5)], [(1, None, -3)]], [[(1, 1, -1)]] * 2)
+    risk, end = alisp_py.loads(FLAT, env=trap).explain("c", where={"obs-0": 0}).states[0].options
+    assert (risk.q, end.q, end.best) == (None, -3, True)
+
+
+def test_values_that_only_the_time_limit_bounds_are_shown_at_a_discount():
+    explanation = alisp_py.loads(FLAT, env=chain([[(1, 0, 1)], [(1, 0, 2)]]), episode_limit=10).explain("c")
+    assert "unbounded without one" in explanation.source
+    assert [option.best for option in explanation.states[0].options] == [False, True]

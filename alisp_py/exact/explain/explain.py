@@ -2,48 +2,60 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
 from alisp_py.exact.explain.explanation import Explanation, StateValues
-from alisp_py.exact.explain.option_values import Appraiser, exactly
+from alisp_py.exact.explain.option_values import ExactValues, option_values
 from alisp_py.exact.explain.query import MAX_LISTED, Query
-from alisp_py.exact.explain.stops import stops_from
-from alisp_py.exact.situations import callers
+from alisp_py.exact.situations import caller_texts
+from alisp_py.exact.solver.solve import for_the_goal
+from alisp_py.exact.solver.solved import Solved
+from alisp_py.joint.greedy import Greedy
+from alisp_py.joint.schemes import Scheme
+from alisp_py.joint.stepper import Position, Stepper
 from alisp_py.joint.task import Task
-from alisp_py.language.compilation.ir import Choice
-from alisp_py.language.machine import Choosing
+from alisp_py.language.machine import Choosing, Frame
 from alisp_py.language.runtime import deep_stack
+from alisp_py.syntax.data import Value
 
 
 @deep_stack
 def explain(task: Task, label: str, where: Mapping[str, Any]) -> Explanation:
-    query = Query(task, label, where)
-    states = list(islice(exact_states(query), MAX_LISTED + 1))
-    return Explanation(query.label, "exact values", states[:MAX_LISTED], len(states) <= MAX_LISTED)
+    query, solved = Query(task, label, where), _solved(task)
+    states, source = list(islice(exact_states(query, solved), MAX_LISTED + 1)), "exact values"
+    if solved.process.discount != task.discount:
+        source += f" at a discount of {solved.process.discount:.6g}, as they are unbounded without one"
+    return Explanation(query.label, source, states[:MAX_LISTED], len(states) <= MAX_LISTED)
 
 
-def exact_states(query: Query) -> Iterator[StateValues]:
+def exact_states(query: Query, solved: Solved | None = None) -> Iterator[StateValues]:
     """Those that match, of which there must be one."""
-    appraiser, is_met = exactly(query.task), False
-    for state in filter(query.may_hold_in, sorted(appraiser.frames)):
-        for choosing in _choosings(appraiser, query, state):
-            if query.holds(values := query.values(choosing, state)):
-                is_met = True
-                yield StateValues(values, callers(choosing.options[0].caller), appraiser.options(choosing, state))
+    solved = solved or _solved(query.task)
+    greedy, stepper = Greedy(solved.process.menus, ExactValues(solved)), Stepper(solved.process.menus)
+    frames: defaultdict[int, list[Frame]] = defaultdict(list)  # where the machine stands in each state
+    for frame, states in solved.process.arrivals:
+        for state in states.tolist():
+            frames[state].append(frame)
+
+    def at_the_choice(states: Iterable[int]) -> Iterator[tuple[Position, dict[str, Value]]]:
+        for state in states:
+            for position in stepper.reachable(stepper.at(frame, state) for frame in frames[state]):
+                if position.label == query.label and isinstance(position.stop, Choosing) and position.frames:
+                    yield position, query.values(position.stop, state)
+
+    is_met = False
+    for position, values in at_the_choice(filter(query.may_hold_in, sorted(frames))):
+        if query.holds(values):
+            is_met = True
+            yield StateValues(values, caller_texts(position.stack[::-1]), option_values(greedy, stepper, position))
     if not is_met:
-        met = (query.values(each, state) for state in appraiser.frames for each in _choosings(appraiser, query, state))
-        raise query.no_match(met, "is never reached")
+        raise query.no_match((values for _, values in at_the_choice(frames)), "is never reached")
 
 
-def _choosings(appraiser: Appraiser, query: Query, state: int) -> Iterator[Choosing]:
-    """Each way to stand at the choice in a state."""
-    for stop in stops_from(appraiser.menus, appraiser.frames[state], state):
-        if (
-            type(stop) is Choosing
-            and type(stop.end) is Choice
-            and stop.end.label is query.choice.label
-            and stop.options
-        ):
-            yield stop
+def _solved(task: Task) -> Solved:
+    """At the task's discount, unless only the time limit bounds the values."""
+    solved = Solved.of(task, Scheme(annotated=False))
+    return solved if solved.is_bounded else for_the_goal(solved)

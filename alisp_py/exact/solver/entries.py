@@ -139,17 +139,6 @@ class Entries:
                 found[names[tables[first]]] = Table(listed, each[first:last], np.full(len(listed), SOLVED_COUNT))
         return found
 
-    def look_up(self, tables: dict[TableName, Table]) -> list[Floats]:
-        """The entries' values in a policy's tables, with NaN for those that it lacks."""
-        known = {
-            self._tables[name] * len(self._rows) + self._rows[row]: value
-            for name, table in tables.items()
-            if name in self._tables
-            for row, value in zip(table.rows, table.values.tolist(), strict=True)
-            if row in self._rows
-        }
-        return [np.array([known.get(key, np.nan) for key in pool.keys.tolist()]) for pool in self.stored]
-
     def _describe(self, step: Step) -> list[int]:
         """The number of its machine state, then a table and a row for each part. A row of NONE is the state's own."""
         stop, arguments = step.stop, self._keys.arguments(step)

@@ -59,6 +59,13 @@ class Solved:
         return self._bounded(optimise_recursively(self.process, self.method)) if self.recursive else self.hierarchical
 
     @property
+    def is_bounded(self) -> bool:
+        try:
+            return bool(self.hierarchical)
+        except UnboundedError:
+            return False
+
+    @property
     def value(self) -> float:
         """The hierarchical optimum."""
         return float(self.process.starts @ self.optimum.values)
