@@ -80,7 +80,7 @@ def situation(process: Process, option: int) -> str:
     values = features_in(task, state)
     if isinstance(found, Step):
         values |= globals_in(task, memory_at(found)) | locals_at(process, found)
-    caller = process.element_span(option).caller
+    caller = process.place_of(option).caller
     stack = caller_texts(caller.stack() if caller else ())
     return listing(values) + called_from(stack[:3])
 
@@ -99,13 +99,13 @@ def option_text(process: Process, option: int) -> str:
 
 
 def choice_before(process: Process, option: int) -> Choice | None:
-    place = process.element_span(option)
+    place = process.place_of(option)
     return place.menu.choices[process.slot[option] - place.first_slot]
 
 
 def function_of(process: Process, option: int) -> Function:
     """The subroutine that offers an option."""
-    found, caller = process.offer(option), process.element_span(option).caller
+    found, caller = process.offer(option), process.place_of(option).caller
     if isinstance(found, Step):
         return found.site.function
     if choice := choice_before(process, option):

@@ -29,6 +29,7 @@ class Query:
         function = self.choice.scope.function
         self.locals = {each.name.name for each in (*function.variables, *function.free) if each.name}
         names = {*task.states.variables, *map(str, (*task.linked.features, *task.definitions.globals)), *self.locals}
+        names.update(task.states.turn_names)
         self.names = sorted(name for name in names if not name.startswith("#:"))
         self.conditions = {self.known(name): _as_lisp(name, given) for name, given in where.items()}
 

@@ -60,7 +60,7 @@ def refute(proof: Proof, suspects: Suspects) -> Iterator[Misled]:
         return
     start, refuted = _Learnt.of(proof, proof.policy, proof.errors.first_members), set()
     for right, wrong in _likeliest(proof.process, suspects):
-        caller = proof.process.element_span(right).caller
+        caller = proof.process.place_of(right).caller
         subroutine = caller and (caller.site.callee or caller.site)
         if subroutine not in refuted and (found := _mislead(proof, start, right, wrong)):
             refuted.add(subroutine)

@@ -211,7 +211,7 @@ class Process:
         assert isinstance(found, Step)
         return found
 
-    def element_span(self, option: int) -> Place:
+    def place_of(self, option: int) -> Place:
         return self.places[self.place[self.mdp.owner[option]]]
 
     def state_of(self, option: int) -> int:
