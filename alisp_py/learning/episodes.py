@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -23,12 +24,13 @@ def play(
     watch: Callable[[int, float, bool], None] | None = None,
     seed: int | None = None,
     record: Callable[[Any, Any], None] | None = None,
+    most: float = math.inf,
 ) -> Episode:
     """One episode. Before each step and after the last, `watch` gets the steps, the return and whether it is over.
 
-    Just before that, `record` gets the observation and the action that answers it.
+    Just before that, `record` gets the observation and the action that answers it. It stops after `most` steps.
     """
-    task = run.task
+    task, most = run.task, min(most, run.task.episode_limit)
     total, discounted, weight, steps = 0.0, 0.0, 1.0, 0
     if seed is not None:
         run.reset_seed = seed
@@ -43,7 +45,7 @@ def play(
         discounted += weight * reward
         weight *= task.discount
         steps += 1
-        if terminated or truncated or steps >= task.episode_limit:
+        if terminated or truncated or steps >= most:
             if watch:
                 watch(steps, total, True)
             return Episode(total, discounted, steps, not terminated)

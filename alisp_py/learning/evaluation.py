@@ -108,12 +108,14 @@ class Evaluator:
     def by_episodes(self, environment: Environment, episodes: int, steps: float) -> Evaluation:
         return Evaluation.of(self.play(environment, episodes, steps))
 
-    def play(self, environment: Environment, episodes: int, steps: float, seed: int | None = None) -> list[Episode]:
+    def play(
+        self, environment: Environment, episodes: int, steps: float, seed: int | None = None, most: float = math.inf
+    ) -> list[Episode]:
         """So many whole episodes, or fewer once they have taken so many steps. With a seed, each has the next one."""
         played: list[Episode] = []
         taken = 0
         while not played or (len(played) < episodes and taken < steps):
-            played.append(play(self.run, environment, seed=None if seed is None else seed + len(played)))
+            played.append(play(self.run, environment, seed=None if seed is None else seed + len(played), most=most))
             taken += played[-1].steps
         self.cost += taken
         return played

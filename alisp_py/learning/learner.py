@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -127,7 +128,7 @@ class Learner:
                 if self.steps == next_point < last:
                     next_point += every
                     if evaluate_every or self.evaluator.cost - spent <= share * max(self.steps - first, free):
-                        self._points.append((self.steps, self._selection.evaluate(self.steps, share * every)))
+                        self._add_point(share * every, math.inf if evaluate_every else self.steps)
                 if callback and callback(self._progress(first, steps)) is False:
                     break
         return self.report(first, began)
@@ -175,6 +176,11 @@ class Learner:
             self.method.recall(memory)
         if "bookmark" in memory and memory["seed"] == self._seed:
             go_back(self.run, memory["bookmark"])
+
+    def _add_point(self, budget: float, most: float) -> None:
+        """An episode that would take longer than all the training so far is given up."""
+        if evaluation := self._selection.evaluate(self.steps, budget, most):
+            self._points.append((self.steps, evaluation))
 
     def _enter_resumed(self, steps: int) -> None:
         """A policy that is resumed may be better than all that follow it."""

@@ -35,9 +35,17 @@ class Selection:
         self.finalists: list[Candidate] = []  # the best first
         self._seeds = np.random.default_rng(seed)
 
-    def evaluate(self, steps: int, budget: float) -> Evaluation:
-        """Of the present policy, which has had so many steps. Any episodes take about `budget` steps."""
-        evaluation = self._exactly(steps) or self.evaluator.by_episodes(self._environment, MAX_EPISODES, budget)
+    def evaluate(self, steps: int, budget: float, most: float = np.inf) -> Evaluation | None:
+        """Of the present policy, which has had so many steps.
+
+        Any episodes take about `budget` steps in all. One that reaches `most` steps ends the attempt.
+        """
+        evaluation = self._exactly(steps)
+        if evaluation is None:
+            played = self.evaluator.play(self._environment, MAX_EPISODES, budget, most=most)
+            if played[-1].steps >= most:
+                return None
+            evaluation = Evaluation.of(played)
         ahead = [each for each in self.finalists if self._exceeds(each.evaluation, evaluation)]
         places = 1 if evaluation.exact else FINALISTS
         if self.keeps_best and len(ahead) < places:

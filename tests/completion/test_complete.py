@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 from hypothesis import HealthCheck, Phase, given, settings
-from runtime.tiny import Deterministic
+from tiny_worlds import Deterministic
 
 import alisp_py
 from alisp_py import ALispError, testing

@@ -8,7 +8,8 @@ from alisp_py.diagnostics import Source
 from alisp_py.syntax.data import show
 from alisp_py.syntax.formatter import WIDTH, format_source
 from alisp_py.syntax.parentheses import MAX_NESTING
-from alisp_py.syntax.reader import read
+from alisp_py.syntax.paths import bundled_folder
+from alisp_py.syntax.reader import read, read_source
 
 CONVENTIONAL = [
     """\
@@ -148,3 +149,9 @@ def test_formatting_keeps_meaning_and_comments_and_is_idempotent(text):
     assert meaning(result) == meaning(text)
     assert result.count("note") == text.count("note")
     assert formatted(result) == result
+
+
+@pytest.mark.parametrize("path", sorted(bundled_folder().rglob("*.alisp")), ids=lambda path: path.stem)
+def test_the_bundled_programs_are_formatted(path):
+    source = read_source(path)
+    assert format_source(source) == source.text

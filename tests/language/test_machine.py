@@ -1,7 +1,7 @@
 """Actions and choices work anywhere in the Lisp: each program here earns what its comment or its sum says."""
 
 import pytest
-from runtime.tiny import corridor, program, till, toll
+from tiny_worlds import corridor, program, till, toll
 
 EARNINGS = {
     "root starts again": ("(defun root () (action 2) (action 1))", 6),

@@ -3,9 +3,6 @@
 import pytest
 
 import alisp_py
-from alisp_py.syntax.formatter import format_source
-from alisp_py.syntax.paths import bundled_folder
-from alisp_py.syntax.reader import read_source
 
 
 @pytest.mark.parametrize(
@@ -24,7 +21,7 @@ def test_the_taxis_are_safe_small_and_soon_learnt(name, optimum):
 
 def test_blackjack():
     program = alisp_py.load("blackjack")
-    assert program.run(program.train(60_000).policy, episodes=10_000).mean > -0.11  # always sticking gives -0.18
+    assert program.run(program.train(30_000).policy, episodes=5_000).mean > -0.11  # always sticking gives -0.18
 
 
 def test_cartpole():
@@ -35,9 +32,3 @@ def test_cartpole():
 def test_doorkey():
     program = alisp_py.load("doorkey")
     assert program.run(program.train(100_000).policy, episodes=200).truncated <= 10
-
-
-@pytest.mark.parametrize("path", sorted(bundled_folder().rglob("*.alisp")), ids=lambda path: path.stem)
-def test_formatted(path):
-    source = read_source(path)
-    assert format_source(source) == source.text

@@ -4,28 +4,29 @@ import os
 import signal
 
 import pytest
-from runtime.tiny import Deterministic, corridor, program, till, toll, values_of
+from tiny_worlds import Deterministic, corridor, program, till, toll, values_of
 
 import alisp_py
 from alisp_py import ALispError, Policy
 
-TAXI_OPTIMUM = 5.148522
 WALK = "(defun root () (loop (choice way (action 0) (action 1))))"
 
 
 @pytest.fixture(scope="module")
 def taxi_policy():
-    return alisp_py.load("taxi").train(500_000).policy
+    return alisp_py.load("taxi").train(100_000).policy
 
 
-def test_the_three_parts_settle_on_their_equations():
+@pytest.mark.parametrize("learner", ["alispq", "model-based"])
+def test_the_three_parts_settle_on_their_equations(learner):
     loaded = program("(defun inner () (action 2) (action 1)) (defun root () (inner) (action 2) (action 2))", gamma=0.5)
     found = {
         (name.function, name.site, name.part): table.values[0]
-        for name, table in loaded.train(4000).policy.tables.items()
+        for name, table in loaded.train(4000, learner=learner).policy.tables.items()
     }
     assert [found["inner", 0, part] for part in ("reward", "completion", "external")] == pytest.approx([2, 0.5, 0.75])
-    assert [found["root", 0, part] for part in ("completion", "external")] == pytest.approx([0.75, 0])
+    assert [found["inner", site, "discount"] for site in (0, 1)] == pytest.approx([0.25, 0.5])
+    assert [found["root", 0, part] for part in ("completion", "external")] == pytest.approx([3, 0])  # as of the return
     assert ("root", 0, "reward") not in found
 
 
@@ -67,14 +68,7 @@ def test_the_bottom_of_a_long_chain_of_calls_explores():
 
 
 def test_at_discount_one_a_learnt_policy_prefers_progress_to_a_tie():
-    assert program(WALK, lambda: corridor(prize=1, cost=0)).train(200_000).value == 1
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_at_discount_one_noise_does_not_trap_a_policy_in_a_free_circle(seed):
-    assert (
-        program("(defun root () (action (choose c '(0 1 2 3))))", "FrozenLake-v1").train(10**6, seed=seed).value > 0.75
-    )
+    assert program(WALK, lambda: corridor(prize=1, cost=0)).train(2000).value == 1
 
 
 def test_at_discount_one_trying_again_for_free_is_not_discounted():
@@ -88,7 +82,7 @@ def test_at_discount_one_trying_again_for_free_is_not_discounted():
 
 @pytest.mark.parametrize(("options", "share"), [({}, 0.025), ({"epsilon": 0.2}, 0.1)])
 def test_only_the_default_exploration_fades(options, share):
-    learner = program(WALK, lambda: Deterministic(1, 2, lambda _, action: (None, action))).learner(**options)
+    learner = program(WALK, lambda: Deterministic(1, 2, lambda _, action: (None, action))).learner("alispq", **options)
 
     def poor_tries(steps):
         tables = learner.learn(steps).policy.tables
@@ -126,14 +120,6 @@ def test_the_seed_alone_decides_what_is_learnt(learner, simulate):
     assert learnt(1) == learnt(1, evaluate_every=70) != learnt(2)
 
 
-def test_playing_between_two_spells_of_learning_does_not_mislead_the_learner():
-    loaded = program("(defun root () (action 1))", lambda: corridor(publish=False))
-    learner = loaded.learner("model-based")
-    for _ in range(3):
-        loaded.run(learner.learn(2).policy)
-    assert [step[:3] for step in learner.policy.memory["experience"]["steps"]] == [[0, 1, 1], [1, 1, 2]]
-
-
 def test_a_callback_can_stop_and_an_interrupt_keeps_the_tables():
     loaded = alisp_py.load("taxi")
     assert 1000 <= loaded.train(10**8, callback=lambda progress: progress.steps < 1000).steps < 10**7
@@ -142,27 +128,6 @@ def test_a_callback_can_stop_and_an_interrupt_keeps_the_tables():
     )
     assert training.interrupted
     assert training.parameters > 100
-
-
-def test_the_model_based_learner_needs_few_steps_and_remembers_them(tmp_path):
-    loaded = alisp_py.load("taxi")
-    loaded.train(4000, learner="model-based").policy.save(tmp_path / "p")
-    resumed = loaded.train(1000, resume=tmp_path / "p")
-    assert resumed.learner == "model-based"
-    assert resumed.value > TAXI_OPTIMUM - 0.25
-    assert sum(count for *_, count, _ in resumed.policy.memory["experience"]["steps"]) == 5000
-
-
-@pytest.mark.parametrize("seed", [1, 4])
-def test_the_model_based_learner_is_not_trapped_by_a_state_that_hides_something(seed):
-    """The buckets hide the cart, and a policy that lets it drift away gathers counts that agree with it."""
-    loaded = alisp_py.load("cartpole")
-    assert loaded.run(loaded.train(30_000, learner="model-based", seed=seed).policy, episodes=3).mean > 400
-
-
-def test_the_model_based_learner_drops_a_pooling_that_the_counts_contradict():
-    text = "(defun root () (loop ((choice way (action 0) (action 1)) :completion-depends-on '((obs)))))"
-    assert program(text, lambda: corridor(12, publish=False)).train(2000, learner="model-based").value == -12
 
 
 @pytest.mark.parametrize("freeze", [True, False])
@@ -224,3 +189,53 @@ def test_hierarchical_greedy_execution_refuses_a_program_that_it_would_derail(te
 def test_a_policy_survives_its_file(taxi_policy, tmp_path):
     taxi_policy.save(tmp_path / "p")
     assert values_of(Policy.load(tmp_path / "p")) == values_of(taxi_policy)
+
+
+def test_playing_between_two_spells_of_learning_does_not_mislead_the_learner():
+    loaded = program("(defun root () (choice way (action 1)))", lambda: corridor(publish=False))
+    learner = loaded.learner("model-based")
+    for _ in range(6):
+        loaded.run(policy := learner.learn(2).policy)
+    (table,) = [table for name, table in policy.tables.items() if name.part == "external"]
+    assert dict(zip(table.rows, table.values, strict=True)) == pytest.approx({str(at): at - 5 for at in range(6)})
+
+
+@pytest.mark.parametrize(
+    ("options", "learner"),
+    [
+        ({}, "model-based"),
+        ({"epsilon": 0.1}, "alispq"),
+        ({"decay": False}, "alispq"),
+        ({"simulate": False}, "model-based"),
+    ],
+)
+def test_the_learner_when_none_is_named(options, learner):
+    assert program(WALK, corridor).train(1, **options).learner == learner
+
+
+@pytest.mark.parametrize("learner", ["alispq", "model-based"])
+@pytest.mark.parametrize("gamma", [None, 0.9])
+@pytest.mark.parametrize("publish", [True, False])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "(defun inner () ((action (choose c '(0 1))) :pseudo-reward (if (= (obs) 1) 0 50))) (defun root () (inner))",
+        """(defun go (way) (action way))
+           (defun inner () (choice c ((go 0) :pseudo-reward 0) ((go 1) :pseudo-reward 50)))
+           (defun root () (inner))""",
+    ],
+)
+def test_a_pseudo_reward_steers_even_where_it_ends_the_episode_and_is_in_no_value(learner, gamma, publish, text):
+    training = program(text, lambda: toll(publish=publish), gamma=gamma).train(3000, learner=learner)
+    assert (training.mean_return, training.value) == (0, 0)  # paying the toll would earn 9
+
+
+@pytest.mark.parametrize("learner", ["alispq", "model-based"])
+def test_a_completion_may_ignore_how_long_its_call_takes(learner):
+    """From cell 0 the prize is worth 0.5⁴ x 64 = 4 and from cell 3 it is worth 32, against 6 for stopping."""
+    rule = lambda cell, stops: (None, 6) if stops else (cell + 1, 0) if cell < 4 else (None, 64)  # noqa: E731
+    text = """(defun walk () (loop until (= (obs) 4) do (action 0)))
+              (defun root ()
+                (choice plan (action 1) (progn ((walk) :depends-on nil) (action 0))))"""
+    loaded = program(text, lambda: Deterministic(5, 2, rule, starts=(0, 3)), gamma=0.5)
+    assert loaded.train(3000, learner=learner).value == pytest.approx((6 + 32) / 2)

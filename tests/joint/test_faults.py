@@ -4,7 +4,7 @@ import itertools
 import random
 
 import pytest
-from runtime.tiny import corridor, program, till
+from tiny_worlds import corridor, program, till
 
 import alisp_py
 from alisp_py import ALispError

@@ -1,7 +1,7 @@
 """What the code sees of the observation, and what the tables hold of it."""
 
 import pytest
-from runtime.tiny import program, till
+from tiny_worlds import program, till
 
 import alisp_py
 from alisp_py import ALispError

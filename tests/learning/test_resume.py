@@ -6,7 +6,7 @@ import random
 import gymnasium
 import numpy as np
 import pytest
-from runtime.tiny import Deterministic, corridor, program, values_of
+from tiny_worlds import Deterministic, program, till, values_of
 
 import alisp_py
 from alisp_py import ALispError
@@ -41,6 +41,7 @@ PROGRAMS = {
     "hidden noise": lambda: program(NOISY, NoisyLine),
     "taxi": lambda: alisp_py.load("taxi"),
     "extended taxi": lambda: alisp_py.load("taxi-extended"),
+    "discounted taxi": lambda: alisp_py.load("taxi", gamma=0.9),
     "cartpole": lambda: alisp_py.load("cartpole"),
     "blackjack": lambda: alisp_py.load("blackjack"),
     "free circles": lambda: program(LAKE, "FrozenLake-v1"),
@@ -60,10 +61,12 @@ def in_stages(name, stages, path, **options):
 @pytest.mark.parametrize(
     ("name", "options"),
     [
-        *((name, {"simulate": False}) for name in PROGRAMS),
+        *((name, {"learner": "model-based", "simulate": False}) for name in PROGRAMS),
         *(("taxi", {"learner": learner}) for learner in ("alispq", "maxq", "smdp-q", "flat-q", "model-based")),
-        ("closures", {"temperature": 2.0}),
-        ("cartpole", {"learner": "model-based"}),
+        ("closures", {"learner": "alispq", "temperature": 2.0}),
+        ("free circles", {"learner": "alispq"}),
+        ("discounted taxi", {"learner": "alispq"}),
+        ("cartpole", {"learner": "alispq"}),
     ],
 )
 def test_a_resumed_policy_goes_on_as_if_it_had_never_stopped(name, options, tmp_path):
@@ -71,21 +74,6 @@ def test_a_resumed_policy_goes_on_as_if_it_had_never_stopped(name, options, tmp_
     parts = in_stages(name, [7, 0, 1, 903, 589], tmp_path / "p", seed=3, **options)
     assert values_of(parts) == values_of(whole)
     assert parts.memory["bookmark"] == whole.memory["bookmark"]
-
-
-@pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize("simulate", [True, False])
-def test_the_watch_for_free_circles_goes_on_too(seed, simulate, tmp_path):
-    options = {"seed": seed, "simulate": simulate}
-    whole = in_stages("free circles", [3000], tmp_path / "p", evaluate_every=50, **options)
-    assert values_of(in_stages("free circles", [500] * 6, tmp_path / "p", **options)) == values_of(whole)
-
-
-@pytest.mark.parametrize("seed", range(6))
-def test_pooled_guesses_go_on_too_where_the_state_hides_noise(seed, tmp_path):
-    options = {"seed": seed, "learner": "model-based"}
-    whole = in_stages("hidden noise", [234], tmp_path / "p", **options)
-    assert values_of(in_stages("hidden noise", [33, 41, 60, 100], tmp_path / "p", **options)) == values_of(whole)
 
 
 @pytest.mark.parametrize("learner", ["alispq", "model-based"])
@@ -99,7 +87,7 @@ def test_learning_in_parts_is_learning_in_one_go(learner):
 
 def test_another_seed_goes_another_way():
     loaded = alisp_py.load("taxi")
-    policy = loaded.train(100, seed=1).policy
+    policy = loaded.train(100, learner="model-based", seed=1).policy
     same, own, other = (values_of(loaded.train(100, resume=policy, seed=seed).policy) for seed in (None, 1, 2))
     assert same == own != other
 
@@ -118,35 +106,6 @@ def test_an_environment_with_chance_of_its_own_goes_on_from_elsewhere():
     assert (policy.steps, played.returns) == (4000, [3 * length for length in played.lengths])
 
 
-@pytest.mark.parametrize("options", [{"name": "alispq"}, {"epsilon": 0.1}])
-def test_other_settings_replace_the_model_based_exploration(options):
-    loaded = alisp_py.load("taxi")
-    policy = loaded.train(100, learner="model-based").policy
-    assert loaded.learner(resume=policy).run.get("optimism") > 0
-    assert loaded.learner(resume=policy, **options).run.get("optimism") == 0
-
-
-def test_the_model_based_learner_takes_over_from_another_with_a_new_episode():
-    loaded = program("(defun root () (action 1))", lambda: corridor(publish=False))
-    experience = loaded.train(2, resume=loaded.train(3).policy, learner="model-based").policy.memory["experience"]
-    assert [step[:3] for step in experience["steps"]] == [[0, 1, 1], [1, 1, 2]]
-
-
-def test_the_model_based_learner_spares_values_from_elsewhere_and_then_practises():
-    loaded = alisp_py.load("taxi")
-    early = loaded.train(2000, resume=loaded.train(200_000).policy, learner="model-based")
-    later = loaded.train(5000, resume=early.policy)
-    assert early.policy.memory["practised"] == 0 < later.policy.memory["practised"]
-    assert min(early.value, later.value) > TAXI_OPTIMUM - 0.25
-
-
-def test_another_seed_keeps_the_plans_and_the_optimism():
-    loaded = alisp_py.load("taxi")
-    policy = loaded.train(120, learner="model-based").policy
-    memory = loaded.train(1, resume=policy, seed=1).policy.memory
-    assert (memory["planned_at"], memory["optimism"]) == (100, policy.memory["optimism"])
-
-
 def test_a_learner_refuses_to_be_copied():
     with pytest.raises(ALispError, match="cannot be copied"):
         copy.deepcopy(alisp_py.load("taxi").learner())
@@ -154,16 +113,27 @@ def test_a_learner_refuses_to_be_copied():
 
 def test_resuming_keeps_values_rates_and_settings():
     loaded = alisp_py.load("taxi")
-    taxi_policy = loaded.train(500_000).policy
+    taxi_policy = loaded.train(50_000, learner="alispq").policy
     resumed = loaded.train(0, resume=taxi_policy).policy
     assert values_of(resumed) == values_of(taxi_policy)
     assert all(np.array_equal(table.counts, resumed.tables[name].counts) for name, table in taxi_policy.tables.items())
-    assert loaded.train(100, resume=taxi_policy).policy.steps == 500_100
+    assert loaded.train(100, resume=taxi_policy).policy.steps == 50_100
     assert loaded.learner(resume=loaded.train(10, learner="maxq", epsilon=0.5).policy).settings.epsilon == 0.5
-    with pytest.raises(ALispError, match="choose the learner alispq"):
+    with pytest.raises(ALispError, match="choose the learner model-based"):
         loaded.train(10, resume=taxi_policy, learner="maxq")
 
 
 def test_a_solved_policy_can_be_trained_on():
     loaded = alisp_py.load("taxi-better")
     assert loaded.train(100, resume=loaded.solve().policy).value > TAXI_OPTIMUM - 0.1
+
+
+def test_the_planner_keeps_values_from_elsewhere_until_it_has_samples_of_its_own():
+    loaded = program("(defun root () ((action (choose c '(0 1))) :depends-on nil))", lambda: till(1))
+    entries = {
+        alisp_py.Entry(part, "root", 0, (action,), ()): 7.0 - action
+        for action in (0, 1)
+        for part in ("reward", "completion")
+    }
+    early = loaded.train(50, resume=loaded.policy_from(entries), learner="model-based")
+    assert (early.value, loaded.train(2000, resume=early.policy).value) == (0, 1)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from runtime.tiny import Deterministic, corridor, program, till, values_of
+from tiny_worlds import Deterministic, corridor, program, till, values_of
 
 from alisp_py import ALispError, Policy
 
@@ -99,12 +99,13 @@ JSON = st.recursive(
 
 
 @pytest.fixture(scope="module", params=["format 1", "with a bookmark"])
-def sound_file(request):
+def sound_file(request, tmp_path_factory):
     path = DATA / "format-1-model-based.policy"
     if request.param == "format 1":
         return path.read_text(), []
     loaded = program((DATA / "format-1.alisp").read_text(), lambda: till(publish=False))
-    return json.dumps(json.loads(path.read_text()) | {"memory": loaded.train(6, resume=path).policy.memory}), [-1]
+    loaded.train(6, resume=path).policy.save(saved := tmp_path_factory.mktemp("sound") / "p")
+    return saved.read_text(), [list(json.loads(saved.read_text())).index("memory")]
 
 
 @settings(max_examples=200, derandomize=True, deadline=None, database=None)

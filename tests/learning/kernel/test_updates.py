@@ -1,0 +1,34 @@
+"""ALispQ's rules alone, against numbers worked by hand."""
+
+import pytest
+
+from alisp_py.learning.kernel import novelty, updates
+
+
+def test_the_completion_is_the_discounted_inside_of_the_next_option():
+    assert updates.completion_target.py_func(0.9**2, -3 + 13) == pytest.approx(8.1)
+
+
+def test_the_external_value_is_the_discounted_rest():
+    assert updates.external_target.py_func(0.5, 10, 14) == 2
+    assert updates.external_target.py_func(0.5, 0, 14) == 7  # a return has no inside
+
+
+def test_an_update_moves_a_share_of_the_way():
+    assert updates.td_update.py_func(4, 12, 0.25) == 6
+
+
+@pytest.mark.parametrize(("count", "step_size"), [(1, 1), (11, 0.5), (100_000, 0.001)])
+def test_the_schedule(count, step_size):
+    assert updates.scheduled_step_size.py_func(count) == pytest.approx(step_size)
+
+
+@pytest.mark.parametrize(("errors", "step_size"), [([-2, -2], 1), ([3, -3], 0), ([0, 0], 0), ([1, 3], 0.8)])
+def test_the_step_size_is_the_share_of_bias_in_the_errors(errors, step_size):
+    mean, square = sum(errors) / 2, sum(each**2 for each in errors) / 2
+    assert updates.tracking_step_size.py_func(mean, square) == pytest.approx(step_size)
+
+
+def test_the_bonuses():
+    assert novelty.count_bonus.py_func(3) == 0.25
+    assert novelty.confidence_bonus.py_func(1.5, 36) == 0.5

@@ -1,0 +1,59 @@
+"""The default settings are right on worlds that differ in horizon, scale of reward and noise."""
+
+import pytest
+import textbook_worlds as worlds
+
+import alisp_py
+
+
+@pytest.mark.parametrize(
+    ("world", "arguments", "steps", "least"),
+    [
+        (worlds.corridor, {"length": 300, "scale": 1000}, 20_000, -300_000.1),
+        (worlds.grid, {"side": 20}, 20_000, -38.1),
+        (worlds.grid, {"side": 15, "slip": 0.2}, 50_000, -36),
+        (worlds.river_swim, {"scale": 1e-3}, 10_000, 0.135),
+        (worlds.deep_sea, {"depth": 25}, 20_000, 0.989),
+        (worlds.combination_lock, {"length": 60}, 20_000, 0.999),
+        (worlds.replacement, {}, 10_000, 288),
+        (worlds.frozen_lake, {}, 300_000, 0.6),
+    ],
+)
+def test_textbook_worlds(world, arguments, steps, least):
+    training = worlds.flat(world, **arguments).train(steps, seed=1)
+    assert (training.mean_return > least, training.diagnostics) == (True, [])
+
+
+@pytest.mark.parametrize(
+    "annotations", ["", ":reward-depends-on '(obs) :completion-depends-on '(obs) :external-depends-on nil"]
+)
+def test_exploration_reaches_through_calls(annotations):
+    body = "(action (choose way '(0 1)))"
+    text = f"""(defun dive () (loop {f"({body} {annotations})" if annotations else body}))
+               (defun root () (choice plan (loop (action 0)) (dive)))"""
+    assert alisp_py.loads(text, env=worlds.deep_sea).train(20_000).mean_return > 0.989
+
+
+@pytest.mark.parametrize(("world", "best"), [(worlds.corridor, -80), (worlds.grid, -58)])
+def test_alispq_learns_long_horizons(world, best):
+    assert worlds.flat(world).train(200_000, learner="alispq").mean_return == pytest.approx(best)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_taxi_needs_few_steps(seed):
+    assert alisp_py.load("taxi").train(6000, seed=seed).mean_return > 4.9
+
+
+def test_five_levels_of_shared_subroutines():
+    text = """(include "worlds/hanoi") (environment "alisp/Hanoi-v0" :disks 5 :slip 0)
+              (defun pin-of (disk) (nth disk (obs)))
+              (defun root () ((gather 4 2) :depends-on nil))
+              (defun gather (disk pin)
+                (unless (minusp disk)
+                  ((progn (loop until (= (pin-of disk) pin) do (shift disk (choose rest '(0 1 2)) (choose to '(0 1 2))))
+                          (gather (1- disk) pin))
+                   :completion-depends-on '(disk pin (pin-of disk)) :external-depends-on nil)))
+              (defun shift (disk rest to)
+                ((progn (gather (1- disk) rest) (action (+ (* 3 disk) to))) :depends-on nil))"""
+    # From a start drawn evenly, the shortest way takes two thirds of 31 moves.
+    assert alisp_py.loads(text).train(50_000).mean_return == pytest.approx(-31 * 2 / 3 * 243 / 242)
