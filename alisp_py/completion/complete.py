@@ -17,7 +17,7 @@ from alisp_py.completion.settings import SETTINGS
 from alisp_py.completion.simulation import FAILURE, Estimate
 from alisp_py.completion.terms import keep_variables
 from alisp_py.diagnostics import ALispError, Diagnostic, Source, whole_number
-from alisp_py.joint.following import greedy_for, require_choices
+from alisp_py.joint.following import require_choices
 from alisp_py.joint.policy import Policy
 from alisp_py.joint.task import Task
 from alisp_py.language.runtime import deep_stack
@@ -85,7 +85,7 @@ def complete(
     require_choices(policy)
     task = task.copy(task.with_constants(policy.constants).constants)
     keep_variables(task)
-    judge = Judge(greedy_for(task, policy), whole_number("the seed", seed, 0))
+    judge = Judge(task, policy, whole_number("the seed", seed, 0))
     rewriter = Rewriter(task, {label: samples.terms for label, samples in judge.samples.items()})
 
     def confirm(rules: Rules) -> Estimate:

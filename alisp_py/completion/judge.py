@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache, lru_cache
 from math import inf, isfinite
 from random import Random
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -28,12 +29,16 @@ from alisp_py.completion.simulation import (
 from alisp_py.completion.terms import Terms
 from alisp_py.diagnostics import ALispError
 from alisp_py.exact.items.vocabulary import Vocabulary
-from alisp_py.joint.greedy import Greedy
+from alisp_py.joint.following import greedy_for
 from alisp_py.joint.menus import Menus
+from alisp_py.joint.policy import Policy
 from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.stepper import Position, Stepper
 from alisp_py.joint.task import Task
 from alisp_py.language.machine import Choosing, GrowthError
+
+if TYPE_CHECKING:
+    from alisp_py.learning.agent import Agent
 
 Rules = Mapping[str, DecisionList]  # by the label of the choice
 
@@ -43,8 +48,9 @@ UNTRAINED_WEIGHT = 0.002  # of the places that random choices reach: enough that
 
 
 class Judge:
-    def __init__(self, greedy: Greedy, seed: int) -> None:
-        self.greedy, self.task, self.random = greedy, greedy.menus.task, Random(seed)
+    def __init__(self, task: Task, policy: Policy, seed: int) -> None:
+        self.greedy = greedy = greedy_for(task, policy)
+        self.task, self.random = task, Random(seed)
         self.stepper = stepper = Stepper(greedy.menus)
         vocabulary, choices = Vocabulary(self.task), self.task.linked.choices
         self.samples = {name.name: Samples(Terms(stepper, vocabulary, each), greedy) for name, each in choices.items()}
@@ -53,7 +59,10 @@ class Judge:
         self._followers = lru_cache(8 * len(choices))(self._follower)
         self._simulator = EpisodeSimulator(stepper)
         first = self.random.randrange(2**30)
-        self._shared, self._fresh = (Baseline(self._simulator, self._trained, first + at * SEEDS) for at in (0, 1))
+        agent = _agent(task, policy) if is_transient(task) else None
+        self._shared, self._fresh = (
+            Baseline(self._simulator, self._trained, agent, first + at * SEEDS) for at in (0, 1)
+        )
         self._next_seed = first + 2 * SEEDS
         self._exact, self._exactly_trained = self._unrolled()
         self._latest: tuple[Rules, Outcome | None] | None = None
@@ -215,3 +224,9 @@ class Judge:
 
     def _remembering(self, choose: Callable[[Position], int | None]) -> Callable[[Position], int | None]:
         return choose if is_transient(self.task) else cache(choose)
+
+
+def _agent(task: Task, policy: Policy) -> Agent:
+    from alisp_py.learning.agent import Agent  # numba is slow to import
+
+    return Agent(task.copy(), policy)

@@ -141,11 +141,14 @@ class Rewriter:
         return edited(span.text, [(start - span.start, end - span.start, text) for start, end, text in edits])
 
     def _part(self, form: Cons, at: int, part: Value, where: Span | None) -> str:
-        """A `progn` that was there only to be annotated is opened."""
+        """In a body, a `progn` that was there only to be annotated is opened, and what grows tall gets a line."""
         text = self._form(part, where)
-        if is_annotated(part) and at >= _BODIES.get(_head(form), at + 1) and re.match(r"\(progn\s+\S", text, re.I):
-            return text[len("(progn") : -1].lstrip()
-        return text
+        if where is None or at < _BODIES.get(_head(form), at + 1):
+            return text
+        if is_annotated(part) and re.match(r"\(progn\s+\S", text, re.I):
+            text = text[len("(progn") : -1].lstrip()
+        shares_line = where.source.text[where.start - where.column + 1 : where.start].strip()
+        return f"\n{text}" if shares_line and "\n" in text and "\n" not in where.text else text
 
     def _open_form(self, form: Cons) -> str | None:
         """None if it is part of a macro's template, and cannot be filled until that is expanded."""

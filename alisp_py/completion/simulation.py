@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from itertools import count
 from math import inf
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -17,6 +17,9 @@ from alisp_py.joint.stepper import Position, Stepper
 from alisp_py.language.machine import Acting
 from alisp_py.mdp.arrays import Floats
 from alisp_py.mdp.markov_chain import Chain
+
+if TYPE_CHECKING:
+    from alisp_py.learning.agent import Agent
 
 RESET_STEPS = 4  # what a seeded reset costs
 SHORT_EPISODE = 30  # steps; a longer one seldom comes again
@@ -161,13 +164,19 @@ class Baseline:
     The same choices on the same seed make the same episode, so one that has been seen is not played again.
     """
 
-    def __init__(self, simulator: EpisodeSimulator, trained: Chooser, first_seed: int) -> None:
-        self.simulator, self.trained, self.first_seed = simulator, trained, first_seed
+    def __init__(self, simulator: EpisodeSimulator, trained: Chooser, agent: Agent | None, first_seed: int) -> None:
+        """Where no decision ever comes again there is none to note, and the `agent` plays faster than the chooser."""
+        self.simulator, self.trained, self.agent, self.first_seed = simulator, trained, agent, first_seed
         self._seen: list[list[tuple[list[Decision] | None, Outcome]]] = []  # for each seed, the trained one first
 
     def __getitem__(self, number: int) -> Outcome:
         while len(self._seen) <= number:
-            self._seen.append([self._play(self.trained, len(self._seen), self.simulator.task.episode_limit)])
+            if self.agent:
+                total, discounted, steps, _ = self.agent.episode(self.first_seed + len(self._seen))
+                self.simulator.work += steps + RESET_STEPS
+                self._seen.append([(None, Outcome(np.array([total, discounted]), steps, False))])
+            else:
+                self._seen.append([self._play(self.trained, len(self._seen), self.simulator.task.episode_limit)])
         return self._seen[number][0][1]
 
     def pairs(

@@ -159,7 +159,7 @@ class Agent:
         """None if there is no model, or the policy's chain is too large."""
         return self._evaluator().exactly(max_nodes)
 
-    def episode(self, seed: int, watch: Callable[[int, float, bool], None]) -> Episode:
+    def episode(self, seed: int, watch: Callable[[int, float, bool], None] | None = None) -> Episode:
         return play(self._run, self.task.environment, watch, seed)
 
     def _evaluator(self) -> Evaluator:
