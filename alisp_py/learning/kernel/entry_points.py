@@ -46,8 +46,8 @@ def _functions(version: int) -> dict[str, Callable[..., Any]]:
             numbers[at] = tables.entry_of(core_at(handle), names[at].table, names[at].row)
         return version
 
-    def iterate_values(handle: int, means: Records, power: float, shrink: float, tolerance: float, most: int) -> int:
-        return value_iteration.iterate_values(core_at(handle), means, power, shrink, tolerance, most) + 0 * version
+    def iterate_values(handle: int, means: Records, power: float, margin: float, tolerance: float, most: int) -> int:
+        return value_iteration.iterate_values(core_at(handle), means, power, margin, tolerance, most) + 0 * version
 
     def iterate_novelty(handle: int, tolerance: float, most: int) -> int:
         return novelty.iterate_novelty(core_at(handle), tolerance, most) + 0 * version

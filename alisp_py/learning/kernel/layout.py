@@ -50,8 +50,8 @@ INDEX, FLOAT = np.dtype("u4"), np.dtype("f8")
 LINK = record(key="i8", value="u4", extra="u4")
 # An entry's count is of the visits that its value rests on, and is negative if it is frozen.
 ENTRY = record(value="f8", count="i8", visits="i8")
-# For the step size of an entry: its falling schedule, and running means of its TD errors and of their squares.
-STEP_SIZE = record(scheduled="f8", mean_error="f8", mean_square="f8")
+# For the step size of an entry: its falling schedule, and running means of its TD errors and of their sizes.
+STEP_SIZE = record(scheduled="f8", mean_error="f8", mean_size="f8")
 NAME = record(table="i4", row="i4")  # of an entry; it stands apart, so that more entries fit in the cache
 MOVE = record(first="u4", count="i4")  # the outcomes of an action in a state; first is 0 until they are fetched
 OUTCOME = record(threshold="f8", reward="f8", state="u4", ending="i4")  # thresholds are cumulative chances

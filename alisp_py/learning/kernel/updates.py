@@ -38,12 +38,12 @@ def scheduled_step_size(updates: int) -> float:
 
 
 @compiled
-def tracking_step_size(mean_error: float, mean_square: float) -> float:
-    """The share of the TD errors that is bias and not noise (George and Powell 2006; Schaul and others 2013).
+def tracking_step_size(error: float, mean_error: float, mean_size: float) -> float:
+    """Near 1 while an entry's TD errors keep one sign, and near 0 once they are noise (after Trigg and Leach 1967).
 
     On a long horizon the target moves for long, and a step size that fell with visits alone would lose it.
     """
-    return mean_error * mean_error / mean_square if mean_square else 0.0
+    return (mean_error / mean_size) ** 4 if error * mean_error > 0 else 0.0
 
 
 @compiled
@@ -57,9 +57,9 @@ def _update(core: Core, binding: int, target: float, weight: float) -> None:
         own = core.step_sizes[number]
         if entry.count < UPDATES_AT_ONE_RATE or entry.count % UPDATES_AT_ONE_RATE == 0 or own.scheduled == 0:
             own.scheduled = scheduled_step_size(entry.count + 1)
-        step_size = max(own.scheduled, tracking_step_size(own.mean_error, own.mean_square))
+        step_size = max(own.scheduled, tracking_step_size(error, own.mean_error, own.mean_size))
         own.mean_error = td_update(own.mean_error, error, own.scheduled * min(weight, 1.0))
-        own.mean_square = td_update(own.mean_square, error * error, own.scheduled * min(weight, 1.0))
+        own.mean_size = td_update(own.mean_size, abs(error), own.scheduled * min(weight, 1.0))
     entry.count += 1
     entry.visits += 1
     entry.value = td_update(entry.value, target, min(cursor.rate * step_size * weight, 1.0))

@@ -15,7 +15,7 @@ from alisp_py.learning.kernel.values import copy_values, evaluate_menu, offer_ex
 
 
 @compiled
-def _enrol(core: Core, means: Records, shrink: float) -> None:
+def _enrol(core: Core, means: Records, margin: float) -> None:
     """Finds the slots that each entry is the mean of.
 
     An entry that came with visits from elsewhere keeps its value until it has as many samples of its own.
@@ -33,7 +33,7 @@ def _enrol(core: Core, means: Records, shrink: float) -> None:
         entry, mean = core.entries[number], means[number]
         if mean.members and entry.count >= 0 and 2 * mean.samples >= entry.visits:
             entry.count = entry.visits
-            entry.value *= shrink
+            entry.value -= margin * abs(entry.value)
         else:
             mean.members = 0
 
@@ -118,13 +118,13 @@ def _evaluate(core: Core, situation: Record) -> None:
 
 
 @compiled
-def iterate_values(core: Core, means: Records, power: float, shrink: float, tolerance: float, most: int) -> int:
+def iterate_values(core: Core, means: Records, power: float, margin: float, tolerance: float, most: int) -> int:
     """Gauss-Seidel sweeps, in alternating directions, until no value changes by more than a share of its size.
 
-    Gives the number of sweeps. All values are first multiplied by `shrink`: with no discount, a cycle that pays
-    nothing would otherwise keep the highest value that luck ever gave it.
+    Gives the number of sweeps. Each value is first lowered by the share `margin`: with no discount, a cycle that
+    pays nothing would otherwise keep the highest value that luck ever gave it.
     """
-    _enrol(core, means, shrink)
+    _enrol(core, means, margin)
     sizes, sweep, settled = core.sizes[0], 0, False
     while sweep < most and not settled:
         settled = sweep > 0  # the first only evaluates

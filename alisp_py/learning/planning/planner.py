@@ -22,7 +22,7 @@ from alisp_py.mdp.markov_chain import Horizon
 class PlanningSettings(NamedTuple):
     """Work is counted in the situations, slots and edges that sweeps pass, so that a seed decides everything."""
 
-    growth: float = 0.02  # of the experience, between two plans; values shrink by as much, as they may be so far off
+    growth: float = 0.02  # of the experience, between two plans; values are lowered by as much, as they may be so far off
     tolerance: float = 1e-3  # for a plan, which the next one goes on from
     final_tolerance: float = 1e-7
     least_sweeps: int = 8  # a plan waits until it can afford so many, or the experience has doubled
@@ -116,10 +116,10 @@ class Planner(Tabular):
 
     def _iterate_values(self, schedule: Schedule, tolerance: float) -> None:
         means = np.zeros(len(self.graph.used("entries")), layout.MEAN)
-        shrink = 1 - SETTINGS.growth if self.graph.task.discount == schedule.discount == 1 else 1.0
+        margin = SETTINGS.growth if self.graph.task.discount == schedule.discount == 1 else 0.0
         # The counts have the discount just under 1, whose powers give any other.
         power = max(math.log(schedule.discount) / math.log(MAX_DISCOUNT), 1.0)
-        sweeps = self.run.call("iterate_values", means, power, shrink, tolerance, self._sweeps(schedule))
+        sweeps = self.run.call("iterate_values", means, power, margin, tolerance, self._sweeps(schedule))
         schedule.credit -= sweeps * self._size
 
     def _choose_discount(self, schedule: Schedule, tolerance: float) -> None:

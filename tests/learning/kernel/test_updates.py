@@ -23,10 +23,12 @@ def test_the_schedule(count, step_size):
     assert updates.scheduled_step_size.py_func(count) == pytest.approx(step_size)
 
 
-@pytest.mark.parametrize(("errors", "step_size"), [([-2, -2], 1), ([3, -3], 0), ([0, 0], 0), ([1, 3], 0.8)])
-def test_the_step_size_is_the_share_of_bias_in_the_errors(errors, step_size):
-    mean, square = sum(errors) / 2, sum(each**2 for each in errors) / 2
-    assert updates.tracking_step_size.py_func(mean, square) == pytest.approx(step_size)
+@pytest.mark.parametrize(
+    ("earlier", "error", "step_size"), [([-2, 0], -1, 1), ([-2, 0], 1, 0), ([3, -3], 1, 0), ([3, -1], 1, 1 / 16)]
+)
+def test_the_step_size_stays_large_while_the_errors_keep_their_sign(earlier, error, step_size):
+    mean, size = sum(earlier) / 2, sum(map(abs, earlier)) / 2
+    assert updates.tracking_step_size.py_func(error, mean, size) == pytest.approx(step_size)
 
 
 def test_the_bonuses():
