@@ -24,6 +24,7 @@ from alisp_py.learning.evaluation import Evaluation, Evaluator
 from alisp_py.learning.factory import new_dynamics, new_graph, new_run
 from alisp_py.learning.kernel.layout import NEVER, Record
 from alisp_py.learning.neural.graph import NeuralGraph
+from alisp_py.learning.run import Uncopyable
 
 MAX_EXACT_NODES = 4_000_000
 
@@ -75,7 +76,7 @@ class Episodes:
         )
 
 
-class Agent:
+class Agent(Uncopyable):
     """A program with its policy. Without a policy, its choices are made at random."""
 
     @deep_stack

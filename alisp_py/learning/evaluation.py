@@ -88,7 +88,8 @@ class Evaluator:
         self._capacity = 1 << 12
         self._too_large = 0.0  # a number of nodes that a chain has been seen to pass
 
-    def exactly(self, max_nodes: int) -> Evaluation | None:
+    def exactly(self, max_nodes: int, *, minds_cap: bool = True) -> Evaluation | None:
+        """Without `minds_cap`, our own cap on an episode is left out where it can be, which spares most of the work."""
         build = self._team_chain if self.task.threaded else self._chain
         try:
             built = build(max_nodes) if max_nodes > self._too_large else None
@@ -99,6 +100,8 @@ class Evaluator:
             return None
         chain, starts, rewards = built
         values, limit = chain.values(self.task.discount), self.task.episode_limit
+        if values is not None and self.task.discount == 1 and not (minds_cap or self.task.time_limited):
+            return Evaluation(float(starts @ values), True, mean_return=float(starts @ values))
         mean_return, truncated, sweeps = chain.within(starts, limit)
         self.cost += sweeps * (SWEEP_STEPS + chain.transitions.nnz // EDGES_PER_STEP)
         value, within = (mean_return, limit) if values is None else (float(starts @ values), None)

@@ -26,6 +26,7 @@ from alisp_py.learning.neural.method import Neural
 from alisp_py.learning.neural.run import NeuralRun
 from alisp_py.learning.planning.planner import Planner
 from alisp_py.learning.resume import bookmark, go_back
+from alisp_py.learning.run import Uncopyable
 from alisp_py.learning.settings import Settings
 from alisp_py.learning.tabular import Tabular
 from alisp_py.learning.training import EpisodeTotals, Progress, Training
@@ -37,7 +38,7 @@ FREE_SIMULATED_STEPS = 100_000_000  # count as taken when evaluation is rationed
 SECONDS_BETWEEN_CALLBACKS = 0.05
 
 
-class Learner:
+class Learner(Uncopyable):
     """Tables that can be trained again and again. They outlast an interrupt and a fault of the environment."""
 
     @deep_stack

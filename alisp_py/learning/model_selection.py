@@ -40,7 +40,7 @@ class Selection:
 
         Any episodes take about `budget` steps in all. One that reaches `most` steps ends the attempt.
         """
-        evaluation = self._exactly(steps)
+        evaluation = self._exactly(steps, minds_cap=False)
         if evaluation is None:
             played = self.evaluator.play(self._environment, MAX_EPISODES, budget, most=most)
             if played[-1].steps >= most:
@@ -62,7 +62,9 @@ class Selection:
         latest = Candidate(steps, exact or Evaluation.of(played), snapshot)
         rivals = [each for each in self.finalists if self._exceeds(each.evaluation, latest.evaluation)]
         if exact and rivals and rivals[0].evaluation.exact:
-            best = rivals[0]
+            with self.method.using(rivals[0].snapshot):
+                rival = rivals[0]._replace(evaluation=self._exactly(steps) or rivals[0].evaluation)
+            best = rival if self._exceeds(rival.evaluation, exact) else latest
         else:
             best = self._confirmed(latest, rivals, played, seed, budget) if rivals else latest
         if self.keeps_best:
@@ -96,8 +98,8 @@ class Selection:
         goal, others = (each.goal(self.task.discount_declared) for each in (one, other))
         return goal > others + ROUNDING * abs(others)
 
-    def _exactly(self, steps: int) -> Evaluation | None:
-        return self.evaluator.exactly(max(MIN_EXACT_NODES, steps // 10))
+    def _exactly(self, steps: int, *, minds_cap: bool = True) -> Evaluation | None:
+        return self.evaluator.exactly(max(MIN_EXACT_NODES, steps // 10), minds_cap=minds_cap)
 
     @cached_property
     def _environment(self) -> Environment:

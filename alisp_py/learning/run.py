@@ -39,7 +39,13 @@ from alisp_py.learning.kernel.layout import (
 from alisp_py.learning.kernel.loop import MAX_DISCOUNT
 
 
-class Run:
+class Uncopyable:
+    def __reduce__(self) -> NoReturn:
+        """A copy would go on writing to the first one's arrays."""
+        raise ALispError("a learner or an agent cannot be copied or pickled", hints=["its policy can be"])
+
+
+class Run(Uncopyable):
     """`settings` are fields of the cursor. Without any, the run is greedy and learns nothing."""
 
     traced = False  # someone reads the kernel's stack after each step
@@ -60,10 +66,6 @@ class Run:
         self.dynamics, self._version = dynamics, -1
         self.set(starts=dynamics.starts, actions=dynamics.width)
         self.kernel = entry_point("run", self.core, 0, 0.0, 0)
-
-    def __reduce__(self) -> NoReturn:
-        """A copy would go on writing to the first one's arrays."""
-        raise ALispError("a learner or an agent cannot be copied or pickled", hints=["its policy can be"])
 
     @property
     def core(self) -> int:
