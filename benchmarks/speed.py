@@ -16,17 +16,17 @@ ROUNDS = 7
 
 
 def main() -> None:
-    def learning(program: str, learner: str = "alispq", **options: object) -> Loop:
+    def learning(program: str, learner: str | None = None, **options: object) -> Loop:
         return alisp_py.load(program).learner(learner, **options).learn
 
     loops = {
         "tutorial loop": (tutorial_loop(), 50_000, "tutorial loop"),
         "table-rl": (table_rl_loop(), 50_000, "tutorial loop"),
         "flat Q in numba": (compiled_flat_loop(), 5_000_000, "tutorial loop"),
-        "taxi, alispq": (learning("taxi"), 5_000_000, "tutorial loop"),
+        "taxi, by default": (learning("taxi"), 5_000_000, "tutorial loop"),
         **{
-            f"taxi, {name}": (learning("taxi", name), 5_000_000, "taxi, alispq")
-            for name in ("maxq", "smdp-q", "flat-q")
+            f"taxi, {name}": (learning("taxi", name), 5_000_000, "taxi, by default")
+            for name in ("alispq", "maxq", "smdp-q", "flat-q")
         },
         "Taxi-v4, bare step": (bare_loop("Taxi-v4", 16), 200_000, "tutorial loop"),
         "Taxi-v4 as a black box": (learning("gymnasium-taxi", simulate=False), 200_000, "Taxi-v4, bare step"),

@@ -44,6 +44,7 @@ def pick(core: Core, menu: Record, may_exit: bool, explores: bool) -> int:
 @compiled
 def _pick_anew(core: Core, menu: Record, may_exit: bool, explores: bool) -> int:
     cursor = core.cursor[0]
+    explores = explores and (menu.least_count != KNOWN or menu.calls or may_exit)  # frozen tables are followed
     if cursor.counts and ((explores and cursor.seeks_novelty and cursor.exploring) or not menu.least_count):
         return _most_novel(core, menu, may_exit)
     noise = core.situations[menu.situation].noise if explores and cursor.seeks_novelty else 0.0
@@ -51,7 +52,7 @@ def _pick_anew(core: Core, menu: Record, may_exit: bool, explores: bool) -> int:
     if explores and cursor.boltzmann:
         return _boltzmann(core, menu, may_exit)
     at_random = False
-    if explores and (menu.least_count != KNOWN or menu.calls or may_exit):
+    if explores:
         # The least tried option gets a chance that fades as it is tried; any option gets epsilon.
         draw = uniform(cursor)
         if (1 - draw) * (cursor.curiosity + menu.least_count) < cursor.curiosity:
