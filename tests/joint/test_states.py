@@ -4,7 +4,6 @@ import pytest
 from tiny_worlds import program, till
 
 import alisp_py
-from alisp_py import ALispError
 
 CARTPOLE = '(environment "CartPole-v1") (deffeature side (bucket (first (obs)) -9 9 1)) (defstate side)'
 
@@ -24,18 +23,6 @@ def test_code_that_reads_beyond_the_state_sees_the_real_observation(publish, rea
 def test_a_discrete_feature_of_a_continuous_observation_may_be_read():
     text = "(deffeature falling (< (+ (third (obs)) (fourth (obs))) 0)) (defun root () (action (if (falling) 0 1)))"
     assert alisp_py.loads(CARTPOLE + text).run(episodes=5).mean > 200
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        '(environment "CartPole-v1") (defun root () (action 0))',
-        CARTPOLE + "(defun root () (action (if (< (fourth (obs)) 0) 0 1)))",
-    ],
-)
-def test_continuous_values_cannot_be_state(text):
-    with pytest.raises(ALispError, match="defstate"):
-        alisp_py.loads(text).train(10_000)
 
 
 def test_memory_follows_the_states_and_not_the_steps():

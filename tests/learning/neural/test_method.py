@@ -1,0 +1,89 @@
+"""Saving, resuming, limits and faults of the neural learner."""
+
+import json
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+import alisp_py
+from alisp_py import ALispError, Policy
+from alisp_py.learning.neural import method
+
+CARTPOLE = """(environment "CartPole-v1")
+(defun root () (choice mode (call push) (action 0)))
+(defun push () (dotimes (i 3) (action (choose way '(0 1)))))"""
+FLAT = "(defun root () (action (choose way '(0 1))))"
+
+
+def weights(policy):
+    return [layer for network in policy.networks.values() for layer in network[3:]]
+
+
+def test_a_resumed_run_goes_on_as_if_it_had_never_stopped(tmp_path):
+    whole = alisp_py.loads(CARTPOLE).learner(seed=3)
+    whole.practise(403).save(tmp_path / "p")
+    resumed = alisp_py.loads(CARTPOLE).learner(resume=tmp_path / "p")
+    for own, other in zip(weights(whole.practise(200)), weights(resumed.practise(200)), strict=True):
+        np.testing.assert_array_equal(own, other)
+
+
+def test_a_saved_policy_acts_as_before_and_resumes_without_its_memory(tmp_path):
+    program = alisp_py.loads(CARTPOLE)
+    policy = program.train(300).policy
+    policy.memory.clear()
+    policy.save(tmp_path / "p")
+    assert program.run(tmp_path / "p", episodes=3).returns == program.run(policy, episodes=3).returns
+    assert program.train(100, resume=tmp_path / "p").learner == "neural"
+
+
+def test_the_replay_memory_wraps_round_at_its_cap(monkeypatch):
+    small = method.HYPERPARAMETERS._replace(replay_transitions=500, replay_numbers=6000)
+    monkeypatch.setattr(method, "HYPERPARAMETERS", small)
+    program = alisp_py.loads(FLAT, env="CartPole-v1")
+    training = program.train(3000)
+    assert (len(training.policy.memory["replay"]["numbers"]), training.mean_return > 50) == (6000, True)
+    assert program.train(50, resume=training.policy).steps == 50
+
+
+def test_a_diverging_run_says_so():
+    training = alisp_py.loads(FLAT, env="CartPole-v1").train(1500, learning_rate=1.0)
+    assert any("diverged" in each.message for each in training.diagnostics)
+    assert all(np.isfinite(layer).all() for layer in weights(training.policy))
+
+
+def test_an_image_is_refused_at_the_form():
+    def screen():
+        pixels = gym.spaces.Box(0, 1, (40, 40, 3))
+        return gym.wrappers.TransformObservation(gym.make("CartPole-v1"), lambda _: pixels.sample(), pixels)
+
+    with pytest.raises(ALispError, match=r"(?s)too many for a small network.*defstate.*as_env") as caught:
+        alisp_py.loads("\n" + FLAT, env=screen).train(10)
+    assert caught.value.diagnostics[0].span.line == 2
+
+
+def test_an_infinite_input_is_refused_at_the_form():
+    def boundless():
+        return gym.wrappers.TransformObservation(gym.make("CartPole-v1"), lambda each: each + np.inf, None)
+
+    with pytest.raises(ALispError, match="must be finite") as caught:
+        alisp_py.loads("\n" + FLAT, env=boundless).train(10, learner="neural")
+    assert caught.value.diagnostics[0].span.line == 2
+
+
+def test_a_network_of_the_wrong_shape_is_a_damaged_file(tmp_path):
+    alisp_py.loads(CARTPOLE).train(10).policy.save(tmp_path / "p")
+    document = json.loads((tmp_path / "p").read_text())
+    document["networks"]["root"]["inputs"].pop()
+    (tmp_path / "p").write_text(json.dumps(document))
+    with pytest.raises(ALispError, match="damaged"):
+        Policy.load(tmp_path / "p")
+
+
+@pytest.mark.parametrize("column", ["outline", "menu", "index", "next_outline", "next_place"])
+def test_an_index_out_of_range_in_the_replay_memory_is_refused(column):
+    program = alisp_py.loads(CARTPOLE)
+    policy = program.learner().practise(100)
+    policy.memory["replay"]["transitions"][column] += 1000
+    with pytest.raises(ALispError, match="damaged"):
+        program.learner(resume=policy)

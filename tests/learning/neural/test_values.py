@@ -1,0 +1,61 @@
+"""On worlds that can be solved, the networks reach the three parts that the solver finds."""
+
+import pytest
+from runtime.tiny import Deterministic, corridor, program, till, toll
+
+TWO_CALLS = "(defun root () (choice way (call pay) (action 1))) (defun pay () (action (choose a '(0 1))))"
+
+
+def test_the_parts_of_nested_calls():
+    text = """(discount 0.9) (defun root () (choice order (progn (call two) (action 1)) (action 0)))
+              (defun two () (action (choose first '(0 2))) (action 1))"""
+    loaded = program(text, lambda: till(3))
+    policy = loaded.train(2500, learner="neural").policy
+    for label in ("order", "first"):
+        learnt, exact = (loaded.explain(label, where={"obs": 0}, policy=each).states[0] for each in (policy, None))
+        for own, right in zip(learnt.options, exact.options, strict=True):
+            parts = [(each.reward + each.completion, each.external) for each in (own, right)]
+            assert parts[0] == pytest.approx(parts[1], abs=0.1)
+
+
+def test_a_callee_that_explores_does_not_bias_its_caller():
+    """Its walk is worth 3 if it never slips, and -7 on average when it explores. The sure thing is worth 1."""
+
+    def rule(state, action):
+        if action == 2:
+            return None, 1
+        return (None, -10) if action == 0 else (state + 1, 0) if state < 3 else (None, 3)
+
+    text = """(defun root () (choice plan (action 2) (progn (call walk) (action 1))))
+              (defun walk () (loop until (= (obs) 3) do ((action (choose foot '(0 1))) :external-depends-on nil)))"""
+    loaded = program(text, lambda: Deterministic(4, 3, rule))
+    training = loaded.train(2500, learner="neural", epsilon=0.3)
+    assert training.mean_return == 3
+    options = loaded.explain("plan", where={"obs": 0}, policy=training.policy).states[0].options
+    assert [option.q for option in options] == pytest.approx([1, 2.9], abs=0.25)
+
+
+def test_a_call_with_no_choice_is_one_long_action():
+    text = "(defun root () (call twice (choose a '(0 2 1)))) (defun twice (a) (action a) (action a))"
+    training = program(text).train(1500, learner="neural")
+    assert (training.mean_return, list(training.policy.networks)) == (8, ["root"])
+
+
+def test_a_pseudo_reward_steers_its_subroutine_and_is_in_no_value():
+    text = """(defun root () (call leave) (loop (action 1)))
+              (defun leave ()
+                (loop until (= (obs) 3) do
+                  ((action (choose way '(0 1))) :external-depends-on nil :pseudo-reward (if (= (obs) 3) 1 0))))"""
+    loaded = program(text, lambda: corridor(5, prize=5, cost=0), episode_limit=20)
+    policy = loaded.train(2500, learner="neural").policy
+    assert loaded.run(policy).lengths == [5]
+    options = loaded.explain("way", where={"obs": 2}, policy=policy).states[0].options
+    assert [option.q for option in options] == pytest.approx([0, 0], abs=0.05)
+
+
+def test_the_kernel_and_the_plain_forward_pass_agree():
+    loaded, shown = program(TWO_CALLS, toll), []
+    policy = loaded.train(300, learner="neural").policy
+    loaded.run(policy, watch=shown.append)
+    best = next(each for each in loaded.explain("way", where={"obs": 0}, policy=policy).states[0].options if each.best)
+    assert shown[0].stack[0][-3:] == pytest.approx((best.reward, best.completion, best.external), abs=1e-4)
