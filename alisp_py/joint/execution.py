@@ -61,7 +61,7 @@ class Execution:
     def with_callers(self, error: ALispError, depth: int) -> ALispError:
         """Adds the calls above a depth, unless the frame knew of them."""
         callers = self.callers(depth)[::-1]
-        if callers and callers[0].site.callee in self.menus.machine.contextual:
+        if callers and callers[0].site.callee in self.menus.machine.contextual and error.diagnostics[0].backtrace:
             return error
         return error.at(next(filter(None, (visible(each.site.span) for each in callers)), None), backtrace(callers))
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from alisp_py.joint.blanks import BLANK, Blanks
 from alisp_py.joint.entry_text import text_of
-from alisp_py.joint.menus import Menus, Step
+from alisp_py.joint.menus import Menus, Picks, Step
 from alisp_py.joint.schemes import COMPLETION, DISCOUNT, STORED, Scheme
 from alisp_py.language.compilation.ir import PARTS, Site
 from alisp_py.language.library.primitives.registry import NUMBERS
@@ -39,8 +39,7 @@ class Keys:
     def __init__(self, menus: Menus, scheme: Scheme | None = None) -> None:
         self.scheme = scheme or menus.scheme
         self.task = menus.task
-        varying = menus.states.data_flow.varying() if menus.has_blanks else set()
-        self.blanks = Blanks(menus.machine, varying, NUMBERS if self.scheme.neural else {float})
+        self.blanks = Blanks(menus.machine, menus.varying, NUMBERS if self.scheme.neural else {float})
         self._stack = lru_cache(REMEMBERED)(self._stack_of)
         self._tables = lru_cache(REMEMBERED)(self._tables_of)
 
@@ -86,9 +85,7 @@ class Keys:
             text = BLANK.name
         else:
             text = self.task.action_text(step.action)
-        if step.picks and BLANK.name in text + machine:
-            return " ".join([text, *(f"{choice.label}={index}" for choice, index in step.picks)])
-        return text
+        return text + _picked(step.picks) if step.picks and BLANK.name in text + machine else text
 
     def _machine(self, step: Step) -> str:
         if isinstance(step.stop, Acting):
@@ -103,7 +100,11 @@ class Keys:
         return f"{self._stack(pending.caller)}{pending.site.function.name}.{pending.site.index}{self._locals(pending)} "
 
     def _locals(self, pending: Pending) -> str:
-        return f"({text_of(self.blanks.pending(pending))})"
+        return f"({text_of(self.blanks.pending(pending))}){_picked(pending.picks)}"
 
     def _memory(self, memory: Memory) -> str:
         return f" [{text_of(self.blanks.memory(memory))}]" if memory.globals or memory.heap else ""
+
+
+def _picked(picks: Picks) -> str:
+    return "".join([f" {choice.label}={index}" for choice, index in picks])

@@ -8,7 +8,7 @@ it any policy that idles.
 from __future__ import annotations
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import starmap
 from typing import Any, NamedTuple
@@ -118,6 +118,7 @@ class Menus:
         linked = task.flat if scheme.flat else task.require_root()
         self.machine = Machine(linked, set(linked.functions) if whole_stacks else scheme.contextual(linked))
         self.has_blanks = (scheme.neural or self.states.transient) and bool(linked.choices)
+        self.varying = self.states.data_flow.varying() if self.has_blanks else set()
         self.census = Census(task.definitions)
         self._trees: tuple[dict[Frame, _Fork | Menu], ...] = ({}, {})  # ordinary menus, and openings
         self._steps: dict[tuple[Stop, Menu | None, Picks], Step] = {}
@@ -255,6 +256,13 @@ class Menus:
         self.machine.forget()
         self._built = 0
 
+    def _with_picks(self, stop: Calling, picks: Picks) -> Calling:
+        """Tables cannot see an argument that varies, so the callee's entries are told apart by the picks instead."""
+        if not (picks and stop.callee.caller) or self.scheme.neural or self.varying.isdisjoint(stop.end.operands):
+            return stop
+        pending = replace(stop.pending, picks=picks)
+        return stop._replace(pending=pending, callee=stop.callee._replace(caller=pending))
+
     def _picked(self, picks: Picks, choosing: Choosing, index: int) -> Picks:
         return (*picks, (choosing.end, index)) if self.has_blanks and type(choosing.end) is Choice else picks
 
@@ -291,6 +299,7 @@ class Menus:
             elif type(stop) is Acting:
                 option = self._step(stop, None, picks)
             elif type(stop) is Calling:
+                stop = self._with_picks(stop, picks)
                 callee = self._callee(stop)
                 option = self._step(stop, callee, picks) if callee.acts else None
                 idles_at = idles_at or callee.idles_at

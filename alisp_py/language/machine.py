@@ -80,6 +80,7 @@ class Pending:
     heap: Values  # the cells that the callee cannot reach
     caller: Pending | None
     depth: int
+    picks: tuple[tuple[Choice, int], ...] = ()  # that led to the call, where its arguments cannot tell calls apart
 
     def stack(self) -> Iterator[Pending]:
         """It and the callers that it knows of, innermost first."""

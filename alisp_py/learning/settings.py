@@ -99,7 +99,7 @@ class Settings:
     def cursor(self) -> dict[str, Any]:
         """The kernel's settings."""
         if self.learner == "neural":  # the kernel only decides; the networks learn, and set its exploration
-            return {"counts": False, "rate": 0.0, "greedy_calls": GREEDY_CALLS}
+            return {"counts": False, "rate": 0.0}
         counts, is_own_exploration = self.learner == "model-based", self.epsilon is None and self.temperature is None
         default_epsilon = 0 if counts else EPSILON
         return {

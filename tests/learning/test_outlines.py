@@ -92,12 +92,12 @@ def test_networks_are_picked_only_where_tables_cannot_serve(head, options, expec
 @pytest.mark.parametrize("choice", ["0", "(choose a '(0 1))"])
 @pytest.mark.parametrize(
     ("fault", "cause"),
-    [("(action (list (/ 1 0)))", "division by zero"), ("(loop (when (obs) 1) (if nil (action 0)))", "action")],
+    [("(action (list (/ 1 0)))", "division by zero"), ("(loop (obs))", "action")],
 )
 def test_a_fault_in_a_callee_names_its_caller(choice, fault, cause):
     text = f"(defun root () (call inner))\n(defun inner () (action (list {choice} ))\n{fault})"
     with pytest.raises(ALispError, match=cause) as caught:
-        alisp_py.loads(text.replace("(action 0)", "(action '(0))"), env=Target).run()
+        alisp_py.loads(text, env=Target).run()
     assert any("root" in line for line in caught.value.diagnostics[0].backtrace)
 
 

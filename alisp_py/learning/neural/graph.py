@@ -62,9 +62,8 @@ class NeuralGraph(OutlineGraph):
     @property
     def model(self) -> Model:
         """Ask again whenever an outline, an input or an output may have been added."""
-        if self._model is None or not self.weights.has_room or self._model.weights is not self.weights.array:
-            if not self.weights.has_room:
-                self.weights.make_room()
+        self.weights.make_room()
+        if self._model is None or self._model.weights is not self.weights.array:
             self._model = self._new_model()
         return self._model
 

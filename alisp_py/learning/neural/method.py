@@ -41,6 +41,7 @@ class Neural(Method):
             "discount": discount if discount < 1 else HYPERPARAMETERS.discount,
             "diverged_at": 0,
         }
+        run.set(greedy_calls=HYPERPARAMETERS.greedy_calls)
         self._set(random=run.get("random"), **self._settings)
 
     def snapshot(self) -> dict[str, Network]:

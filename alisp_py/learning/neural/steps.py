@@ -13,7 +13,7 @@ from alisp_py.learning.kernel.exploration import uniform
 from alisp_py.learning.kernel.handles import core_at
 from alisp_py.learning.kernel.jit import compiled
 from alisp_py.learning.kernel.layout import TERMINATED, Core, Records
-from alisp_py.learning.neural.layout import Model, Replay
+from alisp_py.learning.neural.layout import AVERAGED, ONLINE, Model, Replay
 from alisp_py.learning.neural.network import track_inputs
 from alisp_py.learning.neural.replay import add_decision, add_step, end_episode, keep_inputs
 from alisp_py.learning.neural.settings import HYPERPARAMETERS
@@ -77,7 +77,9 @@ def _track_inputs(model: Model, rows: int, numbers: Records) -> None:
 
 def _functions(version: int) -> dict[str, Callable[..., Any]]:
     def evaluate(handle: int, model: Model, outline: int, inputs: Records) -> int:
-        compute_outputs(model, _list_decision(model, outline, inputs), inputs)
+        """While learning, the online weights act: they find out sooner that an option gets nowhere."""
+        weights = model.weights[ONLINE if core_at(handle).cursor[0].learns else AVERAGED]
+        compute_outputs(model, weights, _list_decision(model, outline, inputs), inputs)
         fill_entries(core_at(handle), model, 0)
         return version
 

@@ -10,7 +10,7 @@ from alisp_py.learning.kernel.layout import NONE, Core, Record, Records
 from alisp_py.learning.kernel.lookahead import look_ahead
 from alisp_py.learning.kernel.updates import completion_target, external_target
 from alisp_py.learning.neural.jit import inlined, vectorised
-from alisp_py.learning.neural.layout import GRADIENT, ONLINE, Model, Replay
+from alisp_py.learning.neural.layout import AVERAGED, GRADIENT, ONLINE, Model, Replay
 from alisp_py.learning.neural.network import SECOND_GRADIENT, adam, backward, backward_output, forward, layers, output
 from alisp_py.learning.neural.replay import draw_transition, transition_at
 from alisp_py.learning.neural.settings import HYPERPARAMETERS
@@ -30,7 +30,7 @@ def update(core: Core, model: Model, replay: Replay) -> None:
         if number != NONE:
             sum_rewards(replay, number, model.samples[count])
             count += 1
-    compute_outputs(model, list_rows(model, count, replay.numbers), replay.numbers)
+    compute_outputs(model, model.weights[AVERAGED], list_rows(model, count, replay.numbers), replay.numbers)
     largest, cost = 0.0, FAMILIARITY_COST * max(1 - progress.surprises / SURPRISES, 0.0) * model.networks[0].unit
     for index in range(count):
         sample = model.samples[index]

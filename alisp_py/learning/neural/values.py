@@ -7,7 +7,7 @@ from alisp_py.learning.kernel.jit import compiled
 from alisp_py.learning.kernel.layout import Core, Record, Records
 from alisp_py.learning.kernel.tables import bind, entry_at, values_changed
 from alisp_py.learning.neural.jit import inlined, vectorised
-from alisp_py.learning.neural.layout import AVERAGED, Model
+from alisp_py.learning.neural.layout import Model
 from alisp_py.learning.neural.network import forward, layers, output, standardise
 
 
@@ -55,8 +55,8 @@ def batch_of(model: Model, network: Record, count: int, numbers: Records) -> Rec
 
 
 @vectorised
-def compute_outputs(model: Model, rows: int, numbers: Records) -> None:
-    """Applies the averaged networks to the listed rows, a batch at a time, into `values`."""
+def compute_outputs(model: Model, weights: Records, rows: int, numbers: Records) -> None:
+    """Applies the networks to the listed rows, a batch at a time, into `values`."""
     for number in range(len(model.networks)):
         network, count = model.networks[number], 0
         for index in range(rows):
@@ -64,13 +64,13 @@ def compute_outputs(model: Model, rows: int, numbers: Records) -> None:
                 model.chosen[count] = index
                 count += 1
             if count == len(model.chosen) or (count and index == rows - 1):
-                _compute_batch(model, network, count, numbers)
+                _compute_batch(model, weights, network, count, numbers)
                 count = 0
 
 
 @vectorised
-def _compute_batch(model: Model, network: Record, count: int, numbers: Records) -> None:
-    first, second, last = layers(model.weights[AVERAGED], network)
+def _compute_batch(model: Model, weights: Records, network: Record, count: int, numbers: Records) -> None:
+    first, second, last = layers(weights, network)
     batch = batch_of(model, network, count, numbers)
     forward(first, second, batch, model.hidden)
     for index in range(count):

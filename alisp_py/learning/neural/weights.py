@@ -56,6 +56,8 @@ class Weights:
                 self.output(network, name)
 
     def make_room(self) -> None:
+        if self.has_room:
+            return
         old_array, old_networks, old_inputs = self.array, self.networks, self.inputs
         self.networks = networks = np.zeros(len(self.names.items), layout.NETWORK)
         networks["unit"], networks[: len(old_networks)] = 1.0, old_networks

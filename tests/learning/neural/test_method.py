@@ -46,10 +46,13 @@ def test_the_replay_memory_wraps_round_at_its_cap(monkeypatch):
     assert program.train(50, resume=training.policy).steps == 50
 
 
-def test_a_diverging_run_says_so():
-    training = alisp_py.loads(FLAT, env="CartPole-v1").train(1500, learning_rate=1.0)
+def test_a_diverging_run_says_so_and_keeps_its_best_policy():
+    learner = alisp_py.loads(FLAT, env="CartPole-v1").learner()
+    before = learner.learn(1000).mean_return
+    learner.graph.weights.array *= 100
+    training = learner.learn(100)
     assert any("diverged" in each.message for each in training.diagnostics)
-    assert all(np.isfinite(layer).all() for layer in weights(training.policy))
+    assert training.mean_return > before / 2
 
 
 def test_an_image_is_refused_at_the_form():
