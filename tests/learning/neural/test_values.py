@@ -1,7 +1,7 @@
 """On worlds that can be solved, the networks reach the three parts that the solver finds."""
 
 import pytest
-from runtime.tiny import Deterministic, corridor, program, till, toll
+from tiny_worlds import Deterministic, corridor, program, till, toll
 
 TWO_CALLS = "(defun root () (choice way (call pay) (action 1))) (defun pay () (action (choose a '(0 1))))"
 
