@@ -24,7 +24,7 @@ class Search:
         self._random = np.random.default_rng(seed)
         self._earlier: list[tuple[float, Constants]] = []  # where earlier runs ended, with the score there
         self._luckiest = (-math.inf, space.initial)
-        self._latest: list[Constants] = []  # the last generation, best first
+        self._recent: list[Constants] = []  # the best two and the centre of each generation, the latest first
         self._optimiser = self._new_run(np.full(space.dimension, 0.5))
         self._ties = 0
         self._points = self._ask()
@@ -45,7 +45,7 @@ class Search:
 
     def tell(self, scores: Sequence[float]) -> None:
         ranked = sorted(zip(scores, self.candidates, strict=True), key=lambda pair: -pair[0])
-        self._latest = [constants for _, constants in ranked]
+        self._recent = [ranked[0][1], ranked[1][1], self.centre, *self._recent][: SETTINGS.finalists]
         self._luckiest = max(ranked[0], self._luckiest, key=lambda pair: pair[0])
         self._ties = self._ties + 1 if min(scores) == max(scores) else 0
         if not self._ties:  # a tie says nothing, and would move the centre at random
@@ -60,7 +60,7 @@ class Search:
     def finalists(self) -> list[Constants]:
         """The likeliest to be best, first. The centre averages out noise, and a single candidate may be ahead of it."""
         earlier = [constants for _, constants in sorted(self._earlier, key=lambda pair: -pair[0])]
-        return [self.centre, *earlier[:1], self._luckiest[1], *earlier[1:2], *self._latest]
+        return [self.centre, *earlier[:1], self._luckiest[1], *earlier[1:2], *self._recent]
 
     def _new_run(self, centre: Floats) -> CMA:
         from cmaes import CMA  # it takes a second to import, which a few combinations need not wait for

@@ -14,11 +14,10 @@ class TuningSettings:
     ties_to_restart: int = 3  # generations in a row; one tie may be the luck of its episodes
     most_enumerated: int = 32  # combinations, each of which is then simply tried
     most_unordered: int = 8  # elements of a list that each get a coordinate; a longer list is taken to be in order
-    finalists: int = 6
-    confirmation_share: float = 0.1  # of the steps, for choosing among the finalists on fresh episodes
+    finalists: int = 12  # rare failures set good candidates apart, and a generation's few episodes miss those
+    confirmation_share: float = 0.2  # of the steps, for choosing among the finalists on fresh episodes
     # With choices to learn as well. The steps that these leave go to the choices, under the constants that won.
     search_share: float = 0.45
-    race_share: float = 0.2  # more than confirmation takes, as each finalist must adapt its choices first
     training_share: float = 2 / 3  # of a generation's or a round's steps; the rest scores what was learnt
     trusted_visits: int = 3  # what a value that was learnt with other constants is worth; more would hide their effect
     generations: int = 12  # at most, since each candidate costs a learner of its own

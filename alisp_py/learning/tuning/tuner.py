@@ -156,12 +156,12 @@ class Tuner:
     def _settle_constants(self, steps: int) -> None:
         search, last = self._search, self.steps + steps
         if self._has_choices:
-            last = self.steps + int((SETTINGS.search_share + SETTINGS.race_share) * steps)
+            last = self.steps + int((SETTINGS.search_share + SETTINGS.confirmation_share) * steps)
         if search:
-            reserve = int((SETTINGS.race_share if self._has_choices else SETTINGS.confirmation_share) * steps)
-            self._evolve(search, last - reserve, reserve // 2)
+            reserve = int(SETTINGS.confirmation_share * steps)
+            self._evolve(search, last - reserve, reserve // 4)
             rivals = self._finalists(search)
-            finalists = _distinct([rivals[0], self._best, *rivals[1:]])[: SETTINGS.finalists]
+            finalists = _distinct([rivals[0], self._best, *rivals[1:]])[: self._affordable(last)]
         else:
             finalists = _distinct(
                 [self._best, *(replace(self._best, constants=each) for each in self._combinations or ())]
@@ -169,6 +169,11 @@ class Tuner:
         best, score = self._scorer.best_of(finalists, last, favours_first=bool(search))
         if math.isfinite(score) or not math.isfinite(self._best_score):  # or else no step was left to compare them
             self._best, self._best_score, self._confirmed_at = best, score, self.steps
+
+    def _affordable(self, until: int) -> int:
+        """The number of finalists that can each play in the first round."""
+        episodes = (until - self.steps) / (self._scorer.length or 1)
+        return max(min(SETTINGS.finalists, int(episodes / math.log2(SETTINGS.finalists))), 2)
 
     def _evolve(self, search: Search, until: int, grace: int) -> None:
         """A generation that is under way at `until` may take `grace` more steps."""
@@ -194,7 +199,7 @@ class Tuner:
         known = [*latest, *self._scored]
         return [
             next((each for each in known if each.constants == constants), replace(self._centre, constants=constants))
-            for constants in search.finalists()[: 2 * SETTINGS.finalists]
+            for constants in search.finalists()
         ]
 
     def _adapted(self, candidates: list[Candidate], steps: int) -> list[Candidate]:
