@@ -10,9 +10,9 @@ from scipy.sparse import csgraph, linalg
 
 from alisp_py.mdp.arrays import Bools, Floats
 
-NEGLIGIBLE = 1e-12
+NEGLIGIBLE = 1e-12  # an expected reward that is only rounding
 PERIOD = 24  # once the expected rewards repeat after so many steps, the rest need not be worked out
-TOLERANCE = 1e-8
+TOLERANCE = 1e-8  # of the total that is then extrapolated
 
 
 class Horizon(NamedTuple):

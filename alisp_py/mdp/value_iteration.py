@@ -10,8 +10,8 @@ from scipy import sparse
 from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints, starts_of
 from alisp_py.mdp.decision_process import Mdp
 
-MAX_SWEEPS = 2_000
-SWEEPS_A_LOOK = 8
+MAX_SWEEPS = 2_000  # where values settle more slowly, policy iteration is the faster
+SWEEPS_A_LOOK = 8  # testing for the end costs as much as a sweep
 SETTLED = 1e-7  # the relative change in a sweep at which the policy is worth evaluating
 
 

@@ -189,7 +189,7 @@ def test_what_follows_a_call_is_stored_as_of_its_return():
 def test_size_is_estimated_beyond_the_starts(monkeypatch):
     """Most of this program's joint states come only after the passenger has appeared."""
     monkeypatch.setattr(enumeration, "SMALL_SPACE", 0)
-    monkeypatch.setattr(enumeration.Explorer, "run", lambda _: pytest.fail("it lists the states"))
+    monkeypatch.setattr(enumeration.Enumerator, "run", lambda _: pytest.fail("it lists the states"))
     program = alisp_py.load("taxi-extended", env_args={"size": 30})
     monkeypatch.setattr(limits, "MAX_JOINT_STATES", 25_000)
     with pytest.raises(ALispError, match="too large"):

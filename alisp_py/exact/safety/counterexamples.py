@@ -8,7 +8,6 @@ learning. The search is local, and may miss one: the verdict is then `unproven`.
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -24,9 +23,8 @@ from alisp_py.joint.schemes import EXTERNAL, PSEUDO
 from alisp_py.mdp.arrays import NONE, Floats, Ints
 from alisp_py.mdp.graph import improper
 
-MIN_TRIES, MAX_TRIES, TRIES_A_SLOT = 3, 40, 4
-MAX_WORK = 4_000_000  # tries times options
-MAX_ASCENTS, MAX_TIE_ROUNDS = 12, 8
+TRIES = 8  # suspects, each from another place in the program, likeliest first
+MAX_ROUNDS = 12  # of moving the mixtures, and of settling the ties: either may go round in a cycle
 
 
 class Misled(NamedTuple):
@@ -68,21 +66,17 @@ def refute(proof: Proof, suspects: Suspects) -> Iterator[Misled]:
 
 
 def _likeliest(process: Process, suspects: Suspects) -> list[tuple[int, int]]:
-    """The first suspects of each place in the program, taking the places in turn."""
-    by_slot: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
-    slots = zip(process.slot[suspects.right].tolist(), process.slot[suspects.wrong].tolist(), strict=True)
-    for at, pair in enumerate(slots):
-        by_slot[pair].append(at)
-    queue = [each[turn] for turn in range(TRIES_A_SLOT) for each in by_slot.values() if turn < len(each)]
-    tries = max(MIN_TRIES, min(MAX_TRIES, MAX_WORK // len(process.slot)))
-    return [(int(suspects.right[at]), int(suspects.wrong[at])) for at in queue[:tries]]
+    """The first suspect of each place in the program."""
+    places = np.column_stack([process.slot[suspects.right], process.slot[suspects.wrong]])
+    firsts = np.sort(np.unique(places, axis=0, return_index=True)[1])[:TRIES]
+    return list(zip(suspects.right[firsts].tolist(), suspects.wrong[firsts].tolist(), strict=True))
 
 
 def _mislead(proof: Proof, learnt: _Learnt, right: int, wrong: int) -> Misled | None:
     mdp, tied = proof.process.mdp, proof.optimum.tied
-    for _ in range(MAX_TIE_ROUNDS):
+    for _ in range(MAX_ROUNDS):
         policy, parts, mixture = learnt
-        for _ in range(MAX_ASCENTS):
+        for _ in range(MAX_ROUNDS):
             members = mixture.worse_members(right, wrong, proof.slack)
             if np.array_equal(members, mixture.members):
                 break

@@ -25,7 +25,7 @@ from alisp_py.mdp.graph import make_proper
 from alisp_py.mdp.markov_chain import factored
 from alisp_py.mdp.policy_iteration import UnboundedError, extremes
 
-MAX_ROUNDS = 20
+MAX_ROUNDS = 20  # in the search for shared errors, after which the plain bounds serve
 MAX_WORK = 300_000_000  # pairs of options times vertices
 BLOCK = 4_000_000  # as many of those as are held at once
 

@@ -96,10 +96,10 @@ class Entries:
         described = np.array([steps[each] if isinstance(each, Step) else _OF_AN_EXIT for each in process.slots])
         self._table_of, self._row_of = described[:, 1::2].T, described[:, 2::2].T  # by part and slot
 
-        states, texts = np.unique(process.state), process.task.states.text
-        state_rows = np.zeros(states[-1] + 1, np.int64)
-        state_rows[states] = [self._row(texts(state)) for state in states.tolist()]
-        state = process.state[process.mdp.owner]
+        state, texts = process.state[process.mdp.owner], process.task.states.text
+        by_state = ((self._table_of != NONE) & (self._row_of == NONE)).any(axis=0)[process.slot]
+        named, state_rows = np.unique(state[by_state]), np.zeros(state.max() + 1, np.int64)
+        state_rows[named] = [self._row(texts(each)) for each in named.tolist()]
         self._state_row = state_rows[state]
         self._member = described[process.slot, 0] * len(state_rows) + state  # a step may be on several menus
         self.stored = [self._pool(part) for part in range(len(STORED))]

@@ -1,4 +1,4 @@
-"""Finding every joint state that some policy can reach, and joining them into a process.
+"""Lists every joint state that some policy can reach, and joins them into a process.
 
 The search alternates between two things. An *arrival* is a frame that an action or a return leads to. In a given
 state it offers a menu, and so stands at a node. Each option of that node leads to a callee's node, or to an arrival.
@@ -26,15 +26,15 @@ from alisp_py.mdp.arrays import NONE, Ints, spans, starts_of
 from alisp_py.mdp.decision_process import Mdp
 
 SMALL_SPACE = 10_000  # observations: with fewer, only the machine's states can be too many, and those show early
-ESTIMATED_STARTS = 30
+ESTIMATED_STARTS = 30  # from which the size is estimated
 
 
-def explore(menus: Menus, model: Model) -> Process:
+def enumerate_process(menus: Menus, model: Model) -> Process:
     """`menus` must be `whole_menus`."""
-    starts, explorer = require_room_for_starts(menus, model), Explorer(menus, model)
+    starts, enumerator = require_room_for_starts(menus, model), Enumerator(menus, model)
     if menus.task.environment.layout.size > SMALL_SPACE:
-        require_room(menus, model, explorer.estimate(starts[:ESTIMATED_STARTS]))
-    return explorer.run()
+        require_room(menus, model, enumerator.estimate(starts[:ESTIMATED_STARTS]))
+    return enumerator.run()
 
 
 @dataclass(eq=False, slots=True)
@@ -49,7 +49,7 @@ class _Arrival:
 _Lead = tuple[Step | None, _Arrival | int]
 
 
-class Explorer:
+class Enumerator:
     def __init__(self, menus: Menus, model: Model) -> None:
         self.menus, self.model, self.moves = menus, model, Moves(menus.task, model)
         self.arrivals: dict[tuple[Frame, bool], _Arrival] = {}

@@ -16,8 +16,8 @@ from alisp_py.language.machine import Frame
 MAX_JOINT_STATES = 1_250_000
 MAX_TRANSITIONS = 30_000_000
 MAX_MACHINE_STATES = 60_000
-SAMPLED_STARTS = 1009
-FEW_STARTS = 5
+SAMPLED_STARTS = 300  # they put the mean size of an opening within a few percent
+FEW_STARTS = 5  # after which a problem that is far too large is refused at once
 
 
 class TooLargeError(ALispError):

@@ -11,13 +11,13 @@ from alisp_py.environments.model import Model
 from alisp_py.exact.solver.abstracted import solve_abstracted
 from alisp_py.exact.solver.decomposition import Parts, decompose
 from alisp_py.exact.solver.entries import Entries
-from alisp_py.exact.solver.enumeration import explore
+from alisp_py.exact.solver.enumeration import enumerate_process
 from alisp_py.exact.solver.greedy import Ranking, break_ties, rank
 from alisp_py.exact.solver.lifted import Lifted
 from alisp_py.exact.solver.limits import require_finite, whole_menus
 from alisp_py.exact.solver.process import Process
 from alisp_py.exact.solver.recursive import optimise_recursively
-from alisp_py.exact.solver.team_enumeration import explore_team
+from alisp_py.exact.solver.team_enumeration import enumerate_team
 from alisp_py.joint.keys import TableName
 from alisp_py.joint.policy import Table
 from alisp_py.joint.schemes import Scheme
@@ -42,7 +42,7 @@ class Solved:
         """The model is the environment's own, unless one is given."""
         require_finite(task)
         menus, model = whole_menus(task, scheme.under(task.discount)), model or task.environment.require_model()
-        return cls((explore_team if task.threaded else explore)(menus, model), method)
+        return cls((enumerate_team if task.threaded else enumerate_process)(menus, model), method)
 
     def discounted(self, discount: float) -> Solved:
         return (

@@ -11,7 +11,7 @@ from scipy.sparse import csgraph
 from alisp_py.diagnostics import ALispError
 from alisp_py.environments.model import Model, Outcome
 from alisp_py.environments.observations import Observation
-from alisp_py.exact.solver.enumeration import Explorer
+from alisp_py.exact.solver.enumeration import Enumerator
 from alisp_py.exact.solver.limits import require_room
 from alisp_py.exact.solver.process import Process
 from alisp_py.exact.solver.team_process import TeamProcess
@@ -24,18 +24,18 @@ from alisp_py.mdp.arrays import NONE
 CACHE_SIZE = 100_000  # of the model's answers, which many turns share
 
 
-def explore_team(menus: Menus, model: Model) -> TeamProcess:
+def enumerate_team(menus: Menus, model: Model) -> TeamProcess:
     """`menus` must be `whole_menus`."""
     if menus.scheme.recursive:
         raise ALispError("recursive optimality is not defined for threads, as each choice serves the whole team")
     require_room(menus, model, model.start_count)
-    explorer = _TeamExplorer(menus, model)
-    process = explorer.with_turns(explorer.run())
+    enumerator = _TeamEnumerator(menus, model)
+    process = enumerator.with_turns(enumerator.run())
     _refuse_idle_cycles(process)
     return process
 
 
-class _TeamExplorer(Explorer):
+class _TeamEnumerator(Enumerator):
     def __init__(self, menus: Menus, model: Model) -> None:
         super().__init__(menus, model)
         self.states, self._outcomes = menus.states, lru_cache(CACHE_SIZE)(model.outcomes)
