@@ -1,6 +1,6 @@
 """Speed and memory of solve, check and abstract, as ratios within one run.
 
-python benchmarks/exact.py [--largest SIZE]      (a taxi of size 139 has a million joint states)
+python benchmarks/exact_commands.py [--largest SIZE]      (a taxi of size 139 has a million joint states)
 """
 
 import argparse
