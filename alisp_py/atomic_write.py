@@ -34,7 +34,10 @@ def make_folder(folder: Path) -> Path:
     except OSError as error:
         reason = "it is a file" if isinstance(error, FileExistsError) else error.strerror
         raise ALispError(f"cannot make the folder {folder}: {reason}") from error
-    require_writable(folder / "results")
+    try:
+        require_writable(folder / "any file")
+    except ALispError as error:
+        raise ALispError(f"cannot write in the folder {folder}: {getattr(error.__cause__, 'strerror', '')}") from error
     return folder
 
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import cached_property, partial
-from math import isfinite
+from math import fabs, isfinite
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
@@ -22,8 +22,8 @@ from alisp_py.diagnostics import ALispError
 from alisp_py.environments.action_masks import ALL_LEGAL, Illegal, Masked, MaskReader, unmasked
 from alisp_py.environments.actions import Action, all_actions, count_of, encoder_of, shape_of
 from alisp_py.environments.agents import Agents
-from alisp_py.environments.factory import Recipe, recipe_for
-from alisp_py.environments.model import Model, ModelError
+from alisp_py.environments.factory import Recipe, name_of, recipe_for
+from alisp_py.environments.model import LARGEST_REWARD, Model, ModelError
 from alisp_py.environments.model_test import own_time_limit, probe
 from alisp_py.environments.observations import Observation, layout_of
 from alisp_py.environments.pettingzoo import masks_in
@@ -55,7 +55,8 @@ def open_environment(
     # A factory may add Gymnasium's checker, which would warn during the first steps about what is checked here.
     warnings.filterwarnings("ignore", module=r"gymnasium\.utils\.passive_env_checker")
     recipe = replace(recipe_for(what, arguments, folder, seed), episode_limit=episode_limit)
-    return Environment(recipe, recipe.make())
+    gym = recipe.make()
+    return Environment(replace(recipe, name=name_of(gym)) if recipe.name == "<lambda>" else recipe, gym)
 
 
 class Environment:
@@ -141,7 +142,7 @@ class Environment:
             raw, reward, terminated, truncated, info = result
             if self._sums_rewards and not isinstance(reward, float | int):
                 reward = _team_reward(reward)
-            if isfinite(reward):
+            if fabs(reward) <= LARGEST_REWARD:
                 observation = self._convert(raw)
                 if (self._mask_method or (info and "action_mask" in info)) and not terminated:
                     observation = self._masked(observation, self._mask(info))
@@ -154,13 +155,15 @@ class Environment:
 
     @property
     def chance(self) -> Chance:
-        """The state of its generator, if that is of the kind that Gymnasium makes."""
+        """The seed of its next episode, or the state of its generator, if that is of the kind that Gymnasium makes."""
+        if self._seeder.next_seed is not None:
+            return self._seeder.next_seed
         bits = getattr(self._inner.np_random, "bit_generator", None)
         return dict(bits.state) if type(bits) is np.random.PCG64 else None
 
     @chance.setter
     def chance(self, state: Any) -> None:
-        if self.chance:
+        if isinstance(self.chance, Mapping):
             self._inner.np_random.bit_generator.state = state
 
     def twin(self, render_mode: str | None = None) -> Environment:
@@ -252,8 +255,11 @@ class Environment:
         if not isinstance(info, Mapping):
             return ALispError(f"{where} must return a dict as its info, not {reprlib.repr(info)}")
         with suppress(Exception):
-            if isfinite(reward):
+            if fabs(reward) <= LARGEST_REWARD:
                 return ALispError(f"{where} must return terminated and truncated as booleans, not {flags}")
+            if isfinite(reward):
+                hint = f"scale the rewards to within {LARGEST_REWARD:g}"
+                return ALispError(f"{where} gave the reward {reward:g}, too large to compute with", hints=[hint])
         return ALispError(f"{where} gave the reward {reprlib.repr(reward)}, which is not a finite number")
 
 

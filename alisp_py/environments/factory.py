@@ -89,8 +89,7 @@ def recipe_for(what: str | Env | Callable[..., Env], arguments: Mapping[str, Any
     if isinstance(what, gymnasium.Env):
         if arguments:
             raise ALispError(f"an environment that is already made takes no arguments, but got: {', '.join(arguments)}")
-        spec = what.unwrapped.spec
-        return Recipe(spec.id if spec else type(what.unwrapped).__name__, lambda: what, {}, seed)
+        return Recipe(name_of(what), lambda: what, {}, seed)
     if callable(what):
         return Recipe(getattr(what, "__name__", type(what).__name__), what, dict(arguments), seed)
     if not isinstance(what, str):
@@ -105,6 +104,11 @@ def recipe_for(what: str | Env | Callable[..., Env], arguments: Mapping[str, Any
         allow_imports_from(folder)  # Gymnasium's own "module:Id"
     # The boundary makes the checker's checks itself, on every step.
     return Recipe(what, partial(gymnasium.make, what, disable_env_checker=True), dict(arguments), seed)
+
+
+def name_of(env: Env) -> str:
+    spec = env.unwrapped.spec
+    return spec.id if spec else type(env.unwrapped).__name__
 
 
 def _factory_in(path: Path, name: str) -> Callable[..., Any]:

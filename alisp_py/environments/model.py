@@ -8,6 +8,8 @@ from typing import Protocol
 from alisp_py.environments.actions import Action
 from alisp_py.environments.observations import Observation
 
+LARGEST_REWARD = 1e100  # so that sums and squares of rewards stay finite
+
 Outcome = tuple[float, Observation, float, bool]  # probability, next observation, reward, terminated
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from inspect import getattr_static
-from math import inf, isfinite
+from math import fabs, inf
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from gymnasium.spaces import Discrete
 from alisp_py.diagnostics import ALispError
 from alisp_py.environments.action_masks import Illegal
 from alisp_py.environments.actions import Action
-from alisp_py.environments.model import ModelError, Outcome, merged
+from alisp_py.environments.model import LARGEST_REWARD, ModelError, Outcome, merged
 from alisp_py.environments.observations import Layout, Observation
 from alisp_py.environments.python_files import USER_FAULTS, python_fault
 
@@ -90,7 +90,7 @@ class PublishedModel:
             if not chance:
                 continue
             observation = plain(raw)
-            if not (chance > 0 and isfinite(reward)):
+            if not (chance > 0 and fabs(reward) <= LARGEST_REWARD):
                 raise ValueError(f"an outcome has probability {chance} and reward {reward}")
             if not (terminated or contains(observation)):
                 raise ValueError(f"{observation} is outside {self._layout.text}")

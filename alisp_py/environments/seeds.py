@@ -15,6 +15,7 @@ import numpy as np
 from alisp_py.environments.wrappers import Env, layers
 
 SEED_BITS = 31  # fits a C int, and NumPy's legacy generators
+MULTIPLIER, INCREMENT = 1_103_515_245, 12_345  # from one seed to the next, through all of them
 SEEDING_NAMES = frozenset({"seed", "RandomState", "default_rng", "Random"})
 SPACES = "action_space", "observation_space"
 _GLOBAL_GENERATORS = threading.RLock()
@@ -45,7 +46,7 @@ class Seeder:
 
     def __init__(self, env: Env) -> None:
         self._env = env
-        self._later: random.Random | None = None
+        self.next_seed: int | None = None  # for a `reset` that needs one every time
         # Such a `reset` may hand None to a generator of its own, which then takes fresh entropy.
         self._seeds_itself = not SEEDING_NAMES.isdisjoint(_names_in_reset(env))
         for name in SPACES:  # a class's spaces would share a generator among copies
@@ -56,13 +57,15 @@ class Seeder:
     def seed_for(self, seed: int | None) -> int | None:
         """With a seed, this also seeds the spaces, which an environment may sample."""
         if seed is None:
-            return self._later.getrandbits(SEED_BITS) if self._later else None
-        seed = int(seed) if seed < 2**32 else int(seed) % 2**SEED_BITS
-        derived = random.Random(seed)
-        spaces = [getattr(layer, name, None) for layer in layers(self._env) for name in SPACES]
-        for space in {id(space): space for space in spaces if space is not None}.values():
-            space.seed(derived.getrandbits(SEED_BITS))
-        self._later = derived if self._seeds_itself else None
+            seed = self.next_seed
+        else:
+            seed = int(seed) if seed < 2**32 else int(seed) % 2**SEED_BITS
+            spaces = [getattr(layer, name, None) for layer in layers(self._env) for name in SPACES]
+            derived = random.Random(seed)
+            for space in {id(space): space for space in spaces if space is not None}.values():
+                space.seed(derived.getrandbits(SEED_BITS))
+        if seed is not None and self._seeds_itself:
+            self.next_seed = (MULTIPLIER * seed + INCREMENT) % 2**SEED_BITS
         return seed
 
 

@@ -170,6 +170,8 @@ class Run(Uncopyable):
         if request == NEED_OUTCOMES:
             return self.dynamics.fetch(a, b)
         try:
+            if request == NO_WAY and not np.isfinite(self.graph.used("entries")["value"]).all():
+                raise ALispError("the values have overflowed", hints=["keep the rewards to one scale"])
             if request == NO_WAY:
                 raise self.graph.source.no_way_to_act(self._dead_end(), self.state)
             if request == TOO_DEEP:

@@ -36,4 +36,6 @@ def test_each_key_is_a_variable_that_its_form_reads(keys, names):
 
     assert program(0).state_names == names
     assert [program(form).agent().play(1).mean for form in program(0).state_forms] == list(range(len(keys)))
-    assert program("(choose a '(0 1))").as_env().reset(seed=0)[0] is not None
+    if 1 in keys:  # numbers cannot be sorted with strings
+        choices = program("(choose a '(0 1))").as_env()
+        assert choices.reset(seed=0)[0] in choices.observation_space

@@ -54,6 +54,20 @@ def test_one_seed_of_any_size_fixes_every_episode(kind):
     assert len(set(ours)) > 3
 
 
+def test_an_environment_that_seeds_itself_is_resumed_as_if_it_had_never_stopped():
+    program = alisp_py.loads("(defun root () (action (choose way '(0 1))))", env=LegacySeeded, episode_limit=3)
+    resumed = program.train(31, learner="alispq", resume=program.train(31, learner="alispq").policy).policy
+    straight = program.train(62, learner="alispq").policy
+    assert [sorted(table.rows) for table in resumed.tables.values()] == [
+        sorted(straight.tables[name].rows) for name in resumed.tables
+    ]
+
+
+def test_a_reward_too_large_to_add_up_is_refused():
+    with pytest.raises(ALispError, match=r"step\(0\) of `Still` gave the reward 1e\+308, too large"):
+        alisp_py.loads(STAY, env=lambda: wrappers.TransformReward(Still(), lambda _: 1e308)).run()
+
+
 def test_a_copy_keeps_what_was_changed_after_the_constructor():
     class Rebuilt(Still, EzPickle):
         def __init__(self):
