@@ -27,7 +27,7 @@ class Site(NamedTuple):
 
 
 SITES = (
-    Site((4, 6), GOLD_ORE, 0.1),
+    Site((4, 6), GOLD_ORE, 0.05),
     Site((7, 8), WOOD, 0.7),
     Site((9, 4), GOLD_ORE, 0.8),
     Site((3, 3), WOOD, 0.8),
