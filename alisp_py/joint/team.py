@@ -149,11 +149,11 @@ class Team:
 
     def key(self) -> Hashable:
         """Equal for teams that are in the same joint state at the start of a turn."""
-        threads = tuple((*self.element_span(each), each.depth, each.effectors, each.spawn) for each in self.ordered())
+        threads = tuple((*self.place_of(each), each.depth, each.effectors, each.spawn) for each in self.ordered())
         step = self.observation, self.departed, self._masked, self._idle_spawns
         return step, tuple(self.actions), self.globals, tuple(map(type, self.globals)), threads
 
-    def element_span(self, thread: Thread) -> tuple[Stack, Frame]:
+    def place_of(self, thread: Thread) -> tuple[Stack, Frame]:
         """Without the globals as they were at its last turn, which mean nothing now."""
         return thread.stack, self.machine.with_globals(thread.frame, self.machine.first.memory.globals)
 

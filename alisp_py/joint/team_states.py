@@ -92,7 +92,7 @@ class TeamStates(States):
         team = self.team(state)
         places = [
             f"{'>' * each.depth}({text_of(each.effectors)}) "
-            + ("!" if each is team.running else self._place_text(team.machine, *team.element_span(each)))
+            + ("!" if each is team.running else self._place_text(team.machine, *team.place_of(each)))
             for each in team.ordered()
         ]
         return f"{'; '.join(places)} | {' '.join(map(_given_text, team.actions))}"
