@@ -23,7 +23,7 @@ DEFAULT_FPS = 4
 OPTIONS = {"ansi": "--render", "rgb_array": "--gif"}  # of `alisp run`, by their render modes
 MAX_FRAMES = 1000
 LARGEST_SIDE, SMALLEST_SIDE = 640, 240  # pixels
-PANEL_WIDTH, MARGIN, LINE_HEIGHT = 290, 14, 22
+PANEL_WIDTH, TEAM_PANEL_WIDTH, MARGIN, LINE_HEIGHT = 290, 380, 14, 22
 PANEL_COLUMNS, STATE_LINES, DEEPEST_INDENT = 32, 3, 12
 LAST_FRAME_MILLISECONDS = 1000
 
@@ -74,10 +74,22 @@ class Caption(NamedTuple):
         if not moment.stack:
             return cls([*heading, "the end"], [])
         heading += textwrap.wrap(moment.state, width, break_on_hyphens=False, max_lines=STATE_LINES, placeholder=" ...")
+        if moment.stack[0].thread is not None:
+            return cls([*heading, ""], _thread_lines(moment, None if height is None else height - len(heading) - 1))
         forms = ["(root)", *(each.form for each in moment.stack)]
         if height and len(forms) > (room := height - len(heading) - 1):
             forms = ["...", *forms[1 - room :]]  # the innermost calls say the most
         return cls([*heading, ""], ["  " * min(depth, DEEPEST_INDENT) + form for depth, form in enumerate(forms)])
+
+
+def _thread_lines(moment: Moment, room: int | None) -> list[str]:
+    """A line for each thread that acts: its effectors, and its stack from the outside in."""
+    stacks: dict[str | None, list[str]] = {}
+    for each in moment.stack:
+        stacks.setdefault(each.thread, [])[each.depth :] = [each.form]
+    acting = {thread: forms for thread, forms in stacks.items() if forms[-1].startswith("(action ")}
+    lines = [f"[{thread}] {' '.join(forms)}" for thread, forms in acting.items()]
+    return lines if room is None or len(lines) <= room else [*lines[: room - 1], "..."]
 
 
 class Film:
@@ -90,8 +102,11 @@ class Film:
         self._pillow, self._drawing = (import_extra(f"PIL.{name}", "render") for name in ("Image", "ImageDraw"))
         self._font = import_extra("PIL.ImageFont", "render").load_default(15)
         self._milliseconds: list[float] = []
+        self._panel_width = PANEL_WIDTH
 
     def watch(self, moment: Moment) -> None:
+        if moment.stack and moment.stack[0].thread is not None:
+            self._panel_width = TEAM_PANEL_WIDTH
         self.is_cut = len(self.frames) == MAX_FRAMES
         if not self.is_cut:
             frame = self._framed(self._pillow.fromarray(self.camera.pixels()), moment)
@@ -110,11 +125,17 @@ class Film:
         zoom = max(SMALLEST_SIDE // max(scene.size), 1)
         scene = scene.resize((zoom * scene.width, zoom * scene.height), self._pillow.Resampling.NEAREST)
         scene.thumbnail((LARGEST_SIDE, LARGEST_SIDE))
-        frame = self._pillow.new("RGB", (scene.width + PANEL_WIDTH, max(scene.height, SMALLEST_SIDE)), "white")
+        frame = self._pillow.new("RGB", (scene.width + self._panel_width, max(scene.height, SMALLEST_SIDE)), "white")
         frame.paste(scene, (0, (frame.height - scene.height) // 2))
         caption = Caption.of(moment, PANEL_COLUMNS, (frame.height - 2 * MARGIN) // LINE_HEIGHT)
         lines, pen = [*caption.heading, *caption.stack], self._drawing.Draw(frame)
         for row, text in enumerate(lines):
-            colour = "#666666" if row < len(caption.heading) else "#0072b2" if row == len(lines) - 1 else "#222222"
+            colour = (
+                "#666666"
+                if row < len(caption.heading)
+                else "#0072b2"
+                if text.lstrip().startswith("(action ")
+                else "#222222"
+            )
             pen.text((scene.width + MARGIN, MARGIN + LINE_HEIGHT * row), text, fill=colour, font=self._font)
         return frame

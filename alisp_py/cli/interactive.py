@@ -58,7 +58,9 @@ def _ask(rollout: Rollout, allowed: list[int], greedy: Greedy | None, camera: Ca
     if camera:
         Console().print(Text.from_ansi(camera.text()), soft_wrap=True)
     functions = [*(each.site.function for each in position.stack), position.frames[0].point.routine.function]
-    print(f"{' > '.join(map(str, functions))} chooses at {position.label}")
+    thread = position.team and position.team.running
+    holding = f", holding {' '.join(map(str, thread.effectors))}," if thread else ""
+    print(f"{' > '.join(map(str, functions))}{holding} chooses at {position.label}")
     texts = position.options
     width = max(len(texts[index]) for index in options)
     if advice:

@@ -47,17 +47,19 @@ class Trace:
         if not moment.stack:
             yield f"{moment.step:>4}  the end, with the return {moment.total:g}\n"
             return
+        states = [moment.state if each.thread is None else f"[{each.thread}] {each.state}" for each in moment.stack]
+        widest, step, shown = max(map(len, states)), str(moment.step), None
         if moment.step == 0:
-            self._width = max(self._width, len(moment.state) + 3)
+            self._width = max(self._width, widest + 3)
             yield f"episode {moment.episode + 1}"
             yield f"step  {'state':<{self._width}}  reward completion external  decision"
-        self._width = max(self._width, len(moment.state))
-        where = f"{moment.step:>4}  {moment.state:<{self._width}}"
-        for depth, each in enumerate(moment.stack):
+        self._width = max(self._width, widest)
+        for each, state in zip(moment.stack, states, strict=True):
             if each.new:
+                where = f"{step:>4}  {'' if state == shown else state:<{self._width}}"
                 values = f"{each.reward:z8.2f} {each.completion:z10.2f} {each.external:z8.2f}"
-                yield f"{where}{values}  {'│ ' * depth}{f'{each.choice}: ' if each.choice else ''}{each.form}"
-                where = " " * len(where)
+                yield f"{where}{values}  {'│ ' * each.depth}{f'{each.choice}: ' if each.choice else ''}{each.form}"
+                step, shown = "", state
 
 
 def _choice_lines(choice: ChoiceMade) -> str:

@@ -100,9 +100,11 @@ class NetworkInputs:
 
     def state(self, state: int) -> Labelled:
         states = self.menus.states
+        turn = states.turn_inputs(state)
         if states.declared:
-            return tuple(zip(states.variables, states.values(state), strict=True))
-        return (("obs", states.observation(state)),)
+            return *zip(states.variables, states.values(state), strict=True), *turn
+        observation = states.observation(state)
+        return ("obs", observation.observation if turn else observation), *turn
 
     def encode(self, network: str, values: Labelled, site: Site) -> tuple[list[int], list[float]]:
         """The positions and the values of the inputs that are not zero by default. A category's value is 1."""

@@ -152,6 +152,10 @@ class States:
         """With threads, whose turn it is and what the others have given, by the names in `turn_names`."""
         return {}
 
+    def turn_inputs(self, state: int) -> tuple[tuple[str, Value], ...]:
+        """What a network is shown of the other threads, by label."""
+        return ()
+
     def illegal_in(self, state: int) -> Illegal:
         return state.illegal if type(state) is Snapshot else self.illegal[state]
 

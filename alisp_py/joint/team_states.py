@@ -57,6 +57,20 @@ class TeamStates(States):
         view = self.observation(state)
         return dict(zip(self.turn_names, map(observed, (view.effectors, tuple(view.team.actions))), strict=True))
 
+    def turn_inputs(self, state: int) -> tuple[tuple[str, Value], ...]:
+        """Effectors, discrete actions and places are text, so that they count as categories."""
+        team, inputs = self.team(state), list[tuple[str, Value]]()
+        for thread in team.threads():
+            if thread is team.running:
+                inputs += [(f"effector {each}", "own") for each in thread.effectors]
+            elif thread.effectors:
+                point, label = thread.frame.point, f"effector {thread.effectors[0]}"
+                place = f"{point.routine.function}@{point.index}"
+                inputs += (label, place), (f"{label} {place}", thread.frame.values)
+                inputs += [(f"{label} {at}", each.values) for at, each in enumerate(thread.stack) if each.values]
+        given = [(f"given {at}", str(each) if type(each) is int else each) for at, each in enumerate(team.actions)]
+        return *inputs, *given
+
     def team(self, state: int) -> Team:
         return self.observation(state).team
 

@@ -15,6 +15,7 @@ from alisp_py.joint.menus import Step
 from alisp_py.joint.policy import Policy
 from alisp_py.joint.schemes import COMPLETION, Scheme
 from alisp_py.joint.task import Task, exclusive
+from alisp_py.joint.team import Thread
 from alisp_py.language.greedy_execution import require_reconsiderable
 from alisp_py.language.machine import Acting
 from alisp_py.language.runtime import deep_stack
@@ -25,6 +26,7 @@ from alisp_py.learning.factory import new_dynamics, new_graph, new_run
 from alisp_py.learning.kernel.layout import NEVER, Record
 from alisp_py.learning.neural.graph import NeuralGraph
 from alisp_py.learning.run import Uncopyable
+from alisp_py.learning.team_run import TeamRun
 
 MAX_EXACT_NODES = 4_000_000
 
@@ -39,6 +41,9 @@ class Decision(NamedTuple):
     reward: float
     completion: float
     external: float
+    depth: int = 0  # of calls, within its thread
+    thread: str | None = None  # the effectors that its thread held, if the program has threads
+    state: str = ""  # as that thread saw it
 
 
 class Moment(NamedTuple):
@@ -46,8 +51,8 @@ class Moment(NamedTuple):
 
     episode: int
     step: int
-    state: str  # before the step; after the last step it is empty
-    stack: list[Decision]  # root first; empty after the last step
+    state: str  # before the step; it is empty after the last step, and with threads
+    stack: list[Decision]  # root first; with threads, those that wait and then each turn; empty after the last step
     total: float  # the return so far
     observation: Any = None  # as plain data
     action: Any = None  # that is about to be taken
@@ -101,6 +106,8 @@ class Agent(Uncopyable):
         if policy and isinstance(self.graph, NeuralGraph):
             self.graph.weights.load(policy.networks)
         self._stack: list[Decision] = []
+        self._stacks: dict[Thread, list[Decision]] = {}  # as each thread's last turn left it
+        self._turns: list[tuple[Thread, list[Decision]]] = []  # of the present step
         self.reset()
 
     def reset(self) -> None:
@@ -134,6 +141,8 @@ class Agent(Uncopyable):
         environment = environment or self.task.environment
         self.reset()
         self._run.traced = watch is not None
+        if isinstance(self._run, TeamRun):
+            self._run.on_turn, self._turns = watch and self._note_turn, []
         played = [
             play(
                 self._run,
@@ -145,6 +154,8 @@ class Agent(Uncopyable):
             for episode in range(whole_number("the number of episodes", episodes, 1))
         ]
         self.reset()
+        if isinstance(self._run, TeamRun):
+            self._run.on_turn = None
         return Episodes(
             [each.total for each in played], [each.steps for each in played], sum(each.truncated for each in played)
         )
@@ -170,22 +181,36 @@ class Agent(Uncopyable):
     def _record(self, observation: Any, action: Any) -> None:
         self._latest = observation, action
 
-    def _show(self, watch: Callable[[Moment], object], episode: int, step: int, total: float, over: bool) -> None:
+    def _show(self, watch: Callable[[Moment], object], episode: int, step: int, total: float, over: bool) -> object:
         run = self._run
-        depths = range(0 if over else run.get("depth") + 1)
-        is_new = [run.stack["since"][depth] == run.get("steps") for depth in depths]
-        self._stack = [
-            self._decision(depth) if is_new[depth] else self._stack[depth]._replace(new=False) for depth in depths
-        ]
-        state, latest = ("", ()) if over else (self.task.states.describe(run.state), self._latest)
-        watch(Moment(episode, step, state, self._stack, total, *latest))
+        if over:
+            return watch(Moment(episode, step, "", [], total))
+        if isinstance(run, TeamRun):
+            self._stacks, had_turns = {thread: self._stacks[thread] for thread in run.parked}, dict(self._turns)
+            turns = [*(each for each in self._stacks.items() if each[0] not in had_turns), *self._turns]
+            state, self._stack, self._turns = "", [each for _, stack in turns for each in stack], []
+        else:
+            state, self._stack = self.task.states.describe(run.state), self._decisions(self._stack)
+        return watch(Moment(episode, step, state, self._stack, total, *self._latest))
+
+    def _note_turn(self, thread: Thread) -> None:
+        held, state = " ".join(map(str, thread.effectors)), self.task.states.describe(self._run.state)
+        stack = self._decisions(self._stacks.get(thread, []))
+        self._turns.append((thread, [each._replace(thread=held, state=state) for each in stack]))
+        self._stacks[thread] = [each._replace(new=False) for each in self._turns[-1][1]]
+
+    def _decisions(self, before: list[Decision]) -> list[Decision]:
+        run = self._run
+        is_new = run.stack["since"][: run.get("depth") + 1] == run.get("steps")
+        return [self._decision(at) if new else before[at]._replace(new=False) for at, new in enumerate(is_new)]
 
     def _decision(self, depth: int) -> Decision:
         graph, level = self.graph, self._run.stack[depth]
         (menu, index), step, option = self._run.menu_at(depth), self._run.step_at(depth), graph.options[level["option"]]
         choice = menu.choices[index]
         label = choice.label.name if choice and len(menu.options) > 1 else None
-        return Decision(step.site.function.name, self._form(step), label, True, *self._values(option, level["binding"]))
+        values = self._values(option, level["binding"])
+        return Decision(step.site.function.name, self._form(step), label, True, *values, depth)
 
     def _values(self, option: Record, binding: int) -> tuple[float, float, float]:
         """The reward, completion and external value of an option that has just been appraised."""
@@ -198,5 +223,5 @@ class Agent(Uncopyable):
 
     def _form(self, step: Step) -> str:
         arguments = self.graph.keys.arguments(step)
-        name = "action" if isinstance(step.stop, Acting) else step.stop.callee.point.routine.function.name
+        name = step.stop.end.operator if isinstance(step.stop, Acting) else step.stop.callee.point.routine.function.name
         return f"({name} {arguments})" if arguments else f"({name})"
