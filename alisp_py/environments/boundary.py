@@ -24,7 +24,7 @@ from alisp_py.environments.actions import Action, all_actions, count_of, encoder
 from alisp_py.environments.agents import Agents
 from alisp_py.environments.factory import Recipe, name_of, recipe_for
 from alisp_py.environments.model import LARGEST_REWARD, Model, ModelError
-from alisp_py.environments.model_test import own_time_limit, probe
+from alisp_py.environments.model_check import own_time_limit, probe
 from alisp_py.environments.observations import Observation, layout_of
 from alisp_py.environments.pettingzoo import masks_in
 from alisp_py.environments.published_models import read_model

@@ -1,4 +1,4 @@
-"""Two ways to play an environment while its model is on trial: well, and everywhere."""
+"""Two ways to play an environment while its model is checked: well, and everywhere."""
 
 from __future__ import annotations
 

@@ -18,6 +18,8 @@ SEED_BITS = 31  # fits a C int, and NumPy's legacy generators
 MULTIPLIER, INCREMENT = 1_103_515_245, 12_345  # from one seed to the next, through all of them
 SEEDING_NAMES = frozenset({"seed", "RandomState", "default_rng", "Random"})
 SPACES = "action_space", "observation_space"
+# Seeding spaces costs more than a short episode, and the classes of these modules have no use for it.
+NEVER_SAMPLE = "gymnasium.envs.", "gymnasium.wrappers.common", "alisp_py.environments.worlds.", "alisp_py.api."
 _GLOBAL_GENERATORS = threading.RLock()
 
 
@@ -49,6 +51,7 @@ class Seeder:
         self.next_seed: int | None = None  # for a `reset` that needs one every time
         # Such a `reset` may hand None to a generator of its own, which then takes fresh entropy.
         self._seeds_itself = not SEEDING_NAMES.isdisjoint(_names_in_reset(env))
+        self._may_sample = not all(type(layer).__module__.startswith(NEVER_SAMPLE) for layer in layers(env))
         for name in SPACES:  # a class's spaces would share a generator among copies
             with suppress(AttributeError):
                 if name not in vars(env.unwrapped):
@@ -60,13 +63,16 @@ class Seeder:
             seed = self.next_seed
         else:
             seed = int(seed) if seed < 2**32 else int(seed) % 2**SEED_BITS
-            spaces = [getattr(layer, name, None) for layer in layers(self._env) for name in SPACES]
-            derived = random.Random(seed)
-            for space in {id(space): space for space in spaces if space is not None}.values():
-                space.seed(derived.getrandbits(SEED_BITS))
+            if self._may_sample:
+                self._seed_spaces(random.Random(seed))
         if seed is not None and self._seeds_itself:
             self.next_seed = (MULTIPLIER * seed + INCREMENT) % 2**SEED_BITS
         return seed
+
+    def _seed_spaces(self, seeds: random.Random) -> None:
+        spaces = [getattr(layer, name, None) for layer in layers(self._env) for name in SPACES]
+        for space in {id(space): space for space in spaces if space is not None}.values():
+            space.seed(seeds.getrandbits(SEED_BITS))
 
 
 def _names_in_reset(env: Env) -> set[str]:

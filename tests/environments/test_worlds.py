@@ -9,7 +9,7 @@ from gymnasium.utils.env_checker import check_env
 
 from alisp_py.diagnostics import ALispError
 from alisp_py.environments.boundary import open_environment
-from alisp_py.environments.model_test import probe
+from alisp_py.environments.model_check import probe
 from alisp_py.environments.published_models import read_model
 
 WORLDS = ["alisp/Taxi-v0", "alisp/TaxiExtended-v0", "alisp/Hanoi-v0", "alisp/HanoiSix-v0", "alisp/Rooms-v0"]

@@ -1,7 +1,7 @@
-"""Puts a model on trial: plays the real environment, and compares all that happens with what the model says.
+"""Checks a model: plays the real environment, and compares all that happens with what the model says.
 
 Random play is not enough, as a model may be wrong only where good play leads. So an expert plays first, and then an
-explorer tries what the expert left out. What the model rules out ends the trial at once. The frequencies of the rest
+explorer tries what the expert left out. What the model rules out ends the check at once. The frequencies of the rest
 are tested at the end.
 """
 
