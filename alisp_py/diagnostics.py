@@ -137,10 +137,14 @@ def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise ALispError(
-            f"this needs the `{extra}` extra: {error}",
-            hints=[f'in a clone of ALisp for Python, run: pip install ".[{extra}]"'],
-        ) from error
+        raise missing_extra(extra, error) from error
+
+
+def missing_extra(extra: str, error: ImportError) -> ALispError:
+    return ALispError(
+        f"this needs the `{extra}` extra: {error}",
+        hints=[f'in a clone of ALisp for Python, run: pip install ".[{extra}]"'],
+    )
 
 
 def whole_number(what: str, value: Any, least: int) -> int:

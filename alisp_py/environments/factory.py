@@ -12,12 +12,14 @@ from typing import Any
 
 import gymnasium
 
-from alisp_py.diagnostics import ALispError, suggest
+from alisp_py.diagnostics import ALispError, missing_extra, suggest
 from alisp_py.environments.copies import pickled
 from alisp_py.environments.pettingzoo import as_gymnasium
 from alisp_py.environments.python_files import USER_FAULTS, allow_imports_from, load_python, python_fault
 from alisp_py.environments.seeds import reproducibly
 from alisp_py.environments.wrappers import Env, has_renderers, with_longer_limit, without_renderers
+
+_EXTRAS = {"lbforaging": "teams", "pettingzoo": "teams"}  # by the packages that they install
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,9 @@ class Recipe:
         context = f"cannot make the environment `{self.name}`"
         if isinstance(error, gymnasium.error.Error):
             return ALispError(f"{context}: {error}")
+        cause = error.__cause__ or error
+        if isinstance(cause, ModuleNotFoundError) and cause.name in _EXTRAS:
+            return missing_extra(_EXTRAS[cause.name], cause)
         if isinstance(error, TypeError) and (constructor := self._constructor()):
             known = _keywords(constructor)
             for key in self.arguments:

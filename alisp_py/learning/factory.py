@@ -15,6 +15,7 @@ from alisp_py.learning.neural.team_run import NeuralTeamRun
 from alisp_py.learning.outline_run import OutlineRun
 from alisp_py.learning.outlines import OutlineGraph
 from alisp_py.learning.run import Run
+from alisp_py.learning.sequential_run import SequentialRun
 from alisp_py.learning.team_run import TeamRun
 
 
@@ -39,8 +40,10 @@ def new_dynamics(graph: Graph) -> Dynamics:
 def new_run(graph: Graph, seed: int | list[int], dynamics: Dynamics, **settings: Any) -> Run:
     if isinstance(graph, NeuralGraph):
         return (NeuralTeamRun if graph.task.threaded else NeuralRun)(graph, seed, dynamics, **settings)
+    if isinstance(graph, OutlineGraph) and graph.task.threaded:
+        is_sequential = settings.get("learns") and not graph.source.scheme.decomposed
+        return (SequentialRun if is_sequential else TeamRun)(graph, seed, dynamics, **settings)
     if isinstance(graph, OutlineGraph):
         decides = graph.stores or graph.task.linked.choices
-        kind = TeamRun if graph.task.threaded else OutlineRun if decides else DirectRun
-        return kind(graph, seed, dynamics, **settings)
+        return (OutlineRun if decides else DirectRun)(graph, seed, dynamics, **settings)
     return Run(graph, seed, dynamics, **settings)

@@ -86,7 +86,7 @@ class Settings:
         if resume is None:
             scheme = LEARNERS[self.learner]
             if task.threaded and scheme == Scheme() and not task.linked.is_annotated:
-                scheme = Scheme(decomposed=False)  # parts would buy nothing, and team_run.py says what is gained
+                scheme = Scheme(decomposed=False)  # parts would buy nothing, and sequential_run.py says what is gained
             return scheme.under(task.discount)
         fitting = _fitting(resume.scheme)
         if self.learner not in fitting:

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from alisp_py.environments.model import Model
 from alisp_py.joint.team import Team, Thread
-from alisp_py.learning.team_run import Parked, TeamRun
+from alisp_py.learning.team_run import Parked, TeamRun, copied
 from alisp_py.mdp.arrays import Floats
 from alisp_py.mdp.markov_chain import Chain
 
@@ -17,9 +17,9 @@ from alisp_py.mdp.markov_chain import Chain
 def team_chain(run: TeamRun, model: Model, most: int) -> tuple[Chain, Floats] | None:
     """The chain and its start distribution, unless it has more than so many joint states."""
     numbers: dict[Hashable, int] = {}
-    found: list[tuple[Team, list[Parked]]] = []
+    found: list[tuple[Team, dict[Thread, Parked]]] = []
 
-    def number(team: Team, parked: list[Parked]) -> int:
+    def number(team: Team, parked: dict[Thread, Parked]) -> int:
         if (at := numbers.setdefault(team.key(), len(found))) == len(found):
             found.append((team, parked))
         return at
@@ -27,19 +27,17 @@ def team_chain(run: TeamRun, model: Model, most: int) -> tuple[Chain, Floats] | 
     if model.start_count > most:
         return None
     machine = run.graph.source.machine
-    starts = [(number(run.task.new_team(machine, start), []), chance) for chance, start in model.starts()]
+    starts = [(number(run.task.new_team(machine, start), {}), chance) for chance, start in model.starts()]
     rewards, edges = [], list[tuple[float, int, int]]()
     for source, (team, parked) in enumerate(found):
-        own: dict[Thread, Parked] = {
-            thread: each.copy(thread) for thread, each in zip(team.threads(), parked, strict=False)
-        }
-        run.start(team, own)
+        run.start(team, parked)
         outcomes = model.outcomes(team.observation, run.take_turns())
-        parked = [run.parked.get(thread) or Parked(run.graph.source, thread) for thread in team.threads()]
         rewards.append(sum(chance * reward for chance, _, reward, _ in outcomes))
         for chance, observation, _, ends in outcomes:
             if not ends:
-                edges.append((chance, source, number(team.observing(observation), parked)))
+                following, its_parked = copied(team, run.parked)
+                following.observe(observation)
+                edges.append((chance, source, number(following, its_parked)))
         if len(found) > most:
             return None
     chances, sources, targets = zip(*edges, strict=True) if edges else ((), (), ())

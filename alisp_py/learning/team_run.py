@@ -1,8 +1,6 @@
 """A run of the kernel for a team. Each turn of a thread is one decision, on that thread's own stack.
 
-With decomposed values a thread learns from its own next turn, as its parts are cut at its own calls and returns.
-An undecomposed value needs no such cut, so it learns from the team's next turn, whoever has that. The team is then one
-decision process, and what is learnt does not depend on how the other threads explore.
+A thread learns from its own next turn, as its three parts are cut at its own calls and returns.
 """
 
 from __future__ import annotations
@@ -19,10 +17,10 @@ from alisp_py.environments.actions import Action
 from alisp_py.environments.boundary import Environment
 from alisp_py.environments.observations import Observation
 from alisp_py.joint.execution import Execution
-from alisp_py.joint.menus import Menus
+from alisp_py.joint.menus import Menus, Step
 from alisp_py.joint.team import Team, Thread
 from alisp_py.language.compilation.ir import Finish
-from alisp_py.language.machine import Frame
+from alisp_py.language.machine import Acting, Frame
 from alisp_py.learning.dynamics import Dynamics
 from alisp_py.learning.kernel import layout
 from alisp_py.learning.kernel.layout import (
@@ -57,10 +55,18 @@ class Parked(Execution):
     def frame(self) -> Frame:
         return self.thread.frame
 
-    def copy(self, thread: Thread) -> Parked:
-        twin = copy(self)
-        twin.thread, twin.under_way = thread, [*self.under_way]
-        return twin
+    def end_turn(self, team: Team, step: Step) -> None:
+        assert isinstance(step.stop, Acting)
+        team.take(tuple(self.callers(len(self.under_way) - 1)), step.stop)
+
+
+def copied(team: Team, parked: dict[Thread, Parked]) -> tuple[Team, dict[Thread, Parked]]:
+    twin, twins = team.copy(), {}
+    for thread, its_twin in zip(team.threads(), twin.threads(), strict=True):
+        if thread in parked:
+            twins[its_twin] = each = copy(parked[thread])
+            each.thread, each.under_way = its_twin, [*each.under_way]
+    return twin, twins
 
 
 class TeamRun(OutlineRun):
@@ -71,8 +77,7 @@ class TeamRun(OutlineRun):
         self.team: Team
         self.parked: dict[Thread, Parked] = {}
         self.on_turn: Callable[[Thread], object] | None = None  # it is called while the thread's values are at hand
-        self._is_sequential = not graph.source.scheme.decomposed and not graph.source.scheme.neural
-        self._last: Parked | None = None  # the turn before, if it learns from the next one
+        self._finished: Parked | None = None  # a thread that has just returned, and is paid the next turn's value
         self._bytes = self.stack.data.cast("B")
         self._discounts, self._since = self.stack["discount"], self.stack["since"]
         self._phase, self._depth, self._state, self._reward, self._frame = (
@@ -102,7 +107,7 @@ class TeamRun(OutlineRun):
 
     def start(self, team: Team, parked: dict[Thread, Parked] | None = None) -> None:
         """Goes to the start of a step. Without `parked`, that is the start of an episode."""
-        self.team, self.parked, self._last = team, parked or {}, None
+        self.team, self.parked, self._finished = team, parked or {}, None
         self._is_counted, self.cursor["stop_at"] = False, NEVER
 
     def take_turns(self, ending: int = 0) -> Action:
@@ -110,20 +115,15 @@ class TeamRun(OutlineRun):
         while thread := team.running:
             parked = self.parked.get(thread) or self.parked.setdefault(thread, Parked(self.graph.source, thread))
             self.execution = parked
-            request = self._resume(self._last if self._is_sequential else parked, team.view(), ending)
-            if request < NEED_STEP:  # after a truncation the kernel decides, but asks for no step
-                request = NEED_STEP + self.graph.options[self.stack[self._depth[0]]["option"]]["action"]
+            request = self._decided(self._resume(parked, team.view(), ending))
             step = parked.take(*self._outline.paths[request - NEED_STEP])
             if self.on_turn:
                 self.on_turn(thread)
             self._park(parked)
-            if self._last and not self._is_sequential:
-                self._end_options(self._last, float(self.graph.ahead[0]["total"]), team.view())
-            team.take(tuple(parked.callers(len(parked.under_way) - 1)), step.stop)  # type: ignore[arg-type]
-            is_over = type(step.stop.end) is Finish
-            self._last = parked if self._is_sequential or is_over else None
-            if is_over:
-                del self.parked[thread]
+            if self._finished:
+                self._end_options(self._finished, float(self.graph.ahead[0]["total"]), team.view())
+            parked.end_turn(team, step)
+            self._finished = self.parked.pop(thread) if type(step.site) is Finish else None
         return team.action
 
     def answer(self, state: int, reward: float = 0.0, ending: int = 0) -> int:
@@ -133,6 +133,12 @@ class TeamRun(OutlineRun):
             self._phase[0] = ENDING if ending == TERMINATED else DECIDING
             self._state[0], self._reward[0], self._frame[0] = state, reward, 0
         return super().answer(state, reward, ending)
+
+    def _decided(self, request: int) -> int:
+        """After a truncation the kernel decides, but does not ask for the step."""
+        if request >= NEED_STEP:
+            return request
+        return NEED_STEP + int(self.graph.options[self.stack[self._depth[0]]["option"]]["action"])
 
     def _observe(self, observation: Observation, reward: float) -> None:
         self.team.observe(observation)
@@ -144,7 +150,7 @@ class TeamRun(OutlineRun):
 
     def _waiting(self) -> Iterable[Parked]:
         """Those that have yet to learn what followed their turn."""
-        return filter(None, [self._last]) if self._is_sequential else self.parked.values()
+        return [*self.parked.values(), self._finished] if self._finished else self.parked.values()
 
     def _end_episode(self, terminated: bool) -> None:
         """After a truncation the threads take one more turn, to bootstrap from. One that still waits has none."""
@@ -164,9 +170,9 @@ class TeamRun(OutlineRun):
         self._resume(parked, view, TERMINATED)
         self.cursor["stop_at"] = stop_at
 
-    def _resume(self, parked: Parked | None, view: Any, ending: int) -> int:
+    def _resume(self, parked: Parked, view: Any, ending: int) -> int:
         """Shows the kernel what has followed a turn. With no turn before, it starts afresh."""
-        if parked is None or parked.levels is None:
+        if parked.levels is None:
             self._phase[0], reward = STARTED, None
         else:
             self._unpark(parked)
@@ -176,9 +182,7 @@ class TeamRun(OutlineRun):
         return request
 
     def _park(self, parked: Parked) -> None:
-        depth, size = int(self._depth[0]), layout.LEVEL.itemsize
-        first = depth if self._is_sequential else 0  # its calls have no entries
-        parked.levels = self._bytes[first * size : (depth + 1) * size].tobytes()
+        parked.levels = self._bytes[: (int(self._depth[0]) + 1) * layout.LEVEL.itemsize].tobytes()
         parked.reward, parked.discount, parked.steps = 0.0, 1.0, 0
 
     def _unpark(self, parked: Parked) -> None:

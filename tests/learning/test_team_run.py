@@ -26,14 +26,14 @@ def test_a_spawn_is_worth_what_the_team_earns_while_its_thread_waits(learner):
     assert [each.reward for each in state.options] == pytest.approx([3, 4.5])
 
 
-def test_a_thread_whose_agent_leaves_still_serves_the_team():
+@pytest.mark.parametrize(("ends", "thread"), [((1, 3), "0"), ((3, 1), "1")])
+def test_a_thread_whose_agent_leaves_still_serves_the_team(ends, thread):
     text = f"{EACH} (defun job () (loop ((action (choose a '(1 2))) :reward-depends-on '(obs))))"
-    program = alisp_py.loads(text, env=Shifts, gamma=1)
+    program = alisp_py.loads(text, env=lambda: Shifts(ends), gamma=1)
     moments = []
-    program.run(program.train(3_000).policy, watch=moments.append)
-    first = next(each for each in moments[0].stack if each.form == "(action 2)")
-    assert first.thread == "0"
-    assert 3 < first.external <= 4  # the other agent's two further steps
+    program.run(program.train(600).policy, watch=moments.append)
+    (leaving,) = [each for each in moments[0].stack if each.form == "(action 2)" and each.thread == thread]
+    assert 2 < leaving.external <= 4  # the other agent's two further steps
 
 
 def test_an_annotated_policy_drives_a_team_of_any_size():

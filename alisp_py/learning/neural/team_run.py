@@ -14,8 +14,8 @@ class NeuralTeamRun(TeamRun, NeuralRun):
         if self.replay:
             parked.transitions = self.replay.levels[: len(parked.under_way)].copy()
 
-    def _resume(self, parked: Parked | None, view: object, ending: int) -> int:
-        if not (self.replay and parked and parked.transitions is not None):
+    def _resume(self, parked: Parked, view: object, ending: int) -> int:
+        if not (self.replay and parked.transitions is not None):
             return super()._resume(parked, view, ending)
         progress, discount = self.replay.progress, self._step_discount()
         self.replay.levels[: len(parked.transitions)] = parked.transitions
