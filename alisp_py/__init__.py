@@ -20,12 +20,14 @@ if TYPE_CHECKING:
     from alisp_py.experiments.comparison import Comparison as Comparison
     from alisp_py.joint.policy import Policy as Policy
     from alisp_py.language.analysis.analyse import analyse as analyse
+    from alisp_py.learning.evaluation import Evaluation as Evaluation
 
 # Imported on first use, so that `alisp --help` and `alisp fmt` need not wait for Gymnasium.
 _HOMES = {
     "ALispError": "diagnostics",
     "Diagnostic": "diagnostics",
     "Entry": "api.program",
+    "Evaluation": "learning.evaluation",
     "Policy": "joint.policy",
     "Program": "api.program",
     "Comparison": "experiments.comparison",

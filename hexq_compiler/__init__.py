@@ -1,7 +1,10 @@
 """HEXQ (Hengst 2002): from an environment that can only be stepped to a readable ALisp program.
 
-`discovering.py` is the pipeline. A `search` builds a model (`modelling`) and its `hierarchy`, and uses them to `travel`
-to what is still unknown. The `output` is written from the last hierarchy.
+`pipeline` reads from top to bottom. The default method gathers experience (`exploration`) and learns a `model` from
+it. It then builds `candidates`, of which `selection` keeps the smallest that is good, and `emit` writes that out.
+
+The steps of the paper are `ordering` (section 4.1), `exits` and `regions` (4.2), `levels` (4.3), `sub_mdps` (5) and
+`stationarity` (6.1), and `paper` runs them as it does. `subgoals` goes beyond them.
 
 >>> import hexq_compiler
 >>> found = hexq_compiler.discover("worlds/rooms")

@@ -4,22 +4,25 @@ from __future__ import annotations
 
 import os
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from alisp_py import ALispError, Policy, Program
+from alisp_py import ALispError, Evaluation, Policy, Program
 from alisp_py.atomic_write import write_whole
 from hexq_compiler.emit.drawing import draw_levels
 from hexq_compiler.emit.report import LevelReport, VariableReport
+from hexq_compiler.settings import SETTINGS
 
 
 @dataclass(frozen=True, repr=False)
 class Discovery:
     """A discovered `program` with its `policy`.
 
-    variables: fastest first. levels: lowest first. cut_short: the search was stopped before it was done.
-    stopped_by: Ctrl-C or the environment's fault. why_flat: the reason, if nothing decomposed.
-    episode_lengths: of the episodes played meanwhile.
+    variables: fastest first. levels: lowest first. subgoals: the subroutines that are named by their effect.
+    cut_short: the search was stopped before it was done. stopped_by: Ctrl-C or the environment's fault.
+    why_flat: the reason, if nothing decomposed. episode_lengths: of the episodes played meanwhile.
+    unbounded: with no discount and no time limit, the best policy's rewards or costs go on for ever.
     """
 
     world: Program
@@ -28,11 +31,13 @@ class Discovery:
     policy: Policy
     variables: list[VariableReport]
     levels: list[LevelReport]
+    subgoals: list[str]
     steps: int
     cut_short: bool
     stopped_by: KeyboardInterrupt | ALispError | None
     why_flat: str | None
     episode_lengths: list[int]
+    unbounded: bool = False
 
     def __repr__(self) -> str:
         levels = " < ".join(" ".join(level.variables) for level in self.levels)
@@ -40,17 +45,41 @@ class Discovery:
 
     def __str__(self) -> str:
         order = [f"{each.name} {each.frequency:.2g}{'' if each.used else ' (dropped)'}" for each in self.variables]
-        lines = [f"{'order':<12}{', '.join(order)} changes a step"]
-        lines += [f"{f'level {number}':<12}{level}" for number, level in enumerate(self.levels, 1)]
-        lines += [f"{'flat':<12}{self.why_flat}"] * bool(self.why_flat)
-        return "\n".join([*lines, f"{'steps':<12}{self.steps:,}", f"{'parameters':<12}{self.parameters:,}"])
+        rows = [("order", f"{', '.join(order)} changes a step")]
+        rows += [(f"level {number}", str(level)) for number, level in enumerate(self.levels, 1)]
+        rows += [("subgoals", ", ".join(self.subgoals)), ("flat", self.why_flat or "")]
+        rows += [("steps", f"{self.steps:,}"), ("parameters", f"{self.parameters:,}")]
+        lines = [f"{label:<13}{text}" for label, text in rows if text]
+        return "\n".join(lines if self.evaluation is None else [str(self.evaluation), *lines])
 
     def to_json(self) -> dict[str, Any]:
+        evaluation = self.evaluation
         return {
+            **{key: evaluation and getattr(evaluation, key) for key in ("mean_return", "value", "exact")},
+            "subgoals": self.subgoals,
             "variables": [asdict(variable) for variable in self.variables],
             "levels": [{key: value for key, value in vars(each).items() if key != "graph"} for each in self.levels],
-            **{key: getattr(self, key) for key in ("steps", "parameters", "cut_short", "interrupted", "why_flat")},
+            **{
+                key: getattr(self, key)
+                for key in ("steps", "parameters", "cut_short", "interrupted", "why_flat", "unbounded")
+            },
         }
+
+    @cached_property
+    def evaluation(self) -> Evaluation | None:
+        """What the policy earns in the world itself, unless discovery was stopped. Its episodes are not `steps`."""
+        if self.stopped_by:
+            return None
+        first = self.program.evaluate(self.policy, episodes=1)
+        if first.exact:
+            return first
+        [length] = self.program.run(self.policy).lengths
+        episodes = min(max(self.steps // length, SETTINGS.least_episodes), SETTINGS.most_episodes)
+        return self.program.evaluate(self.policy, episodes=episodes)
+
+    @property
+    def mean_return(self) -> float | None:
+        return self.evaluation.mean_return if self.evaluation else None
 
     @property
     def interrupted(self) -> bool:

@@ -1,166 +1,139 @@
-"""The learnt model: each action is explained by as few of the fastest variables as will do.
+"""Which actions are exits (the paper's section 4.2, Definition 1).
 
-A *prefix* is the values of the first few variables in order of frequency. If an action taken at a
-prefix changes no later variable, never ends the task and is stationary, one rule serves every
-state with that prefix. Otherwise it is an exit there (the paper's Definition 1), and its tries
-are split by the next variable.
+A *prefix* is the values of the first few variables in order of frequency. An action at a prefix is predictable if
+it changes no later variable, never ends the task and is stationary: one prediction then serves every state with
+that prefix. Otherwise it is an exit there, and its tries are split by the next variable.
 """
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
 from functools import cached_property
-from math import inf
-from typing import cast
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
-from hexq_compiler.experience import Demand, Experience, State, as_states, projection
-from hexq_compiler.groups import Flags, Groups
-from hexq_compiler.modelling.stationarity import Examination, Verdict, proof_threshold
-from hexq_compiler.pools import Branch, Pools, Rule
-from hexq_compiler.transitions import Tally
-
-SMALL_WORLD = 40_000  # states times actions, up to which a world is swept in full and solved flat
+from alisp_py.mdp.arrays import Bools, Ints
+from hexq_compiler.groups import Groups
+from hexq_compiler.transitions import State, Transitions, as_states
 
 
-class Model:
-    """Rules over the variables in `order`. Those in `tracked`, by default the same, name the contexts.
+class Prediction(NamedTuple):
+    """What an action does at a prefix: the chance of each new prefix, of which None ends the task, and the reward."""
 
-    With `seek_goal`, a task that ends in just one state has that state as its `goal`, and arriving
-    there is an ordinary move: a slip into the goal would otherwise make an exit of every move near it.
-    `test` replaces our test of stationarity.
+    branches: list[tuple[float, State | None]]
+    reward: float
+    is_idle: bool  # it is known to change nothing
+
+    def successors(self, state: State) -> list[tuple[float, State]]:
+        """Where the action leads from a state that starts with the prefix, unless the task ends."""
+        return [(chance, head + state[len(head) :]) for chance, head in self.branches if head is not None]
+
+
+class Pools:
+    """Steps by their action and their first `depth` values, for which `prefixes` has each state's number.
+
+    `groups` groups the `steps` by pool, and `branches` by pool and result.
+    """
+
+    def __init__(self, steps: Transitions, depth: int, prefixes: Ints) -> None:
+        self.depth, self.prefixes = depth, prefixes
+        self.steps = steps = steps.take(np.argsort(Groups(prefixes[steps.before], steps.action).numbers, kind="stable"))
+        self.groups = Groups(prefixes[steps.before], steps.action)
+        self.branches = Groups(self.groups.numbers, np.where(steps.ended, 0, 1 + prefixes[steps.after]))
+
+    def steps_of(self, chosen: Bools) -> Transitions:
+        return self.steps.take(chosen[self.groups.numbers])
+
+    def only(self, chosen: Bools) -> Pools:
+        return Pools(self.steps_of(chosen), self.depth, self.prefixes)
+
+    def keys(self) -> Iterator[tuple[State, int]]:
+        """Each pool's prefix and action."""
+        firsts = self.groups.firsts
+        return zip(self._prefixes_of(self.steps.before[firsts]), self.steps.action[firsts].tolist(), strict=True)
+
+    def predictions(self) -> Iterator[Prediction]:
+        steps, groups, branches = self.steps, self.groups, self.branches
+        chances = branches.sum(steps.weight) / groups.sum(steps.weight)[groups.numbers[branches.firsts]]
+        afters, endings = self._prefixes_of(steps.after[branches.firsts]), steps.ended[branches.firsts].tolist()
+        heads = [None if ended else after for after, ended in zip(afters, endings, strict=True)]
+        in_turn = zip(chances.tolist(), heads, strict=True)
+        return map(
+            Prediction,
+            (list(islice(in_turn, size)) for size in groups.count(branches).tolist()),
+            groups.mean(steps.reward, steps.weight).tolist(),
+            (~groups.any(steps.ended | (self.prefixes[steps.before] != self.prefixes[steps.after]))).tolist(),
+        )
+
+    def _prefixes_of(self, states: Ints) -> list[State]:
+        return as_states(self.steps.values[: self.depth, states])
+
+
+class PrefixModel:
+    """What each action does at each prefix. The steps' variables are in order, and `starts` numbers some states.
+
+    `drifts` is the test of stationarity. With `seek_goal`, a task that ends in just one state has that state as its
+    `goal`, and arriving there is an ordinary move: a slip into the goal would otherwise make an exit of every move
+    near it.
     """
 
     def __init__(
-        self,
-        experience: Experience,
-        order: Sequence[int],
-        tracked: Sequence[int] = (),
-        *,
-        seek_goal: bool = True,
-        test: Callable[[Pools], list[Verdict]] | None = None,
+        self, steps: Transitions, starts: Ints, actions: int, drifts: Callable[[Pools], Bools], *, seek_goal: bool
     ) -> None:
-        self.experience, self.actions = experience, experience.actions
-        self.order, self.tracked, self.view = tuple(order), tuple(tracked or order), projection(order)
-        tries = experience.tally()
-        self._survey(tries, seek_goal)
+        self.actions, self.width = range(actions), len(steps.values)
+        self._survey(steps, starts, seek_goal)
         if self.goal:
-            tries = tries._replace(ended=np.zeros_like(tries.ended))
+            steps = steps._replace(ended=np.zeros_like(steps.ended))
+        self._untried = Prediction([(1.0, ())], float(steps.reward.min(initial=0)) or -1.0, is_idle=False)
+        self._depths: list[tuple[Pools, Bools]] = []  # the pools of each, and which of them are predictable
+        self._by_prefix: dict[State, list[Prediction | None]] = {}
+        prefixes = np.zeros_like(steps.values[0])
+        for depth in range(1, self.width + 1):
+            prefixes = Groups(prefixes, steps.values[depth - 1]).numbers
+            pools = Pools(steps, depth, prefixes)
+            is_exit = self._exits(pools, drifts) if depth < self.width else np.zeros(len(pools.groups), bool)
+            self._depths.append((pools, ~is_exit))
+            steps = pools.steps_of(is_exit)
 
-        self._test = test
-        self._threshold = proof_threshold((len(tries.pairs()) + 1) * (len(experience.variables) + 1))
-        self.verdicts: list[Verdict] = []
-        self.last_verdicts: list[Verdict] = []  # those on the rules that use every variable in `order`
-        self._depths: list[tuple[Pools, Flags]] = []  # the pools of each, and which of them make a rule
-        self._rules_by_prefix: dict[State, list[Rule | None]] = {}
-        prefixes = np.zeros_like(tries.values[0])
-        for depth, variable in enumerate(self.order, 1):
-            prefixes = Groups(prefixes, tries.values[variable]).numbers
-            pools = Pools(tries, self.order[:depth], prefixes)
-            is_explained = self._explain(pools)
-            self._depths.append((pools, is_explained))
-            tries = pools.tries_of(~is_explained)
+    def _exits(self, pools: Pools, drifts: Callable[[Pools], Bools]) -> Bools:
+        """Definition 1: a later variable may change, the task may end, or the outcomes are not stationary."""
+        steps, groups = pools.steps, pools.groups
+        later = np.any([steps.changes(variable) for variable in range(pools.depth, self.width)], axis=0)
+        is_exit = groups.any(later | steps.ended)
+        is_tested = ~is_exit & (groups.varies(pools.branches.numbers) | groups.varies(steps.reward))
+        if is_tested.any():
+            is_exit[is_tested] = drifts(pools.only(is_tested))
+        return is_exit
 
-    def _survey(self, tries: Tally, seek_goal: bool) -> None:
-        """Finds the states that were met, the goal if there is one, and a cost to assume of what was never tried."""
-        values = tries.values[list(self.order)]
-        views = Groups(*values).numbers
-        met = np.concatenate([np.fromiter(self.experience.starts, int), tries.before, tries.after[~tries.ended]])
-        self.met = values[:, met[Groups(views[met]).firsts]]  # by variable and state
-        endings = tries.after[tries.ended]
-        self.ends = len(endings) > 0
-        has_goal = seek_goal and len(Groups(views[endings])) == 1 and views[endings[0]] not in views[met]
-        self.goal = self.view(self.experience.states[endings[0]]) if has_goal else None
-        worst = float(tries.reward.min(initial=0)) or -1.0
-        self.untried = Rule(
-            [Branch(1.0, (), worst)], worst, reward_variance=0.0, leaves=False, count=0, tried_in=met[:0]
-        )
-
-    def _explain(self, pools: Pools) -> Flags:
-        """Which pools make a rule. At the last depth all must, whatever the verdicts on them."""
-        tries, groups, later = pools.tries, pools.groups, list(self.order[len(pools.seen) :])
-        is_explained = ~groups.any(tries.changed[:, later].any(axis=1) | (tries.ended & bool(later)))
-        is_tested = is_explained & pools.is_noisy & groups.varies(tries.before)
-        verdicts = self._examine(pools.only(is_tested)) if is_tested.any() else []
-        self.verdicts += verdicts
-        if later:
-            is_explained[is_tested] = [not verdict.depends for verdict in verdicts]
-        else:
-            self.last_verdicts = verdicts
-        return is_explained
-
-    def _examine(self, pools: Pools) -> list[Verdict]:
-        return self._test(pools) if self._test else Examination(pools, self.tracked, self._threshold).verdicts()
+    def _survey(self, steps: Transitions, starts: Ints, seek_goal: bool) -> None:
+        """Finds the states that were met, and the goal if there is one."""
+        alike = Groups(*steps.values).numbers
+        met = np.concatenate([starts, steps.before, steps.after[~steps.ended]])
+        self.met = steps.values[:, met[Groups(alike[met]).firsts]]  # by variable and state
+        endings = steps.after[steps.ended]
+        has_goal = seek_goal and len(Groups(alike[endings])) == 1 and alike[endings[0]] not in alike[met]
+        self.goal: State | None = tuple(steps.values[:, endings[0]].tolist()) if has_goal else None
 
     @cached_property
-    def rules(self) -> dict[tuple[State, int], Rule | None]:
-        """By prefix and action; None where later variables are needed. Most models are built only for verdicts."""
-        rules: dict[tuple[State, int], Rule | None] = {}
-        for pools, is_explained in self._depths:
-            explained = pools.only(is_explained)
-            rules |= dict.fromkeys(pools.keys())
-            rules.update(zip(explained.keys(), explained.rules(), strict=True))
-        return rules
+    def _predictions(self) -> dict[tuple[State, int], Prediction | None]:
+        """By prefix and action; None for an exit."""
+        predictions: dict[tuple[State, int], Prediction | None] = {}
+        for pools, is_predictable in self._depths:
+            predictable = pools.only(is_predictable)
+            predictions |= dict.fromkeys(pools.keys())
+            predictions.update(zip(predictable.keys(), predictable.predictions(), strict=True))
+        return predictions
 
-    @cached_property
-    def noisy_actions(self) -> set[int]:
-        return {action for (_, action), rule in self.rules.items() if rule and rule.is_noisy}
-
-    @cached_property
-    def starts(self) -> Counter[State]:
-        starts: Counter[State] = Counter()
-        for number, count in self.experience.starts.items():
-            starts[self.view(self.experience.states[number])] += count
-        return starts
-
-    def contexts(self, rule: Rule) -> list[State]:
-        """Those in which a rule was tried."""
-        states = map(self.experience.states.__getitem__, rule.tried_in.tolist())
-        return list(dict.fromkeys(map(projection(self.tracked), states)))
-
-    def doubts(self, *, suspected: bool) -> list[Demand]:
-        """The tries that would settle the suspected dependences, or else the mere oddities."""
-        return [retry for verdict in self.verdicts if verdict.depends == suspected for retry in verdict.retries]
-
-    def rules_at(self, prefix: State) -> list[Rule | None]:
-        """What each action does here, or None if that takes more variables. What was never tried is `untried`."""
-        rules: list[Rule | None] = [None] * len(self.actions)
+    def predictions_at(self, prefix: State) -> list[Prediction | None]:
+        """What each action does here, or None for an exit. One that was never tried stays, at the worst reward."""
+        found: list[Prediction | None] = [None] * len(self.actions)
         for depth in range(1, len(prefix) + 1):
             shorter = prefix[:depth]
-            if (known := self._rules_by_prefix.get(shorter)) is None:
-                known = [rule or self.rules.get((shorter, action), self.untried) for action, rule in enumerate(rules)]
-                self._rules_by_prefix[shorter] = known
-            if all(rules := known):
+            if (known := self._by_prefix.get(shorter)) is None:
+                known = [each or self._predictions.get((shorter, a), self._untried) for a, each in enumerate(found)]
+                self._by_prefix[shorter] = known
+            if all(found := known):
                 break
-        return rules
-
-    def rules_in(self, state: State) -> list[Rule]:
-        """The same for a whole state, where every action has a rule."""
-        return cast(list[Rule], self.rules_at(state))
-
-    @cached_property
-    def all_states(self) -> list[State]:
-        """Those that were met, and those that the rules lead to."""
-        return self.states_if_small or self._reachable(inf)
-
-    @cached_property
-    def states_if_small(self) -> list[State]:
-        """The same, or none if the world is large."""
-        return self._reachable(SMALL_WORLD / len(self.actions))
-
-    def _reachable(self, limit: float) -> list[State]:
-        if self.met.shape[1] > limit:
-            return []
-        states = as_states(self.met)
-        known = {*states, self.goal}
-        for state in states:
-            if len(states) > limit:
-                return []
-            for rule in self.rules_in(state):
-                for _, head, _ in rule.branches:
-                    if head and (after := head + state[len(head) :]) not in known:
-                        known.add(after)
-                        states.append(after)
-        return states
+        return found

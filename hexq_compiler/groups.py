@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Integers = NDArray[np.int64]
-Floats = NDArray[np.float64]
-Flags = NDArray[np.bool_]
+from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints
+
+_MULTIPLIERS = np.random.default_rng(0).integers(2**63, size=256) | 1
 
 
 class Groups:
@@ -30,9 +30,9 @@ class Groups:
             keys, size = ranks(keys), len(rows)
         slots = np.full(size, len(rows))
         np.minimum.at(slots, keys, rows)
-        self.firsts: Integers = np.flatnonzero(slots[keys] == rows)
+        self.firsts: Ints = np.flatnonzero(slots[keys] == rows)
         slots[keys[self.firsts]] = rows[: len(self.firsts)]
-        self.numbers: Integers = slots[keys]
+        self.numbers: Ints = slots[keys]
 
     def __len__(self) -> int:
         return len(self.firsts)
@@ -40,27 +40,36 @@ class Groups:
     def sum(self, values: NDArray[Any]) -> NDArray[Any]:
         return np.bincount(self.numbers, values, len(self))
 
-    def any(self, flags: Flags) -> Flags:
+    def any(self, flags: Bools) -> Bools:
         return self.sum(flags) > 0
 
-    def varies(self, values: NDArray[Any]) -> Flags:
+    def varies(self, values: NDArray[Any]) -> Bools:
         return self.any(values != values[self.firsts][self.numbers])
 
-    def max(self, values: Floats) -> Floats:
-        most = values[self.firsts]
-        np.maximum.at(most, self.numbers, values)
-        return most
-
-    def mean(self, values: Floats, weights: Integers) -> Floats:
+    def mean(self, values: Floats, weights: NDArray[Any]) -> Floats:
         """Free of rounding where a group's values are all the same."""
         first = values[self.firsts]
         return first + self.sum((values - first[self.numbers]) * weights) / self.sum(weights)
 
-    def count(self, parts: Groups) -> Integers:
+    def count(self, parts: Groups) -> Ints:
         """How many of these finer groups each one holds."""
         return np.bincount(self.numbers[parts.firsts], minlength=len(self))
 
 
-def ranks(values: NDArray[Any]) -> Integers:
+def ranks(values: NDArray[Any]) -> Ints:
     """Numbers from 0 that are equal where the values are."""
     return np.unique(values, return_inverse=True)[1]
+
+
+def keys_of(values: Ints) -> Ints:
+    """A number for each column of a matrix. Two different columns share one with a chance of about 2⁻⁶⁴."""
+    return _MULTIPLIERS[: len(values)] @ values
+
+
+def positions(keys: Ints, wanted: Ints) -> Ints:
+    """Where each wanted key is among the keys, or NONE."""
+    if not len(keys):
+        return np.full(len(wanted), NONE)
+    order = np.argsort(keys)
+    found = order.take(np.searchsorted(keys[order], wanted), mode="clip")
+    return np.where(keys[found] == wanted, found, NONE)

@@ -8,55 +8,58 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cached_property, partial
 
-from hexq_compiler.exits import Model
-from hexq_compiler.experience import BudgetSpent, Experience, Outcome, State
-from hexq_compiler.exploration.finding import Finding
-from hexq_compiler.hierarchy.judge import Hierarchy
+import numpy as np
+
+from hexq_compiler.exits import PrefixModel
+from hexq_compiler.experience import BudgetSpent, Experience, Outcome
 from hexq_compiler.levels import ARRIVED, Exit, Level, Value, decompose, is_complete
-from hexq_compiler.ordering import Changes, count_changes, fastest_first
+from hexq_compiler.ordering import Changes, count_changes
+from hexq_compiler.settings import SETTINGS
 from hexq_compiler.stationarity import History
-
-ORDERING_STEPS = 2000
-LEARNING_RATE = 0.25
+from hexq_compiler.transitions import State
 
 
 class _Abandoned(Exception):
     """The episode is over, or a subroutine has left its region by an exit that was missed."""
 
 
-class PaperSearch:
+class PaperMethod:
     """`level_steps` is the time to explore each level; the last entry serves all further ones."""
 
     def __init__(self, experience: Experience, level_steps: Sequence[int], trials: float) -> None:
         self.experience, self.level_steps, self.trials = experience, level_steps, trials
         self.history = History()
         self.levels: list[Level] = []
-        self.changes: Changes | None = None
         self.is_built = False
         self._known: dict[tuple[Level, State], dict[State, Value]] = {}  # values, until the next step
 
-    def run(self) -> Finding:
+    def run(self) -> None:
         """Goes on until the steps or the trials run out."""
         with suppress(BudgetSpent):
-            self._explore(0, ORDERING_STEPS)
+            self._explore(0, SETTINGS.ordering_steps)
             self._construct()
             self._rebuild(final=True)
             self.is_built, top = True, self.levels[-1]
             while True:
                 with suppress(_Abandoned):
                     self._reach(top, top.targets[0][0])
-        return self.best_so_far()
 
-    def best_so_far(self) -> Finding:
+    def hierarchy(self) -> list[Level]:
+        """The levels, with what has been learnt so far."""
         if not self.is_built:
             self._rebuild(final=True)
-        return Finding(Hierarchy(self.levels), self._changes(), cut_short=not self.is_built)
+        return self.levels
 
-    def _changes(self) -> Changes:
+    @cached_property
+    def changes(self) -> Changes:
         """Counted once, when the order is first needed. The lowest level's walk is random too, so it helps."""
-        self.changes = self.changes or count_changes(self.experience, evenly=False)
-        return self.changes
+        return count_changes(self.experience.transitions(), evenly=False)
+
+    @cached_property
+    def order(self) -> list[int]:
+        return self.changes.fastest_first
 
     def _construct(self) -> None:
         for depth in self.experience.variables:
@@ -70,10 +73,12 @@ class PaperSearch:
     def _rebuild(self, *, final: bool) -> None:
         """Finds the levels anew. Those that span the same variables as before keep what they have learnt."""
         learnt = {(level.start, level.width): level.completions for level in self.levels}
-        order = fastest_first(self._changes().rates)
-        levels = decompose(Model(self.experience, order, test=self.history.verdicts))
+        steps, starts = self.experience.transitions().over(self.order), np.array(list(self.experience.starts))
+        drifts = partial(self.history.differs_by_time, order=self.order)
+        model = partial(PrefixModel, steps, starts, len(self.experience.actions), drifts)
+        levels = decompose(model(seek_goal=True))
         if final and not is_complete(levels):
-            levels = decompose(Model(self.experience, order, seek_goal=False, test=self.history.verdicts))
+            levels = decompose(model(seek_goal=False))
         for level in levels:
             level.completions = learnt.get((level.start, level.width), level.completions)
         self.levels = levels
@@ -84,8 +89,10 @@ class PaperSearch:
             raise BudgetSpent
         self._known.clear()
         before = experience.number
+        if not experience.is_legal(action):  # it is not sent, and counts as a costly wait so that it is given up
+            return (experience.state, -1.0, False), False
         outcome, is_over = experience.step(action)
-        self.history.note(experience.steps, before, action, outcome)
+        self.history.note(experience.steps, before, action, *outcome[:2])
         return outcome, is_over
 
     def _explore(self, depth: int, steps: int) -> None:
@@ -93,18 +100,20 @@ class PaperSearch:
         experience = self.experience
         end = experience.steps + steps
         while experience.steps < end:
-            action = experience.random.choice(experience.actions)
             if not depth:
-                self._step(action)
+                self._step(experience.random_action())
                 continue
             below = self.levels[depth - 1]
             state, action = experience.random.choice(below.exits[below.region(self._here())])
             with suppress(_Abandoned):
                 self._reach(below, state)
-                self._step(action)
+                self._step(action if experience.is_legal(action) else experience.random_action())
 
     def _here(self) -> State:
-        return self.levels[0].model.view(self.experience.state)
+        return self._in_order(self.experience.state)
+
+    def _in_order(self, state: State) -> State:
+        return tuple([state[variable] for variable in self.order])
 
     def _values(self, level: Level | None, state: State) -> dict[State, Value]:
         """Of reaching each of a level's targets. Every level above it asks, on the way down to an action."""
@@ -120,9 +129,9 @@ class PaperSearch:
             state = self._here()
             place = level.place(state)
             if place not in level.regions or target not in level.targets[level.regions[place]]:
-                self._step(self.experience.random.choice(self.experience.actions))
+                self._step(self.experience.random_action())
                 raise _Abandoned
-            option = level.best(place, target, self._values(level.below, state))[-1]
+            option = level.best(place, target, self._values(level.below, state))[0]
             if level.below:
                 self._reach(level.below, option.state if option else target[: level.start])
             if option is None:
@@ -133,7 +142,7 @@ class PaperSearch:
         """Takes an option's action, and updates every sub-MDP that might have taken it."""
         before = self._here()
         (state, reward, ended), is_over = self._step(option.action)
-        after, place = level.model.view(state), level.place(before)
+        after, place = self._in_order(state), level.place(before)
         if after[level.width :] != before[level.width :] or level.region(after) != level.region(before):
             raise _Abandoned
         for target, value in self._values(level, after).items():
@@ -141,7 +150,7 @@ class PaperSearch:
                 completions = level.completions[target, place]
                 old = completions.get(option, ARRIVED).reward
                 new = reward + (0 if ended and level.is_top else value.reward)
-                completions[option] = Value(old + LEARNING_RATE * (new - old), 1.0)
+                completions[option] = Value(old + SETTINGS.learning_rate * (new - old), 1.0)
         if level.place(after) == place:  # then the values just used have changed
             del self._known[level, after]
         if is_over:

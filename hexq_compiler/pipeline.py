@@ -3,30 +3,32 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from math import inf
-from typing import TYPE_CHECKING
+from typing import Any
 
 from alisp_py import ALispError, Program, load
 from alisp_py.diagnostics import whole_number
 from alisp_py.process_settings import seldom_collecting
+from hexq_compiler.candidates import Written, flat_candidate, words_for, written_levels
 from hexq_compiler.discovery import Discovery
-from hexq_compiler.emit.level_subroutines import Subroutine
-from hexq_compiler.emit.level_tables import policy_entries
-from hexq_compiler.emit.level_text import write_definitions
-from hexq_compiler.emit.report import report_level, report_variables, why_flat
+from hexq_compiler.emit.report import report_variables
 from hexq_compiler.emit.vocabulary import Vocabulary
-from hexq_compiler.experience import Experience
-from hexq_compiler.exploration.directed import DirectedSearch
-from hexq_compiler.exploration.finding import Finding
+from hexq_compiler.experience import BudgetSpent, Experience
+from hexq_compiler.exploration.directed import explore
+from hexq_compiler.model.enumeration import FlatModel
+from hexq_compiler.model.factored import FactoredModel
+from hexq_compiler.model.optimum import FlatOptimum, best_for_goal
+from hexq_compiler.ordering import count_changes
+from hexq_compiler.paper import PaperMethod
+from hexq_compiler.selection import select
+from hexq_compiler.settings import SETTINGS
+from hexq_compiler.variables import variables_as_met
 from hexq_compiler.world import EnvironmentFault, World
 
-if TYPE_CHECKING:
-    from hexq_compiler.paper import PaperSearch
-
-DEFAULT_STEPS = {"directed": 1_000_000, "paper": 200_000}
-LEVEL_STEPS = 20_000
+DEFAULT_STEPS = {"directed": SETTINGS.most_steps, "paper": SETTINGS.paper_steps}
+Stop = KeyboardInterrupt | EnvironmentFault
 
 
 @seldom_collecting
@@ -55,54 +57,95 @@ def discover(
         raise ALispError("only the paper's method takes a time for each level, or a number of trials")
     world = world if isinstance(world, Program) else load(world)
     budget = DEFAULT_STEPS[method] if steps is None else whole_number("steps", steps, 1)
-    experience = Experience(World(world, callback), whole_number("the seed", seed, 0), budget)
-    search = (
-        _paper_search(experience, world.discount, level_steps, trials)
-        if method == "paper"
-        else DirectedSearch(experience, world.discount)
-    )
-    try:
-        return _compile(world, search.run())
-    except (KeyboardInterrupt, EnvironmentFault) as cause:
-        if not (keep_partial and experience.steps):
-            raise
-        return _compile(world, search.best_so_far(), stopped_by=cause)
+    with world.environment.lock:
+        experience = Experience(World(world, callback), whole_number("the seed", seed, 0), budget)
+        way = _ByPaper(experience, level_steps, trials) if method == "paper" else _Directed(experience)
+        try:
+            way.run()
+            return way.result(None)
+        except (KeyboardInterrupt, EnvironmentFault) as cause:
+            if not (keep_partial and experience.steps):
+                raise
+            return way.result(cause)
 
 
-def _paper_search(
-    experience: Experience, discount: float, level_steps: int | Sequence[int] | None, trials: int | None
-) -> PaperSearch:
-    from hexq_compiler.paper import PaperSearch  # its tests need scipy.stats, which is slow to import
+class _Directed:
+    def __init__(self, experience: Experience) -> None:
+        self.experience, self.cut_short = experience, True
+        self._optimum: FlatOptimum | None = None
 
-    if discount < 1:
-        raise ALispError("the paper's method is for tasks with no discount", hints=["the default method takes any"])
-    times = (level_steps if isinstance(level_steps, Sequence) else [level_steps]) or [None]
-    return PaperSearch(
-        experience,
-        [LEVEL_STEPS if time is None else whole_number("a level's steps", time, 1) for time in times],
-        inf if trials is None else whole_number("trials", trials, 1),
-    )
+    def run(self) -> None:
+        with suppress(BudgetSpent):
+            explore(self.experience)
+            self.cut_short = False
+
+    def result(self, stopped_by: Stop | None) -> Discovery:
+        optimum = self._optimum = self._optimum or best_for_goal(self._model())
+        model, task = optimum.model, self.experience.world.program.task
+        if isinstance(stopped_by, KeyboardInterrupt):
+            chosen, why_flat = flat_candidate(optimum), "it was stopped before a hierarchy was chosen"
+        else:
+            chosen, why_flat = select(optimum, cut_short=self.cut_short)
+        changes = count_changes(model.factored.steps, evenly=True)
+        has_no_bound = task.discount == 1 and (task.discount_declared or not task.time_limited)
+        return _discovery(
+            self.experience,
+            chosen.write(),
+            decomposed=why_flat is None,
+            variables=report_variables(words_for(model, list(range(len(model.variables)))), changes, model.tracked),
+            cut_short=self.cut_short,
+            stopped_by=stopped_by,
+            why_flat=why_flat,
+            unbounded=has_no_bound and not self.cut_short and optimum.is_unbounded(),
+        )
+
+    def _model(self) -> FlatModel:
+        """Of the variables that matter. Counts that the rules cannot explain may depend on any that were tracked."""
+        factored = FactoredModel(self.experience, SETTINGS.proof)
+        model = FlatModel(factored, factored.with_causes(set()), optimistic=False)
+        wider = factored.with_causes(factored.controllable())
+        is_enough = model.tracked == wider or not (factored.is_cut_off or self.cut_short)
+        return model if is_enough else FlatModel(factored, wider, optimistic=False)
 
 
-def _compile(world: Program, finding: Finding, stopped_by: KeyboardInterrupt | ALispError | None = None) -> Discovery:
-    hierarchy, changes, cut_short = finding
-    level = hierarchy.levels[-1]
-    experience, words = level.model.experience, Vocabulary(world, level.model)
-    states = level.model.all_states if world.discount < 1 and level.below else []
-    top = Subroutine(words, level, level.targets[0], states, cut_short)
-    definitions, entries = write_definitions(top), policy_entries(top)
+class _ByPaper:
+    def __init__(self, experience: Experience, level_steps: int | Sequence[int] | None, trials: int | None) -> None:
+        if experience.world.program.discount < 1:
+            raise ALispError("the paper's method is for tasks with no discount", hints=["the default method takes any"])
+        times = (level_steps if isinstance(level_steps, Sequence) else [level_steps]) or [None]
+        self.method = PaperMethod(
+            experience,
+            [SETTINGS.level_steps if time is None else whole_number("a level's steps", time, 1) for time in times],
+            inf if trials is None else whole_number("trials", trials, 1),
+        )
+        self.run = self.method.run
+
+    def result(self, stopped_by: Stop | None) -> Discovery:
+        method, experience, levels = self.method, self.method.experience, self.method.hierarchy()
+        world, variables = experience.world.program, variables_as_met(experience)
+        words = Vocabulary(world, [variables[each] for each in method.order])
+        return _discovery(
+            experience,
+            written_levels(words, levels, cut_short=not method.is_built),
+            variables=report_variables(Vocabulary(world, variables), method.changes, method.order),
+            cut_short=not method.is_built,
+            stopped_by=stopped_by,
+            why_flat="no level saves anything" if len(levels) == 1 else None,
+        )
+
+
+def _discovery(experience: Experience, written: Written, *, decomposed: bool = True, **facts: Any) -> Discovery:
+    world, definitions = experience.world.program, "\n\n".join(written.definitions) + "\n"
     program = world.extended(definitions)
-    sizes = Counter(top.name if entry.function == "root" else entry.function for entry in entries)
+    policy = program.policy_from(written.entries, origin="hexq", steps=experience.steps, decomposed=decomposed)
+    taken = {"steps": experience.steps, "episode_lengths": experience.episode_lengths}
     return Discovery(
         world=world,
         definitions=definitions,
         program=program,
-        policy=program.policy_from(entries, origin="hexq", steps=experience.steps),
-        variables=report_variables(words, changes),
-        levels=[report_level(words, each.level, sizes[each.name]) for each in reversed(top.with_lower_ones())],
-        steps=experience.steps,
-        cut_short=cut_short,
-        stopped_by=stopped_by,
-        why_flat=why_flat(words, hierarchy, cut_short),
-        episode_lengths=experience.episode_lengths,
+        policy=policy,
+        levels=written.levels,
+        subgoals=list(written.subgoals),
+        **taken,
+        **facts,
     )

@@ -12,7 +12,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from hexq_compiler.groups import Flags, Groups, Integers
+from alisp_py.mdp.arrays import Bools, Ints
+from hexq_compiler.groups import Groups
 
 Node = TypeVar("Node", bound=Hashable)
 Move = TypeVar("Move", bound=Hashable)
@@ -51,7 +52,7 @@ def find_regions(
         is_exit |= leaves_core | is_trapped
 
 
-def _cores(tails: Integers, heads: Integers, is_core: Flags) -> Integers:
+def _cores(tails: Ints, heads: Ints, is_core: Bools) -> Ints:
     """The component that names each one's region: the only core that its edges lead to, or else itself."""
     downstream = defaultdict(set)
     for tail, head in zip(tails.tolist(), heads.tolist(), strict=True):

@@ -1,48 +1,63 @@
-"""The paper's test of stationarity (section 6.1): does any window of time differ from the long-term average?"""
+"""Does what an action does depend on variables that a level cannot see (the paper's section 6.1)?"""
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
 
-from scipy.stats import binom, ks_2samp
+import numpy as np
 
-from hexq_compiler.experience import Outcome, State, projection
-from hexq_compiler.modelling.stationarity import Verdict
-from hexq_compiler.pools import Pools
+from alisp_py.mdp.arrays import Bools
+from hexq_compiler.exits import Pools
+from hexq_compiler.groups import Groups
+from hexq_compiler.settings import SETTINGS
+from hexq_compiler.transitions import State
 
-WINDOW = 20  # successive tries
-CONFIDENCE = 1e-6  # the paper gives none; at 0.01, most moves of the noisy taxi become exits
-REMEMBERED = 200  # tries of each state and action whose order in time is kept
+
+def differs_by_state(pools: Pools) -> Bools:
+    """The test for a model, whose chances are exact: do two states of a pool differ in their outcomes or rewards?"""
+    steps, pairs = pools.steps, Groups(pools.groups.numbers, pools.steps.before)
+    # Two different distributions almost never give the same mean of random marks.
+    marks = np.random.default_rng(0).random(len(pools.branches))[pools.branches.numbers]
+    means = [pairs.mean(each, steps.weight)[pairs.numbers] for each in (marks, steps.reward)]
+    firsts = pools.groups.firsts[pools.groups.numbers]
+    return pools.groups.any(~np.isclose(means, [each[firsts] for each in means], rtol=1e-9, atol=1e-12).all(axis=0))
 
 
 class History:
+    """The paper's test, on experience: does any window of time differ from the long-term average?"""
+
     def __init__(self) -> None:
-        self._tries: dict[tuple[int, int], list[tuple[int, Outcome]]] = defaultdict(list)
+        self._tries: dict[tuple[int, int], list[tuple[int, State, float]]] = defaultdict(list)
 
-    def note(self, time: int, state_number: int, action: int, outcome: Outcome) -> None:
-        if len(tries := self._tries[state_number, action]) < REMEMBERED:
-            tries.append((time, outcome))
+    def note(self, time: int, state_number: int, action: int, after: State, reward: float) -> None:
+        if len(tries := self._tries[state_number, action]) < SETTINGS.remembered:
+            tries.append((time, after, reward))
 
-    def verdicts(self, pools: Pools) -> list[Verdict]:
-        view, verdicts = projection(pools.seen), []
-        for (_, action), span in zip(pools.keys(), pools.spans, strict=True):
-            states = set(pools.tries.before[span].tolist())
-            tries = sorted(tried for state in states for tried in self._tries[state, action])
-            nexts, rewards = [view(state) for _, (state, _, _) in tries], [reward for _, (_, reward, _) in tries]
-            verdicts.append(Verdict(depends=_drifts(nexts, rewards)))
-        return verdicts
+    def differs_by_time(self, pools: Pools, order: list[int]) -> Bools:
+        """`order` has the place in a noted state of each of the pools' variables."""
+        verdicts = []
+        for states, (_, action) in zip(
+            np.split(pools.steps.before, pools.groups.firsts[1:]), pools.keys(), strict=True
+        ):
+            tries = sorted(tried for state in set(states.tolist()) for tried in self._tries[state, action])
+            prefixes = [tuple([after[each] for each in order[: pools.depth]]) for _, after, _ in tries]
+            verdicts.append(_drifts(prefixes, [reward for _, _, reward in tries]))
+        return np.array(verdicts)
 
 
 def _drifts(nexts: list[State], rewards: list[float]) -> bool:
     """By a binomial test of each next state, and a Kolmogorov-Smirnov test of the rewards."""
-    windows = [slice(start, start + WINDOW) for start in range(0, len(nexts) - WINDOW + 1, WINDOW)]
+    from scipy.stats import binom, ks_2samp  # slow to import, and only the paper's method needs them
+
+    size = SETTINGS.window
+    windows = [slice(start, start + size) for start in range(0, len(nexts) - size + 1, size)]
     if not windows:
         return False
     overall, most = Counter(nexts), Counter[State]()
     for window in windows:
         most |= Counter(nexts[window])
     shares = [count / len(nexts) for count in overall.values()]
-    if binom.sf([most[state] - 1 for state in overall], WINDOW, shares).min() < CONFIDENCE:
+    if binom.sf([most[state] - 1 for state in overall], size, shares).min() < SETTINGS.confidence:
         return True
     samples = {tuple(sorted(rewards[window])) for window in windows} if len(set(rewards)) > 1 else ()
-    return any(ks_2samp(sample, rewards, method="asymp").pvalue < CONFIDENCE for sample in samples)
+    return any(ks_2samp(sample, rewards, method="asymp").pvalue < SETTINGS.confidence for sample in samples)

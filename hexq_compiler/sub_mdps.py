@@ -1,95 +1,70 @@
-"""Solves each level's sub-MDPs on the learnt model."""
+"""Solves each level's sub-MDPs on the model, by the dynamic programming that the paper's section 4.2 suggests."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from functools import cache
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import dijkstra
 
-from hexq_compiler.experience import State, as_states
-from hexq_compiler.groups import Integers
-from hexq_compiler.hierarchy.policy_iteration import Table
-from hexq_compiler.levels import ARRIVED, WHOLE_TASK, Exit, Level, Place, Value
-
-# The whole task is discounted at least this much. Its values then exist even if it never ends, and
-# of two ways to the same reward the shorter wins.
-NEARLY_ONE = 1 - 1e-6
+from alisp_py.mdp.arrays import selection
+from alisp_py.mdp.decision_process import NEARLY_ONE, Mdp
+from alisp_py.mdp.markov_chain import factored
+from alisp_py.mdp.policy_iteration import iterate_policies
+from hexq_compiler.levels import ARRIVED, WHOLE_TASK, Level, Value
+from hexq_compiler.transitions import State, as_states
 
 
-class SubMDP:
-    """The way to one target, as a table with a row for each choice at each state where a move may end."""
-
-    def __init__(self, level: Level, target: State, discount: float, starts: Iterable[State] = ()) -> None:
-        self.level, self.target = level, target
-        self.discount = min(discount, NEARLY_ONE) if target == WHOLE_TASK else discount
-        places = [place for place, region in level.regions.items() if target in level.targets[region]]
-        self.arrivals = {
-            (place, option): [(p, state) for p, state in level.successors(place, option) if state != level.model.goal]
-            for place in places
-            for option in level.choices(place, target)
-            if option
-        }
-        entries = (state for arrivals in self.arrivals.values() for _, state in arrivals)
-        states = [*starts, *entries] or [target or as_states(level.model.met[:, :1])[0]]  # a table cannot be empty
-        self.nodes = {state: node for node, state in enumerate(dict.fromkeys(states))}
-        self.rows: list[tuple[Place, Exit | None]] = []
-        self._tabulate()
-        self.plan = self.table.improve(self.table.evaluate(self._quickest_policy()))
-
-    def _tabulate(self) -> None:
-        level, values_below = self.level, cache(self.level.values_below)
-        owners: list[int] = []
-        rewards, finishes, ends, cells = [], [], [], []
-        for state, node in self.nodes.items():
-            place, below = level.place(state), values_below(state[: level.start])
-            for option in level.choices(place, self.target):
-                way = below.get(option.state if option else self.target[: level.start], ARRIVED)
-                goes_on = 0.0
-                for chance, after in self.arrivals[place, option] if option else ():
-                    cells.append((len(owners), self.nodes[after], chance * way.discount * self.discount, chance))
-                    goes_on += chance
-                owners.append(node)
-                rewards.append(way.followed_by(level.moves[place][option].reward if option else 0))
-                finishes.append(0 if option else way.discount)
-                ends.append(1 - goes_on)
-                self.rows.append((place, option))
-        self._finishes, self._ends = np.array(finishes, dtype=float), np.array(ends, dtype=float)
-        row, column, weight, self._chances = np.array(cells).reshape(-1, 4).T
-        self._cells = row.astype(int), column.astype(int)
-        transitions = sparse.csr_array((weight, self._cells), shape=(len(owners), len(self.nodes)))
-        self.table = Table(np.array(owners), np.array(rewards, dtype=float), transitions)
-
-    def _quickest_policy(self) -> Integers:
-        """A policy that ends wherever one can, since without a discount no other has a value to improve on."""
-        # The shortest paths back from the end, through a vertex for each node and each row. Unlikely edges are long.
-        nodes, rows = len(self.nodes), np.arange(len(self.rows))
-        end, ending = nodes + len(rows), np.flatnonzero(self._ends > 1e-9)
-        sources = np.concatenate([np.full(len(ending), end), self._cells[1], nodes + rows])
-        sinks = np.concatenate([nodes + ending, nodes + self._cells[0], self.table.owners])
-        lengths = np.concatenate([self._ends[ending], self._chances, np.ones(len(rows))]) ** -2
-        graph = sparse.csr_matrix((lengths, (sources, sinks)), shape=(end + 1, end + 1))
-        previous = dijkstra(graph, indices=end, return_predecessors=True)[1][:nodes]
-        self.can_end = previous >= 0
-        return np.where(self.can_end, previous - nodes, np.searchsorted(self.table.owners, np.arange(nodes)))
-
-    def write_completions(self) -> None:
-        """Gives the level the value of each move on the way to this target."""
-        values = self.plan.values.tolist()
-        discounts = self.plan.system.solve(self._finishes[self.plan.rows]).tolist()
-        for (place, option), arrivals in self.arrivals.items():
-            self.level.completions[self.target, place][option] = Value(
-                self.level.moves[place][option].reward
-                + self.discount * sum(chance * values[self.nodes[state]] for chance, state in arrivals),
-                self.discount * sum(chance * discounts[self.nodes[state]] for chance, state in arrivals),
-            )
-
-
-def solve(levels: list[Level], discount: float) -> None:
+def solve_levels(levels: list[Level], discount: float) -> None:
     """Fills in the completions of every level."""
     for level in levels:
-        for targets in level.targets.values():
-            for target in targets:
-                SubMDP(level, target, discount).write_completions()
+        for target in dict.fromkeys(target for targets in level.targets.values() for target in targets):
+            # The whole task's values must exist even if it never ends.
+            _solve_sub_mdp(level, target, min(discount, NEARLY_ONE) if target == WHOLE_TASK else discount)
+
+
+def _solve_sub_mdp(level: Level, target: State, discount: float) -> None:
+    """Equation 2, for the way to one target. Its nodes are the states where a move may end."""
+    values_below, target_place = cache(level.values_below), level.target_places.get(target)
+    arrivals = {
+        (place, option): level.successors(place, option)
+        for place, region in level.regions.items()
+        if target in level.targets[region]
+        for option in level.choices(place, target)
+        if option
+    }
+    states = [state for each in arrivals.values() for _, state in each if state != level.model.goal]
+    states = states or [target or as_states(level.model.met[:, :1])[0]]  # an MDP cannot be empty
+    nodes = {state: node for node, state in enumerate(dict.fromkeys(states))}
+
+    # What each move's own action earns and leads to. A last row stands for handing over to the level below.
+    moves = {key: number for number, key in enumerate(arrivals)}
+    earned, cells = np.zeros((len(moves) + 1, len(Value._fields))), []
+    earned[-1] = ARRIVED
+    for (place, option), number in moves.items():
+        earned[number, 0] = level.moves[place][option].reward
+        for chance, state in arrivals[place, option]:
+            earned[number, 2] += level.prize * chance * (level.place(state) == target_place)
+            if state in nodes:
+                cells.append((number, nodes[state], discount * chance))
+            else:
+                earned[number, 1] += discount * chance
+    rows, columns, chances = np.array(cells).reshape(-1, 3).T
+    onward = selection(rows.astype(int), columns.astype(int), (len(earned), len(nodes)), chances)
+
+    # Each choice at a node is the way to a lower target, and then one of those rows.
+    choices = []
+    for state, node in nodes.items():
+        place, below = level.place(state), values_below(state[: level.start])
+        for option in level.choices(place, target):
+            way = below.get(option.state if option else target[: level.start], ARRIVED)
+            choices.append((node, moves[place, option] if option else len(moves), way.reward, way.discount))
+    owners, then, way_rewards, way_discounts = np.array(choices).T
+    lead = selection(np.arange(len(choices)), then.astype(int), (len(choices), len(earned)), way_discounts)
+    rewards = lead @ earned
+    rewards[:, 0] += way_rewards
+    mdp = Mdp.of(owners.astype(int), lead @ onward, rewards[:, 0] + rewards[:, 2])
+    policy = iterate_policies(mdp, np.zeros(mdp.size, bool))[1]
+
+    completions = earned + onward @ factored(mdp.chain(policy)).solve(rewards[policy])
+    for (place, option), completion in zip(moves, completions.tolist(), strict=False):
+        level.completions[target, place][option] = Value(*completion)

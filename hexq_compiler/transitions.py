@@ -1,37 +1,44 @@
-"""Experience as arrays."""
+"""Steps as arrays: those that were taken, or those that a model predicts."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from hexq_compiler.groups import Flags, Floats, Groups, Integers
+from alisp_py.mdp.arrays import Bools, Floats, Ints
+from hexq_compiler.groups import Groups
+
+State = tuple[int, ...]  # each variable's value, by its number
 
 
-class Tally(NamedTuple):
-    """A row for each different step that was taken. `before` and `after` are the numbers of states."""
+class Transitions(NamedTuple):
+    """A row for each different step. `before` and `after` are the numbers of states."""
 
-    values: Integers  # by variable and state: the only field that is not by row
-    before: Integers
-    action: Integers
-    after: Integers
+    values: Ints  # by variable and state: the only field that is not by row
+    before: Ints
+    action: Ints
+    after: Ints
     reward: Floats
-    ended: Flags
-    times: Integers
-    changed: Flags  # by row and variable
+    ended: Bools
+    weight: Floats  # how often the step was taken, or how likely it is
 
-    @classmethod
-    def of(cls, states: Integers, steps: Floats, times: Integers) -> Tally:
-        """Lists the steps state by state and then action by action, each in the order first tried."""
-        before, action, after = steps[:, :3].T.astype(np.int64)
-        changed = states[before] != states[after]
-        tally = cls(states.T.copy(), before, action, after, steps[:, 3], steps[:, 4] > 0, times, changed)
-        return tally.take(np.lexsort((tally.pairs().numbers, Groups(before).numbers)))
+    def take(self, rows: Ints | Bools) -> Transitions:
+        return Transitions._make([self.values, *(column[rows] for column in self[1:])])
 
-    def take(self, rows: Integers | Flags) -> Tally:
-        return Tally._make([self.values, *(column[rows] for column in self[1:])])
+    def over(self, variables: Sequence[int]) -> Transitions:
+        """With only these variables, in this order."""
+        return self._replace(values=self.values[list(variables)])
+
+    def changes(self, variable: int) -> Bools:
+        return self.values[variable][self.before] != self.values[variable][self.after]
 
     def pairs(self) -> Groups:
         """The rows by state and action."""
         return Groups(self.before, self.action)
+
+
+def as_states(values: Ints) -> list[State]:
+    """The states, or the prefixes, whose values are given by variable."""
+    return list(zip(*np.asarray(values).tolist(), strict=True))

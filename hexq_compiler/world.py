@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from alisp_py import ALispError, Program
+from alisp_py.environments.action_masks import Masked, unmasked
 
 MOST_VARIABLES = 64
 MOST_FRACTIONS = 200  # values of one variable that are not whole; more means that it is continuous
@@ -15,6 +16,7 @@ REPORT_EVERY = 1000  # steps
 REMEMBERED = 100_000  # observations
 
 Values = tuple[Hashable, ...]
+Reading = tuple[Values, frozenset[int]]  # the state's values, and the actions that are illegal there
 
 
 class EnvironmentFault(ALispError):
@@ -26,7 +28,7 @@ class World:
 
     def __init__(self, program: Program, callback: Callable[[int], object] | None) -> None:
         self.program, self.environment, self.callback = program, program.environment, callback
-        self._episode_limit = program.episode_limit
+        self.episode_limit = program.episode_limit
         self.action_count = len(self.environment.actions)
         if not 0 < (count := len(program.state_names)) <= MOST_VARIABLES:
             raise ALispError(
@@ -38,19 +40,19 @@ class World:
             (name if form == f"({name})" else f"obs-{index}", form)
             for index, (name, form) in enumerate(zip(program.state_names, program.state_forms, strict=True))
         ]
-        self._episode_steps = self._steps = 0
+        self.episode_steps = self._steps = 0
         self._fractions: list[set[float]] = [set() for _ in self.variables]
         self._values = self._read if self.environment.continuous else lru_cache(REMEMBERED)(self._read)
 
-    def reset(self, seed: int | None) -> Values:
-        self._episode_steps = 0
+    def reset(self, seed: int | None) -> Reading:
+        self.episode_steps = 0
         try:
             observation = self.environment.reset(seed)
         except ALispError as error:
             raise EnvironmentFault.of(error.diagnostics) from error
         return self._values(observation)
 
-    def step(self, action: int) -> tuple[Values, float, bool, bool]:
+    def step(self, action: int) -> tuple[Reading, float, bool, bool]:
         """The next state, the reward, and whether the episode is terminated or truncated."""
         try:
             observation, reward, ended, truncated = self.environment.step(self.environment.actions[action])
@@ -59,13 +61,13 @@ class World:
         if abs(reward) > LARGEST_REWARD:
             message = f"`{self.environment.name}` gave the reward {reward:g}, which is too large to compute with"
             raise ALispError(message, hints=[f"scale the rewards to within {LARGEST_REWARD:g}"])
-        self._episode_steps += 1
+        self.episode_steps += 1
         self._steps += 1
         if self.callback and not self._steps % REPORT_EVERY:
             self.callback(self._steps)
-        return self._values(observation), reward, ended, truncated or self._episode_steps >= self._episode_limit
+        return self._values(observation), reward, ended, truncated or self.episode_steps >= self.episode_limit
 
-    def _read(self, observation: Any) -> Values:
+    def _read(self, observation: Any) -> Reading:
         if not self.environment.continuous:
             self.environment.check(observation)
         values = self.program.state_of(observation)
@@ -77,4 +79,9 @@ class World:
                         f"`{self.program.state_names[index]}` is continuous, and discovery needs discrete variables",
                         hints=["(bucket X LOW HIGH N) makes a number discrete: declare that in `defstate` instead"],
                     )
-        return values
+        ruled_out = observation.illegal if type(observation) is Masked else ()
+        missing = self.environment.illegal_in_model(unmasked(observation))
+        if not (ruled_out or missing):
+            return values, frozenset()
+        illegal = [index for index, each in enumerate(self.environment.actions) if each in ruled_out or each in missing]
+        return values, frozenset(illegal if len(illegal) < self.action_count else ())

@@ -376,8 +376,13 @@ class Program:
         return Hierarchy.of(self.task)
 
     @exclusive
-    def policy_from(self, entries: Mapping[Entry, float], *, origin: str = "hand", steps: int = 0) -> Policy:
-        """A policy whose values were worked out elsewhere. Those that are missing count as zero."""
+    def policy_from(
+        self, entries: Mapping[Entry, float], *, origin: str = "hand", steps: int = 0, decomposed: bool = True
+    ) -> Policy:
+        """A policy whose values were worked out elsewhere. Those that are missing count as zero.
+
+        If they are not `decomposed`, each action's whole value is its "external" part.
+        """
         self.task.require_root()
         grouped: dict[TableName, dict[str, float]] = {}
         sites = {(each.name, site.index): site for each in self.task.linked.functions for site in each.sites}
@@ -392,7 +397,8 @@ class Program:
             name: Table(list(rows), np.fromiter(rows.values(), float), np.full(len(rows), GIVEN_COUNT))
             for name, rows in grouped.items()
         }
-        scheme = Scheme(factored=self.discount < 1 and any(name.part == "discount" for name in tables))
+        factored = self.discount < 1 and any(name.part == "discount" for name in tables)
+        scheme = Scheme(decomposed=decomposed, factored=factored)
         return Policy(Fingerprint.of(self.task, scheme), scheme, origin, tables, steps)
 
 

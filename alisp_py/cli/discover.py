@@ -87,6 +87,10 @@ def _unused_name(path: Path, policy_path: Callable[[Path], Path]) -> Path:
 
 
 def _diagnostics(found: "Discovery", output: Path | None) -> list[Diagnostic]:
+    if found.unbounded:
+        message = "with no discount and no time limit the value is unbounded: rewards or costs go on for ever"
+        hints = "the policy earns the most in each step, in the long run", "give --gamma 0.99 or --episode-limit N"
+        return [Diagnostic(message, severity="warning", hints=hints)]
     risk = "exits may be missing and the policy may be poor"
     if found.stopped_by:
         kept = f"what was found is saved in {output}" if output else "what was found is printed, as there is no -o"

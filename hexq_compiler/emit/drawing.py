@@ -29,7 +29,7 @@ def draw_levels(levels: Sequence[LevelReport], blank: Any) -> Any:
         axes = figure.add_subplot(rows, columns, number)
         axes.set_title(f"Level {number}: {', '.join(level.variables)}\n{level.outline}", parse_math=False)
         axes.set_axis_off()
-        if level.states <= MOST_STATES:
+        if 0 < len(level.graph) <= MOST_STATES:
             _draw_graph(axes, level.graph)
         else:
             axes.text(0.5, 0.5, f"{level.states:,} states: too many to draw", ha="center")

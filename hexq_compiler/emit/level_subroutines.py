@@ -5,22 +5,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from hexq_compiler.emit.vocabulary import Vocabulary, literal, sort_key
-from hexq_compiler.experience import State
+from hexq_compiler.emit.vocabulary import Vocabulary, literal
 from hexq_compiler.levels import WHOLE_TASK, Exit, Level
+from hexq_compiler.transitions import State
+from hexq_compiler.variables import sort_key
 
 
-class Subroutine:
-    """The sub-MDPs of a level that are called for, as one function whose parameters name the target.
+class LevelSubroutine:
+    """The sub-MDPs of a level that are called for, as one function whose parameters name the target."""
 
-    Without a discount, what is left after a call depends only on this level's place. With one it also
-    depends on how long the call takes, and so on the lower variables: `states` then lists them all.
-    """
-
-    def __init__(
-        self, words: Vocabulary, level: Level, targets: Sequence[State], states: Sequence[State], cut_short: bool
-    ) -> None:
-        self.words, self.level, self.targets, self.states = words, level, targets, states
+    def __init__(self, words: Vocabulary, level: Level, targets: Sequence[State], cut_short: bool) -> None:
+        self.words, self.level, self.targets = words, level, targets
         self.is_root = targets[0] == WHOLE_TASK
         self.name = "root" if self.is_root else words.fresh("-".join(["reach", *words.own_names(level)]))
         # The places where some target leaves a choice of moves.
@@ -29,12 +24,12 @@ class Subroutine:
         self.options = sorted(used, key=lambda option: (sort_key(words.values(option.state)), option.action))
         # In a state that the search did not see, the tests on the options might leave none.
         self.has_last_resort = cut_short and any(len(level.moves[place]) < len(used) for place in self.places)
-        self.below: Subroutine | None = None
+        self.below: LevelSubroutine | None = None
         if level.below:
             called = [*(option.state for option in self.options), *(t[: level.start] for t in targets if t)]
-            self.below = Subroutine(words, level.below, list(dict.fromkeys(called)), states, cut_short)
-        self.terms = words.place_terms(level)
-        self.completion_terms = words.terms(0, level.width) if states else self.terms
+            self.below = LevelSubroutine(words, level.below, list(dict.fromkeys(called)), cut_short)
+        self.variables = words.place_variables(level)
+        self.prize = 0 if self.is_root or not self.options else level.prize
         self._indices = {target: index for index, target in enumerate(targets)}
         self.parameters: dict[str, list[Any]] = {}  # each one's value for each target
         self.handed_down: list[str] = []
@@ -44,8 +39,8 @@ class Subroutine:
     def _choose_parameters(self) -> None:
         """The target's place, then those arguments for the level below that are not constant or known already."""
         places = [self.words.place_values(self.level, self.level.place(target)) for target in self.targets]
-        for term, values in zip(self.terms, zip(*places, strict=True), strict=True):
-            self.parameters[self.words.fresh(f"to-{term.name}")] = list(values)
+        for variable, values in zip(self.variables, zip(*places, strict=True), strict=True):
+            self.parameters[self.words.fresh(f"to-{variable.name}")] = list(values)
         if self.below:
             rows = [self.below.arguments(target[: self.level.start]) for target in self.targets]
             for name, *column in zip(self.below.parameters, *rows, strict=True):
@@ -62,5 +57,5 @@ class Subroutine:
         moves = self.level.moves
         return len({moves[place][option].reward for place in self.places if option in moves[place]}) > 1
 
-    def with_lower_ones(self) -> list[Subroutine]:
+    def with_lower_ones(self) -> list[LevelSubroutine]:
         return [self, *(self.below.with_lower_ones() if self.below else [])]

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 import networkx as nx
 
 from alisp_py.syntax.data import show
-from hexq_compiler.emit.vocabulary import Vocabulary, in_words, sort_key
-from hexq_compiler.hierarchy.judge import Hierarchy
+from hexq_compiler.emit.vocabulary import Vocabulary
 from hexq_compiler.levels import Exit, Level, Place
-from hexq_compiler.ordering import Changes, fastest_first
+from hexq_compiler.ordering import Changes
+from hexq_compiler.variables import sort_key
 
 
 @dataclass(frozen=True)
@@ -50,13 +51,13 @@ class LevelReport:
 
 
 def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
-def report_variables(words: Vocabulary, changes: Changes) -> list[VariableReport]:
+def report_variables(words: Vocabulary, changes: Changes, used: Collection[int]) -> list[VariableReport]:
     return [
-        VariableReport(words.variables[index].name, changes.counts[index], changes.rates[index], index in words.order)
-        for index in fastest_first(changes.rates)
+        VariableReport(words.variables[index].name, changes.counts[index], changes.rates[index], index in used)
+        for index in changes.fastest_first
     ]
 
 
@@ -64,44 +65,26 @@ def report_level(words: Vocabulary, level: Level, parameters: int) -> LevelRepor
     graph = nx.DiGraph()
     nodes = {place: words.place_values(level, place) for place in level.regions}
     for place in sorted(nodes, key=lambda place: sort_key(nodes[place])):
-        exits = sorted(_describe(words, option) for option in level.rules[place] if _is_exit(level, place, option))
+        exits = sorted(
+            _describe(words, option) for option in level.predictions[place] if _is_exit(level, place, option)
+        )
         graph.add_node(nodes[place], region=level.regions[place], exits=exits)
     for place, moves in level.moves.items():
         afters = {level.place(state) for option in moves for _, state in level.successors(place, option)}
         graph.add_edges_from((nodes[place], nodes[after]) for after in sorted(afters & nodes.keys() - {place}))
-    full_table = sum(len(level.targets[region]) * len(level.options(p)) for p, region in level.regions.items())
-    counts = len(nodes), level.region_count, level.exit_count, parameters, full_table
+    counts = len(nodes), level.region_count, level.exit_count, parameters, level.full_table
     return LevelReport(words.own_names(level), *counts, graph)
 
 
 def _is_exit(level: Level, place: Place, option: Exit) -> bool:
     if level.is_top:
-        rule = level.rules[place][option]
-        return rule is not None and any(branch.head is None for branch in rule.branches)
+        prediction = level.predictions[place][option]
+        return prediction is not None and any(head is None for _, head in prediction.branches)
     return (place, option) in level.leaving
 
 
 def _describe(words: Vocabulary, option: Exit) -> str:
     where = " ".join(map(show, words.values(option.state)))
     name = words.action_name(option.action)
-    return "action " * name.lstrip("-").isdigit() + name + f" at {where}" * bool(where)
-
-
-def why_flat(words: Vocabulary, hierarchy: Hierarchy, cut_short: bool) -> str | None:
-    """Why nothing decomposed, if nothing did."""
-    top = hierarchy.levels[-1]
-    model, names = top.model, words.own_names(top)
-    if top.below:
-        return None
-    if len(names) == 1 and len(words.variables) == 1:
-        return "the state is one variable; if it packs several, name them with `deffeature` and `defstate`"
-    if cut_short:
-        return "the search was cut short before any hierarchy held up"
-    if len(names) == 1:
-        return f"only {names[0]} matters"
-    if hierarchy.lost_value:
-        return "every hierarchy that was found did worse than the flat policy, at least from some state"
-    if any(rule and rule.reward >= 0 and rule.leaves and len(p) < top.width for (p, _), rule in model.rules.items()):
-        return "moves cost nothing, so a subroutine would have no reason to reach its exit"
-    faster = in_words([term.name for term in words.terms(0, top.width - 1)])
-    return f"no region can be crossed for certain: moves in {faster} may change a slower variable or end the task"
+    name = f"action {name}" if name.lstrip("-").isdigit() else name
+    return f"{name} at {where}" if where else name

@@ -1,58 +1,64 @@
-"""The world's own words for its variables, values and actions."""
+"""The world's own words for its variables, values and actions, and the pieces of Lisp that are made of them."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from itertools import count
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 from alisp_py import Program
 from alisp_py.syntax.data import show
-from hexq_compiler.exits import Model
-from hexq_compiler.experience import State
 from hexq_compiler.levels import Level, Place
-
-
-class Term(NamedTuple):
-    """A variable or a region: its name, the Lisp that reads it, and its values by their numbers."""
-
-    name: str
-    form: str
-    values: Sequence[Any]
-
-    @property
-    def item(self) -> str:
-        """How an annotation lists it."""
-        return self.name if self.form == f"({self.name})" != "(obs)" else self.form
-
-    def equals(self, other: str) -> str:
-        return f"({'=' if all(type(value) is int for value in self.values) else 'equal'} {self.form} {other})"
+from hexq_compiler.transitions import State
+from hexq_compiler.variables import Variable, sort_key
 
 
 def literal(value: Any) -> str:
     return show(value) if value is None or isinstance(value, Real | str) else f"'{show(value)}"
 
 
-def sort_key(values: Iterable[Any]) -> list[tuple[bool, Any]]:
-    """Puts values in an order that does not depend on which were met first."""
-    return [(False, value) if isinstance(value, Real) else (True, show(value)) for value in values]
+def item(variable: Variable) -> str:
+    """How an annotation lists it."""
+    return (
+        variable.name if variable.form == f"({variable.name})" and variable.name not in ("obs", "t") else variable.form
+    )
 
 
-def is_among(terms: Sequence[Term], rows: Iterable[Sequence[Any]]) -> str:
-    """A test that the terms have the values of one of the rows."""
+def equals(variable: Variable, other: str) -> str:
+    return f"({'=' if variable.is_integer else 'equal'} {variable.form} {other})"
+
+
+def is_among(variables: Sequence[Variable], rows: Iterable[Sequence[Any]]) -> str:
+    """A test that the variables have the values of one of the rows."""
     rows = sorted(rows, key=sort_key)
     if len(rows) == 1:
-        return conjunction([term.equals(literal(value)) for term, value in zip(terms, rows[0], strict=True)])
-    if len(terms) > 1:
+        return conjunction([equals(each, literal(value)) for each, value in zip(variables, rows[0], strict=True)])
+    if len(variables) > 1:
         listed = " ".join(f"({' '.join(map(show, row))})" for row in rows)
-        return f"(member (list {' '.join(term.form for term in terms)}) '({listed}) :test #'equal)"
-    test = "" if all(type(value) is int for value in terms[0].values) else " :test #'equal"
-    return f"(member {terms[0].form} '({' '.join(show(row[0]) for row in rows)}){test})"
+        return f"(member (list {' '.join(each.form for each in variables)}) '({listed}) :test #'equal)"
+    test = "" if variables[0].is_integer else " :test #'equal"
+    return f"(member {variables[0].form} '({' '.join(show(row[0]) for row in rows)}){test})"
 
 
 def conjunction(tests: Sequence[str]) -> str:
     return tests[0] if len(tests) == 1 else f"(and {' '.join(tests)})"
+
+
+def call(name: str, arguments: Iterable[str] = ()) -> str:
+    return f"(call {' '.join([name, *arguments])})"
+
+
+def listed(items: Sequence[str]) -> str:
+    return f"'({' '.join(items)})" if items else "nil"
+
+
+def annotated(form: str, reward: Sequence[str] | None, completion: Sequence[str], pseudo_reward: str = "") -> str:
+    """The body of a subroutine that ignores what follows it. With no `reward`, the form holds no action."""
+    lines = [] if reward is None else [f":reward-depends-on {listed(reward)}"]
+    lines += [f":completion-depends-on {listed(completion)}", ":external-depends-on nil"]
+    lines = lines if reward or completion else [":depends-on nil"]
+    return "(" + "\n".join([form, *lines, *([f":pseudo-reward {pseudo_reward}"] if pseudo_reward else [])]) + ")"
 
 
 def in_words(names: Sequence[str]) -> str:
@@ -60,52 +66,70 @@ def in_words(names: Sequence[str]) -> str:
 
 
 class Vocabulary:
-    def __init__(self, world: Program, model: Model) -> None:
-        self.world, self.order = world, model.order
-        self._taken = set(world.defined_names)
-        named = zip(model.experience.world.variables, model.experience.codes, strict=True)
-        self.variables = [Term(name, form, list(codes)) for (name, form), codes in named]
+    """The `variables` are in the model's order."""
+
+    def __init__(self, world: Program, variables: Sequence[Variable]) -> None:
+        self.world, self._taken = world, set(world.defined_names)
+        self.variables = [self._named_digit(each) if each.stride else each for each in variables]
+        self._action_names = world.action_names
+
+    def _named_digit(self, digit: Variable) -> Variable:
+        return digit._replace(name=self.fresh(digit.name), form=f"({self.fresh(digit.name)})")
+
+    def digit_features(self) -> list[str]:
+        """The definitions that unpack an integer observation, if it was unpacked."""
+        forms = [
+            f"(deffeature {name} (mod {f'(floor (obs) {stride})' if stride > 1 else '(obs)'} {radix}))"
+            for name, _, _, _, stride, radix in sorted(self.variables, key=lambda each: each.position)
+            if stride
+        ]
+        return ["\n".join([";; The observation packs these variables into one integer.", *forms])] if forms else []
 
     def fresh(self, name: str) -> str:
         """The name, numbered if the world has a use for it already."""
         return next(each for n in count(1) if (each := name if n == 1 else f"{name}-{n}") not in self._taken)
 
-    def action_number(self, action: int) -> int:
+    def action(self, action: int) -> Any:
+        """As the environment has it."""
         return self.world.environment.actions[action]
 
     def action_name(self, action: int) -> str:
-        number = self.action_number(action)
-        return self.world.action_names.get(number, str(number))
+        plain = self.action(action)
+        return self._action_names.get(plain, str(plain)) if type(plain) is int else _nested(plain)
 
     def action_form(self, action: int) -> str:
-        quote = "'" if self.action_number(action) in self.world.action_names else ""
-        return f"(action {quote}{self.action_name(action)})"
+        name = self.action_name(action)
+        return f"(action {name})" if name.lstrip("-").isdigit() else f"(action '{name})"
 
-    def _positions(self, start: int, stop: int) -> list[int]:
+    def declared_order(self, positions: Iterable[int]) -> list[int]:
         """These positions of a state, in the order in which the world declares their variables."""
-        return sorted(range(start, stop), key=self.order.__getitem__)
-
-    def terms(self, start: int, stop: int) -> list[Term]:
-        return [self.variables[self.order[position]] for position in self._positions(start, stop)]
+        return sorted(positions, key=lambda position: self.variables[position].position)
 
     def values(self, part: State, start: int = 0) -> tuple[Any, ...]:
-        """The values of the `terms` in the part of a state that begins at position `start`."""
-        positions = self._positions(start, start + len(part))
-        return tuple(self.variables[self.order[position]].values[part[position - start]] for position in positions)
+        """In declared order, the values in the part of a state that begins at position `start`."""
+        positions = self.declared_order(range(start, start + len(part)))
+        return tuple(self.variables[position].values[part[position - start]] for position in positions)
+
+    def own(self, level: Level) -> list[Variable]:
+        return [self.variables[position] for position in self.declared_order(range(level.start, level.width))]
 
     def own_names(self, level: Level) -> list[str]:
-        return [term.name for term in self.terms(level.start, level.width)]
+        return [variable.name for variable in self.own(level)]
 
-    def region(self, level: Level | None) -> list[Term]:
-        """The term for a level's region, if it has more than one."""
+    def region(self, level: Level | None) -> list[Variable]:
+        """A level's region as a variable, if it has more than one."""
         if level is None or level.region_count == 1:
             return []
         name = self.fresh("-".join([*self.own_names(level), "region"]))
-        return [Term(name, f"({name})", range(level.region_count))]
+        return [Variable(name, f"({name})", range(level.region_count))]
 
-    def place_terms(self, level: Level) -> list[Term]:
-        return [*self.region(level.below), *self.terms(level.start, level.width)]
+    def place_variables(self, level: Level) -> list[Variable]:
+        return [*self.region(level.below), *self.own(level)]
 
     def place_values(self, level: Level, place: Place) -> tuple[Any, ...]:
         region = place[:1] if level.below and level.below.region_count > 1 else ()
         return (*region, *self.values(place[1:], level.start))
+
+
+def _nested(action: Any) -> str:
+    return f"({' '.join(map(_nested, action))})" if isinstance(action, tuple) else str(action)

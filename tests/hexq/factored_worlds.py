@@ -226,6 +226,85 @@ def planted(sizes, actions, random, slip=0.0):
     return Factored(sizes, actions, product(*map(range, sizes)), outcomes)
 
 
+def chores(random, count=2, slip=0.0, grip=1.0, cost=0, fuel=0, extra=None, size=4):
+    """Chores in random cells, each of which may need earlier ones; the last ends the task. The order is shuffled.
+
+    Moves may slip and burn fuel, which a pump refills. A chore may fail, and an extra variable never matters.
+    """
+    pump, *cells = random.sample(range(size * size), count + 2)
+    needs = [[earlier for earlier in range(chore) if random.random() < 0.5] for chore in range(count)]
+    sizes = {"x": size, "y": size} | dict.fromkeys(range(count), 2) | ({"fuel": fuel + 1} if fuel else {})
+    names = random.sample([*sizes, "extra"] if extra else list(sizes), len(sizes) + bool(extra))
+
+    def changes(state, action):
+        cell = state["y"] * size + state["x"]
+        if action < 4 and state.get("fuel") == 0:
+            return [(1, {}, -20 * cost, True)]
+        if action < 4:
+            burnt = {"fuel": state["fuel"] - 1} if fuel else {}
+            return [
+                (p, {"x": to % size, "y": to // size} | burnt, -cost, False) for p, to in walk(cell, action, slip, size)
+            ]
+        if cell == cells[-1] and all(state[chore] for chore in range(count)):
+            return [(1, {}, 60 if cost else 1, True)]
+        if cell in cells[:-1] and all(state[earlier] for earlier in needs[cells.index(cell)]):
+            return [(grip, {cells.index(cell): 1}, -cost, False), (1 - grip, {}, -cost, False)]
+        return [(1, {"fuel": fuel} if fuel and cell == pump else {}, -cost, False)]
+
+    def outcomes(values, action):
+        state = dict(zip(names, values, strict=True))
+        throws = [{"extra": face} for face in range(3)] if extra == "die" else [{}]
+        return [
+            (chance / len(throws), tuple((state | changed | throw).values()), reward, ended)
+            for chance, changed, reward, ended in changes(state, action)
+            for throw in throws
+            if chance
+        ]
+
+    firsts = {"x": range(size), "y": range(size), "fuel": [fuel], "extra": range(3)}
+    starts = product(*(firsts.get(name, [0]) for name in names))
+    return Factored([sizes.get(name, 3) for name in names], 5, starts, outcomes)
+
+
+def lights(parents=((), (), (0, 1), (), (2, 3))):
+    """A switch toggles its light nine times in ten if its parents are on, and otherwise puts all out. The last pays."""
+
+    def outcomes(state, action):
+        if not all(state[parent] for parent in parents[action]):
+            return [(1, (0,) * len(state), 0, False)]
+        is_last = action == len(state) - 1
+        after = (*state[:action], 1 - state[action], *state[action + 1 :])
+        return [(0.9, after, int(is_last), is_last), (0.1, state, 0, False)]
+
+    return Factored([2] * len(parents), len(parents), [(0,) * len(parents)], outcomes)
+
+
+def moving_key(size=5):
+    """(x, y, key's x, key's y, key): take a key that lies anywhere, and use it in the corner."""
+
+    def outcomes(state, action):
+        x, y, *rest = state
+        if action < 4:
+            return [(p, (to % size, to // size, *rest), -1, False) for p, to in walk(y * size + x, action, 0, size)]
+        return [(1, (*state[:4], int(rest[2] or [x, y] == rest[:2])), -1, bool(rest[2]) and x == y == 0)]
+
+    return Factored([size] * 4 + [2], 5, product(*[range(size)] * 4, [0]), outcomes)
+
+
+def free_rooms():
+    """(cell, room): a row of three rooms with a door in the middle of each wall. Only the far corner pays."""
+
+    def outcomes(state, action):
+        cell, room = state
+        if (cell, action) == (14, 1) and room < 2:
+            return [(1, (10, room + 1), 0, False)]
+        if (cell, action) == (10, 3) and room > 0:
+            return [(1, (14, room - 1), 0, False)]
+        return [(p, (to, room), int((to, room) == (24, 2)), (to, room) == (24, 2)) for p, to in walk(cell, action, 0)]
+
+    return Factored([25, 3], 4, product(range(24), range(3)), outcomes)
+
+
 class Published(gym.Env):
     """A factored world with its state packed into one integer, and its model published as the toy-text ones do."""
 

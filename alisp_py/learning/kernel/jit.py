@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 from numba import njit
+
+from alisp_py.jit import cached_dispatcher
 
 F = TypeVar("F", bound=Callable[..., object])
 
@@ -22,11 +23,4 @@ def compiled(function: F) -> F:
 
 def compile_cached(function: Callable[..., Any], types: tuple[Any, ...]) -> Callable[..., Any]:
     """A function that Python calls, from numba's cache on disk if that can be read."""
-    with suppress(RuntimeError, OSError):  # there is nowhere to keep the cache
-        dispatcher = njit(cache=True, **OPTIONS)(function)
-        try:
-            return dispatcher.compile(types)
-        except Exception:  # numba unpickles its cache unchecked, so a damaged file can raise anything
-            dispatcher.recompile()  # empties the cache's index
-            return dispatcher.compile(types)
-    return njit(**OPTIONS)(function).compile(types)
+    return cached_dispatcher(function, types, **OPTIONS).compile(types)

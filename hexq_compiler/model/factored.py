@@ -1,0 +1,232 @@
+"""A factored model: for each action, a decision list of its effect on each variable.
+
+The variables are predicted fastest first, and a rule may test the new values of those before its own. So one slip
+can move two variables together. The end of the task and the reward come last, with one list each for all actions.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from alisp_py import ALispError
+from alisp_py.mdp.arrays import Bools, Floats, Ints, spans
+from hexq_compiler.experience import Experience
+from hexq_compiler.groups import Groups, ranks
+from hexq_compiler.model.rules import ZERO, DecisionList, Features, Rule, Test, learn, log_evidence
+from hexq_compiler.ordering import count_changes
+from hexq_compiler.settings import SETTINGS
+from hexq_compiler.variables import variables_in_order
+
+# Examples have a column for each old value, then for each new one, and then these.
+ACTION, ENDED = -3, -2
+UNCHANGED = np.iinfo(np.int32).min  # an effect
+RELATED = 4  # so many of the fastest variables may be compared with the others, as a position is with an object's
+UNLIKELY = 0.5  # the preference for such a comparison, or for a variable that changes by itself
+
+
+class Effect(NamedTuple):
+    """The new value is an outcome of the rules plus the column `base`: it is added, set or copied."""
+
+    base: int
+    rules: DecisionList
+
+
+class Outcomes(NamedTuple):
+    """A row for each way that an action may turn out. `after` is by variable."""
+
+    before: Ints
+    action: Ints
+    after: Ints
+    reward: Floats
+    ended: Bools
+    chance: Floats
+
+
+class FactoredModel:
+    """Its `variables` are in order of frequency, and `steps` is the experience in their terms.
+
+    `effects` is by action and variable, and leaves out what never changed. `legality` is by action.
+    """
+
+    def __init__(self, experience: Experience, threshold: float) -> None:
+        self.experience, self.actions = experience, experience.actions
+        variables, steps = variables_in_order(experience)
+        order = count_changes(steps, evenly=True).fastest_first
+        self.variables, self.count = [variables[each] for each in order], len(order)
+        self.sizes = [len(variable.values) for variable in self.variables]
+        self.steps = steps = steps.over(order)._replace(reward=_binned(steps.reward, steps.weight, steps.pairs()))
+        self.live = np.unique([*experience.starts, *steps.after[~steps.ended].tolist()])  # states that may be acted in
+        self.legal = experience.legal()
+        self.restless = {variable for variable in range(self.count) if self._ignores_actions(variable)}
+        pairs, steered = steps.pairs(), set(range(self.count)) - self.restless
+        in_noise = any(pairs.varies(steps.values[variable][steps.after]).any() for variable in steered)
+        self._learn = partial(learn, threshold=threshold, in_noise=False)
+        self._learn_effect = partial(learn, threshold=threshold, in_noise=in_noise)
+
+        columns = _columns(steps.values[:, steps.before], steps.values[:, steps.after], steps.action, steps.ended)
+        self.effects = [dict(self._learn_effects(columns, steps.action == action)) for action in self.actions]
+        features = self._features(range(self.count), new_first=True) | {(ACTION, ZERO): 1.0}
+        # While the state arrived at tells whether the task ends, nothing else is asked.
+        on_arrival = {
+            (column, minus): each
+            for (column, minus), each in features.items()
+            if column >= self.count and minus != column - self.count
+        }
+        is_told = not Groups(*steps.values[:, steps.after]).varies(steps.ended).any()
+        # Noise is then assumed, so that a rule about a goal stays narrow until examples widen it.
+        seen = on_arrival if is_told else features
+        self.ending = self._learn(columns, steps.ended.astype(int), steps.weight, seen, in_noise=is_told)
+        self.rewards, kinds = np.unique(steps.reward, return_inverse=True)
+        self.reward = self._learn(columns, kinds, steps.weight, {(ENDED, ZERO): 1.0} | features)
+        visited, ones = _columns(steps.values[:, self.live]), np.ones(len(self.live))
+        self.legality = [
+            self._learn(visited, legal.astype(int), ones, self._features([])) for legal in self.legal[self.live].T
+        ]
+
+    def _ignores_actions(self, variable: int) -> bool:
+        """Whether it changes under every action, and under each alike."""
+        steps = self.steps.take(~self.steps.ended)
+        differences = steps.values[variable][steps.after] - steps.values[variable][steps.before]
+        if len(np.unique(steps.action[differences != 0])) < len(self.actions):
+            return False
+        kinds = ranks(differences)
+        counts = np.zeros((len(self.actions), kinds.max() + 1))
+        np.add.at(counts, (steps.action, kinds), steps.weight)
+        return sum(map(log_evidence, counts)) < log_evidence(counts.sum(axis=0)) + SETTINGS.proof
+
+    def _learn_effects(self, columns: Ints, rows: Bools) -> Iterator[tuple[int, Effect]]:
+        columns, tries, changing = np.ascontiguousarray(columns[:, rows]), self.steps.weight[rows], []
+        for variable in range(self.count):
+            new = columns[self.count + variable]
+            if (changed := new != columns[variable]).any():
+                sources = (other for other in range(self.count) if self.sizes[other] > 2)
+                bases = [variable, ZERO] if self.sizes[variable] > 2 else [ZERO]
+                base = min([*bases, *sources], key=lambda base: len(np.unique((new - columns[base])[changed])))
+                effects = np.where(changed, new - columns[base], UNCHANGED)
+                yield variable, Effect(base, self._learn_effect(columns, effects, tries, self._features(changing)))
+                changing.append(variable)
+
+    def _features(self, known: Sequence[int], *, new_first: bool = False) -> Features:
+        """What a rule may test, once the new values of these variables are known. Ties go to the first."""
+        old, new = range(self.count), [self.count + variable for variable in known]
+
+        def preference(column: int) -> float:
+            return UNLIKELY if column % self.count in self.restless else 1.0
+
+        features = {(column, ZERO): preference(column) for column in ([*new, *old] if new_first else [*old, *new])}
+        features |= {(column, column - self.count): preference(column) for column in new}
+        wide = [variable for variable in old if self.sizes[variable] > 3 and variable not in self.restless]
+        for place, fast in enumerate(wide[:RELATED]):
+            for column in {fast, self.count + fast}.intersection([*old, *new]):
+                features |= {(column, other): UNLIKELY for other in wide[place + 1 :]}
+        return features
+
+    def _tested(self, tests: Sequence[Test]) -> set[int]:
+        return {column % self.count for test in tests for column in test[:2] if column >= 0}
+
+    def causes(self, variable: int, actions: Sequence[int]) -> set[int]:
+        """The other variables on which its new value depends, under these actions."""
+        effects = [self.effects[action][variable] for action in actions if variable in self.effects[action]]
+        bases = {effect.base for effect in effects} - {ZERO}
+        return bases.union(*(self._tested(effect.rules.tests) for effect in effects)) - {variable}
+
+    def with_causes(self, variables: set[int]) -> list[int]:
+        """These, those that bear on rewards, endings or legal actions, and all on which any of them depends."""
+        found = list(
+            variables.union(*(self._tested(each.tests) for each in (self.ending, self.reward, *self.legality)))
+        )
+        for variable in found:
+            found += self.causes(variable, self.actions).difference(found)
+        return sorted(found) or [self.count - 1]
+
+    def controllable(self) -> set[int]:
+        """All variables but those that change by themselves, whatever is done and whatever the others are."""
+        return {each for each in range(self.count) if each not in self.restless or self.causes(each, self.actions)}
+
+    @property
+    def is_cut_off(self) -> bool:
+        """Whether some list ran out of rules."""
+        lists = [self.ending, self.reward, *(effect.rules for effects in self.effects for effect in effects.values())]
+        return any(len(each.rules) > SETTINGS.most_rules for each in lists)
+
+    def met(self, tracked: Sequence[int]) -> Ints:
+        """The states of the experience by variable, with 0 for those that are not tracked."""
+        return self.steps.values * np.isin(np.arange(self.count), tracked)[:, None]
+
+    def rules(self) -> Iterator[tuple[Rule, int | None, int | None]]:
+        """Each rule, with its action and its variable if it is about only one."""
+        for action, effects in enumerate(self.effects):
+            for variable, effect in effects.items():
+                yield from ((rule, action, variable) for rule in effect.rules.rules)
+            yield from ((rule, action, None) for rule in self.legality[action].rules)
+        yield from ((rule, None, None) for rule in (*self.ending.rules, *self.reward.rules))
+
+    def holds(self, rule: Rule, states: Ints, besides: int | None = None) -> Bools:
+        """The states whose values pass those tests of a rule that are about values, old or new."""
+        columns, found = np.vstack([states, np.zeros_like(states[0])]), np.ones(states.shape[1], bool)
+        for column, minus, low, high in rule.tests:
+            test = Test(column % self.count, ZERO if minus == ZERO else minus % self.count, low, high)
+            if column >= 0 and test.column not in (test.minus, besides):
+                found &= test.holds(columns)
+        return found
+
+    def predict_legal(self, states: Ints) -> Bools:
+        """By state and action. What is sometimes legal counts as legal."""
+        columns = _columns(states)
+        return np.column_stack(
+            [each.outcomes[each.first_outcomes[each.matches(columns) + 1] - 1] > 0 for each in self.legality]
+        )
+
+    def predict(self, states: Ints, tracked: Sequence[int]) -> Outcomes:
+        """What each action may do in each of these states. The variables that are not tracked stay as they are."""
+        parts = [self._predict(states, action, tracked) for action in self.actions]
+        return Outcomes._make(np.concatenate(column, axis=-1) for column in zip(*parts, strict=True))
+
+    def _predict(self, states: Ints, action: int, tracked: Sequence[int]) -> Outcomes:
+        columns, before, chance = _columns(states, action=action), np.arange(states.shape[1]), np.ones(states.shape[1])
+
+        def outcomes_of(rules: DecisionList) -> Ints:
+            """A row that has several outcomes becomes a row for each."""
+            nonlocal columns, before, chance
+            matches = rules.matches(columns)
+            if not rules.is_noisy:
+                return rules.outcomes[matches]
+            lengths = np.diff(rules.first_outcomes)[matches]
+            if lengths.sum() > 2 * SETTINGS.most_outcomes:
+                message = f"this world has too many states and chance outcomes: over {SETTINGS.most_outcomes:,}"
+                raise ALispError(message, hints=["a `defstate` of the features that matter makes them fewer"])
+            slots, rows = spans(rules.first_outcomes, matches), np.repeat(np.arange(len(before)), lengths)
+            columns, before, chance = columns.take(rows, axis=1), before[rows], chance[rows] * rules.chances[slots]
+            return rules.outcomes[slots]
+
+        for variable, (base, rules) in self.effects[action].items():
+            if variable in tracked:
+                new = outcomes_of(rules) + columns[base]
+                is_known = (new >= 0) & (new < self.sizes[variable])
+                columns[self.count + variable] = np.where(is_known, new, columns[variable])
+        ended = outcomes_of(self.ending)
+        columns[ENDED] = ended
+        reward = self.rewards[outcomes_of(self.reward)]
+        return Outcomes(before, columns[ACTION], columns[self.count : ACTION], reward, columns[ENDED] > 0, chance)
+
+
+def _columns(old: Ints, new: Ints | None = None, action: Ints | int = 0, ended: Bools | bool = False) -> Ints:
+    columns = np.zeros((2 * len(old) + 3, old.shape[1]), np.int32)
+    columns[: len(old)], columns[len(old) : ACTION] = old, old if new is None else new
+    columns[ACTION], columns[ENDED] = action, ended
+    return columns
+
+
+def _binned(rewards: Floats, tries: Floats, pairs: Groups) -> Floats:
+    """Noisy rewards of many values, each replaced by the mean of its bin. No bin spans a wide gap."""
+    values, bins = np.unique(rewards), SETTINGS.reward_classes
+    if len(values) <= bins or not pairs.varies(rewards).any():
+        return rewards
+    after_gaps = values[1:][np.diff(values) > np.ptp(values) / bins]
+    edges = np.union1d(np.quantile(values, np.arange(1, bins) / bins, method="higher"), after_gaps)
+    groups = Groups(np.searchsorted(edges, rewards, side="right"))
+    return groups.mean(rewards, tries)[groups.numbers]

@@ -1,0 +1,274 @@
+"""Learns a decision list: a default outcome, and exceptions that are conjunctions generalised from examples.
+
+Conjunctions grow as in FOIL (Quinlan 1990), or shrink from one example.
+ Where no two examples contradict each other, every exception gets a
+rule. Where there is noise, a rule must explain the examples by more than it costs to state.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import takewhile
+from math import inf, lgamma, log
+from typing import NamedTuple
+
+import numpy as np
+
+from alisp_py.jit import compiled_on_first_call
+from alisp_py.mdp.arrays import Bools, Floats, Ints, starts_of
+from hexq_compiler.groups import Groups, keys_of
+from hexq_compiler.settings import SETTINGS
+
+ZERO = -1  # the last column of the examples holds zeros
+RANGE_PREFERENCE = 0.9  # of a threshold, beside a test for one value
+GROWN_OUTCOMES = 4  # in noise, a conjunction is grown for each of the commonest outcomes
+MOST_WEIGHT = 4  # tries
+RARE = 0.05  # the share below which an outcome may be an exception that is still to be explained
+REPEATABLE = 0.3  # the chance of such an outcome on a second try, from which it is taken for one
+
+
+class Test(NamedTuple):
+    """That one column less another lies between two bounds."""
+
+    column: int
+    minus: int
+    low: int
+    high: int
+
+    def holds(self, columns: Ints) -> Bools:
+        difference = columns[self.column] - columns[self.minus]
+        return (self.low <= difference) & (difference <= self.high)
+
+
+Tests = tuple[Test, ...]  # all must hold
+NO_EXCEPTION: tuple[float, Tests] = -inf, ()
+Features = dict[tuple[int, int], float]  # what a test may look at, and how readily, from 0 to 1
+
+
+class Rule(NamedTuple):
+    """The outcomes where all the tests hold, from so many `tries`. It is `doubtful` if noise might have made it."""
+
+    tests: Tests
+    outcomes: Ints
+    chances: Floats
+    tries: float
+    doubtful: bool
+
+
+class DecisionList:
+    """The first rule whose tests hold applies. The last has none."""
+
+    def __init__(self, rules: list[Rule]) -> None:
+        self.rules = rules
+        self.tests = [test for rule in rules for test in rule.tests]
+        self._tests = np.array(self.tests, np.int64).reshape(-1, 4)
+        self._first_tests = starts_of(np.array([len(rule.tests) for rule in rules]))
+        self.first_outcomes = starts_of(np.array([len(rule.outcomes) for rule in rules]))
+        self.outcomes = np.concatenate([rule.outcomes for rule in rules])
+        self.chances = np.concatenate([rule.chances for rule in rules])
+        self.is_noisy = len(self.outcomes) > len(rules)
+
+    def matches(self, columns: Ints) -> Ints:
+        """The number of the rule that applies to each example."""
+        return _first_matches(np.ascontiguousarray(columns), self._tests, self._first_tests)
+
+
+def log_evidence(counts: Floats) -> float:
+    """Of these counts of outcomes, if it is as likely that one is certain as that their chances are Dirichlet(½)."""
+    seen, size = counts[counts > 0].tolist(), len(counts)
+    mixed = sum(lgamma(count + 0.5) - lgamma(0.5) for count in seen) + lgamma(size / 2) - lgamma(sum(seen) + size / 2)
+    return float(np.logaddexp(mixed, -log(size)) if len(seen) == 1 else mixed) - log(2)
+
+
+def learn(
+    columns: Ints, outcomes: Ints, tries: Floats, features: Features, *, threshold: float, in_noise: bool
+) -> DecisionList:
+    """The examples are given by column. `in_noise` says to expect noise even if these examples do not prove any.
+
+    A rule in noise must gain `threshold` nats more than it costs.
+    """
+    kinds, classes = np.unique(outcomes, return_inverse=True)
+    if len(kinds) == 1:
+        return DecisionList([Rule((), kinds, np.ones(1), tries.sum(), False)])
+    induction = _Induction(np.ascontiguousarray(columns), kinds, classes, tries, features, threshold)
+    induction.is_noisy |= in_noise
+    induction.cover(np.arange(len(classes)), (), doubtful=False)
+    return DecisionList(induction.rules)
+
+
+class _Induction:
+    def __init__(
+        self, columns: Ints, kinds: Ints, classes: Ints, tries: Floats, features: Features, threshold: float
+    ) -> None:
+        self.columns, self.kinds, self.classes, self.tries = columns, kinds, classes, tries
+        self.features, self.threshold = features, threshold
+        self._features, self._preferences = np.array(list(features)), np.array(list(features.values()))
+        self._span = int(columns.max())
+        alike = Groups(np.unique(keys_of(columns[np.unique(self._features)]), return_inverse=True)[1])
+        self.is_noisy = bool(alike.varies(classes).any())
+        self._examples = alike.numbers
+        # Tests are grown on weights that let no example count for more than a few, however often it was tried.
+        self._weights = tries * np.minimum(1, MOST_WEIGHT / alike.sum(tries))[alike.numbers]
+        self.rules: list[Rule] = []
+
+    def cover(self, rows: Ints, context: Tests, *, doubtful: bool) -> None:
+        """Adds the rules for the examples in which the `context` holds: the exceptions, and then the default."""
+        default = int(np.bincount(self.classes[rows]).argmax())
+        while len(self.rules) < SETTINGS.most_rules and np.count_nonzero(self._counts(rows)) > 1:
+            gain, tests = (self._noisy_exception if self.is_noisy else self._certain_exception)(rows, default)
+            if not tests:
+                break
+            inside = self._truths(rows, tests).all(axis=0)
+            self.cover(rows[inside], context + tests, doubtful=gain < 2 * SETTINGS.proof)
+            rows = rows[~inside]
+        self.rules.append(self._rule(rows, context, doubtful))
+
+    def _rule(self, rows: Ints, tests: Tests, doubtful: bool) -> Rule:
+        counts, examples = self._counts(rows), np.bincount(self.classes[rows], minlength=len(self.kinds))
+        if not self.is_noisy:
+            counts[np.arange(len(counts)) != examples.argmax()] = 0
+        elif counts[examples == 1].sum() < RARE * counts.sum():
+            counts[examples == 1] = 0
+        return Rule(tests, self.kinds[counts > 0], counts[counts > 0] / counts.sum(), counts.sum(), doubtful)
+
+    def _certain_exception(self, rows: Ints, default: int) -> tuple[float, Tests]:
+        """A conjunction that holds for examples of only one outcome, with no test to spare."""
+        examples = np.bincount(self.classes[rows], minlength=len(self.kinds))
+        examples[default] = 0
+        is_hit = self.classes == examples.argmax()
+        tests = self._grow(rows, is_hit, np.ones(len(is_hit)))
+        truths, kept = self._truths(rows[~is_hit[rows]], tests), list(range(len(tests)))
+        for index in sorted(kept, key=lambda index: self.features[tests[index][:2]]):
+            if not truths[others := [each for each in kept if each != index]].all(axis=0).any():
+                kept = others
+        return inf, tuple(tests[index] for index in kept)
+
+    def _noisy_exception(self, rows: Ints, default: int) -> tuple[float, Tests]:
+        """The conjunction that best explains noisy examples, if one is worth having, and what it gains."""
+        counts = self._counts(rows)
+        others = [each for each in np.argsort(-counts).tolist() if each != default and counts[each]][:GROWN_OUTCOMES]
+        for outcomes in others, [default] if 0 < counts[default] < (1 - RARE) * counts.sum() else []:
+            grown = [self._grow(rows, self.classes == each, self._weights) for each in outcomes]
+            grown += [self._generalised(rows, each, SETTINGS.test_cost) for each in outcomes]
+            best = max((self._pruned(rows, tests, SETTINGS.test_cost) for tests in grown), default=NO_EXCEPTION)
+            if best[0] >= self.threshold:
+                return best
+        # A rare outcome that comes again where it came once is no noise, however little is known of its cause.
+        for outcome in (each for each in others if counts[each] < RARE * counts.sum()):
+            is_hit = self.classes == outcome
+            examples = np.unique(self._examples[rows[is_hit[rows]]])
+            tries = self.tries[rows[np.isin(self._examples[rows], examples)]].sum()
+            if (counts[outcome] - len(examples) + 1) / (tries - len(examples) + 2) >= REPEATABLE:
+                return 0.0, self._generalised(rows, outcome, SETTINGS.test_cost / 4)
+        return NO_EXCEPTION
+
+    def _generalised(self, rows: Ints, outcome: int, cost: float) -> Tests:
+        """All about the example that showed an outcome most often, less what does not pay, slowest variables first."""
+        hits = rows[self.classes[rows] == outcome]
+        example = self.columns[:, hits[self.tries[hits].argmax()]].tolist()
+        plain = [feature for feature, preference in self.features.items() if preference == 1 or feature[1] == ZERO]
+        tests = [Test(*feature, *[example[feature[0]] - example[feature[1]]] * 2) for feature in plain]
+        truths, counts, kept = self._truths(rows, tests), self._counts(rows), list(range(len(tests)))
+        failures = (~truths).sum(axis=0)
+        best = self._score(counts, rows, failures == 0, tests, cost)
+        for index in reversed(range(len(tests))):
+            fewer, shorter = failures - ~truths[index], [each for each in kept if each != index]
+            if shorter and (score := self._score(counts, rows, fewer == 0, [tests[i] for i in shorter], cost)) >= best:
+                best, kept, failures = score, shorter, fewer
+        return tuple(tests[index] for index in kept) if failures.any() else ()
+
+    def _pruned(self, rows: Ints, tests: Tests, cost: float) -> tuple[float, Tests]:
+        """The tests that pay for themselves at this cost, and what they gain beyond it."""
+        truths, counts = self._truths(rows, tests), self._counts(rows)
+
+        def scored(kept: list[int]) -> tuple[float, list[int]]:
+            return self._score(counts, rows, truths[kept].all(axis=0), [tests[index] for index in kept], cost), kept
+
+        best = scored(list(range(len(tests))))
+        while len(kept := best[1]) > 1:
+            if (shorter := max(scored([each for each in kept if each != index]) for index in kept))[0] < best[0]:
+                break
+            best = shorter
+        return (best[0] - log_evidence(counts), tuple(tests[index] for index in best[1])) if tests else NO_EXCEPTION
+
+    def _score(self, counts: Floats, rows: Ints, inside: Bools, tests: Sequence[Test], cost: float) -> float:
+        """The log evidence of the examples when split in two, less the length of a description of the split."""
+        own, rarity = self._counts(rows[inside]), log(len(rows) / np.count_nonzero(inside)) / SETTINGS.test_cost
+        # As in HEXQ, the values of the fastest variables together make one state, and so count as one test.
+        exact = {test[:2] for test in tests if test.low == test.high}
+        leading = list(takewhile(exact.__contains__, self.features))
+        length = rarity + sum(1 / self.features[test[:2]] for test in tests if test[:2] not in leading[1:])
+        return log_evidence(own) + log_evidence(counts - own) - cost * length
+
+    def _grow(self, rows: Ints, is_hit: Bools, weights: Floats) -> Tests:
+        """Adds the test with the most information gain, until only hits are left or no test tells them apart."""
+        tests, hits = [], weights * is_hit
+        while not is_hit[rows].all():
+            feature, low, high = _best_test(
+                self.columns, rows, hits, weights, self._features, self._preferences, self._span
+            )
+            if feature < 0:
+                break
+            tests.append(Test(*self._features[feature].tolist(), low, high))
+            rows = rows[self._truths(rows, tests[-1:])[0]]
+        return tuple(tests)
+
+    def _truths(self, rows: Ints, tests: Sequence[Test]) -> Bools:
+        """By test and example."""
+        truths = np.empty((len(tests), len(rows)), bool)
+        for truth, (column, minus, low, high) in zip(truths, tests, strict=True):
+            difference = self.columns[column][rows] - self.columns[minus][rows]
+            np.logical_and(low <= difference, difference <= high, out=truth)
+        return truths
+
+    def _counts(self, rows: Ints) -> Floats:
+        return np.bincount(self.classes[rows], self.tries[rows], len(self.kinds))
+
+
+@compiled_on_first_call
+def _best_test(
+    columns: Ints, rows: Ints, hits: Floats, tries: Floats, features: Ints, preferences: Floats, span: int
+) -> tuple[int, int, int]:
+    """The feature and bounds with the highest FOIL gain. A difference of columns is tested only for one value."""
+    all_hits = all_tries = 0.0
+    for row in rows:
+        all_hits += hits[row]
+        all_tries += tries[row]
+    best, found = -np.inf, (-1, 0, 0)
+    for feature in range(len(features)):
+        column, minus = columns[features[feature, 0]], columns[features[feature, 1]]
+        hits_at, tries_at = np.zeros(2 * span + 1), np.zeros(2 * span + 1)
+        for row in rows:
+            hits_at[column[row] - minus[row] + span] += hits[row]
+            tries_at[column[row] - minus[row] + span] += tries[row]
+        hits_below = tries_below = 0.0
+        for value in range(-span, span + 1):
+            hit, tried = hits_at[value + span], tries_at[value + span]
+            if hit > 0:
+                ranged = RANGE_PREFERENCE if features[feature, 1] == ZERO else 0.0
+                for covered, among, low, high, preference in (
+                    (hit, tried, value, value, 1.0),
+                    (hits_below + hit, tries_below + tried, -span, value, ranged),
+                    (all_hits - hits_below, all_tries - tries_below, value, span, ranged),
+                ):
+                    gain = preference * preferences[feature] * covered * log(covered / among * all_tries / all_hits)
+                    if preference > 0 and among < (1 - 1e-9) * all_tries and gain > best:
+                        best, found = gain, (feature, low, high)
+            hits_below += hit
+            tries_below += tried
+    return found
+
+
+@compiled_on_first_call
+def _first_matches(columns: Ints, tests: Ints, first_tests: Ints) -> Ints:
+    matches = np.zeros(columns.shape[1], np.int64)
+    for row in range(len(matches)):
+        rule = test = 0
+        while test < first_tests[rule + 1]:
+            if tests[test, 2] <= columns[tests[test, 0], row] - columns[tests[test, 1], row] <= tests[test, 3]:
+                test += 1
+            else:
+                rule += 1
+                test = first_tests[rule]
+        matches[row] = rule
+    return matches
