@@ -8,6 +8,8 @@ ENTRY_POINTS = {
     "alisp/Hanoi-v0": "hanoi:Hanoi",
     "alisp/HanoiSix-v0": "hanoi:SixActionHanoi",
     "alisp/Rooms-v0": "rooms:Rooms",
+    "alisp/Office-v0": "errands:Office",
+    "alisp/Craft-v0": "errands:Craft",
     "alisp/DoorKey-v0": "doorkey:DoorKey",
     "alisp/Inventory-v0": "inventory:Inventory",
 }
