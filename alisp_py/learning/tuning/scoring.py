@@ -86,12 +86,14 @@ class Scorer:
             self.steps += steps
         return trained
 
-    def best_of(self, candidates: list[Candidate], until: int, *, favours_first: bool) -> tuple[Candidate, float]:
-        """Successive halving (Karnin, Koren and Somekh 2013) on fresh episodes. It gives the winner and its score.
+    def best_of(
+        self, candidates: list[Candidate], until: int, *, favours_first: bool
+    ) -> tuple[Candidate, float | None]:
+        """Successive halving (Karnin, Koren and Somekh 2013) on fresh episodes. It gives the winner and any score.
 
         A favoured candidate stays to the last round, and loses only by more than the standard error.
         """
-        returns, score = np.empty((len(candidates), 0)), -math.inf
+        returns, score = np.empty((len(candidates), 0)), None
         for rounds in range(math.ceil(math.log2(len(candidates))), 0, -1):
             end = self.steps + (until - self.steps) // rounds
             if self.settings:
@@ -109,7 +111,8 @@ class Scorer:
                 break
             scores = returns.mean(axis=1)
             if favours_first:
-                scores[0] += math.inf if rounds > 1 else standard_error(returns[0] - returns[1]) or 0.0
+                error = standard_error(returns[0] - returns[1])
+                scores[0] += math.inf if rounds > 1 or error is None else error
             kept = np.argsort(-scores, kind="stable")[: 2 ** (rounds - 1)]
             candidates, returns = [candidates[each] for each in kept], returns[kept]
             score = float(returns[0].mean())

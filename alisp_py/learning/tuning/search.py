@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class Search:
-    def __init__(self, space: Space, seed: int) -> None:
+    def __init__(self, space: Space, start: Floats, seed: int) -> None:
         self.space = space
         self.history: list[list[float]] = []  # each generation's scores
         self.population = round(SETTINGS.population_factor * (4 + math.floor(3 * math.log(space.dimension))))
@@ -25,7 +25,7 @@ class Search:
         self._earlier: list[tuple[float, Constants]] = []  # where earlier runs ended, with the score there
         self._luckiest = (-math.inf, space.initial)
         self._recent: list[Constants] = []  # the best two and the centre of each generation, the latest first
-        self._optimiser = self._new_run(np.full(space.dimension, 0.5))
+        self._optimiser = self._new_run(start)
         self._ties = 0
         self._points = self._ask()
 

@@ -14,6 +14,7 @@ class TuningSettings:
     ties_to_restart: int = 3  # generations in a row; one tie may be the luck of its episodes
     most_enumerated: int = 32  # combinations, each of which is then simply tried
     most_unordered: int = 8  # elements of a list that each get a coordinate; a longer list is taken to be in order
+    generations_to_lead: int = 3  # in a row, before a checkpoint prefers the centre to the confirmed best
     finalists: int = 12  # rare failures set good candidates apart, and a generation's few episodes miss those
     confirmation_share: float = 0.2  # of the steps, for choosing among the finalists on fresh episodes
     # With choices to learn as well. The steps that these leave go to the choices, under the constants that won.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from itertools import product
 
 import numpy as np
@@ -34,6 +35,29 @@ class Space:
             return None
         every = [dict(zip(self._values, each, strict=True)) for each in product(*self._values.values())]
         return sorted(every, key=self.initial.__ne__)
+
+    def admitted(self, constants: Mapping[str, Plain]) -> Constants:
+        """Those that have a label and a value of this space."""
+        found = {}
+        for label in constants.keys() & self.domains.keys():
+            with suppress(ValueError):
+                found[label] = plain(self.domains[label].member(constants[label]))
+        return found
+
+    def point_of(self, constants: Constants) -> Floats:
+        """A constant that has its initial value stands in the middle, as nothing is known of it."""
+        parts = [np.full(width, 0.5) for width in self._widths]
+        for part, (label, domain) in zip(parts, self.domains.items(), strict=True):
+            value, values = constants[label], self._values[label]
+            if value == self.initial[label]:
+                continue
+            if len(part) > 1:
+                part[values.index(value)] = 1
+            elif values:
+                part[0] = (values.index(value) + 0.5) / len(values)
+            elif isinstance(domain, Interval):
+                part[0] = (float(value) - domain.low) / (domain.high - domain.low)
+        return np.concatenate(parts)
 
     def constants_at(self, point: Floats) -> Constants:
         """The cube's faces are mirrors, so that every point stands for some constants and no region is flat."""

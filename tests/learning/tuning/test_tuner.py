@@ -85,6 +85,14 @@ def test_a_search_that_is_stopped_goes_on_as_if_it_never_had(tmp_path):
     assert resumed.steps == tuner.steps + 600
 
 
+def test_a_short_resumption_or_an_edit_loses_nothing():
+    program = alisp_py.loads(AIM, env=Darts)
+    policy = program.train(1500).policy
+    assert program.train(8, resume=policy, seed=9).constants == policy.constants
+    edited = alisp_py.loads(AIM.replace("b 0 20", "b 5 20"), env=Darts)
+    assert edited.train(0, transfer=[policy]).constants == {"a": policy.constants["a"], "b": 12}
+
+
 def test_an_interrupt_keeps_the_progress():
     def interrupt(progress):
         if progress.steps > 1500:

@@ -1,0 +1,111 @@
+"""The way to the best constants: generations of the search, and then a contest among the finalists."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from alisp_py.learning.episodes import Episode
+from alisp_py.learning.tuning.scoring import Played, Scorer
+from alisp_py.learning.tuning.search import Search
+from alisp_py.learning.tuning.settings import SETTINGS
+from alisp_py.learning.tuning.space import Space
+from alisp_py.learning.tuning.trials import Candidate
+
+
+class Optimiser:
+    """`best` is the winner of the last contest, or else the first candidate. A damaged `memory` raises an error."""
+
+    def __init__(self, space: Space, scorer: Scorer, first: Candidate, memory: dict[str, Any]) -> None:
+        self.space, self.scorer = space, scorer
+        self.best = self._centre = first
+        self._best_score = float(memory["best_score"]) if "best_score" in memory else None
+        self._confirmed_at = scorer.steps
+        self._finalists: list[Candidate] = []
+        self._played: Played = {}  # of the generation under way
+        goes_on = memory.get("seed") == scorer.seed and list(memory["start"]) == list(space.domains)
+        self._start = memory["start"] if goes_on else first.constants
+        self.search = None if space.combinations() else Search(space, space.point_of(self._start), scorer.seed)
+        if self.search and goes_on:
+            for scores in memory["scores"]:  # told its scores again, it comes to where it was
+                self.search.tell([float(each) for each in scores])
+            for at, seed, total, discounted, steps, truncated in memory["played"]:
+                self._played[at, seed] = Episode(float(total), float(discounted), int(steps), bool(truncated))
+
+    def memory(self) -> dict[str, Any]:
+        """For a policy that has the constants of `leader`."""
+        is_confirmed = self._best_score is not None and self.leader is self.best
+        return {
+            "seed": self.scorer.seed,
+            "start": self._start,
+            "scores": list(self.search.history) if self.search else [],
+            "played": [[*key, *episode] for key, episode in self._played.items()],
+        } | ({"best_score": self._best_score} if is_confirmed else {})
+
+    @property
+    def leader(self) -> Candidate:
+        """The best that is confirmed, unless the centre has since kept beating its score."""
+        search = self.search
+        if not (search and search.history) or self._confirmed_at == self.scorer.steps:
+            return self.best
+        lowest = min(scores[0] for scores in search.history[-SETTINGS.generations_to_lead :])
+        is_ahead = self._best_score is None or lowest > self._best_score
+        return replace(self._centre, constants=search.centre) if is_ahead else self.best
+
+    def improve(self, until: int, reserve: int) -> None:
+        """Searches until the scorer's steps come to `until`, of which about `reserve` are for the contest."""
+        scorer, search, is_confirmed = self.scorer, self.search, self._best_score is not None
+        if search:
+            self._evolve(search, until - reserve, reserve // 4)
+            centre, *others = self._with_policies(search)
+            rivals = [self.best, centre, *others] if is_confirmed else [centre, self.best, *others]
+            episodes = (until - scorer.steps) / (scorer.length or 1)
+            most = max(min(SETTINGS.finalists, int(episodes / math.log2(SETTINGS.finalists))), 2)
+        else:
+            rivals = [self.best, *(replace(self.best, constants=each) for each in self.space.combinations() or ())]
+            most = len(rivals)
+        constants = [each.constants for each in rivals]
+        distinct = [each for at, each in enumerate(rivals) if constants.index(each.constants) == at]
+        self.best, score = scorer.best_of(distinct[:most], until, favours_first=is_confirmed or bool(search))
+        self._best_score, self._confirmed_at = self._best_score if score is None else score, scorer.steps
+
+    def _evolve(self, search: Search, until: int, grace: int) -> None:
+        """A generation that is under way at `until` may take `grace` more steps."""
+        scorer, cost, has_choices = self.scorer, 0, bool(self._centre.policy)
+        least = (until - scorer.steps) / SETTINGS.generations  # with choices, what a generation is to take
+        while scorer.steps + cost / 2 < until:
+            began, episodes = scorer.steps, search.episodes
+            candidates = [replace(self._centre, constants=each) for each in search.candidates]
+            if has_choices:
+                one_each = len(candidates) * scorer.length
+                playing = max(least * (1 - SETTINGS.training_share), episodes * one_each)
+                episodes = max(episodes, int(playing / (one_each or math.inf)))
+                candidates = self._trained(candidates, int(min(max(least - playing, playing), until - scorer.steps)))
+            seeds = scorer.seeds(episodes, 0, len(search.history))
+            returns = scorer.play(candidates, seeds, until + grace, None if has_choices else self._played)
+            if returns is None:
+                return
+            self._played, cost = {}, scorer.steps - began
+            search.tell(returns.mean(axis=1).tolist())
+            self._finalists = self._with_policies(search, candidates)
+
+    def _trained(self, candidates: list[Candidate], steps: int) -> list[Candidate]:
+        """The centre learns, and the others start from its policy.
+
+        Tables then learn for each of them, as other constants may lead to entries that the centre never met.
+        A network carries over, and would gain nothing from so few steps.
+        """
+        is_neural = self._centre.policy and self._centre.policy.scheme.neural
+        (self._centre,) = self.scorer.train(candidates[:1], steps if is_neural else steps // 2)
+        candidates = [replace(self._centre, constants=each.constants) for each in candidates]
+        return candidates if is_neural else self.scorer.train(candidates, steps // 2 // len(candidates))
+
+    def _with_policies(self, search: Search, latest: Sequence[Candidate] = ()) -> list[Candidate]:
+        """The search's finalists, each with the policy that earned its score if that is at hand."""
+        known = [*latest, *self._finalists]
+        return [
+            next((each for each in known if each.constants == constants), replace(self._centre, constants=constants))
+            for constants in search.finalists()
+        ]

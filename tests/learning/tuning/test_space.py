@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+
+from alisp_py.language.compilation.open_constants import Alternatives, Interval
+from alisp_py.learning.tuning.space import Space
+from alisp_py.syntax.data import symbol
+
+SPACE = Space(
+    {
+        "float": Interval(-1.0, 3.0),
+        "integer": Interval(1, 4),
+        "numbers": Alternatives({"8": 8, "2": 2, "0.5": 0.5}),
+        "names": Alternatives({name: symbol(name) for name in "abc"}),
+    }
+)
+
+
+@pytest.mark.parametrize(
+    ("point", "values"),
+    [
+        ([0, 0, 0, 0.1, 0.2, 0], [-1.0, 1, 0.5, "b"]),
+        ([1, 1, 1, 0.9, 0.2, 0], [3.0, 4, 8, "a"]),
+        ([1.25, -0.3, 2.5, 0.1, 0.2, 1.5], [2.0, 2, 2, "c"]),  # mirrored at the faces
+    ],
+)
+def test_points_and_constants(point, values):
+    constants = SPACE.constants_at(np.array(point))
+    assert list(constants.values()) == values
+
+
+def test_a_search_can_start_at_given_constants():
+    constants = {"float": 2.5, "integer": 4, "numbers": 2, "names": "c"}
+    assert SPACE.constants_at(SPACE.point_of(constants)) == constants
+
+
+def test_few_combinations_are_listed_with_the_initial_one_first():
+    assert SPACE.combinations() is None
+    assert Space({"k": Interval(0, 10**15)}).combinations() is None
+    assert Space({"k": Interval(0, 2), "fixed": Interval(1.0, 1.0)}).combinations() == [
+        {"k": k, "fixed": 1.0} for k in (1, 0, 2)
+    ]
