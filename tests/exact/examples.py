@@ -1,6 +1,10 @@
 """Programs and environments that several of these tests use."""
 
+import os
+
 import gymnasium
+from hypothesis import HealthCheck, settings
+from hypothesis import strategies as st
 
 import alisp_py
 from alisp_py.testing import TableWorld
@@ -26,6 +30,12 @@ CORRIDOR = """(deffeature place (first (obs)))
 """
 WAY = "(choice way (action 0) (action 1))"
 FLAT = "(defun root () (choice c (action 0) (action 1)))"
+discounts = st.sampled_from([1.0, 0.9])
+
+
+def examples(count):
+    count = int(os.environ.get("EXAMPLES", count))
+    return settings(max_examples=count, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
 
 
 def taxi(annotation="", **options):

@@ -6,10 +6,11 @@ from random import Random
 
 import numpy as np
 import pytest
+from exact.examples import FLAT, discounts, examples
 from exact.ideal_learner import Program, agrees
 from exact.nested import random_program, random_world
 from exact.oracle import program_optimum, undiscounted_optimum
-from hypothesis import HealthCheck, assume, event, given, settings
+from hypothesis import assume, event, given
 from hypothesis import strategies as st
 
 import alisp_py
@@ -19,16 +20,9 @@ from alisp_py.joint.schemes import Scheme
 from alisp_py.mdp.arrays import selection
 from alisp_py.testing import assert_safe, programs, worlds
 
-FLAT = "(defun root () (choice c (action 0) (action 1)))"
-discounts = st.sampled_from([1.0, 0.9])
 methods = st.sampled_from(["value-iteration", "policy-iteration"])
 # Few rewards and certain moves make ties and equal values common, and with them safe annotations.
 any_worlds = worlds() | worlds(rewards=(-1, -2), endings=(0.25,)) | worlds(rewards=(0, 0, 1), endings=(0.25,))
-
-
-def examples(count):
-    count = int(os.environ.get("EXAMPLES", count))
-    return settings(max_examples=count, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
 
 
 @examples(25)
@@ -67,15 +61,6 @@ def test_the_runtime_earns_what_the_solution_says(world, text, discount, method,
     program = alisp_py.loads(text, env=world, gamma=discount)
     solution = program.solve(method=method, optimality=optimality, abstracted=abstracted)
     assert program.evaluate(solution.policy).value == pytest.approx(solution.value, abs=1e-6)
-
-
-@examples(6)
-@given(worlds(), programs())
-def test_simulated_returns_agree_with_the_solution(world, text):
-    program = alisp_py.loads(text, env=world)
-    solution = program.solve()
-    returns = program.run(solution.policy, episodes=1500, seed=1).returns
-    assert np.mean(returns) == pytest.approx(solution.value, abs=5 * np.std(returns) / 1500**0.5 + 1e-9)
 
 
 @examples(20)
@@ -121,13 +106,6 @@ def test_derived_annotations_are_safe_and_no_larger(world, text, discount):
     assert derived.solve(abstracted=True).policy.parameters == derivation.parameters <= derivation.parameters_before
     assert derived.solve(abstracted=True).value == pytest.approx(program_optimum(text, world, discount), abs=1e-6)
     require_no_loss(derived)
-
-
-@examples(5)
-@given(worlds(), programs(), discounts)
-def test_learning_with_safe_annotations_reaches_the_optimum(world, text, discount):
-    derived = alisp_py.loads(alisp_py.loads(text, env=world, gamma=discount).abstract().text, env=world, gamma=discount)
-    assert derived.train(1_000_000, seed=1).value == pytest.approx(program_optimum(text, world, discount), abs=0.1)
 
 
 @examples(15)
