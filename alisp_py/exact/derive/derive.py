@@ -75,13 +75,13 @@ def derive(task: Task, settings: Mapping[str, str | None], *, seed: int = 0, sam
     )
     before = (evidence.bare if bare == task.source.text else evidence.solve(task.source.text)).entries.parameters
     parameters, source = _smallest(evidence)
-    text = with_settings(source, {name: form for name, form in settings.items() if form})
+    text = with_settings(source, {name: form for name, form in settings.items() if form}).removeprefix(UNPROVEN)
     if None in settings.values():
         message = "the annotations hold for the environment that was given, which the text cannot record"
         warnings.append(Diagnostic(message, severity="warning", hints=("give the same one again",)))
     if task.environment.model:
         return Derivation(replace(source, text=text), "safe", parameters, before, warnings)
-    text = text if text.startswith(UNPROVEN) else UNPROVEN + text
+    text = UNPROVEN + text
     return Derivation(
         replace(source, text=text), "unproven", parameters, before, [*warnings, _unproven(evidence, samples)]
     )
