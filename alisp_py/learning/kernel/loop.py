@@ -193,7 +193,7 @@ def decide(core: Core) -> int:
         if request != DONE:
             return request
         if level.under_way:
-            request = _end_option(core, level, ended)
+            request = _end_option(core, level, here, ended)
             if request != DONE:
                 return request
             if cursor.learns and not cursor.counts and level.menu == here.menu and not ended:
@@ -247,8 +247,8 @@ def _look_around(core: Core, level: Record) -> int:
 
 
 @compiled
-def _end_option(core: Core, level: Record, ended: bool) -> int:
-    """Learns from the option that has just ended. What follows it is in `ahead[0]`."""
+def _end_option(core: Core, level: Record, after: Record, ended: bool) -> int:
+    """Learns from the option that has just ended, and from what its subroutine is offered after it."""
     cursor, pseudo_reward = core.cursor[0], 0.0
     if cursor.learns:
         if core.options[level.option].has_pseudo_reward:
@@ -257,15 +257,30 @@ def _end_option(core: Core, level: Record, ended: bool) -> int:
                 return TO_PSEUDO_REWARD
             pseudo_reward = core.pseudo_rewards[link.value]
         if cursor.counts:
-            count_option(core, level, cursor.reward, pseudo_reward, core.ahead[0].situation)
+            count_option(core, level, cursor.reward, pseudo_reward, after.situation)
         elif level.on_policy:
-            update_option(core, level, cursor.reward, pseudo_reward, core.ahead[0], ended)
+            update_option(core, level, cursor.reward, pseudo_reward, after, ended)
     level.under_way = False
     if cursor.depth:
         caller = core.stack[cursor.depth - 1]
         caller.discount *= level.discount
         caller.on_policy = caller.on_policy and (level.on_policy or not cursor.counts)
     return DONE
+
+
+@compiled
+def _return_to(core: Core, caller: Record) -> int:
+    """Gives EXIT, or a request. Counting has looked through all returns, and need not again at each forced one."""
+    cursor = core.cursor[0]
+    while True:
+        cursor.frame, cursor.depth = caller.frame, caller.depth
+        if not (cursor.counts and core.menus[caller.menu].count == 1 and core.menus[caller.menu].exits):
+            return EXIT
+        level = core.stack[cursor.depth]
+        request = _end_option(core, level, caller, False) if level.under_way else DONE
+        if request != DONE:
+            return request
+        caller = core.ahead[caller.children]
 
 
 @compiled
@@ -286,8 +301,7 @@ def _take_option(core: Core) -> int:
             child = 1
             for earlier in range(index):
                 child += core.options[menu.first + earlier].callee == EXIT
-            cursor.frame, cursor.depth = core.ahead[child].frame, core.ahead[child].depth
-            return EXIT
+            return _return_to(core, core.ahead[child])
         level.option, level.menu, level.binding = menu.first + index, number, menu.binding + core.sizes[0].parts * index
         level.under_way, level.since, level.on_policy = True, cursor.steps, True
         if cursor.counts:
