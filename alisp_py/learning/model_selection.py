@@ -78,14 +78,14 @@ class Selection:
         played = played or self._play(latest, MAX_EPISODES, budget, seed)
         best, best_lead = latest, 0.0
         for rival in rivals:
-            again = self._play(rival, len(played), np.inf, seed)
-            leads = np.subtract(self._goals(again), self._goals(played))
+            again = self._play(rival, len(played), 2 * budget, seed)  # its episodes may be far longer
+            leads = np.subtract(self._goals(again), self._goals(played[: len(again)]))
             if (lead := leads.mean() - (standard_error(leads) or 0.0)) > best_lead:
                 best, best_lead = rival, lead
         if best is latest:
             return latest
         # The episodes that picked it would flatter it.
-        return best._replace(evaluation=Evaluation.of(self._play(best, len(played), np.inf, seed + len(played))))
+        return best._replace(evaluation=Evaluation.of(self._play(best, MAX_EPISODES, budget, seed + len(played))))
 
     def _play(self, candidate: Candidate, episodes: int, budget: float, seed: int) -> list[Episode]:
         with self.method.using(candidate.snapshot):
