@@ -73,7 +73,10 @@ class Server(LanguageServer):
 
     def _diagnose(self, source: Source) -> list[Diagnostic]:
         """Its own, and the errors of the other files in its program."""
-        found = self.files.program_of(source).diagnostics
+        try:
+            found = self.files.program_of(source).diagnostics
+        except Exception as error:  # the other documents must still be checked, and this one after the next change
+            found = [Diagnostic(f"this text could not be checked: {error!r}", Span(source, 0, 0))]
         return [each for each in found if each.span and (each.span.source is source or each.severity == "error")]
 
     def _uri_of(self, diagnostic: Diagnostic) -> str:

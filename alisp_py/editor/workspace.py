@@ -23,6 +23,8 @@ class Workspace:
     def read(self, path: Path) -> Source:
         """The editor's text if the file is open, and otherwise the saved one."""
         real = path.resolve()
+        if real.exists() and not real.is_file():  # a pipe would never end, and standard input is the editor's
+            raise ALispError(f"cannot read {path}: it is not a regular file")
         opened = (each for each in list(self.documents.values()) if each.path and each.path.resolve() == real)
         return next(opened, None) or read_source(path)
 

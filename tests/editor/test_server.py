@@ -1,6 +1,7 @@
 """Talks to `alisp lsp` in its own process, through pygls's client."""
 
 import asyncio
+import os
 import sys
 from collections import defaultdict
 
@@ -147,6 +148,12 @@ def test_a_text_with_no_file(editor):
     editor.type("untitled:1", '(include "worlds/taxi")\n(defun root () (let ((unused 1)) (action 0)))')
     (warning,) = editor.diagnostics("untitled:1", ["never used"])
     assert warning.severity == lsp.DiagnosticSeverity.Warning
+
+
+def test_an_included_pipe_is_refused_and_not_waited_for(editor):
+    os.mkfifo(editor.folder / "pipe")
+    editor.type("untitled:2", f'(include "{editor.folder}/pipe")')
+    editor.diagnostics("untitled:2", ["not a regular file"])
 
 
 def test_completion_in_a_broken_form(editor):
