@@ -8,7 +8,7 @@ the annotations pool are one situation, so they share their counts.
 
 from __future__ import annotations
 
-from alisp_py.learning.kernel.hash_table import element_span, key_of
+from alisp_py.learning.kernel.hash_table import key_of, place_of
 from alisp_py.learning.kernel.jit import compiled
 from alisp_py.learning.kernel.layout import ACTION, EXIT, NONE, TERMINAL, TO_EDGE, TO_SITUATION, Core, Record
 from alisp_py.learning.kernel.novelty import update_novelty
@@ -41,7 +41,7 @@ def add_situation(core: Core, menu: Record, row: int) -> bool:
 def with_exit(core: Core, before: int, index: int, after: int) -> int:
     """The situation `before` with the exit at an index, which returns to the situation `after`."""
     key, sizes = key_of(TO_SITUATION, before, after), core.sizes[0]
-    link = element_span(core.links, key)
+    link = place_of(core.links, key)
     if not link.key:
         link.key, link.value = key, sizes.situations
         situation, earlier = core.situations[link.value], core.situations[before]
@@ -83,7 +83,7 @@ def edge_of(core: Core, slot: int, successor: int) -> Record:
             return core.edges[number]
         number, last, searched = core.edges[number].following, number, searched + 1
     if searched == LISTED_EDGES:
-        link = element_span(core.links, key_of(TO_EDGE, slot, successor))
+        link = place_of(core.links, key_of(TO_EDGE, slot, successor))
         if link.key:
             return core.edges[link.value]
         link.key, link.value = key_of(TO_EDGE, slot, successor), sizes.edges

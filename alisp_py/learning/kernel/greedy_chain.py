@@ -7,8 +7,8 @@ from a place and a state.
 
 from __future__ import annotations
 
-from alisp_py.learning.kernel.hash_table import element_span, key_of
-from alisp_py.learning.kernel.jit import compiled
+from alisp_py.learning.kernel.hash_table import key_of, place_of
+from alisp_py.learning.kernel.jit import compiled, inlined
 from alisp_py.learning.kernel.layout import CHAIN_FULL, DECIDING, DONE, NEED_OUTCOMES, NONE, Core, GreedyChain
 from alisp_py.learning.kernel.loop import FIRST_FRAME, decide, is_fetched, move_of
 from alisp_py.learning.kernel.tables import values_changed
@@ -19,7 +19,7 @@ STACK, PLACE, JOINT = 1, 2, 3
 @compiled
 def _node(chain: GreedyChain, kind: int, parent: int, number: int) -> int:
     key, progress = key_of(kind, parent, number), chain.progress[0]
-    link = element_span(chain.links, key)
+    link = place_of(chain.links, key)
     if not link.key:
         link.key, link.value = key, progress.nodes
         node = chain.nodes[progress.nodes]
@@ -30,7 +30,7 @@ def _node(chain: GreedyChain, kind: int, parent: int, number: int) -> int:
     return link.value
 
 
-@compiled
+@inlined
 def unroll(core: Core, chain: GreedyChain) -> int:
     """Goes on until every joint state has its transitions, or a request. The first joint states are the starts."""
     progress, core.cursor[0].phase = chain.progress[0], DECIDING

@@ -14,7 +14,7 @@ def key_of(kind: int, a: int, b: int) -> int:
 
 
 @compiled
-def element_span(links: Records, key: int) -> Record:
+def place_of(links: Records, key: int) -> Record:
     """The link with this key, or the free place where it belongs."""
     mask = np.uint64(len(links) - 1)
     at = (np.uint64(key ^ (key >> 31)) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32) & mask
@@ -25,7 +25,7 @@ def element_span(links: Records, key: int) -> Record:
 
 @compiled
 def put(links: Records, key: int, value: int, extra: int) -> None:
-    link = element_span(links, key)
+    link = place_of(links, key)
     link.key, link.value, link.extra = key, value, extra
 
 

@@ -21,6 +21,11 @@ def compiled(function: F) -> F:
     return cast(F, njit(**options)(function))
 
 
+def inlined(function: F) -> F:
+    """For an entry point's body, which would else be optimised twice, and for a function that returns a view."""
+    return cast(F, njit(inline="always", **OPTIONS)(function))
+
+
 def compile_cached(function: Callable[..., Any], types: tuple[Any, ...]) -> Callable[..., Any]:
     """A function that Python calls, from numba's cache on disk if that can be read."""
     return cached_dispatcher(function, types, **OPTIONS).compile(types)

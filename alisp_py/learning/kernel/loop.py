@@ -7,7 +7,7 @@ import numpy as np
 from alisp_py.joint.schemes import COMPLETION, EXTERNAL
 from alisp_py.learning.kernel.counts import count_option, count_transition, name_situations
 from alisp_py.learning.kernel.exploration import pick, uniform
-from alisp_py.learning.kernel.jit import compiled
+from alisp_py.learning.kernel.jit import compiled, inlined
 from alisp_py.learning.kernel.layout import (
     ACTING,
     ACTION,
@@ -46,7 +46,7 @@ MAX_DISCOUNT = 1 - 1e-9
 MAX_IMBALANCE = 0.25  # of all steps: an episode that only explores, or never does, changes over past this
 
 
-@compiled
+@inlined
 def run(core: Core, state: int, reward: float, ending: int) -> int:
     """Runs until `stop_at` steps or a request. The arguments answer a NEED_START or a NEED_STEP."""
     cursor = core.cursor[0]

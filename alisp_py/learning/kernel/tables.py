@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from alisp_py.learning.kernel.hash_table import element_span, key_of, put
+from alisp_py.learning.kernel.hash_table import key_of, place_of, put
 from alisp_py.learning.kernel.jit import compiled
 from alisp_py.learning.kernel.layout import NONE, NOWHERE, STATE_ROW, TO_BINDING, TO_ENTRY, Core, Record
 
@@ -10,7 +10,7 @@ from alisp_py.learning.kernel.layout import NONE, NOWHERE, STATE_ROW, TO_BINDING
 @compiled
 def follow(core: Core, kind: int, a: int, b: int) -> Record:
     """A link. If its key is 0 it is missing, and the cursor says what to ask Python for."""
-    link = element_span(core.links, key_of(kind, a, b))
+    link = place_of(core.links, key_of(kind, a, b))
     if not link.key:
         core.cursor[0].wanted_a, core.cursor[0].wanted_b = a, b
     return link
@@ -34,7 +34,7 @@ def has_room(core: Core, more: int) -> bool:
 @compiled
 def entry_of(core: Core, table: int, row: int) -> int:
     key, sizes = key_of(TO_ENTRY, table, row), core.sizes[0]
-    link = element_span(core.links, key)
+    link = place_of(core.links, key)
     if not link.key:
         link.key, link.value = key, sizes.entries
         core.names[link.value].table, core.names[link.value].row = table, row
@@ -46,7 +46,7 @@ def entry_of(core: Core, table: int, row: int) -> int:
 @compiled
 def binding_link(core: Core, menu: Record, row: int) -> Record:
     """Its value is where the menu's entries for a state's row are listed, and its extra is their situation."""
-    return element_span(core.links, key_of(TO_BINDING, menu.shape, row if menu.stateful else 0))
+    return place_of(core.links, key_of(TO_BINDING, menu.shape, row if menu.stateful else 0))
 
 
 @compiled

@@ -7,7 +7,7 @@ point that ALispQ would reach if it replayed the same experience for ever.
 from __future__ import annotations
 
 from alisp_py.joint.schemes import COMPLETION, DISCOUNT, EXTERNAL, FINAL_PSEUDO, PSEUDO, REWARD
-from alisp_py.learning.kernel.jit import compiled
+from alisp_py.learning.kernel.jit import compiled, inlined
 from alisp_py.learning.kernel.layout import ACTION, EXIT, NONE, NOWHERE, TERMINAL, Core, Record, Records
 from alisp_py.learning.kernel.tables import entry_at, values_changed
 from alisp_py.learning.kernel.updates import completion_target, external_target
@@ -117,7 +117,7 @@ def _evaluate(core: Core, situation: Record) -> None:
         core.slots[situation.slots + index].barred = core.options[menu.first + index].barred
 
 
-@compiled
+@inlined
 def iterate_values(core: Core, means: Records, power: float, margin: float, tolerance: float, most: int) -> int:
     """Gauss-Seidel sweeps, in alternating directions, until no value changes by more than a share of its size.
 

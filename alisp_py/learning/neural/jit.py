@@ -18,11 +18,6 @@ def vectorised(function: F) -> F:
     return cast(F, njit(fastmath={"reassoc", "contract", "nsz", "arcp"}, **_INTERNAL)(function))
 
 
-def inlined(function: F) -> F:
-    """For one that returns a view, which numba allows no other way where nothing counts references."""
-    return cast(F, njit(inline="always", **OPTIONS)(function))
-
-
 @njit(**_INTERNAL | {"_nrt": True})
 def multiply(left: Records, right: Records, product: Records) -> None:
     """By BLAS. It allocates nothing, but numba compiles it only where references are counted."""

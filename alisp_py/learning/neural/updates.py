@@ -5,11 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from alisp_py.joint.schemes import COMPLETION, EXTERNAL, PSEUDO, REWARD
-from alisp_py.learning.kernel.jit import compiled
+from alisp_py.learning.kernel.jit import compiled, inlined
 from alisp_py.learning.kernel.layout import NONE, Core, Record, Records
 from alisp_py.learning.kernel.lookahead import look_ahead
 from alisp_py.learning.kernel.updates import completion_target, external_target
-from alisp_py.learning.neural.jit import inlined, vectorised
+from alisp_py.learning.neural.jit import vectorised
 from alisp_py.learning.neural.layout import AVERAGED, GRADIENT, ONLINE, Model, Replay
 from alisp_py.learning.neural.network import SECOND_GRADIENT, adam, backward, backward_output, forward, layers, output
 from alisp_py.learning.neural.replay import draw_transition, transition_at

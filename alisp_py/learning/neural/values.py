@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from alisp_py.joint.schemes import EXTERNAL
-from alisp_py.learning.kernel.jit import compiled
+from alisp_py.learning.kernel.jit import compiled, inlined
 from alisp_py.learning.kernel.layout import Core, Record, Records
 from alisp_py.learning.kernel.tables import bind, entry_at, values_changed
-from alisp_py.learning.neural.jit import inlined, vectorised
+from alisp_py.learning.neural.jit import vectorised
 from alisp_py.learning.neural.layout import Model
 from alisp_py.learning.neural.network import forward, layers, output, standardise
 
