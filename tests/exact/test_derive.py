@@ -1,5 +1,5 @@
 import pytest
-from exact.examples import CORRIDOR, WAY, BlackBox, chain, corridor, corridor_world, meadow, taxi
+from exact.examples import CORRIDOR, FLAT, WAY, BlackBox, chain, corridor, corridor_world, meadow, taxi
 
 import alisp_py
 from alisp_py.diagnostics import Source
@@ -125,3 +125,12 @@ def test_too_few_samples_and_continuous_states_are_refused():
         corridor(world=BlackBox(corridor_world())).abstract(samples=4)
     with pytest.raises(alisp_py.ALispError, match="continuous"):
         alisp_py.load("cartpole").abstract()
+
+
+def test_where_only_the_time_limit_bounds_the_values_the_rewards_are_still_annotated():
+    world = chain([[(1, 1, 1)], [(1, 0, 2)]], [[(1, 0, 1)], [(1, 1, 2)]])
+    text = alisp_py.loads(FLAT, env=world, episode_limit=10).abstract().text
+    assert ":reward-depends-on nil" in text
+    assert_safe(alisp_py.loads(text, env=world, episode_limit=10))
+    with pytest.raises(alisp_py.ALispError, match="lower gamma"):
+        alisp_py.loads(FLAT, env=world).abstract()

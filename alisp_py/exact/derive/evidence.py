@@ -12,6 +12,7 @@ from alisp_py.exact.derive.signatures import Signatures
 from alisp_py.exact.safety.proof import HARMLESS, Proof
 from alisp_py.exact.safety.verdict import Judgement
 from alisp_py.exact.solver.sampled_model import SampledModel, Samples
+from alisp_py.exact.solver.solve import bounded
 from alisp_py.exact.solver.solved import Solved
 from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.task import Task
@@ -32,12 +33,15 @@ class Proofs:
         return Solved.of(self._loaded(text), Scheme())
 
     def signatures(self, solved: Solved) -> Signatures:
-        signatures = Signatures(Proof(solved))
+        # Where only the time limit bounds the values, nothing but the rewards' annotations will be proved.
+        signatures = Signatures(Proof(bounded(solved)))
         signatures.keep_ties_apart()
         return signatures
 
     def accepts(self, solved: Solved) -> bool:
-        return Judgement(solved).is_safe and abs(solved.value - self.bare.value) <= HARMLESS * self.bare.scale
+        if not Judgement(solved).is_safe:
+            return False
+        return not self.bare.is_bounded or abs(solved.value - self.bare.value) <= HARMLESS * self.bare.scale
 
     def _loaded(self, text: str) -> Task:
         task = self.task

@@ -37,7 +37,11 @@ class Extent(Enum):
     POOLED = "equal external values are pooled"
     ALIKE = "external values and completions have the same items, so that they learn from the same steps"
     INSIDE = "only rewards and completions are pooled"
+    REWARDS = "only rewards are"
     NONE = "nothing is"
+
+
+ANNOTATED_PARTS = {Extent.INSIDE: 2, Extent.REWARDS: 1, Extent.NONE: 0}  # how many, if not all three
 
 
 class Planner:
@@ -106,7 +110,7 @@ class Planner:
                 self._hoist(written, choice, part, shared)
 
     def _items(self, span: Span, part: int, extent: Extent) -> list[str] | None:
-        if extent is Extent.NONE or (part == EXTERNAL and extent is Extent.INSIDE) or not self._owners((span,), part):
+        if part >= ANNOTATED_PARTS.get(extent, len(PARTS)) or not self._owners((span,), part):
             return None
         if part == EXTERNAL and extent is Extent.DROPPED:
             return []

@@ -11,7 +11,7 @@ from alisp_py.exact.explain.explanation import Explanation, StateValues
 from alisp_py.exact.explain.option_values import ExactValues, option_values
 from alisp_py.exact.explain.query import MAX_LISTED, Query
 from alisp_py.exact.situations import caller_texts
-from alisp_py.exact.solver.solve import for_the_goal
+from alisp_py.exact.solver.solve import bounded
 from alisp_py.exact.solver.solved import Solved
 from alisp_py.joint.greedy import Greedy
 from alisp_py.joint.schemes import Scheme
@@ -56,6 +56,4 @@ def exact_states(query: Query, solved: Solved | None = None) -> Iterator[StateVa
 
 
 def _solved(task: Task) -> Solved:
-    """At the task's discount, unless only the time limit bounds the values."""
-    solved = Solved.of(task, Scheme(annotated=False))
-    return solved if solved.is_bounded else for_the_goal(solved)
+    return bounded(Solved.of(task, Scheme(annotated=False)))

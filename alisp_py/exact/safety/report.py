@@ -50,9 +50,11 @@ class Reporter:
             value = process.value(solved.policy)
         except ALispError:
             return None, []
-        equally = "with all members of each entry weighing equally" if solved.entries.pools_values else "in all"
+        pools = solved.entries.pools_values
+        equally = "with all members of each entry weighing equally" if pools else "from the start of an episode"
         if value is not None and solved.value - value <= HARMLESS * solved.scale:
-            return 0.0, [f"no value is lost {equally}, but a learner's visits can make it matter"]
+            why = "but a learner does not weigh them so" if pools else "as good play avoids that state"
+            return 0.0, [f"no value is lost {equally}, {why}"]
         within = f" within {process.task.episode_limit:,} steps, as episodes may never end" if value is None else ""
         value = process.mean_return(solved.policy) if value is None else value
         return solved.value - value, [f"{equally}, the value falls from {solved.value:.6g} to {value:.6g}{within}"]

@@ -112,6 +112,11 @@ def for_the_goal(solved: Solved) -> Solved:
     return solved.discounted(best_discount(process.task.episode_limit, mean_return))
 
 
+def bounded(solved: Solved) -> Solved:
+    """The solution at the task's discount, unless only the time limit bounds its values."""
+    return solved if solved.is_bounded else for_the_goal(solved)
+
+
 def _seeks_mean_return(task: Task) -> bool:
     return task.time_limited and not task.discount_declared
 

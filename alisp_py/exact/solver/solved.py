@@ -58,7 +58,7 @@ class Solved:
         """By the real rewards, whatever the pseudo-rewards are."""
         return self._bounded(optimise_recursively(self.process, self.method)) if self.recursive else self.hierarchical
 
-    @property
+    @cached_property
     def is_bounded(self) -> bool:
         try:
             return bool(self.hierarchical)
