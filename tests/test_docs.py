@@ -55,3 +55,11 @@ def test_examples(page, tmp_path, monkeypatch, capsys):
 def test_links(page):
     for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
         assert (page.parent / target).exists(), target
+
+
+def test_the_map_of_the_papers_names_what_exists():
+    named = re.findall(r"`([\w/]+\.py):(\w+)`", (ROOT / "docs" / "architecture.md").read_text())
+    assert len(named) > 20
+    for path, name in named:
+        (file,) = [each for package in ("alisp_py", "hexq_compiler") if (each := ROOT / package / path).exists()]
+        assert re.search(rf"(def|class) {name}\b", file.read_text()), f"{path}:{name}"
