@@ -59,9 +59,9 @@ ROWS = [
     Row("bundled lander", '(include "lander")', 200, 1000, 40_000),
     Row("bundled pendulum", '(include "pendulum")', -180, 500, 20_000),
     Row("bundled mountain-car", '(include "mountain-car")', -110, 1000, 40_000),
-    Row("taxi, flat", '(include "worlds/continuous-taxi")' + FLAT.format("0 1 2 3 4 5"), 0, 2500, 100_000),
-    Row("taxi, no annotations", PLAIN_TAXI, 0, 1000, 100_000),
-    Row("taxi, annotated", '(include "continuous-taxi")', 0, 1000, 100_000),
+    Row("taxi, flat", '(include "worlds/continuous-taxi")' + FLAT.format("0 1 2 3 4 5"), 0, 5000, 60_000),
+    Row("taxi, no annotations", PLAIN_TAXI, 0, 2000, 60_000),
+    Row("taxi, annotated", '(include "continuous-taxi")', 0, 2000, 60_000),
 ]
 
 

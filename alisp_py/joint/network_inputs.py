@@ -114,7 +114,7 @@ class NetworkInputs:
             form.append(label)
             _flatten(value, form, numbers)
         try:
-            if not all(-MAX_MAGNITUDE < number < MAX_MAGNITUDE for number in numbers):
+            if not _are_bounded(numbers):
                 label, value = next(each for each in values if _is_unbounded(each[1]))
                 raise ALispError(f"a network's input must be finite and below 1e30, but `{label}` is {brief(value)}")
             return self._slots(network, tuple(form)), numbers
@@ -197,6 +197,7 @@ def _heads(parts: list[int]) -> tuple[Head, ...]:
     return (*heads, Head(PSEUDO, (PSEUDO,), True)) if PSEUDO in parts else tuple(heads)
 
 
+@lru_cache(REMEMBERED)
 def _label(variable: Variable) -> str:
     """Names may repeat, and a temporary has none."""
     name = variable.name.name if variable.name and not variable.name.name.startswith("#:") else ""
@@ -257,4 +258,8 @@ def _names(form: tuple[int | str, ...]) -> Iterator[str]:
 def _is_unbounded(value: Value) -> bool:
     numbers: list[float] = []
     _flatten(value, [], numbers)
-    return not all(-MAX_MAGNITUDE < number < MAX_MAGNITUDE for number in numbers)
+    return not _are_bounded(numbers)
+
+
+def _are_bounded(numbers: list[float]) -> bool:
+    return max(map(abs, numbers), default=0) < MAX_MAGNITUDE

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from alisp_py.joint.menus import Menu, Step
-from alisp_py.joint.network_inputs import NetworkInputs, Query
+from alisp_py.joint.network_inputs import Head, NetworkInputs, Query
 from alisp_py.joint.networks import WIDTH
 from alisp_py.joint.policy import Table
 from alisp_py.joint.schemes import Scheme
@@ -50,7 +51,7 @@ class NeuralGraph(OutlineGraph):
         super().__init__(task, scheme)
         self.weights = Weights(seed)
         self.inputs = NetworkInputs(self.source, self.weights.input)
-        self._rows = count()
+        self._rows, self._read_as = count(), cache(self._read_anew)
         self._lists: dict[str, list[tuple[Any, ...]]] = {"outlines": [], "queries": [], "outputs": [], "places": []}
         self._arrays = {name: np.zeros(1, dtype) for name, dtype in _DTYPES.items()}
         self._first_output = self._most_queries = self._most_outputs = 0
@@ -124,10 +125,15 @@ class NeuralGraph(OutlineGraph):
             if number == len(menu.inputs):
                 encoded = self.inputs.encode(network, query.values, step.site)
                 menu.inputs.append(Inputs(network, *encoded, query.reads_state, step.site))
-            for head in heads:
-                rows = self.weights.output(network, f"{option}: {head.name}"), self.weights.output(network, head.name)
-                parts = sum(1 << part for part in head.parts)
-                yield Output(number, self.weights.number(network), head.part, parts, *rows, head.is_last)
+            yield from self._read_as(number, network, option, heads)
+
+    def _read_anew(self, query: int, network: str, option: str, heads: tuple[Head, ...]) -> list[Output]:
+        weights, outputs = self.weights, []
+        for head in heads:
+            rows = weights.output(network, f"{option}: {head.name}"), weights.output(network, head.name)
+            parts = sum(1 << part for part in head.parts)
+            outputs.append(Output(query, weights.number(network), head.part, parts, *rows, head.is_last))
+        return outputs
 
     def _address_numbers(self, names: Sequence[Output]) -> list[int]:
         """Each part has an entry of its own. A sum of parts that are not stored apart is the last one's."""
