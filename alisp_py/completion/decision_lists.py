@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cache
 from itertools import product
 from typing import NamedTuple
 
@@ -74,9 +75,10 @@ class Fitter:
         """`costs` are weighted already. `price` is the cost of a unit of complexity."""
         self.table, self.price, self.work = table, price, 0.0
         self.costs, self.results = costs, _most_useful(costs)
+        self.cost, self.refitted = cache(self._cost), cache(self._refitted)
         self._complexity = np.array([each.complexity for each in table.comparisons], np.float32)
 
-    def cost(self, fitted: DecisionList) -> float:
+    def _cost(self, fitted: DecisionList) -> float:
         return float(self._costs(fitted)[0].sum()) + self.price * fitted.complexity
 
     def constant(self) -> DecisionList:
@@ -104,7 +106,7 @@ class Fitter:
                     best, most = fitted.spliced(at, at, Rule(test, result)), gain - charge
         return best
 
-    def refitted(self, fitted: DecisionList) -> DecisionList:
+    def _refitted(self, fitted: DecisionList) -> DecisionList:
         """Each rule in turn gets the best test that it can have beside the others, and the default the best result."""
         for at in range(len(fitted.rules)):
             result = fitted.rules[at].result
@@ -157,17 +159,16 @@ class Fitter:
             own = (sides @ truths.T)[:, :, None]
             sums, truths = np.concatenate([both, own + single[:, None, :] - both], axis=1), np.tile(truths, (2, 1))
             beam = [
-                (test, connective, self.price * _joined(test, connective, None).complexity)
+                (test, connective, charge + self.price * (connective not in (test.connectives or [connective])))
                 for connective in ("and", "or")
-                for test in tests
+                for test, charge in zip(tests, charged.ravel()[picked].tolist(), strict=True)
             ]
             self.work += 10 + 4 * len(tests) * matrix.size / FLOPS_PER_STEP
         return best, most
 
 
-def _joined(test: Test | None, connective: str, comparison: Comparison | None) -> Test:
-    added = () if comparison is None else (comparison,)
-    return Test((*test.comparisons, *added), (*test.connectives, connective)) if test else Test(added)
+def _joined(test: Test | None, connective: str, comparison: Comparison) -> Test:
+    return Test((*test.comparisons, comparison), (*test.connectives, connective)) if test else Test((comparison,))
 
 
 def _distinct_best(gained: NDArray[np.float32], lost: NDArray[np.float32]) -> list[int]:

@@ -6,7 +6,7 @@ As in VIPER (Bastani, Pu and Solar-Lezama 2018), a mistake counts by what it cos
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from math import inf
 
@@ -21,7 +21,10 @@ from alisp_py.joint.greedy import LAST_RESORT, Greedy
 from alisp_py.joint.stepper import Position, Stepper
 from alisp_py.joint.task import Task
 from alisp_py.language.machine import Choosing
+from alisp_py.mdp.arrays import Ints
 from alisp_py.syntax.data import Cons, T, Value
+
+Columns = dict[Term, tuple[Value, ...]]
 
 FAILED = object()  # in place of a value, where evaluating a term is an error
 BARRED = 30  # an option that cannot be taken costs as much as so many of the worst mistakes
@@ -77,7 +80,11 @@ class Samples:
             cost = np.array([_cost(sample, value, imitation) for sample, value in zip(samples, values, strict=True)])
             barred = BARRED * worst * np.maximum(weights, weights.mean())
             costs[result] = np.where(np.isinf(cost), barred, weights * np.nan_to_num(cost, nan=worst, posinf=0))
-        return Fitter(Table(tested, len(samples)), costs, SETTINGS.plainness * tolerance)
+        tested, groups = _relevant(
+            tested, [(sample.options, *np.round(sample.costs, 6).astype(str)) for sample in samples]
+        )
+        costs = {result: np.bincount(groups, cost).astype(float) for result, cost in costs.items()}
+        return Fitter(Table(tested, int(groups.max()) + 1), costs, SETTINGS.plainness * tolerance)
 
     def _new(self, position: Position) -> Sample:
         stop, values = position.stop, []
@@ -94,7 +101,7 @@ class Samples:
         costs = [inf if rank == -inf else top - rank if top - rank < LAST_RESORT / 2 else np.nan for rank in ranks]
         return Sample(tuple(values), stop.elements or tuple(range(len(ranks))), costs, ranks.index(top))
 
-    def _memberships(self, samples: Sequence[Sample]) -> dict[Term, tuple[Value, ...]]:
+    def _memberships(self, samples: Sequence[Sample]) -> Columns:
         """Where a list varies, a rule may have to ask whether its result is on offer."""
         counts = Counter(option for sample in samples for option in set(sample.options))
         return {
@@ -107,9 +114,7 @@ class Samples:
             if count < len(samples) and is_literal(option) and not isinstance(option, Cons | str)
         }
 
-    def _results(
-        self, samples: Sequence[Sample], columns: dict[Term, tuple[Value, ...]]
-    ) -> Iterator[tuple[Term, Sequence[Value]]]:
+    def _results(self, samples: Sequence[Sample], columns: Columns) -> Iterator[tuple[Term, Sequence[Value]]]:
         """What a rule may give, with its value in each sample."""
         if not self.terms.choice.operands:
             yield from ((Term(str(number)), [number] * len(samples)) for number in samples[0].options)
@@ -153,7 +158,30 @@ def _cost(sample: Sample, value: Value, imitation: float) -> float:
     return inf if at is None else sample.costs[at] + (0 if at == sample.best else imitation)
 
 
-def _components(columns: dict[Term, tuple[Value, ...]]) -> dict[Term, tuple[Value, ...]]:
+def _relevant(columns: Columns, advice: Sequence[Hashable]) -> tuple[Columns, Ints]:
+    """The terms that the advice may depend on, with one row for each group of samples that agree on them.
+
+    Terms are dropped, the least plain first, while the rest still fix the advice. What the rest fix is kept as well.
+    """
+    random = np.random.default_rng(0)
+
+    def hashed(values: Sequence[Hashable]) -> Ints:
+        numbers: dict[Hashable, int] = {}
+        return random.integers(2**50, size=len(values))[[numbers.setdefault(each, len(numbers)) for each in values]]
+
+    def fixes(rows: Ints, other: Ints) -> bool:
+        return len(np.unique(rows + other)) == len(np.unique(rows))
+
+    hashes, wanted = {term: hashed(values) for term, values in columns.items()}, hashed(advice)
+    rows = sum(hashes.values(), 0 * wanted)
+    for term in sorted(columns, key=lambda each: each.complexity)[::-1] if fixes(rows, wanted) else ():
+        rows = rows - hashes[term] if fixes(rows - hashes[term], wanted) else rows
+    _, firsts, groups = np.unique(rows, return_index=True, return_inverse=True)
+    kept = {term: values for term, values in columns.items() if fixes(rows, hashes[term])}
+    return {term: tuple(values[at] for at in firsts) for term, values in kept.items()}, groups
+
+
+def _components(columns: Columns) -> Columns:
     """The elements of the terms that are lists of one length, and their elements in turn."""
     found = {}
     for term, values in columns.items():

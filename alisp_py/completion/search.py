@@ -101,7 +101,7 @@ class Search:
             if vain % 4 == 0:
                 self._learn_from(latest)
             rules = self._shifted(best.rules) if vain % 2 else None
-            latest = self._try(rules or self._rebuilt(best.rules), best.estimate.loss)
+            latest = self._try(rules or self._proposal(best.rules), best.estimate.loss)
             is_progress = latest.estimate.loss < 0.9 * best.estimate.loss
             vain = 0 if is_progress and latest.size <= best.size else vain + 1
             if latest.size <= best.size and latest.estimate.loss < best.estimate.loss:
@@ -167,6 +167,14 @@ class Search:
 
     def _shorter(self, rules: Rules) -> list[Rules]:
         return [{**rules, label: shorter} for label, each in rules.items() for shorter in each.shorter()]
+
+    def _proposal(self, rules: Rules) -> Rules:
+        """Where fitting is cheap beside a trial, several changes in a row are judged by the values alone."""
+        limit, best = self.spent + SETTINGS.proposal_work / SETTINGS.work, self._rebuilt(rules)
+        for _ in range(SETTINGS.attempts):
+            if self.spent < limit and tuple((other := self._rebuilt(best)).values()) not in self.tried:
+                best = other if tuple(best.values()) in self.tried else min(best, other, key=self._cost)
+        return best
 
     def _rebuilt(self, rules: Rules) -> Rules:
         """With a few rules taken out at random, and as many fitted anew."""

@@ -22,7 +22,8 @@ class Settings(NamedTuple):
 
     # Search
     attempts: int = 12  # changes without progress after which a size is given up
-    exact_attempts: int = 40  # the same with a model, where a trial costs little
+    exact_attempts: int = 20  # the same with a model, where a trial costs little
+    proposal_work: float = 3000  # of fitting, for each program that is then tried
     work: float = 5e5  # for the whole search, in steps of the environment; fitting is converted to these
 
     # Returns
