@@ -317,18 +317,22 @@ class Program:
         policy: Policy | PathLike,
         *,
         max_rules: int | None = None,
+        steps: int | None = None,
         seed: int = 0,
         callback: Callable[[int, int], object] | None = None,
     ) -> Completion:
         """This program with a few rules in place of each choice, and each `tune` set. It needs no policy.
 
+        steps: about how many the search may take, 500,000 by default. An interrupt returns the best program so far.
         callback: is given the number of programs tried so far, and the latest one's number of rules.
         """
         from alisp_py.api.preamble import overridden
         from alisp_py.completion.complete import complete
 
         settings = overridden(self.task, self.task.source.path)
-        return complete(self.task, as_policy(policy), settings, max_rules=max_rules, seed=seed, callback=callback)
+        return complete(
+            self.task, as_policy(policy), settings, max_rules=max_rules, steps=steps, seed=seed, callback=callback
+        )
 
     @exclusive
     def export(self, policy: Policy | PathLike | None = None) -> Export:

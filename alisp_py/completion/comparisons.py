@@ -38,7 +38,7 @@ class Comparison(NamedTuple):
         """The author's own tests are the plainest, then comparisons with a constant, then those of two values."""
         other = self.addend or self.right
         extra = 0.5 + other.complexity if isinstance(other, Term) else 0.3 * bool(self.operator)
-        return 1 + self.left.complexity + extra + 0.1 * (self.negated or self.operator in ("/=", "<=", ">="))
+        return 1 + self.left.complexity + extra + 0.2 * (self.negated or self.operator in ("/=", "<=", ">="))
 
     def __str__(self) -> str:
         left = f"(+ {self.left} {self.addend})" if self.addend else str(self.left)

@@ -42,6 +42,7 @@ class Completion:
     standard_error: float  # of the difference
     seconds: float
     diagnostics: list[Diagnostic]
+    interrupted: bool = False
 
     @property
     def text(self) -> str:
@@ -55,17 +56,17 @@ class Completion:
         write_whole(path, relocated(self.source, Path(path)))
 
     def to_json(self) -> dict[str, Any]:
-        names = "rules mean_return trained_mean_return tolerance exact episodes standard_error seconds text"
+        names = "rules mean_return trained_mean_return tolerance exact episodes standard_error seconds interrupted text"
         return {name: getattr(self, name) for name in names.split()}
 
     def __repr__(self) -> str:
         how = "exact" if self.exact else f"over {self.episodes:,} fresh episodes"
         error = "" if self.exact else f" ± {self.standard_error:.2g}"
         return (
-            f"mean return {self.mean_return:.6g} ({how})\n"
-            f"trained     {self.trained_mean_return:.6g}\n"
-            f"lost        {self.trained_mean_return - self.mean_return:z.3g}{error}, of {self.tolerance:.3g} allowed\n"
-            f"rules       {self.rules:,}, found in {self.seconds:.1f} s"
+            f"mean return  {self.mean_return:.6g} ({how})\n"
+            f"trained      {self.trained_mean_return:.6g}\n"
+            f"lost         {self.trained_mean_return - self.mean_return:z.3g}{error}, of {self.tolerance:.3g} allowed\n"
+            f"rules        {self.rules:,}, found in {self.seconds:.1f} s"
         )
 
 
@@ -76,16 +77,18 @@ def complete(
     settings: Mapping[str, str | None],
     *,
     max_rules: int | None = None,
+    steps: int | None = None,
     seed: int = 0,
     callback: Callable[[int, int], object] | None = None,
 ) -> Completion:
     """`settings` are the top-level forms that say what was given from outside; None where no form can."""
     began = time.perf_counter()
     most = None if max_rules is None else whole_number("the number of rules", max_rules, 0)
+    work = SETTINGS.work if steps is None else whole_number("the number of steps", steps, 1)
     require_choices(policy)
     task = task.copy(task.with_constants(policy.constants).constants)
     keep_variables(task)
-    judge = Judge(task, policy, whole_number("the seed", seed, 0))
+    judge = Judge(task, policy, whole_number("the seed", seed, 0), work)
     rewriter = Rewriter(task, {label: samples.terms for label, samples in judge.samples.items()})
 
     def confirm(rules: Rules) -> Estimate:
@@ -103,7 +106,12 @@ def complete(
     least = rewriter.size(search.fewest())
     if most is not None and most < least:
         raise ALispError(f"each choice needs a rule, so the program cannot have fewer than {least}, as asked: {most}")
-    found = search.run(least + SETTINGS.most_rules if most is None else most)
+    try:
+        found, interrupted = search.run(least + SETTINGS.most_rules if most is None else most), False
+    except KeyboardInterrupt:
+        if not (passing := search.best_so_far()):
+            raise
+        found, interrupted = passing, True
     estimate, tolerance = found.estimate, float(judge.tolerances[0])
     if estimate.loss >= FAILURE and estimate.finished == float("-inf"):
         raise ALispError("no rules were found that always lead to a legal action", hints=[_hint(most)])
@@ -111,11 +119,15 @@ def complete(
         replace(task.source, text=rewriter.text(found.rules)), {k: v for k, v in settings.items() if v}
     )
     diagnostics = [] if estimate.passes else [_costly(estimate, tolerance, found.size, most)]
+    if interrupted:
+        diagnostics.append(Diagnostic("interrupted: fewer rules may be enough", severity="warning"))
     if None in settings.values():
         message = "the environment cannot be written into the program: give it again when loading that"
         diagnostics.append(Diagnostic(message, severity="warning"))
     figures = estimate.finished, estimate.trained, tolerance, estimate.episodes, estimate.error * tolerance
-    return Completion(replace(task.source, text=text), found.size, *figures, time.perf_counter() - began, diagnostics)
+    return Completion(
+        replace(task.source, text=text), found.size, *figures, time.perf_counter() - began, diagnostics, interrupted
+    )
 
 
 def _costly(estimate: Estimate, tolerance: float, size: int, most: int | None) -> Diagnostic:

@@ -43,12 +43,15 @@ if TYPE_CHECKING:
 Rules = Mapping[str, DecisionList]  # by the label of the choice
 
 SEEDS = 1_000_000  # for each purpose
-SAMPLED_STEPS = 1000  # about how many of a round's steps are labelled, where no state ever comes again
 UNTRAINED_WEIGHT = 0.002  # of the places that random choices reach: enough that rules do not idle there
 
 
 class Judge:
-    def __init__(self, task: Task, policy: Policy, seed: int) -> None:
+    def __init__(self, task: Task, policy: Policy, seed: int, work: int) -> None:
+        self._step_cost = len(task.effectors.all) if task.threaded else 1
+        self.budget = work if task.linked.choices else work / 10  # with nothing to fit, there is only a figure to give
+        self._visit_steps = SETTINGS.visit_share * self.budget / self._step_cost
+        self._most_steps = SETTINGS.comparison_share * self.budget / self._step_cost
         self.greedy = greedy = greedy_for(task, policy)
         self.task, self.random = task, Random(seed)
         self.stepper = stepper = Stepper(greedy.menus)
@@ -80,14 +83,14 @@ class Judge:
 
     @property
     def work(self) -> float:
-        return self._simulator.work + (self._exact.work if self._exact else 0)
+        return self._step_cost * (self._simulator.work + (self._exact.work if self._exact else 0))
 
     def estimate(self, rules: Rules, rival: float = inf) -> Estimate:
         """On the shared seeds. The comparison may end early if the loss is clearly above the `rival`'s."""
         if self._exactly_trained:
             return exact_estimate(self._exactly_trained, self._outcome(rules), self.tolerances)
         pairs = self._shared.pairs(self._chooser(rules), self.horizon)
-        return sampled_estimate(pairs, self.tolerances, rival)
+        return sampled_estimate(pairs, self.tolerances, self._most_steps, rival)
 
     def confirm(self, rules: Rules, finished: Task) -> Estimate:
         """The finished program itself, with the whole time limit, and on seeds that the search has not seen."""
@@ -99,7 +102,9 @@ class Judge:
             return exact_estimate(self._exactly_trained, outcome, self.tolerances)
         simulator = EpisodeSimulator(stepper)
         try:
-            return sampled_estimate(self._fresh.pairs(self._chooser(rules), limit, simulator), self.tolerances)
+            return sampled_estimate(
+                self._fresh.pairs(self._chooser(rules), limit, simulator), self.tolerances, self._most_steps
+            )
         finally:
             self._simulator.work += simulator.work
 
@@ -120,7 +125,7 @@ class Judge:
     def _visits(self, chooser: Chooser, exact: Outcome | None, regret: Counter[bool] | None = None) -> Counter[Sample]:
         """How often an episode comes to each sample. `regret` sums the costs of its mistakes, and their number."""
         visits = Counter[Sample]()
-        share = min(1, SAMPLED_STEPS / SETTINGS.visit_steps) if is_transient(self.task) else 1
+        share = SETTINGS.labelled_share if is_transient(self.task) else 1
 
         def note(visit: Visit) -> None:
             if not visit.failed and share < 1 and self.random.random() > share:
@@ -140,7 +145,7 @@ class Judge:
             for visit in exact.visits:
                 note(visit)
             return visits
-        played = self._simulator.episodes(chooser, self._next_seed, self.horizon, SETTINGS.visit_steps, note)
+        played = self._simulator.episodes(chooser, self._next_seed, self.horizon, self._visit_steps, note)
         self._next_seed += len(played)
         self._simulator.work += 3 * len(visits)
         return Counter({sample: times / len(played) for sample, times in visits.items()})
@@ -164,7 +169,7 @@ class Judge:
     def _some_trained_episodes(self) -> list[Outcome]:
         played = [self._shared[0]]
         steps = played[0].steps
-        while steps < SETTINGS.least_steps and len(played) < SETTINGS.rough_episodes:
+        while steps < self._visit_steps and len(played) < SETTINGS.rough_episodes:
             played.append(self._shared[len(played)])
             steps += played[-1].steps
         return played
@@ -176,11 +181,11 @@ class Judge:
             return self.random.choice(self.stepper.allowed(position, frozenset(at for at, _ in decisions)))
 
         def note(visit: Visit) -> None:
-            if self.random.random() < SAMPLED_STEPS / SETTINGS.visit_steps / 4:
+            if self.random.random() < SETTINGS.labelled_share / 4:
                 for position, _ in visit.decisions:
                     self.samples[str(position.label)].at(position).trained += UNTRAINED_WEIGHT / len(trained)
 
-        limit, steps = self.task.episode_limit, 2 * SETTINGS.least_steps
+        limit, steps = self.task.episode_limit, 2 * self._visit_steps
         untrained = self._simulator.episodes(at_random, self._shared.first_seed, limit, steps, note)
         returns = np.array([each.returns for each in trained])
         mean = self._exactly_trained.returns if self._exactly_trained else returns.mean(axis=0)

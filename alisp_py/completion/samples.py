@@ -129,10 +129,16 @@ class Samples:
             if varies or term not in self.terms.given:
                 yield Term(term.text, term.complexity + 0.1), values
             if {*map(type, best), *map(type, values)} == {int} and term not in self.terms.given:
-                # What tops a quantity up to a level, as orders do with stock.
-                levels = Counter(amount + value for amount, value in zip(best, values, strict=True) if amount > 0)
-                for level, _ in levels.most_common(3):
+                for level in _levels(best, values):
                     yield Term(f"(max 0 (- {level} {term}))", 3.0), [max(0, level - value) for value in values]
+
+
+def _levels(amounts: Sequence[int], quantities: Sequence[int]) -> list[int]:
+    """Those that the amounts often top a quantity up to, as orders do with stock. It takes three amounts to tell."""
+    pairs = {(amount, quantity) for amount, quantity in zip(amounts, quantities, strict=True) if amount > 0}
+    return [
+        level for level, count in Counter(map(sum, sorted(pairs))).most_common(3) if count >= max(3, len(pairs) / 4)
+    ]
 
 
 def advice(greedy: Greedy, stepper: Stepper, position: Position) -> list[float]:

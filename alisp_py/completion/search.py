@@ -52,7 +52,7 @@ class Search:
     @property
     def spent(self) -> float:
         """The share of the budget."""
-        return (self.judge.work + self._fitting + sum(each.work for each in self.fitters.values())) / SETTINGS.work
+        return (self.judge.work + self._fitting + sum(each.work for each in self.fitters.values())) / self.judge.budget
 
     def fewest(self) -> Rules:
         """One rule for each choice."""
@@ -61,6 +61,10 @@ class Search:
             for label, each in self.judge.samples.items()
         }
         return unreached | {label: fitter.constant() for label, fitter in self.fitters.items()}
+
+    def best_so_far(self) -> Candidate | None:
+        passing = (each for each in reversed(self.tried.values()) if each.passes)
+        return min(passing, key=lambda each: each.size, default=None)
 
     def run(self, most_rules: int) -> Candidate:
         best = self._grow(most_rules)
@@ -170,7 +174,7 @@ class Search:
 
     def _proposal(self, rules: Rules) -> Rules:
         """Where fitting is cheap beside a trial, several changes in a row are judged by the values alone."""
-        limit, best = self.spent + SETTINGS.proposal_work / SETTINGS.work, self._rebuilt(rules)
+        limit, best = self.spent + SETTINGS.proposal_work / self.judge.budget, self._rebuilt(rules)
         for _ in range(SETTINGS.attempts):
             if self.spent < limit and tuple((other := self._rebuilt(best)).values()) not in self.tried:
                 best = other if tuple(best.values()) in self.tried else min(best, other, key=self._cost)

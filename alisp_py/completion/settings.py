@@ -24,15 +24,16 @@ class Settings(NamedTuple):
     attempts: int = 12  # changes without progress after which a size is given up
     exact_attempts: int = 20  # the same with a model, where a trial costs little
     proposal_work: float = 3000  # of fitting, for each program that is then tried
-    work: float = 5e5  # for the whole search, in steps of the environment; fitting is converted to these
+    work: int = 500_000  # for the whole search, in steps of one effector; fitting is converted to these
 
     # Returns
     nodes: int = 60_000  # of a chain that is evaluated exactly; beyond them, episodes are cheaper
     least_episodes: int = 50  # before a program passes, as rare failures show no variance until they happen
     least_steps: int = 3000  # likewise, where episodes are short
-    most_steps: int = 100_000  # of one comparison, however large its error still is
+    labelled_share: float = 1 / 3  # of the steps in a round, where no state repeats and neighbours tell the same
+    comparison_share: float = 0.2  # of the work, the most that one comparison takes, however large its error still is
     rough_episodes: int = 400  # for the tolerance and for a round of samples, where episodes are short
-    visit_steps: int = 3000  # of the episodes on which one round of samples is drawn
+    visit_share: float = 0.006  # of the work, for the episodes on which one round of samples is drawn
     patience: int = 20  # a trial episode is cut at this multiple of the trained program's mean length
 
 

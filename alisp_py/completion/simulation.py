@@ -228,7 +228,9 @@ def exact_estimate(trained: Outcome, finished: Outcome | None, tolerances: Float
     return Estimate(float(max(loss, failure)), 0.0, float(trained.returns[0]), float(finished.returns[0]))
 
 
-def sampled_estimate(pairs: Iterator[tuple[Outcome, Outcome]], tolerances: Floats, rival: float = inf) -> Estimate:
+def sampled_estimate(
+    pairs: Iterator[tuple[Outcome, Outcome]], tolerances: Floats, most_steps: float, rival: float = inf
+) -> Estimate:
     """A sequential test. It ends early once the program is clearly beyond the tolerance, or worse than a `rival`."""
     returns, steps, look = [], 0.0, 4
     while True:
@@ -237,7 +239,7 @@ def sampled_estimate(pairs: Iterator[tuple[Outcome, Outcome]], tolerances: Float
         episodes, steps = len(returns), steps + RESET_STEPS + max(trained.steps, finished.steps)
         if finished.failed:
             return Estimate(FAILURE * (1 + 1 / episodes), 0.0, trained.returns[0], -inf, episodes)
-        is_spent = steps >= SETTINGS.most_steps and episodes >= 4
+        is_spent = steps >= most_steps and episodes >= 4
         if episodes < look and not is_spent:
             continue
         look = 1 + episodes * 5 // 4

@@ -12,7 +12,7 @@ from alisp_py.joint.stepper import Position, Stepper
 from alisp_py.joint.task import Task
 from alisp_py.language.compilation.definitions import Definition
 from alisp_py.language.compilation.flow import Flow
-from alisp_py.language.compilation.ir import Choice, Function, Instruction, Op, Variable
+from alisp_py.language.compilation.ir import Choice, Function, Instruction, Op, Variable, Whole
 from alisp_py.language.compilation.linker import choices_in
 from alisp_py.language.heap import thaw
 from alisp_py.language.library.expansion import symbols_in
@@ -87,7 +87,8 @@ class Terms:
         self.locals = [name for name in live[0] if all(name in each for each in live)]
         self.arguments: dict[Symbol, Argument] = arguments_for(stepper.machine, self.task, copies)
         self.list_form = elements(choice.form)[2] if choice.operands else None
-        taken = {*self._hidden, *self.arguments, *self.task.definitions.variables}
+        written = lisp_list(lisp_list(each.body) for each in self.task.definitions.operators.values())
+        taken = {*symbols_in(written), *self._hidden, *self.arguments, *self.task.definitions.variables}
         self.options = next(
             name for count in range(1, 99) if (name := symbol("options" + "*" * (count - 1))) not in taken
         )
@@ -149,7 +150,11 @@ class Terms:
         task, definitions = self.task, self.task.definitions
         names = [*self.locals, *(Cons(name, None) for name in definitions.features), *definitions.globals]
         yield from ((name, 0.0) for name in names)
-        yield from ((read_datum(text), 0.2) for text in task.states.forms)
+        yield from ((read_datum(text), 0.8 if definitions.features else 0.2) for text in task.states.forms)
+        if task.threaded:
+            yield read_datum("(first (my-effectors))"), 0.2
+        if task.threaded and not task.environment.agents and task.environment.width == len(task.effectors.all):
+            yield read_datum("(nth (first (my-effectors)) (obs))"), 0.2  # most likely, this effector's own part
         for site in self.choice.scope.function.sites:
             items = (item for annotation in site.annotations.values() for item in annotation.items)
             yield from ((item, 0.1) for item in items if isinstance(item, Cons))
@@ -192,4 +197,4 @@ class Terms:
         linked, states = self.task.linked, self.task.states
         known = {*states.variables.values(), *(probe for probe, _ in linked.probes(linked.running()))}
         reads = linked.probes(linked.reach([self._compiled(term.text)]))
-        return not states.declared or all(probe in known for probe, _ in reads)
+        return not states.declared or all(probe in known or probe is Whole.EFFECTORS for probe, _ in reads)

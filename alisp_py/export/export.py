@@ -55,7 +55,7 @@ class Export:
         return {"needs": self.needs, "bytes": len(self.text.encode())}
 
     def __repr__(self) -> str:
-        return f"size        {len(self.text.encode()) / 1000:,.0f} kB\nneeds       {_needs(self.needs)}"
+        return f"size         {len(self.text.encode()) / 1000:,.0f} kB\nneeds        {_needs(self.needs)}"
 
 
 @deep_stack

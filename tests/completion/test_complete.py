@@ -15,7 +15,7 @@ from alisp_py.diagnostics import Source
 from alisp_py.syntax.formatter import format_source
 
 
-def quiz(answer, size=6, actions=3, **options):
+def quiz(answer, size=6, actions=4, **options):
     """One step, from any state. The right answer pays 10."""
     return Deterministic(size, actions, lambda s, a: (None, 10 * (a == answer(s))), range(size), **options)
 
@@ -65,7 +65,7 @@ def test_the_text_keeps_comments_and_layout_and_loses_annotations():
 
 def test_the_taxi_needs_few_rules_and_no_policy(tmp_path):
     program = alisp_py.load("taxi")
-    completion = program.complete(program.solve().policy, max_rules=8)
+    completion = program.complete(program.solve().policy, max_rules=8, steps=20_000)
     completion.save(tmp_path / "done.alisp")
     done = alisp_py.load(tmp_path / "done.alisp")
     assert completion.rules <= 8
@@ -82,7 +82,7 @@ def test_the_taxi_needs_few_rules_and_no_policy(tmp_path):
         (lambda s: 2 * (s > 3), "(choose a '(0 1 2))", "(obs) ", 2),
         (lambda s: (s + 2) % 3, "(choose a (loop for i from 1 to 2 collect (mod (+ i (obs)) 3)))", "(second (loop", 1),
         (lambda s: 1, "(choose a (progn (setq *seen* t) '(0 1)))", "(setq *seen* t)", 1),
-        (lambda s: max(0, 2 - s), "(choose a '(0 1 2))", "(max 0 (- 2 (obs)))", 1),
+        (lambda s: max(0, 3 - s), "(choose a '(0 1 2 3))", "(max 0 (- 3 (obs)))", 1),
     ],
 )
 def test_choose_gives_a_constant_or_an_expression(answer, body, expected, rules):

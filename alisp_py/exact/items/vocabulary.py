@@ -17,7 +17,7 @@ from alisp_py.syntax.data import Cons, Located, Symbol, Value, lisp_list, show, 
 from alisp_py.syntax.reader import read_datum
 
 MAX_EXPRESSIONS, MAX_TEXT = 40, 60  # each is evaluated in every state, and a longer one would not read well
-CONNECTIVES = ("and", "or", "not", "if", "obs")
+CONNECTIVES = ("and", "or", "not", "if", "obs", "my-effectors")
 
 
 class Item(NamedTuple):
