@@ -47,7 +47,7 @@ class Axis(NamedTuple):
             name, sorted(distinct) if few else np.linspace(float(min(distinct)), float(max(distinct)), GRID).tolist()
         )
 
-    def index_of(self, value: Value) -> int:
+    def place_of(self, value: Value) -> int:
         return self.values.index(value) if value in self.values else int(np.abs(np.array(self.values) - value).argmin())
 
 
@@ -118,7 +118,7 @@ def choice_map(
     cells: defaultdict[tuple[int, int], list[Any]] = defaultdict(list)
     for state in states:
         best = [each for each in state.options if each.best and each.q is not None]
-        cells[up.index_of(state.values[up.name]), across.index_of(state.values[across.name])] += best
+        cells[up.place_of(state.values[up.name]), across.place_of(state.values[across.name])] += best
     table = [[cells[row, column] for column in range(len(across.values))] for row in range(len(up.values))]
     if not any(cells.values()):
         raise ALispError(f"the policy has no values for the choice `{label}` there", query.choice.span)
