@@ -113,7 +113,7 @@ def complete(
             raise
         found, interrupted = passing, True
     estimate, tolerance = found.estimate, float(judge.tolerances[0])
-    if estimate.loss >= FAILURE and estimate.finished == float("-inf"):
+    if estimate.loss >= FAILURE:
         raise ALispError("no rules were found that always lead to a legal action", hints=[_hint(most)])
     text = with_settings(
         replace(task.source, text=rewriter.text(found.rules)), {k: v for k, v in settings.items() if v}

@@ -221,7 +221,7 @@ class Judge:
             try:
                 with menus.reading(position.state, stop.options[0]):
                     result = function(terms.inputs(position))
-            except ALispError:
+            except (ALispError, RecursionError):
                 return None
             return result if stop.elements is None else index_of(result, stop.elements)
 

@@ -91,11 +91,12 @@ class Samples:
         assert isinstance(stop, Choosing)
         with self.terms.stepper.menus.reading(position.state, stop.options[0]):
             inputs = self.terms.inputs(position)
-            for function in self._functions:
+            for at, function in enumerate(self._functions):
                 try:
                     values.append(function(inputs))
-                except ALispError:
+                except (ALispError, RecursionError):
                     values.append(FAILED)
+                    self._functions[at] = lambda _: FAILED  # it may have run until its time was up
         ranks = advice(self.greedy, self.terms.stepper, position)
         top = max(ranks)
         costs = [inf if rank == -inf else top - rank if top - rank < LAST_RESORT / 2 else np.nan for rank in ranks]

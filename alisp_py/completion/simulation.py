@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 RESET_STEPS = 4  # what a seeded reset costs
 SHORT_EPISODE = 30  # steps; a longer one seldom comes again
-FAILURE = 1e6  # the least loss of a program that fails
+FAILURE = 1e30  # the least loss of a program that fails
 
 Decision = tuple[Position, int | None]  # None: the rules have given what is not on offer
 Chooser = Callable[[Position, Sequence[Decision]], int | None]  # it is also told the decisions since the last action
@@ -221,11 +221,10 @@ class Estimate(NamedTuple):
 
 
 def exact_estimate(trained: Outcome, finished: Outcome | None, tolerances: Floats) -> Estimate:
-    if finished is None:
-        return Estimate(inf, 0.0, trained.returns[0], -inf)
+    if finished is None or finished.failed:
+        return Estimate(FAILURE * (1 + finished.failed) if finished else inf, 0.0, trained.returns[0], -inf)
     loss = ((trained.returns - finished.returns) / tolerances).max()
-    failure = FAILURE * (1 + finished.failed) if finished.failed else 0.0
-    return Estimate(float(max(loss, failure)), 0.0, float(trained.returns[0]), float(finished.returns[0]))
+    return Estimate(float(loss), 0.0, float(trained.returns[0]), float(finished.returns[0]))
 
 
 def sampled_estimate(

@@ -86,7 +86,7 @@ def _needs(packages: list[str]) -> str:
 
 
 def _no_policy(task: Task) -> Policy:
-    """For a finished program. Nothing is stored, so its frames need not know their callers."""
+    """An empty one, for a finished program."""
     linked = task.require_root()
     pinned = task.overrides.constants or {}
     left = [(each.label.name, each.span) for function in linked.running() for each in choices_in(function)]

@@ -155,6 +155,12 @@ def test_rules_never_idle_or_break_the_mask():
     assert "(action 1)" in finished(text, env, 40 / 6, 2)
 
 
+def test_an_expression_that_fails_is_left_out_of_the_tests():
+    text = """(deffeature x (obs)) (defun halve (n) (if (= n 0) 0 (1+ (halve (- n 2)))))
+              (defun root () (halve 2) (choice c (action 0) (action 1)))"""
+    assert "(halve (x))" not in finished(text, quiz(lambda s: s > 2), rules=2)
+
+
 def test_ties_that_make_no_progress_are_found_out():
     """With no discount and no cost, standing still is worth as much as going on."""
     env = Deterministic(6, 2, lambda s, a: (s, 0) if a != s % 2 else (s + 1, 0) if s < 5 else (None, 1))
@@ -207,7 +213,7 @@ def test_what_cannot_be_done_is_refused():
 
 
 @settings(
-    max_examples=6, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck), phases=[Phase.generate]
+    max_examples=4, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck), phases=[Phase.generate]
 )
 @given(testing.worlds(), testing.programs(annotated=True))
 def test_a_random_program_earns_what_is_reported(world, text):

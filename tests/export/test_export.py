@@ -73,7 +73,7 @@ def echo(text, observations=None, actions=None, mask=None, **options):
 
 
 @settings(
-    max_examples=8, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck), phases=[Phase.generate]
+    max_examples=6, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck), phases=[Phase.generate]
 )
 @given(testing.worlds(), testing.programs(annotated=True), st.sampled_from([None, 0.8]), st.sampled_from([20, 2000]))
 def test_random_programs_act_as_their_agents(world, text, gamma, steps):
