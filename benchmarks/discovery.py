@@ -1,6 +1,6 @@
 """How many steps discovery takes when it stops by itself, and how good and how large its result is.
 
-python benchmarks/discovery.py [--seeds 20] [--disks 12]
+python benchmarks/discovery.py [WORLD...] [--seeds 10] [--disks 9]
 """
 
 import argparse
@@ -11,32 +11,40 @@ import time
 import alisp_py
 from hexq_compiler import discover
 
+MATERIALS = " ".join(f"(deffeature material-{index} (nth {3 + index} (obs)))" for index in range(6))
+LARGE_CRAFT = f"""(environment "alisp/Craft-v0" :materials 6 :size 20) (discount 0.99) {MATERIALS}
+(deffeature x (nth 0 (obs))) (deffeature y (nth 1 (obs))) (deffeature bridge (nth 2 (obs)))
+(defstate x y bridge {" ".join(f"material-{index}" for index in range(6))})"""
 WORLDS = {
-    "stochastic taxi": ("worlds/taxi", {}),
-    "noisy Hanoi, 5 disks": ("worlds/hanoi", {"disks": 5}),
-    "noisy Hanoi, 7 disks": ("worlds/hanoi", {"disks": 7}),
+    "taxi": lambda: alisp_py.load("worlds/taxi"),
+    "hanoi": lambda: alisp_py.load("worlds/hanoi"),
+    "office": lambda: alisp_py.load("worlds/office"),
+    "craft": lambda: alisp_py.load("worlds/craft"),
+    "packed-taxi": lambda: alisp_py.loads('(environment "Taxi-v4") (discount 0.99)'),
+    "large-craft": lambda: alisp_py.loads(LARGE_CRAFT),
+    "large-taxi": lambda: alisp_py.load("worlds/taxi", env_args={"size": 30}),
 }
 ANY_ACTION = "(defun root () (action (choose any '({}))))"
 
 
-def targets(seeds: int) -> None:
-    print("| World | Steps: median | most | Within 5% | Worst loss | Most values | Exits | CPU s: most |")
+def targets(names: list[str], seeds: int) -> None:
+    print("| World | Steps: median | most | Within 5% | Worst loss | Most values | Most lines | CPU s: most |")
     print("|---|---|---|---|---|---|---|---|")
-    for title, (name, arguments) in WORLDS.items():
-        world = alisp_py.load(name, env_args=arguments)
+    for name in names:
+        world = WORLDS[name]()
         optimum = world.extended(ANY_ACTION.format(" ".join(map(str, world.environment.actions)))).solve().value
-        steps, losses, sizes, exits, seconds = [], [], [], set(), []
+        steps, losses, sizes, lines, seconds = [], [], [], [], []
         for seed in range(seeds):
             began = time.process_time()
             found = discover(world, seed=seed)
             seconds.append(time.process_time() - began)
             steps.append(found.steps)
             sizes.append(found.parameters)
-            exits.add(" ".join(str(level.exits) for level in found.levels[:2]))
-            losses.append(max(0, optimum - found.program.evaluate(found.policy).value) / abs(optimum))
+            lines.append(found.text.count("\n"))
+            losses.append(max(0, optimum - found.evaluation.value) / abs(optimum))
         print(
-            f"| {title} | {statistics.median(steps):,.0f} | {max(steps):,} | {sum(loss <= 0.05 for loss in losses)} "
-            f"of {seeds} | {max(losses):.1%} | {max(sizes)} | {', '.join(sorted(exits))} | {max(seconds):.1f} |",
+            f"| {name} | {statistics.median(steps):,.0f} | {max(steps):,} | {sum(loss <= 0.05 for loss in losses)} "
+            f"of {seeds} | {max(losses):.1%} | {max(sizes):,} | {max(lines)} | {max(seconds):.1f} |",
             flush=True,
         )
     print(f"\nPeak memory, exact evaluation included: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10} MB\n")
@@ -75,9 +83,10 @@ def excess_moves(found, episodes: int = 10) -> int:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=20)
-    parser.add_argument("--disks", type=int, default=12)
+    parser.add_argument("worlds", nargs="*", default=list(WORLDS), help=", ".join(WORLDS))
+    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--disks", type=int, default=9)
     options = parser.parse_args()
     if options.seeds:
-        targets(options.seeds)
+        targets(options.worlds, options.seeds)
     growth(options.disks)

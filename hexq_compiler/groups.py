@@ -70,6 +70,6 @@ def positions(keys: Ints, wanted: Ints) -> Ints:
     """Where each wanted key is among the keys, or NONE."""
     if not len(keys):
         return np.full(len(wanted), NONE)
-    order = np.argsort(keys)
+    order = np.argsort(keys, kind="stable")  # which is fast on sorted runs
     found = order.take(np.searchsorted(keys[order], wanted), mode="clip")
     return np.where(keys[found] == wanted, found, NONE)

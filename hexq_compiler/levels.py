@@ -83,6 +83,7 @@ class Level:
         self.detours = detours and below is not None and any(map(self.moves.get, self.target_places.values()))
         # Equation 2: by target and place, and then by option, the value from the option's own action onwards.
         self.completions: dict[tuple[State, Place], dict[Exit, Value]] = defaultdict(dict)
+        self._below: dict[State, dict[State, Value]] = {}
 
     def place(self, state: State) -> Place:
         """Equation 1, as a tuple."""
@@ -194,10 +195,12 @@ class Level:
         return {target: self.best(place, target, below)[1] for target in self.targets[self.region(state)]}
 
     def values_below(self, state: State) -> dict[State, Value]:
-        """Each level is evaluated once, so the cost is linear in depth."""
+        """Once the lower levels are solved. Each is evaluated once, so the cost is linear in depth."""
         if self.below is None:
             return {}
-        return self.below.values(state, self.below.values_below(state))
+        if (prefix := state[: self.start]) not in self._below:
+            self._below[prefix] = self.below.values(state, self.below.values_below(state))
+        return self._below[prefix]
 
 
 def _places_met(model: PrefixModel, below: Level | None, width: int) -> Ints:

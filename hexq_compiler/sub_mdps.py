@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cache
-
 import numpy as np
 
 from alisp_py.mdp.arrays import selection
@@ -24,7 +22,7 @@ def solve_levels(levels: list[Level], discount: float) -> None:
 
 def _solve_sub_mdp(level: Level, target: State, discount: float) -> None:
     """Equation 2, for the way to one target. Its nodes are the states where a move may end."""
-    values_below, target_place = cache(level.values_below), level.target_places.get(target)
+    target_place = level.target_places.get(target)
     arrivals = {
         (place, option): level.successors(place, option)
         for place, region in level.regions.items()
@@ -54,7 +52,7 @@ def _solve_sub_mdp(level: Level, target: State, discount: float) -> None:
     # Each choice at a node is the way to a lower target, and then one of those rows.
     choices = []
     for state, node in nodes.items():
-        place, below = level.place(state), values_below(state[: level.start])
+        place, below = level.place(state), level.values_below(state)
         for option in level.choices(place, target):
             way = below.get(option.state if option else target[: level.start], ARRIVED)
             choices.append((node, moves[place, option] if option else len(moves), way.reward, way.discount))

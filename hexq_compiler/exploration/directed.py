@@ -15,16 +15,17 @@ from hexq_compiler.exploration.search import Search, graph_of
 from hexq_compiler.groups import keys_of
 from hexq_compiler.model.enumeration import FlatModel
 from hexq_compiler.model.factored import FactoredModel
-from hexq_compiler.model.optimum import FlatOptimum, every_start_can_win
+from hexq_compiler.model.optimum import FlatOptimum, winning_starts
 from hexq_compiler.settings import SETTINGS
 
 PATIENT = 0.999  # the discount to explore by, where none is declared and steps are free
+SWEEPS = 3  # steps for each state and action, in search of a way to win from the starts that have none
 SHORT_WALK = 6  # steps, for which no reset is tried
 MINOR = 0.1  # a share of a round: steps outside the model that end it, or needed tries that do not put off a stop
 
 
 def explore(experience: Experience) -> None:
-    """Until the essential contexts have been tried and the best policy has held for half the steps."""
+    """Until the essential contexts have been tried and the best policy has stood for a while."""
     for _ in range(SETTINGS.least_round):
         experience.step(experience.random_action())
     for _ in range(SETTINGS.starts):
@@ -34,7 +35,7 @@ def explore(experience: Experience) -> None:
         factored = FactoredModel(experience, SETTINGS.suspicion)
         model = FlatModel(factored, factored.with_causes(factored.controllable()), optimistic=True)
         round_, steps = _Round(model), experience.steps
-        is_hopeful = not every_start_can_win(model) and steps < SETTINGS.persistence
+        is_hopeful = _seeks_win(model, steps)
         optimum = None if is_hopeful else standing.challenge(model, steps)
         round_.pursue(contexts.essential(model))
         is_covered = not round_.is_over and experience.steps - steps <= MINOR * round_.length
@@ -50,6 +51,13 @@ def explore(experience: Experience) -> None:
             return
         if optimum:
             round_.follow(optimum.policy)
+
+
+def _seeks_win(model: FlatModel, steps: int) -> bool:
+    """Whether a way to win is still to be looked for. Once some start has one, the others may simply have none."""
+    wins = winning_starts(model)
+    sweeps = SWEEPS if wins.any() else SETTINGS.most_tries
+    return not wins.all() and steps < min(sweeps * model.legal.size, SETTINGS.persistence)
 
 
 class _StandingPolicy:
@@ -95,7 +103,8 @@ class _Round:
 
     def __init__(self, model: FlatModel) -> None:
         self.model, self.experience, self.graph = model, model.factored.experience, graph_of(model)
-        self.length = max(SETTINGS.least_round, int(SETTINGS.round_share * self.experience.steps))
+        effort = max(self.experience.steps, model.size / 4)  # a large model is slow to list
+        self.length = max(SETTINGS.least_round, int(SETTINGS.round_share * effort))
         self._first, self._lost, self._latest = self.experience.steps, 0, NONE
         self._numbers = model.numbers_of(model.factored.met(model.tracked)).tolist()
         self._starts_all_over = np.count_nonzero(model.starts) > SETTINGS.common * model.size
@@ -130,9 +139,10 @@ class _Round:
                 search.note(before, action, state := self._state())
 
     def _reach(self, resets: int) -> int:
-        """The longest walk to take. Where episodes begin all over, a reset is a short cut that counts as one step."""
+        """The longest walk to take. Where episodes begin all over, a few resets may save a long one."""
         world = self.experience.world
-        return min(world.episode_limit - world.episode_steps, SHORT_WALK + resets if self._starts_all_over else 2**31)
+        limit = world.episode_limit - world.episode_steps
+        return int(min(limit, SHORT_WALK * (1 + resets**2 / 16))) if self._starts_all_over else limit
 
     def _wander(self, last: int) -> int:
         """Outside the model, an action is repeated for as long as it leads to new states."""

@@ -86,7 +86,10 @@ class FlatModel:
         return bool(steps.weight[going_on] @ (steps.reward[going_on] >= 0) < SETTINGS.common * self.size)
 
     def _starts(self, met: Ints) -> tuple[Ints, Floats]:
-        """Those that were drawn, and the other familiar ones if their number is as the draws suggest (Chao 1984)."""
+        """Those that were drawn, and the other familiar ones if their number is as the draws suggest (Chao 1984).
+
+        A state that has only ever ended the task is not taken for a start.
+        """
         drawn = self.factored.experience.starts
         states, times = met[:, list(drawn)], np.array(list(drawn.values()), float)
         alike = Groups(ranks(keys_of(states)))
@@ -95,6 +98,9 @@ class FlatModel:
         limit = min(3 * (len(times) + once**2 / (2 * twice + 2)), SETTINGS.most_outcomes / self.actions / 10)
         others = Combinations(states, self.tracked).all_familiar(limit) if once else None
         if others is not None:
+            others = others[
+                :, ~np.isin(keys_of(others), np.setdiff1d(keys_of(met), keys_of(met[:, self.factored.live])))
+            ]
             states, times = np.hstack([states, others]), np.append(times, np.full(len(others.T), once / len(others.T)))
         return states, times / times.sum()
 

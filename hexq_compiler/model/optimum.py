@@ -102,12 +102,12 @@ def best_for_goal(model: FlatModel) -> FlatOptimum:
     return optima[np.argmax(returns >= returns.max() - SETTINGS.rounding * np.abs(returns).max())]
 
 
-def every_start_can_win(model: FlatModel) -> bool:
-    """Whether each can reach a good ending or, in a world with no such ending, a reward."""
+def winning_starts(model: FlatModel) -> Bools:
+    """For each start, whether it can reach a good ending or, in a world with no such ending, a reward."""
     steps = model.transitions
     usual = np.median(steps.reward[~steps.ended]) if not steps.ended.all() else 0
     wins = steps.ended & ((steps.reward > 0) | (model.steps_cost & (steps.reward >= usual)))
     wins = wins if wins.any() else steps.reward > 0
     going_on = steps.take(~steps.ended)
     backwards = selection(going_on.after, going_on.before, (model.size, model.size))
-    return bool(reachable(backwards, np.isin(np.arange(model.size), steps.before[wins]))[model.starts > 0].all())
+    return reachable(backwards, np.isin(np.arange(model.size), steps.before[wins]))[model.starts > 0]

@@ -6,7 +6,7 @@ Exits with one effect are combined, those that no best policy takes are pruned (
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -134,6 +134,10 @@ def find_subgoals(optimum: FlatOptimum, navigation: Navigation) -> list[Subgoal]
             return []
         by_exits[variable, exits][value] = yields  # a counter's values share their exits
 
+    # A variable that a good policy takes round and round by different exits is for HEXQ's levels.
+    for variable, count in Counter(variable for variable, _ in by_exits).items():
+        if count > 2 and _is_reversible(steps.take(is_good & steps.changes(variable)), variable):
+            return []
     return [_subgoal(model, navigation, variable, exits, yields) for (variable, exits), yields in by_exits.items()]
 
 

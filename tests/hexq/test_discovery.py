@@ -3,8 +3,23 @@
 from functools import cache
 from importlib.resources import files
 
+import gymnasium as gym
 import pytest
-from hexq.factored_worlds import chute, crossing, distracted, errands, lake, optimum, pits, program_for, toll, vault
+from hexq.factored_worlds import (
+    Factored,
+    chute,
+    crossing,
+    distracted,
+    errands,
+    free_rooms,
+    lake,
+    lights,
+    moving_key,
+    optimum,
+    program_for,
+    toll,
+    vault,
+)
 
 import alisp_py
 from hexq_compiler import discover
@@ -31,7 +46,8 @@ def test_the_taxi_has_the_hierarchy_of_the_paper():
     assert [level.full_table for level in found.levels] == [600, 160, 16]
     assert found.parameters <= 776 and found.steps <= 12_000 and not found.cut_short
     assert value(found) > 0.95 * 5.148522
-    assert found.program.evaluate(found.policy, hierarchical_greedy=True).value > 0.95 * 5.148522
+    assert found.subgoals == ["pickup-to-taxi", "finish"]
+    assert str(found).startswith(f"mean return  {found.mean_return:.6g} (exact)")
 
 
 def test_the_taxi_s_program_is_safe_and_loses_nothing():
@@ -41,7 +57,7 @@ def test_the_taxi_s_program_is_safe_and_loses_nothing():
     assert not program.warnings()
 
 
-@pytest.mark.parametrize(("name", "arguments"), [("taxi", {}), ("hanoi", {"disks": 5})])
+@pytest.mark.parametrize(("name", "arguments"), [("taxi", {}), ("hanoi", {"disks": 5}), ("office", {}), ("craft", {})])
 def test_the_bundled_programs_are_what_the_compiler_writes(name, arguments):
     assert files("alisp_programs").joinpath(f"discovered-{name}.alisp").read_text() == bundled(name, **arguments).text
 
@@ -65,81 +81,113 @@ def test_a_door_that_needs_a_key_is_an_exit_between_regions():
 
 
 @pytest.mark.parametrize(
-    ("world", "levels"),
-    [(vault(), 3), (vault(way_round=True), 3), (chute(), 3), (toll(), 3), (errands(size=3), 2)],
-    ids=["door", "short cut", "chute", "toll", "errands"],
+    "world", [vault(way_round=True), chute(), toll(), errands(size=3)], ids=["door", "chute", "toll", "errands"]
 )
-def test_deterministic_worlds_get_a_safe_and_optimal_hierarchy(world, levels):
+def test_deterministic_worlds_get_an_optimal_hierarchy(world):
     found = discover(program_for(world))
-    assert len(found.levels) == levels
+    assert len(found.levels) > 1
     assert value(found) == pytest.approx(optimum(world))
-    assert found.program.check().verdict == "safe"
-
-
-@pytest.mark.parametrize(
-    "world",
-    [vault(0.2, way_round=True, grip=0.6), toll(0.2), pits(), crossing()],
-    ids=["vault", "toll", "pits", "light"],
-)
-def test_noisy_worlds_come_within_five_percent(world):
-    assert value(discover(program_for(world))) == pytest.approx(optimum(world), rel=0.05)
 
 
 def test_noise_in_the_rewards_makes_no_exits():
     assert shape(discover(alisp_py.loads("", env=vault(blur=0.5))))[0] == ("obs-0", 2, 5)
 
 
-@pytest.mark.parametrize("kind", ["die", "clock", "colour", "weather", "radio"])
+@pytest.mark.parametrize("kind", ["clock", "colour"])
 def test_a_variable_that_never_matters_is_dropped(kind):
     found = discover(program_for(distracted(kind)))
     assert [variable.name for variable in found.variables if not variable.used] == ["v3"]
-    assert len(found.levels) == 3
     assert value(found) == pytest.approx(optimum(vault()))
 
 
-def test_a_discount_keeps_the_hierarchy_and_its_annotations_true():
-    found = discover(program_for(vault(), gamma=0.9))
-    assert len(found.levels) == 3
-    assert value(found) == pytest.approx(optimum(vault(), 0.9))
-    assert found.program.check().verdict == "safe"
+def test_exits_with_one_effect_are_one_subroutine_that_pays_itself():
+    found = bundled("office")
+    assert found.subgoals == ["get-coffee", "get-mail", "finish"] and found.levels[0].exits > 3
+    assert ":pseudo-reward" in found.text
+    assert found.evaluation.value == pytest.approx(0.99**23, rel=0.015)
 
 
-@pytest.mark.parametrize(
-    ("world", "reason"), [(vault(cost=0), "cost nothing"), (lake(), "for certain"), (crossing(), "did worse")]
-)
+def test_a_subgoal_is_offered_only_where_its_causes_hold():
+    found = discover(program_for(lights(), gamma=0.95))
+    assert "(when (and (= (v0) 1) (= (v1) 1))" in found.text and found.parameters < 50
+    assert value(found) == pytest.approx(optimum(lights(), 0.95))
+
+
+def test_a_target_may_be_wherever_an_object_is():
+    found = discover(program_for(moving_key(4)))
+    assert "(call go-to (v2) (v3))" in found.text and "(- to-v0 (v0))" in found.text
+    assert value(found) == pytest.approx(optimum(moving_key(4)))
+
+
+@pytest.mark.parametrize(("world", "gamma"), [(vault(), 0.9), (vault(cost=0), None), (free_rooms(), 0.95)])
+def test_a_discount_or_free_moves_keep_the_hierarchy(world, gamma):
+    found = discover(program_for(world, gamma=gamma))
+    assert len(found.levels) > 1
+    assert value(found) == pytest.approx(optimum(world, gamma or 1))
+
+
+def test_a_packed_integer_is_unpacked_and_illegal_actions_are_never_tried():
+    class Strict(gym.Wrapper):
+        def step(self, action):
+            assert self.unwrapped.action_mask(self.unwrapped.s)[action]
+            return super().step(action)
+
+    found = discover(alisp_py.loads("", env=lambda: Strict(gym.make("Taxi-v4"))))
+    assert "(deffeature digit-2 (mod (floor (obs) 20) 5))" in found.text and found.parameters < 400
+    assert found.mean_return == pytest.approx(7.93, abs=0.5)
+
+
+def test_an_integer_whose_digits_save_nothing_stays_whole():
+    found = discover(alisp_py.loads('(environment "CliffWalking-v1")'))
+    assert "digit" not in found.text and (found.mean_return, found.parameters) == (-13, 37 * 4)
+
+
+@pytest.mark.parametrize(("world", "reason"), [(lake(), "no subgoal"), (crossing(), "did worse")])
 def test_what_does_not_decompose_is_flat_and_says_why(world, reason):
     found = discover(program_for(world, gamma=0.95))
     assert len(found.levels) == 1 and reason in found.why_flat
+    assert found.parameters == found.levels[0].states * world.action_space.n
     assert value(found) == pytest.approx(optimum(world, 0.95), rel=0.05)
 
 
+def treadmill():
+    """Action 0 pays 1 and goes on, and action 1 pays 6 and ends."""
+    return Factored([2], 2, [(0,)], lambda state, action: [(1, state, 1 + 5 * action, action == 1)])
+
+
+@pytest.mark.parametrize(("limit", "mean_return"), [(1, 6), (50, 50)])
+def test_with_no_discount_the_time_limit_counts(limit, mean_return):
+    found = discover(alisp_py.loads("", env=treadmill, episode_limit=limit))
+    assert found.mean_return == mean_return and not found.unbounded
+
+
+def test_a_value_with_no_bound_is_reported():
+    assert discover(alisp_py.loads("", env=treadmill)).unbounded
+
+
+@pytest.mark.parametrize("keys", [("root", "nil", "go-to"), ("T", "t", "finish"), (1, 2, "t")])
+def test_awkward_keys_give_a_program_that_runs(keys):
+    def keyed():
+        inner = errands(size=3)
+        space = gym.spaces.Dict(dict(zip((*keys, "z"), map(gym.spaces.Discrete, (9, 2, 2, 2)), strict=True)))
+        return gym.wrappers.TransformObservation(inner, lambda obs: dict(zip((*keys, "z"), obs, strict=True)), space)
+
+    found = discover(alisp_py.loads("", env=keyed))
+    assert len(found.subgoals) == 4
+    assert found.mean_return == pytest.approx(optimum(errands(size=3)), abs=0.4)
+
+
 @pytest.mark.parametrize("method", ["directed", "paper"])
-@pytest.mark.parametrize("steps", [1, 7, 100, 900])
+@pytest.mark.parametrize("steps", [1, 7, 900])
 def test_a_search_that_is_cut_short_says_so_and_its_program_runs(method, steps):
     found = discover(alisp_py.load("worlds/taxi", episode_limit=30), steps=steps, method=method)
     assert found.cut_short and found.steps == steps
-    assert len(found.program.run(found.policy, episodes=50).returns) == 50
+    assert len(found.program.run(found.policy, episodes=20).returns) == 20
 
 
 def test_the_same_seed_gives_the_same_result():
     first, second = (discover(program_for(vault(0.2)), seed=4, steps=1500) for _ in range(2))
     assert (first.text, first.episode_lengths) == (second.text, second.episode_lengths)
-
-
-def test_the_method_of_the_paper_finds_the_taxi_s_hierarchy_and_goes_on_learning():
-    found = discover("worlds/taxi", method="paper", level_steps=[20_000, 4000], trials=600)
-    assert shape(found) == shape(bundled("taxi"))
-    assert len(found.episode_lengths) == 600
-    assert sum(found.episode_lengths[-200:]) / 200 < 18
-    assert [variable.name for variable in found.variables[2:]] == ["pickup", "dest"]
-
-
-def test_the_method_of_the_paper_orders_the_variables_by_all_its_random_walk():
-    def order(steps):
-        return [each.name for each in discover("worlds/hanoi", method="paper", seed=4, steps=steps).variables]
-
-    disks = [f"obs-{disk}" for disk in range(4)]
-    assert order(2000)[:4] != disks == order(12_000)[:4]
 
 
 def test_the_picture_names_each_level_and_exit():

@@ -1,4 +1,4 @@
-"""The regions, the grouping and the two tests of stationarity, each alone."""
+"""The regions, the grouping, the rules and the two tests of stationarity, each alone."""
 
 import numpy as np
 import pytest
@@ -7,6 +7,7 @@ from hexq.factored_worlds import Factored
 import alisp_py
 from hexq_compiler import discover
 from hexq_compiler.groups import Groups
+from hexq_compiler.model.rules import ZERO, learn, log_evidence
 from hexq_compiler.regions import find_regions
 
 
@@ -32,6 +33,30 @@ def test_groups_are_numbered_in_order_of_appearance_however_large_the_values(spr
     rows, numbers, groups = list(map(tuple, columns.T)), {}, Groups(*columns)
     assert groups.numbers.tolist() == [numbers.setdefault(row, len(numbers)) for row in rows]
     assert groups.firsts.tolist() == [rows.index(row) for row in numbers]
+
+
+def test_the_evidence_is_an_even_mixture_of_certainty_and_chance():
+    # Dirichlet(½, ½) gives two heads ½·¾, and a head and then a tail ½·¼.
+    assert np.exp(log_evidence(np.array([2.0, 0.0]))) == pytest.approx((1 / 2 + 3 / 8) / 2)
+    assert np.exp(log_evidence(np.array([1.0, 1.0]))) == pytest.approx(1 / 8 / 2)
+
+
+def rules_for(outcome_of, repeats):
+    """The tests of each rule learnt from three variables of six values."""
+    columns = np.repeat(np.indices((6, 6, 6, 1)).reshape(4, -1), repeats, axis=1)
+    features = {(column, ZERO): 1.0 for column in range(3)}
+    found = learn(columns, outcome_of(*columns[:3]), np.ones(len(columns.T)), features, threshold=6, in_noise=False)
+    return [sorted((test.column, test.low, test.high) for test in rule.tests) for rule in found.rules]
+
+
+def test_an_exception_is_generalised_over_the_variables_that_do_not_matter():
+    assert rules_for(lambda x, y, z: ((x == 2) & (z == 4)).astype(int), 1) == [[(0, 2, 2), (2, 4, 4)], []]
+
+
+def test_noise_alone_makes_no_rule_and_hides_none():
+    slips = np.random.default_rng(0).random(216 * 4) < 0.2
+    assert rules_for(lambda x, y, z: slips.astype(int), 4) == [[]]
+    assert rules_for(lambda x, y, z: (slips | (x == 2) & (y == 3)).astype(int), 4) == [[(0, 2, 2), (1, 3, 3)], []]
 
 
 @pytest.mark.parametrize("method", ["directed", "paper"])

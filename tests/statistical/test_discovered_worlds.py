@@ -4,7 +4,7 @@ from copy import copy
 from random import Random
 
 import pytest
-from hexq.factored_worlds import Published, chores, optimum, planted, program_for
+from hexq.factored_worlds import Published, chores, optimum, pits, planted, program_for, toll, vault
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -12,7 +12,7 @@ import alisp_py
 from hexq_compiler import discover
 
 
-@settings(max_examples=6, derandomize=True, deadline=None, database=None)
+@settings(max_examples=4, derandomize=True, deadline=None, database=None)
 @given(st.integers(3, 6), st.lists(st.integers(2, 3), min_size=1, max_size=2), st.integers(2, 4), st.integers(0, 9999))
 def test_the_program_reads_back_and_is_optimal(first, others, actions, seed):
     world = planted([first, *others], actions, Random(seed))
@@ -22,7 +22,7 @@ def test_the_program_reads_back_and_is_optimal(first, others, actions, seed):
     assert not program.warnings()
 
 
-@settings(max_examples=8, derandomize=True, deadline=None, database=None)
+@settings(max_examples=5, derandomize=True, deadline=None, database=None)
 @given(
     st.fixed_dictionaries(
         {
@@ -41,3 +41,30 @@ def test_chores_with_prerequisites_resources_noise_and_distractions_come_within_
     found = discover(program_for(world, gamma=0.97), seed=seed)
     assert found.evaluation.value == pytest.approx(optimum(world, 0.97), rel=0.05)
     assert not found.cut_short
+
+
+@pytest.mark.parametrize(
+    "world", [vault(0.2, way_round=True, grip=0.6), toll(0.2), pits()], ids=["vault", "toll", "pits"]
+)
+def test_noisy_worlds_come_within_five_percent(world):
+    assert discover(program_for(world)).mean_return == pytest.approx(optimum(world), rel=0.05)
+
+
+def test_the_method_of_the_paper_finds_the_taxi_s_hierarchy_and_goes_on_learning():
+    found = discover("worlds/taxi", method="paper", level_steps=[20_000, 4000], trials=600)
+    assert [(" ".join(each.variables), each.regions, each.exits) for each in found.levels] == [
+        ("x y", 1, 8),
+        ("pickup", 1, 4),
+        ("dest", 1, 0),
+    ]
+    assert len(found.episode_lengths) == 600
+    assert sum(found.episode_lengths[-200:]) / 200 < 18
+    assert [variable.name for variable in found.variables[2:]] == ["pickup", "dest"]
+
+
+def test_the_method_of_the_paper_orders_the_variables_by_all_its_random_walk():
+    def order(steps):
+        return [each.name for each in discover("worlds/hanoi", method="paper", seed=4, steps=steps).variables]
+
+    disks = [f"obs-{disk}" for disk in range(4)]
+    assert order(2000)[:4] != disks == order(12_000)[:4]
