@@ -137,10 +137,10 @@ def figure_5_right(study: Study) -> Finding:
 def _learning_curves(
     study: Study, methods: Mapping[str, Mapping[str, Any]], title: str
 ) -> tuple[Comparison, dict[str, Summary]]:
-    """Each method is a bundled `program` with options for `compare`. Otherwise the learners keep their defaults."""
+    """Each method is a bundled `program` with options for `compare`. By default it learns by the paper's rule."""
     together = Comparison([])
     for label, method in methods.items():
-        options = dict(method)
+        options = {"learners": "alispq", **method}
         comparison = compare(
             {label: bundled(options.pop("program"))},
             steps=STEPS,
