@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import time
 from collections.abc import Callable, Mapping
@@ -62,10 +63,12 @@ class Completion:
     def __repr__(self) -> str:
         how = "exact" if self.exact else f"over {self.episodes:,} fresh episodes"
         error = "" if self.exact else f" ± {self.standard_error:.2g}"
+        same = math.isclose(self.trained_mean_return, self.mean_return)  # but for rounding
+        lost = 0 if same else self.trained_mean_return - self.mean_return
         return (
             f"mean return  {self.mean_return:.6g} ({how})\n"
             f"trained      {self.trained_mean_return:.6g}\n"
-            f"lost         {self.trained_mean_return - self.mean_return:z.3g}{error}, of {self.tolerance:.3g} allowed\n"
+            f"lost         {lost:.3g}{error}, of {self.tolerance:.3g} allowed\n"
             f"rules        {self.rules:,}, found in {self.seconds:.1f} s"
         )
 
