@@ -25,8 +25,8 @@ class Row(NamedTuple):
 
 
 ROWS = [
-    Row("foraging", "foraging", 50_000, 500),
-    Row("spread", Path(__file__).with_name("spread.alisp"), 25_000, 200),
+    Row("foraging", "foraging", 50_000, 300),
+    Row("spread", Path(__file__).with_name("spread.alisp"), 10_000, 100),
     Row("gathering", "gathering", 10_000, 10),
 ]
 

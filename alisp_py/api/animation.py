@@ -84,11 +84,11 @@ class Caption(NamedTuple):
 
 def _thread_lines(moment: Moment, room: int | None) -> list[str]:
     """A line for each thread that acts: its effectors, and its stack from the outside in."""
-    stacks: dict[str | None, list[str]] = {}
+    lines, forms = [], list[str]()
     for each in moment.stack:
-        stacks.setdefault(each.thread, [])[each.depth :] = [each.form]
-    acting = {thread: forms for thread, forms in stacks.items() if forms[-1].startswith("(action ")}
-    lines = [f"[{thread}] {' '.join(forms)}" for thread, forms in acting.items()]
+        forms[each.depth :] = [each.form]
+        if each.form.startswith("(action "):
+            lines.append(f"[{each.thread}] {' '.join(forms)}")
     return lines if room is None or len(lines) <= room else [*lines[: room - 1], "..."]
 
 
