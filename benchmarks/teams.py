@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import alisp_py
 
 SEEDS = 3
-TIMED_TURNS = 40_000
+TIMED_TURNS = 20_000
 
 
 class Row(NamedTuple):
@@ -27,7 +27,7 @@ class Row(NamedTuple):
 ROWS = [
     Row("foraging", "foraging", 50_000, 300),
     Row("spread", Path(__file__).with_name("spread.alisp"), 10_000, 100),
-    Row("gathering", "gathering", 10_000, 10),
+    Row("gathering", "gathering", 5_000, 10),
 ]
 
 
@@ -49,7 +49,7 @@ def returns(row: Row) -> None:
 
 
 def step_costs() -> None:
-    policy = alisp_py.load("gathering").train(2_000).policy
+    policy = alisp_py.load("gathering").train(1_000).policy
     for workers in (2, 20, 200):
         program = alisp_py.load("gathering", env_args={"workers": workers})
         agent, episodes = program.agent(policy), max(TIMED_TURNS // workers // program.episode_limit, 1)

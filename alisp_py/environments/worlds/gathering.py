@@ -44,7 +44,7 @@ class Gathering(gymnasium.Env[Observation, Any]):
     def __init__(self, workers: int = 20, render_mode: str | None = None) -> None:
         self.count = whole_number("workers", workers, 1, MAX_WORKERS)
         self.render_mode = checked_render_mode(render_mode)
-        self.base, self.sites = BASE, [site.cell for site in SITES]
+        self.base, self.sites, self.prices = BASE, [site.cell for site in SITES], [site.load for site in SITES]
         queues = Tuple([Discrete(self.count + 1)] * len(SITES))
         worker = Tuple([Discrete(SIZE), Discrete(SIZE), Discrete(len(COLOURS))])
         self.observation_space = Tuple([queues, *[worker] * self.count])
