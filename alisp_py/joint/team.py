@@ -40,10 +40,6 @@ class Thread:
     awaited: int = 0  # its children that are not done with this step
     spawn: Value = None  # what it was spawned with, until it acts or the step ends
 
-    @property
-    def depth(self) -> int:
-        return sum(1 for _ in self.ancestors())
-
     def ancestors(self) -> Iterator[Thread]:
         thread = self.parent
         while thread:
@@ -149,7 +145,8 @@ class Team:
 
     def key(self) -> Hashable:
         """Equal for teams that are in the same joint state at the start of a turn."""
-        threads = tuple((*self.place_of(each), each.depth, each.effectors, each.spawn) for each in self.ordered())
+        ordered = self.ordered().items()
+        threads = tuple((*self.place_of(each), depth, each.effectors, each.spawn) for each, depth in ordered)
         step = self.observation, self.departed, self._masked, self._idle_spawns
         return step, tuple(self.actions), self.globals, tuple(map(type, self.globals)), threads
 
@@ -157,14 +154,15 @@ class Team:
         """Without the globals as they were at its last turn, which mean nothing now."""
         return thread.stack, self.machine.with_globals(thread.frame, self.machine.first.memory.globals)
 
-    def ordered(self) -> list[Thread]:
-        """Each thread before its children, in an order that does not depend on when they were spawned."""
+    def ordered(self) -> dict[Thread, int]:
+        """Each thread's depth. It comes before its children, in an order that ignores when they were spawned."""
         lowest: dict[Thread, int] = {}
         for thread in reversed(self.threads()):
             lowest[thread] = min([*thread.effectors[:1], *map(lowest.__getitem__, thread.children)], default=0)
-        found, todo = [], [self.root]
+        found, todo = dict[Thread, int](), [self.root]
         while todo:
-            found.append(thread := todo.pop())
+            thread = todo.pop()
+            found[thread] = found[thread.parent] + 1 if thread.parent else 0
             todo += sorted(thread.children, key=lowest.__getitem__, reverse=True)
         return found
 
@@ -177,9 +175,10 @@ class Team:
     def _spawn(self, thread: Thread, stop: Acting) -> None:
         handed = self.effectors.handed(stop.action.car, thread.effectors)
         self._spawn_count += 1
-        if self._spawn_count > MAX_SPAWNS or self._spawn_count > thread.depth >= MAX_THREAD_DEPTH:
+        depth = sum(1 for _ in thread.ancestors())
+        if self._spawn_count > MAX_SPAWNS or self._spawn_count > depth >= MAX_THREAD_DEPTH:
             raise spawns_for_ever()
-        if thread.depth >= MAX_THREAD_DEPTH:
+        if depth >= MAX_THREAD_DEPTH:
             hint = "a thread that has handed on all its effectors waits for them: repeat with `loop` instead"
             raise ALispError(f"threads nest too deep, past {MAX_THREAD_DEPTH:,}", hints=[hint])
         base, frame = self.machine.spawn(stop)

@@ -105,9 +105,9 @@ class TeamStates(States):
         """Who holds what, where the other threads stand, and the actions given so far in this step."""
         team = self.team(state)
         places = [
-            f"{'>' * each.depth}({text_of(each.effectors)}) "
+            f"{depth}:({text_of(each.effectors)}) "
             + ("!" if each is team.running else self._place_text(team.machine, *team.place_of(each)))
-            for each in team.ordered()
+            for each, depth in team.ordered().items()
         ]
         return f"{'; '.join(places)} | {' '.join(map(_given_text, team.actions))}"
 

@@ -68,7 +68,7 @@ class _TeamEnumerator(Enumerator):
 
     def with_turns(self, process: Process) -> TeamProcess:
         teams = {state: self.states.observation(state).team for state in np.unique(process.state).tolist()}
-        running = {state: team.ordered().index(team.running) for state, team in teams.items()}
+        running = {state: [*team.ordered()].index(team.running) for state, team in teams.items()}
         width, owners = max(len(team.threads()) for team in teams.values()), process.undiscounted.owner
         steps, renumbered = np.zeros(len(owners), bool), np.tile(np.arange(width, dtype=np.int32), (len(owners), 1))
         for option in np.flatnonzero(process.is_action).tolist():
