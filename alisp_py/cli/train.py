@@ -42,9 +42,9 @@ def command(
     log: Annotated[Path | None, typer.Option(metavar="DIR", help="Write CSV and TensorBoard files here.")] = None,
     evaluate_every: Annotated[int | None, count_option(least=1, help="Steps between the curve's points.")] = None,
     learner: Annotated[
-        str | None, _learner_option(metavar="NAME", help="model-based (the default), alispq, maxq, smdp-q or flat-q.")
+        str | None, _learner_option(metavar="NAME", help="model-based, neural, alispq, maxq, smdp-q or flat-q.")
     ] = None,
-    learning_rate: Annotated[float | None, _learner_option(help="The step size of an entry's first update.")] = None,
+    learning_rate: Annotated[float | None, _learner_option(help="Of an entry's first update, or of a network.")] = None,
     decay: Annotated[bool | None, _learner_option(help="Let the step size fall, as it does by default.")] = None,
     epsilon: Annotated[float | None, _learner_option(help="Explore epsilon-greedily, at this chance.")] = None,
     temperature: Annotated[float | None, _learner_option(help="Explore by Boltzmann, cooling from this.")] = None,

@@ -20,7 +20,8 @@ class Hyperparameters(NamedTuple):
     # exploration. The cost fades with each surprise: a step that ends an episode, or pays other than its action did.
     surprises: int = 12
     familiarity_cost: float = 0.3  # in scaled rewards
-    unsurprised_epsilon: float = 0.2  # at least, until then
+    patience: int = 20_000  # steps, after which the cost fades even with no surprise
+    unsurprised_epsilon: float = 0.2  # at least, until the last surprise
     epsilon_halves: float = 500.0  # after so many choices, the chance of exploring has halved
     least_epsilon: float = 0.02
     longest_burst: int = 100  # a random option is held for n choices with chance about 1 / n² (Dabney and others 2021)

@@ -18,7 +18,7 @@ from alisp_py.learning.neural.values import batch_of, compute_outputs, fill_entr
 
 LOOKAHEAD, LONGEST_RETURN = HYPERPARAMETERS.lookahead, HYPERPARAMETERS.longest_return
 SURPRISES, FAMILIARITY_COST = HYPERPARAMETERS.surprises, HYPERPARAMETERS.familiarity_cost
-DIVERGENCE = HYPERPARAMETERS.divergence
+PATIENCE, DIVERGENCE = HYPERPARAMETERS.patience, HYPERPARAMETERS.divergence
 DRAWS = 2  # for each place in a batch, as some transitions cannot be learnt from
 
 
@@ -31,14 +31,12 @@ def update(core: Core, model: Model, replay: Replay) -> None:
             sum_rewards(replay, number, model.samples[count])
             count += 1
     compute_outputs(model, model.weights[AVERAGED], list_rows(model, count, replay.numbers), replay.numbers)
-    largest, cost = 0.0, FAMILIARITY_COST * max(1 - progress.surprises / SURPRISES, 0.0) * model.networks[0].unit
+    largest, cost = 0.0, familiarity_cost(progress) * model.networks[0].unit
     for index in range(count):
         sample = model.samples[index]
         if sample.discount:
-            if cost:
-                sample.targets[COMPLETION] -= (
-                    cost * (1 - sample.discount) / (1 - progress.discount) * familiarity(sample)
-                )
+            steps = (1 - sample.discount) / (1 - progress.discount)  # those that the return has summed, discounted
+            sample.targets[COMPLETION] -= cost * steps * familiarity(sample) if cost else 0.0
             largest = max(largest, abs(_bootstrap(core, model, index)))
         taken = transition_at(replay, sample.transition)
         sample.outline, sample.at, sample.discount = taken.outline, taken.at, 1.0
@@ -46,6 +44,12 @@ def update(core: Core, model: Model, replay: Replay) -> None:
         progress.diverged_at = core.cursor[0].steps
     else:
         descend(model, replay, list_rows(model, count, replay.numbers), progress.learning_rate)
+
+
+@compiled
+def familiarity_cost(progress: Record) -> float:
+    """It fades with each surprise. Some worlds hold none, so in the end it fades with time too."""
+    return FAMILIARITY_COST * max(1 - progress.surprises / SURPRISES, 0.0) * min(PATIENCE / progress.steps, 1.0) ** 2
 
 
 @compiled
@@ -76,12 +80,8 @@ def sum_rewards(replay: Replay, number: int, sample: Record) -> None:
         targets[EXTERNAL if returned else COMPLETION] += discount * following.reward
         targets[PSEUDO] += 0.0 if returned else discount * following.pseudo_reward
         discount, last = discount * following.discount, following
-    sample.transition, sample.outline, sample.at, sample.place = (
-        number,
-        last.next_outline,
-        last.next_at,
-        last.next_place,
-    )
+    sample.transition = number
+    sample.outline, sample.at, sample.place = last.next_outline, last.next_at, last.next_place
     sample.discount = 0.0 if last.next_outline == NONE else discount
     sample.returned, sample.sees_beyond = returned, sees_beyond
 
