@@ -20,7 +20,8 @@ class Groups:
 
     def __init__(self, *columns: NDArray[Any]) -> None:
         rows = np.arange(len(columns[0]))
-        keys, size = np.zeros_like(rows), 1
+        keys: Ints = np.zeros_like(rows)
+        size = 1
         for column in columns:
             radix = int(column.max(initial=0)) + 1
             if size * radix >= 2**63:

@@ -18,10 +18,12 @@ def select(optimum: FlatOptimum, *, cut_short: bool) -> tuple[Candidate, str | N
 
     # On a noisy model the flat policy is flattered by every error in the chances, and a small loss means nothing.
     nothing = SETTINGS.loss if model.noisy.any() else SETTINGS.rounding
+    allowed = SETTINGS.loss if model.noisy.any() or model.steps_cost else SETTINGS.delay
 
     def rank(candidate: Candidate) -> tuple[bool, bool, int]:
+        """Whether it is turned down, whether it loses anything, and its size. The least is best."""
         loss = optimum.loss(candidate.value)
-        return loss > SETTINGS.loss or not is_small(candidate), loss > nothing, candidate.sizes.total()
+        return loss > allowed or not is_small(candidate), loss > nothing, candidate.sizes.total()
 
     def is_small(candidate: Candidate) -> bool:
         if model.variables[0].stride:
@@ -37,7 +39,7 @@ def select(optimum: FlatOptimum, *, cut_short: bool) -> tuple[Candidate, str | N
             break
     if found and not rank(best := min(found, key=rank))[0]:
         return best, None
-    if good := [each.sizes.total() for each in found if optimum.loss(each.value) <= SETTINGS.loss]:
+    if good := [each.sizes.total() for each in found if optimum.loss(each.value) <= allowed]:
         return flat, f"a hierarchy would need {min(good):,} values, and the flat table has {flat.sizes.total():,}"
     if found:
         return flat, "every hierarchy that was found did worse than the flat policy"

@@ -34,6 +34,7 @@ class Settings(NamedTuple):
     # Choosing a program.
     rounding: float = 0.001  # a program that loses less than this share of the value loses nothing...
     loss: float = 0.015  # ...and failing one, this much is allowed, which leaves room for error in the model
+    delay: float = 0.03  # ...or this much with no noise and free steps, where all that is lost is a step or two
     most_growth: float = 1.5  # values of a hierarchy for each of the flat table's: reuse is worth some, but no more
     unpacking_saves: float = 1 / 3  # of the values, or the digits of an integer are not worth naming
     common: float = 0.25  # an action that changes a variable in this share of the states is a move

@@ -18,9 +18,9 @@ def differs_by_state(pools: Pools) -> Bools:
     steps, pairs = pools.steps, Groups(pools.groups.numbers, pools.steps.before)
     # Two different distributions almost never give the same mean of random marks.
     marks = np.random.default_rng(0).random(len(pools.branches))[pools.branches.numbers]
-    means = [pairs.mean(each, steps.weight)[pairs.numbers] for each in (marks, steps.reward)]
-    firsts = pools.groups.firsts[pools.groups.numbers]
-    return pools.groups.any(~np.isclose(means, [each[firsts] for each in means], rtol=1e-9, atol=1e-12).all(axis=0))
+    means = np.array([pairs.mean(each, steps.weight)[pairs.numbers] for each in (marks, steps.reward)])
+    alike = np.isclose(means, means[:, pools.groups.firsts[pools.groups.numbers]], rtol=1e-9, atol=1e-12)
+    return pools.groups.any(~(alike[0] & alike[1]))
 
 
 class History:

@@ -182,7 +182,9 @@ class _Induction:
         truths, counts = self._truths(rows, tests), self._counts(rows)
 
         def scored(kept: list[int]) -> tuple[float, list[int]]:
-            return self._score(counts, rows, truths[kept].all(axis=0), [tests[index] for index in kept], cost), kept
+            return self._score(
+                counts, rows, np.logical_and.reduce(truths[kept]), [tests[index] for index in kept], cost
+            ), kept
 
         best = scored(list(range(len(tests))))
         while len(kept := best[1]) > 1:
@@ -209,7 +211,7 @@ class _Induction:
             )
             if feature < 0:
                 break
-            tests.append(Test(*self._features[feature].tolist(), low, high))
+            tests.append(Test._make([*self._features[feature].tolist(), low, high]))
             rows = rows[self._truths(rows, tests[-1:])[0]]
         return tuple(tests)
 
@@ -222,7 +224,7 @@ class _Induction:
         return truths
 
     def _counts(self, rows: Ints) -> Floats:
-        return np.bincount(self.classes[rows], self.tries[rows], len(self.kinds))
+        return np.bincount(self.classes[rows], self.tries[rows], len(self.kinds)).astype(float)
 
 
 @compiled_on_first_call

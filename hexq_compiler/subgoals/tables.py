@@ -58,6 +58,7 @@ class Solver:
         self.is_factored = self.model.factored.experience.world.program.discount < 1
         self.actions = action_models(optimum)
         self.walks: dict[Walk, SolvedWalk] = {}
+        self.solved: dict[Subroutine, _SolvedSubroutine] = {}
 
     def solve(self, root: Subroutine) -> tuple[float, dict[Subroutine | Walk, Solution]]:
         """The program's value, and each subroutine's tables."""
@@ -65,7 +66,7 @@ class Solver:
         walks = [each for each in everything if isinstance(each, Walk)]
         for walk in walks:
             self.walks[walk] = self.walks.get(walk) or SolvedWalk(walk, self.optimum, self.navigation, self.actions)
-        self.solved = {each: _Solving(self, each) for each in everything if isinstance(each, Subroutine)}
+        self.solved = {each: _SolvedSubroutine(self, each) for each in everything if isinstance(each, Subroutine)}
         for each in reversed(self.solved.values()):
             each.optimise()
         self.solved[root].entered = self.model.starts > 0
@@ -97,23 +98,19 @@ class Solver:
     def acts(self, step: Step) -> Bools:
         """The states in which it takes time. A walk that is at its target returns at once."""
         there = self.arguments_of(step)
-        return (
-            (there != self.model.values[self.navigation.position]).any(axis=0)
-            if len(there)
-            else np.ones(self.model.size, bool)
-        )
+        if not len(there):
+            return np.ones(self.model.size, bool)
+        return (there != self.model.values[self.navigation.position]).any(axis=0)
 
 
-class _Solving:
+class _SolvedSubroutine:
     """One subroutine through the three passes. `entered` has the states in which it may be called."""
 
     def __init__(self, solver: Solver, subroutine: Subroutine) -> None:
         self.solver, self.subroutine, self.optimum = solver, subroutine, solver.optimum
         model, subgoal = solver.model, subroutine.subgoal
         effect = subgoal.effect if subgoal else None
-        self.achieved = (
-            holds(effect, model.transitions.values) if effect else np.zeros(model.transitions.values.shape[1], bool)
-        )
+        self.achieved = holds(effect or {}, model.transitions.values) & bool(effect)
         self.is_once = subgoal is not None and effect is None
         self.returns = self.achieved[: model.size] | self.is_once  # after an option
         self.offered = subroutine.offered(model)
@@ -166,8 +163,7 @@ class _Solving:
 
     def mark_sites(self) -> None:
         """The second pass."""
-        graph = mixture(self._options(), self.offered).onward * ~self.returns
-        graph = sparse.csr_array(graph)
+        graph = sparse.csr_array(mixture(self._options(), self.offered).onward * ~self.returns)
         graph.eliminate_zeros()
         choosing, self.reached = reachable(graph, self.entered), list[Bools]()
         for option, offered in zip(self.subroutine.options, self.offered.T, strict=True):
@@ -180,45 +176,41 @@ class _Solving:
 
     def pool(self) -> Solution:
         """The third pass."""
-        solver, subroutine, size = self.solver, self.subroutine, len(self.returns)
-        rewards = {
-            site: self._reward_site(site, step) for site, step in enumerate(subroutine.steps) if isinstance(step, int)
-        }
-        rests = [self._completion_site(site, step) for site, step in enumerate(subroutine.steps)]
+        steps = list(enumerate(self.subroutine.steps))
+        rewards = {site: self._reward_site(site, step) for site, step in steps if isinstance(step, int)}
+        rests = [self._completion_site(site, step) for site, step in steps]
         reward_items, items = self._items(list(rewards.values())), self._items(rests)
-
         tables, estimates = [], []
-        for site, step in enumerate(subroutine.steps):
-            rest = self._undivided(step, rests[site])
-            arguments, keys, pooled, stored = self._pooled(step, rest, items)
-            columns = PARTS | {"final-pseudo": 3}
-            parts = stored_parts(
-                self.optimum, is_root=not subroutine.subgoal, prize=self.prize, is_call=isinstance(step, Call)
-            )
-            padded = np.pad(pooled, ((0, 0), (0, 1)))
-            tables += [Table(part, site, arguments, keys, padded[:, columns[part]]) for part in parts]
+        for site, step in steps:
+            arguments, keys, pooled, estimate = self._pooled(step, self._undivided(rests[site]), items)
+            is_root, is_call = not self.subroutine.subgoal, isinstance(step, Call)
+            for part in stored_parts(self.optimum, is_root=is_root, prize=self.prize, is_call=is_call):
+                values = pooled[:, PARTS[part]] if part in PARTS else np.zeros(len(pooled))
+                tables.append(Table(part, site, arguments, keys, values))
             if isinstance(step, int):
                 _, keys, pooled, reward = self._pooled(step, rewards[site], reward_items)
                 tables.append(Table("reward", site, step, keys, pooled[:, 0]))
-                stored[:, 0] += reward[:, 0]
+                estimate[:, 0] += reward[:, 0]
             else:
-                inside, discount = solver.estimate_of(step)
-                stored *= discount[:, None] if solver.is_factored else 1
-                stored[:, 0] += inside
-            estimates.append(stored)
+                inside, discount = self.solver.estimate_of(step)
+                estimate *= discount[:, None] if self.solver.is_factored else 1
+                estimate[:, 0] += inside
+            estimates.append(estimate)
+        self._obey(estimates)
+        listed = ([Item("value", variable) for variable in each] for each in (reward_items, items))
+        return Solution(next(listed), next(listed), self.prize, tables)
 
-        firsts, site = [], 0
-        for option in subroutine.options:
-            acts = solver.acts(option.steps[0])[:, None]
-            firsts.append(np.where(acts, estimates[site], estimates[site + len(option.steps) - 1]))
-            site += len(option.steps)
-        by_option = np.stack(firsts, axis=1)
-        chosen = ties(by_option[..., 0] + by_option[..., 2], self.offered)
-        self.estimate = Estimate(*by_option[np.arange(size), chosen.argmax(axis=1), :2].T)
+    def _obey(self, estimates: list[Floats]) -> None:
+        """Follows the policy that these values of each site give, as the runtime will."""
+        by_option, site = [], 0
+        for _, steps in self.subroutine.options:
+            acts = self.solver.acts(steps[0])[:, None]
+            by_option.append(np.where(acts, estimates[site], estimates[site + len(steps) - 1]))
+            site += len(steps)
+        values = np.stack(by_option, axis=1)
+        chosen = ties(values[..., 0] + values[..., 2], self.offered)
+        self.estimate = Estimate(*values[np.arange(len(values)), chosen.argmax(axis=1), :2].T)
         self.model = self._follow(self._options(), chosen)
-        return Solution(
-            [Item("value", each) for each in reward_items], [Item("value", each) for each in items], self.prize, tables
-        )
 
     def _site(self, site: int, step: Step, values: Floats, weights: Floats) -> _Site:
         states = np.flatnonzero(self.reached[site])
@@ -245,7 +237,7 @@ class _Solving:
             site, step, values * (goes_on / np.maximum(discount, NEGLIGIBLE))[:, None], discount * goes_on
         )
 
-    def _undivided(self, step: Step, site: _Site) -> _Site:
+    def _undivided(self, site: _Site) -> _Site:
         """Tables with no discount factors hold what follows a call as of its start."""
         if self.solver.is_factored:
             return site

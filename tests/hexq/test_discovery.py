@@ -104,7 +104,8 @@ def test_exits_with_one_effect_are_one_subroutine_that_pays_itself():
     found = bundled("office")
     assert found.subgoals == ["get-coffee", "get-mail", "finish"] and found.levels[0].exits > 3
     assert ":pseudo-reward" in found.text
-    assert found.evaluation.value == pytest.approx(0.99**23, rel=0.015)
+    flat = found.world.extended("(defun root () (action (choose any '(n e s w))))")
+    assert found.evaluation.value == pytest.approx(flat.solve().value, rel=0.03)
 
 
 def test_a_subgoal_is_offered_only_where_its_causes_hold():
