@@ -20,10 +20,11 @@ from alisp_py.exact.solver.process import Place
 from alisp_py.joint.menus import Step
 from alisp_py.language.machine import Acting
 
-SEARCHED = 12_000  # nodes that may be expanded to find regions: about a second's work
+SEARCHED = 12_000  # nodes that may be expanded to find regions: a hundredth of the limit
 FLOODED = 100  # nodes that are expanded breadth first round a start or an exit
 PATIENCE = 8  # expansions that bring a search no nearer before it gives up
-CORNERS, FAR = 12, 1 << 62  # for each region; and where they are taken to lie
+CORNERS = 12  # searches for each region's exit: walls stop about half of them
+FAR = 1 << 62  # beyond any variable's range
 TARGETS, DETOURS = 24, 6  # for each subroutine; and for each target, by way of random points
 
 
