@@ -69,15 +69,19 @@ def essential(model: FlatModel) -> Iterator[Iterable[Partition]]:
         for other in each.faster + each.slower
     )
     yield _coincidences(model)
+    # What has been achieved cannot be achieved again, so an exit may show only while the rest is as it began.
+    achieved = _achieved(model)
+    pairs = map(list, islice(combinations(model.tracked, 2), SETTINGS.most_contexts))
+    untouched = ((~np.delete(achieved, pair, axis=0).any(axis=0), pair) for pair in pairs)
+    yield (Partition(np.flatnonzero(states), list(model.values[pair])) for states, pair in untouched)
     if (noisy_actions := model.noisy.mean(axis=0) >= SETTINGS.common).any():
         yield (Partition(everywhere, pair, SETTINGS.noisy_tries * noisy_actions) for pair in _variable_sets(model, 2))
 
 
 def further(model: FlatModel) -> Iterator[Iterable[Partition]]:
     """The stages that fill the time until the policy has settled: more variables at once, and then every state."""
-    everywhere, starts = np.arange(model.size), model.values[:, model.starts > 0]
-    # A long chain of prerequisites ends at some old place, so places count anew with each value that no start has.
-    progress = sum(~np.isin(values, seen) for values, seen in zip(model.values, starts, strict=True))
+    # A long chain of prerequisites ends at some old place, so places count anew with each achievement.
+    everywhere, progress = np.arange(model.size), _achieved(model).sum(axis=0)
     yield (Partition(everywhere, [*pair, progress]) for pair in _variable_sets(model, 2))
     for size in range(3, min(5, len(model.tracked))):
         yield (Partition(everywhere, columns) for columns in _variable_sets(model, size))
@@ -89,6 +93,11 @@ def repeated(model: FlatModel) -> Iterator[Iterable[Partition]]:
     everywhere, tries = np.arange(model.size), 1
     while (tries := 2 * tries) < SETTINGS.most_tries:
         yield [Partition(everywhere, [everywhere], tries)]
+
+
+def _achieved(model: FlatModel) -> Bools:
+    """By variable and state: whether it has a value that no start has."""
+    return np.array([~np.isin(values, values[model.starts > 0]) for values in model.values])
 
 
 def _doubts(model: FlatModel) -> Iterator[Partition]:

@@ -21,7 +21,7 @@ from hexq_compiler.settings import SETTINGS
 
 ZERO = -1  # the last column of the examples holds zeros
 RANGE_PREFERENCE = 0.9  # of a threshold, beside a test for one value
-GROWN_OUTCOMES = 4  # in noise, a conjunction is grown for each of the commonest outcomes
+GROWN_OUTCOMES = 2  # in noise, a conjunction is grown for so many of the commonest outcomes, and of the rarest
 MOST_WEIGHT = 4  # tries
 RARE = 0.05  # the share below which an outcome may be an exception that is still to be explained
 REPEATABLE = 0.3  # the chance of such an outcome on a second try, from which it is taken for one
@@ -146,7 +146,8 @@ class _Induction:
     def _noisy_exception(self, rows: Ints, default: int) -> tuple[float, Tests]:
         """The conjunction that best explains noisy examples, if one is worth having, and what it gains."""
         counts = self._counts(rows)
-        others = [each for each in np.argsort(-counts).tolist() if each != default and counts[each]][:GROWN_OUTCOMES]
+        others = [each for each in np.argsort(-counts).tolist() if each != default and counts[each]]
+        del others[GROWN_OUTCOMES:-GROWN_OUTCOMES]
         for outcomes in others, [default] if 0 < counts[default] < (1 - RARE) * counts.sum() else []:
             grown = [self._grow(rows, self.classes == each, self._weights) for each in outcomes]
             grown += [self._generalised(rows, each, SETTINGS.test_cost) for each in outcomes]

@@ -110,7 +110,7 @@ def test_exits_with_one_effect_are_one_subroutine_that_pays_itself():
 
 def test_a_subgoal_is_offered_only_where_its_causes_hold():
     found = discover(program_for(lights(), gamma=0.95))
-    assert "(when (and (= (v0) 1) (= (v1) 1))" in found.text and found.parameters < 50
+    assert "(when (and (= (v0) 1) (= (v1) 1)" in found.text and found.parameters < 50
     assert value(found) == pytest.approx(optimum(lights(), 0.95))
 
 

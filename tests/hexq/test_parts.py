@@ -1,14 +1,19 @@
 """The regions, the grouping, the rules and the two tests of stationarity, each alone."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from hexq.factored_worlds import Factored
 
 import alisp_py
 from hexq_compiler import discover
+from hexq_compiler.exits import PrefixModel
 from hexq_compiler.groups import Groups
 from hexq_compiler.model.rules import ZERO, learn, log_evidence
 from hexq_compiler.regions import find_regions
+from hexq_compiler.stationarity import differs_by_state
+from hexq_compiler.transitions import Transitions
 
 
 def test_states_that_only_lead_into_a_region_join_it():
@@ -59,9 +64,21 @@ def test_noise_alone_makes_no_rule_and_hides_none():
     assert rules_for(lambda x, y, z: (slips | (x == 2) & (y == 3)).astype(int), 4) == [[(0, 2, 2), (1, 3, 3)], []]
 
 
-@pytest.mark.parametrize("method", ["directed", "paper"])
+def test_in_a_model_an_action_is_an_exit_where_its_chances_or_reward_differ_by_state():
+    """Each of three actions leads from place 0 to place 0 or 1, in each of two seasons."""
+    values = np.array([[0, 0, 1, 1], [0, 1, 0, 1]])
+    rows = []
+    for season, action in product(range(2), range(3)):
+        chance, reward = 0.7 if (action, season) == (1, 1) else 0.2, -2 if (action, season) == (2, 1) else -1
+        rows += [(season, action, season, reward, 1 - chance), (season, action, season + 2, reward, chance)]
+    before, action, after, reward, chance = map(np.array, zip(*rows, strict=True))
+    steps = Transitions(values, before, action, after, reward, np.zeros(len(rows), bool), chance)
+    model = PrefixModel(steps, np.arange(2), 3, differs_by_state, seek_goal=False)
+    assert [each is None for each in model.predictions_at((0,))] == [False, True, True]
+
+
 @pytest.mark.parametrize("differs", ["transition", "reward"])
-def test_an_action_that_is_not_stationary_is_an_exit(method, differs):
+def test_an_action_that_is_not_stationary_is_an_exit_by_the_paper_s_test(differs):
     """On a ring of four, action 1 ends the task now and then at place 3, and at place 0 depends on the season."""
 
     def outcomes(state, action):
@@ -73,5 +90,5 @@ def test_an_action_that_is_not_stationary_is_an_exit(method, differs):
         return [(0.01 * (place == 3), state, -1, True), (1 - 0.01 * (place == 3), state, -1, False)]
 
     world = alisp_py.loads("", env=Factored([4, 2], 2, [(0, 0)] * 3 + [(0, 1)], outcomes))
-    found = discover(world, method=method, steps=6000)
+    found = discover(world, method="paper", steps=6000)
     assert found.levels[0].graph.nodes[0,]["exits"] == ["action 1"]
