@@ -87,6 +87,7 @@ def _unused_name(path: Path, policy_path: Callable[[Path], Path]) -> Path:
 
 
 def _diagnostics(found: "Discovery", output: Path | None) -> list[Diagnostic]:
+    hints: tuple[str, ...]
     if found.unbounded:
         message = "with no discount and no time limit the value is unbounded: rewards or costs go on for ever"
         hints = "the policy earns the most in each step, in the long run", "give --gamma 0.99 or --episode-limit N"
