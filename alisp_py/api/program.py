@@ -354,7 +354,7 @@ class Program:
         """The program as a Gymnasium environment whose steps are its choices, for any outside learner.
 
         An observation numbers the machine state and each variable of the state; with `tabular`, it is one number.
-        With `raw` it is the environment's own beside the program's state: the default where floats are the state.
+        With `raw` it is the environment's own beside the program's state: the default for floats and images.
         Where no model lists them, `room` is for values that sampling missed, and `width` for a longer `choose`.
         """
         from alisp_py.api.choice_env import ChoiceEnv
@@ -362,7 +362,7 @@ class Program:
 
         source, options = self.task.source, vars(self.task.overrides)
         if raw is None:
-            raw = not tabular and self.environment.continuous and not self.task.states.declared
+            raw = not tabular and self.environment.layout.size == np.inf and not self.task.states.declared
 
         def remake() -> ChoiceEnv:
             program = Program(source, **options)
