@@ -134,3 +134,9 @@ def test_where_only_the_time_limit_bounds_the_values_the_rewards_are_still_annot
     assert_safe(alisp_py.loads(text, env=world, episode_limit=10))
     with pytest.raises(alisp_py.ALispError, match="lower gamma"):
         alisp_py.loads(FLAT, env=world).abstract()
+
+
+def test_a_black_box_that_only_a_time_limit_ends_gets_estimates_too():
+    world = BlackBox(chain([[(1, 1, 1)], [(1, 0, 2)]], [[(1, 0, 1)], [(1, 1, 2)]]))
+    derivation = alisp_py.loads(FLAT, env=world, episode_limit=10).abstract(samples=500)
+    assert (derivation.verdict, ":depends-on nil" in derivation.text) == ("unproven", True)

@@ -19,6 +19,7 @@ from alisp_py.joint.task import Task
 from alisp_py.mdp.arrays import Floats
 
 MIN_COVERAGE = 0.9  # an untried action counts as an ending, and many of those would invent differences
+LONGEST_HORIZON = 100  # where only truncation bounds the values: over more steps, noise would hide their differences
 
 
 class Proofs:
@@ -52,7 +53,7 @@ class Estimates(Proofs):
     """Only significant differences keep members apart, and only a significant loss of value rejects annotations."""
 
     def __init__(self, task: Task, bare: str, samples: Samples, seed: int) -> None:
-        self.samples, self.seed = samples, seed
+        self.samples, self.seed, self.discount = samples, seed, task.discount
         super().__init__(task, bare)
         if (coverage := model_of(self.bare).coverage) < MIN_COVERAGE:
             raise ALispError(
@@ -60,10 +61,14 @@ class Estimates(Proofs):
                 "the states that they found: too few to estimate annotations from",
                 hints=["--samples takes more steps", "a `defstate` of the features that matter makes the states fewer"],
             )
+        is_cut_off = task.time_limited or task.environment.may_truncate
+        if is_cut_off and not task.discount_declared and not self.bare.is_bounded:
+            self.discount = 1 - 1 / min(task.episode_limit, LONGEST_HORIZON)
+            self.bare = self.bare.discounted(self.discount)
 
     def solve(self, text: str) -> Solved:
         task = self._loaded(text)
-        return Solved.of(task, Scheme(), SampledModel(task, self.samples))
+        return Solved.of(task, Scheme(), SampledModel(task, self.samples)).discounted(self.discount)
 
     def signatures(self, solved: Solved) -> Signatures:
         signatures = Signatures(Proof(solved))

@@ -133,7 +133,7 @@ class SampledModel:
         redrawn._unseen_reward = (max(rewards) - min(rewards)) / 2 if wary else 0.0
         squares = [np.zeros_like(each) for each in centres]
         for _ in range(REDRAWS):
-            other = Solved(enumerate_process(solved.process.menus, redrawn))
+            other = Solved(enumerate_process(solved.process.menus, redrawn)).discounted(solved.process.discount)
             other.entries = solved.entries  # the same outcomes are possible, so the joint states are the same
             measures = zip(squares, measure(other), centres, strict=True)
             squares = [total + (each - centre) ** 2 for total, each, centre in measures]
