@@ -170,7 +170,7 @@ class Menus:
         with self.reading(state, frame):
             runtime.globals = list(frame.memory.globals)
             paid = runtime.call(function, *stop.items[-1] or ())
-            if not isinstance(paid, int | float | Fraction) or not abs(paid) <= sys.float_info.max:
+            if not isinstance(paid, int | float | Fraction) or not -sys.float_info.max <= paid <= sys.float_info.max:
                 raise ALispError(f"a pseudo-reward must be a number, not {brief(paid)}", function.span)
         return float(paid)
 

@@ -147,7 +147,7 @@ class Agent(Uncopyable):
             play(
                 self._run,
                 environment,
-                watch and partial(self._show, watch, episode),
+                partial(self._show, watch, episode) if watch else None,
                 seeds[episode] if seeds else None,
                 watch and self._record,
             )

@@ -21,7 +21,7 @@ class Episode(NamedTuple):
 def play(
     run: Run,
     environment: Environment,
-    watch: Callable[[int, float, bool], None] | None = None,
+    watch: Callable[[int, float, bool], object] | None = None,
     seed: int | None = None,
     record: Callable[[Any, Any], None] | None = None,
     most: float = math.inf,
