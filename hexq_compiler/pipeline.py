@@ -11,10 +11,11 @@ from typing import Any
 from alisp_py import ALispError, Program, load
 from alisp_py.diagnostics import whole_number
 from alisp_py.process_settings import seldom_collecting
-from hexq_compiler.candidates import Written, flat_candidate, words_for, written_levels
+from hexq_compiler.candidates import flat_candidate
 from hexq_compiler.discovery import Discovery
 from hexq_compiler.emit.report import report_variables
 from hexq_compiler.emit.vocabulary import Vocabulary
+from hexq_compiler.emit.written import Written, words_for, written_levels
 from hexq_compiler.experience import BudgetSpent, Experience
 from hexq_compiler.exploration.directed import explore
 from hexq_compiler.model.enumeration import FlatModel

@@ -63,23 +63,13 @@ class FactoredModel:
         self.legal = experience.legal()
         self.restless = {variable for variable in range(self.count) if self._ignores_actions(variable)}
         pairs, steered = steps.pairs(), set(range(self.count)) - self.restless
-        in_noise = any(pairs.varies(steps.values[variable][steps.after]).any() for variable in steered)
+        self._in_noise = any(pairs.varies(steps.values[variable][steps.after]).any() for variable in steered)
         self._learn = partial(learn, threshold=threshold, in_noise=False)
-        self._learn_effect = partial(learn, threshold=threshold, in_noise=in_noise)
 
         columns = _columns(steps.values[:, steps.before], steps.values[:, steps.after], steps.action, steps.ended)
         self.effects = [dict(self._learn_effects(columns, steps.action == action)) for action in self.actions]
         features = self._features(range(self.count), new_first=True) | {(ACTION, ZERO): 1.0}
-        # While the state arrived at tells whether the task ends, nothing else is asked.
-        on_arrival = {
-            (column, minus): each
-            for (column, minus), each in features.items()
-            if column >= self.count and minus != column - self.count
-        }
-        is_told = not Groups(*steps.values[:, steps.after]).varies(steps.ended).any()
-        # Noise is then assumed, so that a rule about a goal stays narrow until examples widen it.
-        seen = on_arrival if is_told else features
-        self.ending = self._learn(columns, steps.ended.astype(int), steps.weight, seen, in_noise=is_told)
+        self.ending = self._learn_ending(columns, features)
         self.rewards, kinds = np.unique(steps.reward, return_inverse=True)
         self.reward = self._learn(columns, kinds, steps.weight, {(ENDED, ZERO): 1.0} | features)
         visited, ones = _columns(steps.values[:, self.live]), np.ones(len(self.live))
@@ -107,8 +97,19 @@ class FactoredModel:
                 bases = [variable, ZERO] if self.sizes[variable] > 2 else [ZERO]
                 base = min([*bases, *sources], key=lambda base: len(np.unique((new - columns[base])[changed])))
                 effects = np.where(changed, new - columns[base], UNCHANGED)
-                yield variable, Effect(base, self._learn_effect(columns, effects, tries, self._features(changing)))
+                rules = self._learn(columns, effects, tries, self._features(changing), in_noise=self._in_noise)
+                yield variable, Effect(base, rules)
                 changing.append(variable)
+
+    def _learn_ending(self, columns: Ints, features: Features) -> DecisionList:
+        """While the state arrived at tells whether the task ends, nothing else is asked.
+
+        Noise is then assumed, so that a rule about a goal stays narrow until examples widen it.
+        """
+        steps, count = self.steps, self.count
+        if is_told := not Groups(*steps.values[:, steps.after]).varies(steps.ended).any():
+            features = {key: each for key, each in features.items() if key[0] >= count and key[1] != key[0] - count}
+        return self._learn(columns, steps.ended.astype(int), steps.weight, features, in_noise=is_told)
 
     def _features(self, known: Sequence[int], *, new_first: bool = False) -> Features:
         """What a rule may test, once the new values of these variables are known. Ties go to the first."""
