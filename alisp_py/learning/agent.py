@@ -181,17 +181,18 @@ class Agent(Uncopyable):
     def _record(self, observation: Any, action: Any) -> None:
         self._latest = observation, action
 
-    def _show(self, watch: Callable[[Moment], object], episode: int, step: int, total: float, over: bool) -> object:
+    def _show(self, watch: Callable[[Moment], object], episode: int, step: int, total: float, over: bool) -> None:
         run = self._run
         if over:
-            return watch(Moment(episode, step, "", [], total))
+            watch(Moment(episode, step, "", [], total))
+            return
         if isinstance(run, TeamRun):
             self._stacks, had_turns = {thread: self._stacks[thread] for thread in run.parked}, dict(self._turns)
             turns = [*(each for each in self._stacks.items() if each[0] not in had_turns), *self._turns]
             state, self._stack, self._turns = "", [each for _, stack in turns for each in stack], []
         else:
             state, self._stack = self.task.states.describe(run.state), self._decisions(self._stack)
-        return watch(Moment(episode, step, state, self._stack, total, *self._latest))
+        watch(Moment(episode, step, state, self._stack, total, *self._latest))
 
     def _note_turn(self, thread: Thread) -> None:
         held, state = " ".join(map(str, thread.effectors)), self.task.states.describe(self._run.state)
