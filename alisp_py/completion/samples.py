@@ -80,9 +80,11 @@ class Samples:
             cost = np.array([_cost(sample, value, imitation) for sample, value in zip(samples, values, strict=True)])
             barred = BARRED * worst * np.maximum(weights, weights.mean())
             costs[result] = np.where(np.isinf(cost), barred, weights * np.nan_to_num(cost, nan=worst, posinf=0))
-        tested, groups = _relevant(
-            tested, [(sample.options, *np.round(sample.costs, 6).astype(str)) for sample in samples]
-        )
+        advised = [
+            (each.options, imitation and each.best, np.round(np.divide(each.costs, worst), 6).tobytes())
+            for each in samples
+        ]
+        tested, groups = _relevant(tested, advised)
         costs = {result: np.bincount(groups, cost).astype(float) for result, cost in costs.items()}
         return Fitter(Table(tested, int(groups.max()) + 1), costs, SETTINGS.plainness * tolerance)
 
