@@ -16,7 +16,7 @@ from typing import Any
 import alisp_py
 
 POLE = '(environment "CartPole-v1") (defun root () (choice push (action 0) (action 1)))'
-STEPS = {"taxi": 200_000, "blackjack": 2_000_000, "cartpole-network": 20_000, "lander": 40_000}
+STEPS = {"taxi": 200_000, "blackjack": 2_000_000, "cartpole-network": 20_000, "lander": 25_000}
 IMPORT = "import time; began = time.process_time(); import exported; print(time.process_time() - began)"
 
 

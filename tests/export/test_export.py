@@ -205,3 +205,10 @@ def test_imported_python_is_copied_in_or_refused(tmp_path):
         calling("from-a-file").export()
     with pytest.raises(ALispError, match="not at the top level of a file"):
         calling("local", functions={"local": lambda x: 0}).export()
+
+
+def test_threads_take_their_turns():
+    text = """(defvar *last* 0)
+              (defun root () (dolist (each (my-effectors)) (spawn each work each)))
+              (defun work (n) (loop (dotimes (i (1+ n)) (action (setq *last* (mod (+ *last* i (obs)) 3))))))"""
+    assert_acts_alike(echo(text, actions=spaces.MultiDiscrete([3, 3, 3])))

@@ -1,6 +1,8 @@
 import pytest
 from tiny_worlds import Deterministic, corridor, program, till
 
+import alisp_py
+
 MOVE = "(choice way (action 0) (action 1))"
 
 
@@ -57,3 +59,8 @@ def test_a_short_or_resumed_training_cannot_tell_what_is_never_reached():
     first = program(text, corridor).train(200)
     second = program(text, corridor).train(2000, resume=first.policy)
     assert not [each for each in first.diagnostics + second.diagnostics if "never" in each.message]
+
+
+@pytest.mark.parametrize("name", ["taxi", "taxi-extended", "gymnasium-taxi", "discovered-office", "discovered-craft"])
+def test_bundled_programs_give_no_warning_at_a_place(name):
+    assert [each for each in alisp_py.load(name).train(20_000).diagnostics if each.span] == []
