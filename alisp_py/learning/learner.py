@@ -175,8 +175,8 @@ class Learner(Uncopyable):
             self._resumed = self.method.snapshot()
         if memory.keys() & {"entries", "replay"} and policy.origin == self.settings.learner:
             self.method.recall(memory)
-        if "bookmark" in memory and memory["seed"] == self._seed:
-            go_back(self.run, memory["bookmark"])
+        if "bookmark" in memory:
+            go_back(self.run, memory["bookmark"], branches=memory["seed"] != self._seed)
 
     def _add_point(self, budget: float, most: float) -> None:
         """An episode that would take longer than all the training so far is given up."""

@@ -39,13 +39,19 @@ def bookmark(run: Run) -> dict[str, Any]:
     return mark
 
 
-def go_back(run: Run, mark: dict[str, Any]) -> None:
-    """A damaged bookmark raises one of Python's own errors."""
+def go_back(run: Run, mark: dict[str, Any], *, branches: bool = False) -> None:
+    """A run that `branches` takes the counters, but keeps its own chance and begins a new episode.
+
+    A damaged bookmark raises one of Python's own errors.
+    """
     cursor = {name: mark["cursor"].get(name, run.get(name)) for name in _PROGRESS}
     if not run.get("expects_truncation"):
         del cursor["discount"]
     if not (0 <= cursor.get("discount", 0) <= 1 and 0 <= cursor["truncations"] <= run.get("steps")):
         raise ValueError("the cursor is out of range")
+    if branches:
+        run.set(**cursor | {"random": run.get("random")})
+        return
     steps, origin, episode = run.get("steps"), mark["origin"], mark.get("episode")
     if type(origin) is int and origin >= 0:
         run.reset_seed = origin

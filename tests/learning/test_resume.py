@@ -137,3 +137,16 @@ def test_the_planner_keeps_values_from_elsewhere_until_it_has_samples_of_its_own
     }
     early = loaded.train(50, resume=loaded.policy_from(entries), learner="model-based")
     assert (early.value, loaded.train(2000, resume=early.policy).value) == (0, 1)
+
+
+def test_another_seed_remembers_that_the_time_limit_binds():
+    loaded = program(LAKE, lambda: Deterministic(1, 4, lambda _, action: (0, action)), episode_limit=10)
+    policy = loaded.train(300, learner="alispq").policy
+    assert loaded.train(10, resume=policy, seed=1).policy.memory["bookmark"]["cursor"]["truncations"] == 31
+
+
+def test_calls_whose_values_are_not_decomposed_go_on_too():
+    loaded = program("(defun go () (action (choose c '(0 1 2)))) (defun root () (go))")
+    given = loaded.policy_from({}, decomposed=False)
+    whole, first = (loaded.train(steps, resume=given, learner="model-based").policy for steps in (200, 80))
+    assert values_of(loaded.train(120, resume=first).policy) == values_of(whole)

@@ -17,7 +17,7 @@ from alisp_py.learning.run import Run
 from alisp_py.learning.tabular import records
 
 _FIELDS = {
-    "options": ("callee", "gate", "is_gate", "dropped", "sees_beyond"),
+    "options": ("callee", "gate", "is_gate", "dropped", "sees_beyond", "takes_total"),
     "addresses": ("table", "row"),
     "situations": ("menu", "row", "exit", "before", "after", "novelty", "inner_novelty", "noise"),
     "slots": (
@@ -77,11 +77,12 @@ def _add_shapes(graph: Graph, widths: list[int], options: Records, addresses: Re
     first = 0
     for width in widths:
         menu = []
-        for index, (callee, gate, is_gate, dropped, sees_beyond) in enumerate(listed[first : first + width]):
-            if callee < EXIT or not NONE <= gate < index or ((is_gate or sees_beyond) and callee < 0):
+        for index, fields in enumerate(listed[first : first + width]):
+            option = Option(**dict(zip(_FIELDS["options"], fields, strict=True)))
+            must_call = option.is_gate or option.sees_beyond or option.takes_total
+            if option.callee < (0 if must_call else EXIT) or not NONE <= option.gate < index:
                 raise ValueError("a menu is out of range")
-            callee = numbers[callee] if callee >= 0 else callee
-            menu.append(Option(callee, gate=gate, is_gate=is_gate, dropped=dropped, sees_beyond=sees_beyond))
+            menu.append(option._replace(callee=numbers[option.callee]) if option.callee >= 0 else option)
         numbers.append(graph.add_menu(menu, names[first : first + len(menu)].ravel().tolist()))
         first += len(menu)
     return np.array(numbers, layout.INDEX)
