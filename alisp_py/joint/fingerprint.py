@@ -37,7 +37,9 @@ class Fingerprint(NamedTuple):
     def of(cls, task: Task, scheme: Scheme) -> Fingerprint:
         names = [symbol(name) for name in task.states.variables if task.states.declared]
         starts = [task.definitions.features[name] for name in names]
-        starts += [] if scheme.flat else [task.definitions.operators[symbol("root")]]
+        if not scheme.flat:
+            task.require_root()
+            starts.append(task.definitions.operators[symbol("root")])
         recorded = {
             _key(definition): _recorded(definition, mentioned)
             for definition, mentioned in task.compiler.used_by(starts).items()

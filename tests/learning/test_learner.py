@@ -239,3 +239,8 @@ def test_a_completion_may_ignore_how_long_its_call_takes(learner):
                 (choice plan (action 1) (progn ((walk) :depends-on nil) (action 0))))"""
     loaded = program(text, lambda: Deterministic(5, 2, rule, starts=(0, 3)), gamma=0.5)
     assert loaded.train(3000, learner=learner).value == pytest.approx((6 + 32) / 2)
+
+
+def test_a_world_alone_cannot_be_trained():
+    with pytest.raises(ALispError, match="defines no `root`"):
+        alisp_py.load("worlds/taxi").train(10)
