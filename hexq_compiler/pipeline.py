@@ -83,6 +83,7 @@ class _Directed:
     def result(self, stopped_by: Stop | None) -> Discovery:
         optimum = self._optimum = self._optimum or best_for_goal(self._model())
         model, task = optimum.model, self.experience.world.program.task
+        why_flat: str | None
         if isinstance(stopped_by, KeyboardInterrupt):
             chosen, why_flat = flat_candidate(optimum), "it was stopped before a hierarchy was chosen"
         else:
@@ -139,7 +140,6 @@ def _discovery(experience: Experience, written: Written, *, decomposed: bool = T
     world, definitions = experience.world.program, "\n\n".join(written.definitions) + "\n"
     program = world.extended(definitions)
     policy = program.policy_from(written.entries, origin="hexq", steps=experience.steps, decomposed=decomposed)
-    taken = {"steps": experience.steps, "episode_lengths": experience.episode_lengths}
     return Discovery(
         world=world,
         definitions=definitions,
@@ -147,6 +147,7 @@ def _discovery(experience: Experience, written: Written, *, decomposed: bool = T
         policy=policy,
         levels=written.levels,
         subgoals=list(written.subgoals),
-        **taken,
+        steps=experience.steps,
+        episode_lengths=experience.episode_lengths,
         **facts,
     )

@@ -28,7 +28,7 @@ class Settings(NamedTuple):
     futile_resets: int = 300  # in a row, after which the contexts that are left count as out of reach
     cheap_steps: int = 3000  # spent even when all looks settled, as they cost little and may find a rare exit
     persistence: int = 150_000  # steps after which the search for a way to win is given up
-    regret: float = 0.025  # a policy stands until the best one is better by this share of the value...
+    regret: float = 0.035  # a policy stands until the best one is better by this share of the value...
     holding: float = 1.5  # ...and discovery stops when the steps have grown by this factor since it was found
 
     # Choosing a program.

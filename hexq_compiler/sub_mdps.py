@@ -53,9 +53,9 @@ def _solve_sub_mdp(level: Level, target: State, discount: float) -> None:
     choices = []
     for state, node in nodes.items():
         place, below = level.place(state), level.values_below(state)
-        for option in level.choices(place, target):
-            way = below.get(option.state if option else target[: level.start], ARRIVED)
-            choices.append((node, moves[place, option] if option else len(moves), way.reward, way.discount))
+        for choice in level.choices(place, target):
+            way = below.get(choice.state if choice else target[: level.start], ARRIVED)
+            choices.append((node, moves[place, choice] if choice else len(moves), way.reward, way.discount))
     owners, then, way_rewards, way_discounts = np.array(choices).T
     lead = selection(np.arange(len(choices)), then.astype(int), (len(choices), len(earned)), way_discounts)
     rewards = lead @ earned

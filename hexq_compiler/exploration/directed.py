@@ -20,6 +20,7 @@ from hexq_compiler.settings import SETTINGS
 
 PATIENT = 0.999  # the discount to explore by, where none is declared and steps are free
 SWEEPS = 3  # steps for each state and action, in search of a way to win from the starts that have none
+RULE_TESTS = 150  # of one rule in one state, which take about as long as a step
 SHORT_WALK = 6  # steps, for which no reset is tried
 MINOR = 0.1  # a share of a round: steps outside the model that end it, or needed tries that do not put off a stop
 
@@ -103,7 +104,8 @@ class _Round:
 
     def __init__(self, model: FlatModel) -> None:
         self.model, self.experience, self.graph = model, model.factored.experience, graph_of(model)
-        effort = max(self.experience.steps, model.size / 4)  # a large model is slow to list
+        # A model of many states and rules is slow to fit and to list, so it serves for longer.
+        effort = max(self.experience.steps, model.size * sum(1 for _ in model.factored.rules()) / RULE_TESTS)
         self.length = max(SETTINGS.least_round, int(SETTINGS.round_share * effort))
         self._first, self._lost, self._latest = self.experience.steps, 0, NONE
         self._numbers = model.numbers_of(model.factored.met(model.tracked)).tolist()

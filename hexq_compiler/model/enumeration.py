@@ -22,11 +22,15 @@ class FlatModel:
     """A factored model, state by state. Variables that are not `tracked` have the value 0.
 
     The first `size` of the states in `transitions` can be acted in, and the others only end the task. `starts` has
-    the chance of each. `tries`, `legal`, `contradicted` and `surprising` are by state and action.
+    the chance of each. `tries`, `legal` and `surprising` are by state and action.
 
     What experience contradicts is replaced by its counts. An outcome in an unfamiliar state is taken to be blocked,
     unless the model is `optimistic` and the outcome likely. An illegal action stays where it is, at the worst reward.
     """
+
+    size: int
+    tries: Floats
+    surprising: Bools
 
     def __init__(self, factored: FactoredModel, tracked: Sequence[int], *, optimistic: bool) -> None:
         self.factored, self.tracked, self.variables = factored, list(tracked), factored.variables
@@ -36,7 +40,7 @@ class FlatModel:
         starts, chances = self._starts(met)
         visited = _distinct(met[:, factored.live])
         self._list_states(_distinct(np.hstack([visited, starts])), met)
-        self.starts = np.bincount(self.numbers_of(starts), chances, self.size)
+        self.starts = np.bincount(self.numbers_of(starts), chances, self.size).astype(float)
 
     @property
     def values(self) -> Ints:
@@ -76,7 +80,7 @@ class FlatModel:
     @cached_property
     def moves(self) -> Bools:
         """The actions that commonly change something."""
-        return self.common_changes.any(axis=0)
+        return np.logical_or.reduce(self.common_changes)
 
     @cached_property
     def steps_cost(self) -> bool:
@@ -156,7 +160,7 @@ class FlatModel:
             numbers[steps.before], steps.action, met[:, steps.after], steps.reward, steps.ended, steps.weight
         )
         pairs = seen.before * self.actions + seen.action
-        tries = np.bincount(pairs, seen.chance, legal.size)
+        tries = np.bincount(pairs, seen.chance, legal.size).astype(float)
 
         tried = Outcomes._make(
             each[..., tries[predicted.before * self.actions + predicted.action] > 0] for each in predicted
@@ -169,7 +173,6 @@ class FlatModel:
         evidence = _evidence_against(owners, times, chances, tries)
 
         contradicted = evidence > SETTINGS.suspicion + np.log(len(pairs))
-        self.contradictions = np.count_nonzero(contradicted)
         self.surprising = (evidence > 2 * SETTINGS.suspicion).reshape(legal.shape)
         self.tries = tries.reshape(legal.shape)
         self.tries[np.isin(np.arange(len(legal)), numbers[factored.live])[:, None] & ~legal] = SETTINGS.most_tries

@@ -89,7 +89,7 @@ class FactoredModel:
         return sum(map(log_evidence, counts)) < log_evidence(counts.sum(axis=0)) + SETTINGS.proof
 
     def _learn_effects(self, columns: Ints, rows: Bools) -> Iterator[tuple[int, Effect]]:
-        columns, tries, changing = np.ascontiguousarray(columns[:, rows]), self.steps.weight[rows], []
+        columns, tries, changing = np.ascontiguousarray(columns[:, rows]), self.steps.weight[rows], list[int]()
         for variable in range(self.count):
             new = columns[self.count + variable]
             if (changed := new != columns[variable]).any():

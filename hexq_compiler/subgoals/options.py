@@ -73,7 +73,7 @@ def chances_of(optimum: FlatOptimum, action: int, outcomes: Bools) -> Floats:
     """From each state, that an action leads to one of these states, even if it ends the task there."""
     steps = optimum.model.transitions
     rows = (steps.action == action) & outcomes[steps.after]
-    return np.bincount(steps.before[rows], steps.weight[rows], optimum.model.size)
+    return np.bincount(steps.before[rows], steps.weight[rows], optimum.model.size).astype(float)
 
 
 class Item(NamedTuple):
