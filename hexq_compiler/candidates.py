@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -75,19 +76,26 @@ def level_candidates(optimum: FlatOptimum, most_values: float, *, cut_short: boo
     model, discount = optimum.model, optimum.model.factored.experience.world.program.discount
     if optimum.discount != min(discount, NEARLY_ONE):
         return  # a subroutine's tables could not say how long it takes
+    if model.factored.is_cut_off:
+        return  # what has no short rules has no few exits either
     order = [
         model.tracked[each] for each in count_changes(model.transitions.over(model.tracked), evenly=True).fastest_first
     ]
     words, starts = words_for(model, order), np.flatnonzero(model.starts)
     states = as_states(model.values[order][:, starts])
-    for levels in _decompositions(model, order, 0 if model.steps_cost else optimum.prize):
+    decompositions = _decompositions(model, order, 0 if model.steps_cost else optimum.prize)
+    for levels in islice(decompositions, SETTINGS.most_decompositions):
         if len(levels) > 1 and is_complete(levels) and sum(level.full_table for level in levels) <= most_values:
             solve_levels(levels, discount)
             top = levels[-1]
             values = [next(iter(top.values(state, top.values_below(state)).values())).reward for state in states]
-            written = written_levels(words, levels, cut_short=cut_short)
-            sizes = Counter(entry.part for entry in written.entries)
-            yield Candidate("levels", float(model.starts[starts] @ values), sizes, lambda found=written: found)  # type: ignore[misc]
+            value, write = (
+                float(model.starts[starts] @ values),
+                partial(written_levels, words, levels, cut_short=cut_short),
+            )
+            # Values are counted by writing them out, which is not worth it for a hierarchy that is no good.
+            entries = write().entries if optimum.loss(value) <= SETTINGS.delay else {}
+            yield Candidate("levels", value, Counter(entry.part for entry in entries), write)
 
 
 def _decompositions(model: FlatModel, order: list[int], prize: float) -> Iterator[list[Level]]:

@@ -40,6 +40,7 @@ class Settings(NamedTuple):
     common: float = 0.25  # an action that changes a variable in this share of the states is a move
     most_exits: int = 40  # in a program of subgoals: nobody would read one with more
     most_options: int = 50_000  # abstract states times actions in one level: a larger one saves nothing
+    most_decompositions: int = 8  # to try: those that merge still more levels are nearly flat
     shattered: float = 0.75  # regions for each state, above which a level saves nothing
     least_episodes: int = 5  # to evaluate the result with no model: about as many steps as exploring took...
     most_episodes: int = 1000  # ...within these bounds
