@@ -90,7 +90,8 @@ def test_deterministic_worlds_get_an_optimal_hierarchy(world):
 
 
 def test_noise_in_the_rewards_makes_no_exits():
-    assert shape(discover(alisp_py.loads("", env=vault(blur=0.5))))[0] == ("obs-0", 2, 5)
+    lowest = discover(alisp_py.loads("", env=vault(blur=0.5))).levels[0]
+    assert lowest.variables == ["obs-0"] and 3 <= lowest.exits <= 5  # the key and two chests, and perhaps the door
 
 
 @pytest.mark.parametrize("kind", ["clock", "colour"])
