@@ -27,6 +27,7 @@ class Settings(NamedTuple):
     ending_cost: float = 30.0  # steps that a walk should give to avoid ending its episode
     futile_resets: int = 300  # in a row, after which the contexts that are left count as out of reach
     cheap_steps: int = 3000  # spent even when all looks settled, as they cost little and may find a rare exit
+    noisy_steps: int = 5500  # the same in a noisy world, where a rare exception takes several tries to show
     persistence: int = 150_000  # steps after which the search for a way to win is given up
     regret: float = 0.035  # a policy stands until the best one is better by this share of the value...
     holding: float = 1.5  # ...and discovery stops when the steps have grown by this factor since it was found

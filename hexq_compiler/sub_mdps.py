@@ -8,7 +8,7 @@ from alisp_py.mdp.arrays import selection
 from alisp_py.mdp.decision_process import NEARLY_ONE, Mdp
 from alisp_py.mdp.markov_chain import factored
 from alisp_py.mdp.policy_iteration import iterate_policies
-from hexq_compiler.levels import ARRIVED, WHOLE_TASK, Level, Value
+from hexq_compiler.levels import ARRIVED, Level, Value
 from hexq_compiler.transitions import State, as_states
 
 
@@ -16,8 +16,8 @@ def solve_levels(levels: list[Level], discount: float) -> None:
     """Fills in the completions of every level."""
     for level in levels:
         for target in dict.fromkeys(target for targets in level.targets.values() for target in targets):
-            # The whole task's values must exist even if it never ends.
-            _solve_sub_mdp(level, target, min(discount, NEARLY_ONE) if target == WHOLE_TASK else discount)
+            # Values must exist even where a model's errors leave no way to the target.
+            _solve_sub_mdp(level, target, min(discount, NEARLY_ONE))
 
 
 def _solve_sub_mdp(level: Level, target: State, discount: float) -> None:

@@ -41,9 +41,8 @@ def explore(experience: Experience) -> None:
         round_.pursue(contexts.essential(model))
         is_covered = not round_.is_over and experience.steps - steps <= MINOR * round_.length
         # What seldom comes within reach may keep contexts open for ever, so a policy that has held for long will do.
-        if optimum and steps >= max(
-            standing.since * SETTINGS.holding ** (1 if is_covered else 4), SETTINGS.cheap_steps
-        ):
+        least = SETTINGS.noisy_steps if model.noisy.any() else SETTINGS.cheap_steps
+        if optimum and steps >= max(standing.since * SETTINGS.holding ** (1 if is_covered else 4), least):
             return
         round_.pursue(contexts.further(model))
         if is_hopeful or model.noisy.any() or steps < SETTINGS.cheap_steps:

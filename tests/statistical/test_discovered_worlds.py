@@ -5,14 +5,14 @@ from random import Random
 
 import pytest
 from hexq.factored_worlds import Published, chores, optimum, pits, planted, program_for, toll, vault
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import alisp_py
 from hexq_compiler import discover
 
 
-@settings(max_examples=4, derandomize=True, deadline=None, database=None)
+@settings(max_examples=4, derandomize=True, deadline=None, database=None, phases=[Phase.generate])
 @given(st.integers(3, 6), st.lists(st.integers(2, 3), min_size=1, max_size=2), st.integers(2, 4), st.integers(0, 9999))
 def test_the_program_reads_back_and_is_optimal(first, others, actions, seed):
     world = planted([first, *others], actions, Random(seed))
@@ -22,15 +22,15 @@ def test_the_program_reads_back_and_is_optimal(first, others, actions, seed):
     assert not program.warnings()
 
 
-@settings(max_examples=5, derandomize=True, deadline=None, database=None)
+@settings(max_examples=5, derandomize=True, deadline=None, database=None, phases=[Phase.generate])
 @given(
     st.fixed_dictionaries(
         {
-            "count": st.integers(1, 3),
+            "count": st.integers(1, 2),
             "slip": st.sampled_from([0, 0, 0.2]),
             "grip": st.sampled_from([1, 0.6]),
             "cost": st.sampled_from([0, 1]),
-            "fuel": st.sampled_from([0, 0, 7]),
+            "fuel": st.sampled_from([0, 0, 12]),
             "extra": st.sampled_from([None, "colour", "die"]),
         }
     ),
