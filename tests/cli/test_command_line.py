@@ -32,7 +32,7 @@ def test_version(alisp):
         ("train taxi --learner maxx", "maxq"),
         ("train taxi --epsilon 2", "epsilon"),
         ("train taxi --freeze", "--transfer"),
-        ("train taxi --transfer p", "POLICY:FUNCTION"),
+        ("train taxi --transfer p:", "POLICY:FUNCTION"),
         ("train taxi --env-arg slip", "NAME=VALUE"),
         ("train taxi --env-arg desc=[1,", "JSON"),
         ("train taxi -o a.png --plot a.png", "same file"),

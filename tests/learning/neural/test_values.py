@@ -58,4 +58,7 @@ def test_the_kernel_and_the_plain_forward_pass_agree():
     policy = loaded.train(300, learner="neural").policy
     loaded.run(policy, watch=shown.append)
     best = next(each for each in loaded.explain("way", where={"obs": 0}, policy=policy).states[0].options if each.best)
-    assert shown[0].stack[0][-3:] == pytest.approx((best.reward, best.completion, best.external), abs=1e-4)
+    taken = shown[0].stack[0]
+    assert (taken.reward, taken.completion, taken.external) == pytest.approx(
+        (best.reward, best.completion, best.external), abs=1e-4
+    )
