@@ -6,7 +6,7 @@ import numpy as np
 
 from alisp_py.mdp.arrays import selection
 from alisp_py.mdp.decision_process import NEARLY_ONE, Mdp
-from alisp_py.mdp.markov_chain import factored
+from alisp_py.mdp.markov_chain import lu_solver
 from alisp_py.mdp.policy_iteration import iterate_policies
 from hexq_compiler.levels import ARRIVED, Level, Value
 from hexq_compiler.transitions import State, as_states
@@ -21,7 +21,7 @@ def solve_levels(levels: list[Level], discount: float) -> None:
 
 
 def _solve_sub_mdp(level: Level, target: State, discount: float) -> None:
-    """Equation 2, for the way to one target. Its nodes are the states where a move may end."""
+    """Definition 2 and equation 2, for the way to one target. Its nodes are the states where a move may end."""
     target_place = level.target_places.get(target)
     arrivals = {
         (place, option): level.successors(place, option)
@@ -63,6 +63,6 @@ def _solve_sub_mdp(level: Level, target: State, discount: float) -> None:
     mdp = Mdp.of(owners.astype(int), lead @ onward, rewards[:, 0] + rewards[:, 2])
     policy = iterate_policies(mdp, np.zeros(mdp.size, bool))[1]
 
-    completions = earned + onward @ factored(mdp.chain(policy)).solve(rewards[policy])
+    completions = earned + onward @ lu_solver(mdp.chain(policy)).solve(rewards[policy])
     for (place, option), completion in zip(moves, completions.tolist(), strict=False):
         level.completions[target, place][option] = Value(*completion)

@@ -45,7 +45,7 @@ class Chain(NamedTuple):
             if np.any(np.abs(self.rewards[endless]) > NEGLIGIBLE):
                 return None
             transitions = sparse.diags_array((~endless).astype(float)) @ transitions
-        return factored(discount * transitions).solve(self.rewards)
+        return lu_solver(discount * transitions).solve(self.rewards)
 
     def values_within(self, steps: int) -> tuple[Floats, int]:
         """Each state's expected undiscounted return in so many steps, and how many of them had to be worked out."""
@@ -68,7 +68,7 @@ class Chain(NamedTuple):
         return Horizon(float(visits @ self.rewards), min(max(round(1 - ended, 7), 0.0), 1.0), sweeps)
 
 
-def factored(transitions: sparse.csr_array) -> linalg.SuperLU:
+def lu_solver(transitions: sparse.csr_array) -> linalg.SuperLU:
     """Its `solve(rewards)` gives the x with x = rewards + transitions @ x."""
     system = sparse.eye_array(transitions.shape[0], format="csc") - transitions.tocsc()
     # Such a system is stable without pivoting, and too sparse to gain from dense blocks. This halves the time.

@@ -9,7 +9,7 @@ import numpy as np
 from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints, selection
 from alisp_py.mdp.decision_process import NEARLY_ONE, Mdp
 from alisp_py.mdp.graph import reachable
-from alisp_py.mdp.markov_chain import Chain, factored
+from alisp_py.mdp.markov_chain import Chain, lu_solver
 from alisp_py.mdp.policy_iteration import iterate_policies
 from alisp_py.mdp.value_iteration import iterate_values
 from hexq_compiler.model.enumeration import FlatModel
@@ -46,7 +46,7 @@ class FlatOptimum:
         self.chain = Chain(self.mdp.chain(options) / (discount or 1), self.mdp.rewards[options])
         self.value = float(model.starts @ self.values)
         # A value near zero may be the sum of large costs and prizes, so those set a floor to the scale.
-        turnover = model.starts @ factored(self.mdp.chain(options)).solve(np.abs(self.chain.rewards))
+        turnover = model.starts @ lu_solver(self.mdp.chain(options)).solve(np.abs(self.chain.rewards))
         self.scale = max(abs(self.value), float(turnover) / 4) or 1.0
 
     def _options(self, actions: Ints, otherwise: Ints) -> Ints:

@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from alisp_py.mdp.arrays import Bools, Floats, Ints, selection, starts_of, without_rows
-from alisp_py.mdp.markov_chain import factored
+from alisp_py.mdp.markov_chain import lu_solver
 from hexq_compiler.groups import Groups, keys_of, ranks
 from hexq_compiler.model.optimum import FlatOptimum
 from hexq_compiler.settings import SETTINGS
@@ -35,7 +35,7 @@ class OptionModel(NamedTuple):
         """This step again and again, until one of these states."""
         going = without_rows(self.onward, stops)
         inner, leaving = going * ~stops, sparse.coo_array(going * stops)
-        inner, system = sparse.csr_array(inner), factored(sparse.csr_array(inner))
+        inner, system = sparse.csr_array(inner), lu_solver(sparse.csr_array(inner))
         inner.eliminate_zeros()
         leaving.eliminate_zeros()
         # States that cannot lead to each other may share a column of the linear system, whatever their stops are.

@@ -16,7 +16,7 @@ from scipy import sparse
 from alisp_py.mdp.arrays import Bools, Floats, Ints
 from alisp_py.mdp.decision_process import Mdp
 from alisp_py.mdp.graph import reachable
-from alisp_py.mdp.markov_chain import factored
+from alisp_py.mdp.markov_chain import lu_solver
 from alisp_py.mdp.policy_iteration import iterate_policies
 from hexq_compiler.groups import Groups, keys_of, positions
 from hexq_compiler.model.optimum import FlatOptimum, ties
@@ -154,7 +154,7 @@ class _SolvedSubroutine:
             mdp.usable = self.offered.ravel()
             chosen = ties(mdp.backup(iterate_policies(mdp, np.zeros(size, bool))[0]).reshape(size, -1), self.offered)
         mean = (earned * chosen[..., None]).sum(axis=1) / chosen.sum(axis=1, keepdims=True)
-        values = factored(mixture(going, chosen).onward).solve(mean)
+        values = lu_solver(mixture(going, chosen).onward).solve(mean)
         self.values = [
             each for steps in self._backed_up(np.where(self.returns[:, None], at_return, values)) for each in steps
         ]

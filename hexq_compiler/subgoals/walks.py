@@ -9,7 +9,7 @@ from scipy import sparse
 
 from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints, selection
 from alisp_py.mdp.decision_process import Mdp
-from alisp_py.mdp.markov_chain import factored
+from alisp_py.mdp.markov_chain import lu_solver
 from hexq_compiler.groups import keys_of, positions
 from hexq_compiler.model.optimum import FlatOptimum, solve, ties
 from hexq_compiler.settings import SETTINGS
@@ -113,7 +113,7 @@ class SolvedWalk:
         mdp = Mdp.of(np.arange(len(earned)) // width, self._onward, earned[:, REWARD] + earned[:, PSEUDO])
         mdp.usable = mdp.or_else(self._usable, mdp.usable)
         policy = solve(mdp)[1]
-        return (earned + self._onward @ factored(mdp.chain(policy)).solve(earned[policy])).reshape(-1, width, 3)
+        return (earned + self._onward @ lu_solver(mdp.chain(policy)).solve(earned[policy])).reshape(-1, width, 3)
 
     def _arrival(self, parts: Floats) -> float:
         """The mean of the expected discounts, which is low if the walk is slow or seldom arrives."""

@@ -22,7 +22,7 @@ from alisp_py.joint.schemes import EXTERNAL
 from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints, ratio, selection, without_rows
 from alisp_py.mdp.decision_process import Mdp
 from alisp_py.mdp.graph import make_proper
-from alisp_py.mdp.markov_chain import factored
+from alisp_py.mdp.markov_chain import lu_solver
 from alisp_py.mdp.policy_iteration import UnboundedError, extremes
 
 MAX_ROUNDS = 20  # in the search for shared errors, after which the plain bounds serve
@@ -159,7 +159,7 @@ class Bounds:
         shares = np.column_stack([np.full(mdp.size, 0.5), np.random.default_rng(0).random((mdp.size, 3))])
         arbitrary = lowest[:, None] + shares * (highest - lowest)[:, None]
         for _ in range(MAX_ROUNDS):
-            solver = factored(mdp.chain(np.where(pinned, NONE, self.start)))
+            solver = lu_solver(mdp.chain(np.where(pinned, NONE, self.start)))
             probes = solver.solve(np.where(pinned[:, None], arbitrary, self.constants[0][self.start, None]))
             gaps = np.abs(self.constants[0][:, None] + mdp.transitions @ probes - probes[mdp.owner]).max(axis=1)
             disagreeing = mdp.offers(mdp.usable & (gaps > self.slack / 10)) & ~pinned
@@ -177,7 +177,7 @@ class Mixture:
         self.externals, self.choice = externals, errors.choice(policy, members)
         self.members = self.choice[errors.vertices :]
         self.constants = errors.constants(externals, externals)
-        self.solver = factored(errors.mdp.chain(self.choice))
+        self.solver = lu_solver(errors.mdp.chain(self.choice))
         self.at_vertices = self.solver.solve(np.where(self.choice == NONE, 0.0, self.constants[self.choice]))
         self.at_options = errors.of_options(self.constants, self.at_vertices)
 

@@ -13,7 +13,7 @@ from alisp_py.learning.kernel.jit import compiled
 from alisp_py.learning.kernel.layout import EXIT, KNOWN, NONE, START, TERMINAL, Core, Record
 from alisp_py.learning.kernel.tables import entry_at
 
-DISCOUNT = 0.99  # novelty falls as it is used, so a longer horizon would only be out of date
+BONUS_DISCOUNT = 0.99  # novelty falls as it is used, so a longer horizon would only be out of date
 STANDARD_ERRORS = 2.0  # of an upper confidence bound
 UNTRIED = 2.0  # above any novelty, so that each option is tried before any is tried again
 
@@ -21,6 +21,12 @@ UNTRIED = 2.0  # above any novelty, so that each option is tried before any is t
 @compiled
 def count_bonus(visits: int) -> float:
     return 1 / (1 + visits)
+
+
+@compiled
+def _novelty(bonus: float, onward: float) -> float:
+    """At least the bonus, or an option that is seldom tried would be lost in the mean of all that follows it."""
+    return max(bonus, (1 - BONUS_DISCOUNT) * bonus + BONUS_DISCOUNT * onward)
 
 
 @compiled
@@ -45,7 +51,7 @@ def option_novelty(core: Core, situation: Record, index: int) -> tuple[float, fl
         callee, option = core.situations[slot.callee], core.options[core.menus[situation.menu].first + index]
         onward = callee.novelty if option.sees_beyond or option.takes_total else max(onward, callee.inner_novelty)
         inner = max(inner, callee.inner_novelty)
-    return (1 - DISCOUNT) * bonus + DISCOUNT * onward, (1 - DISCOUNT) * bonus + DISCOUNT * inner
+    return _novelty(bonus, onward), _novelty(bonus, inner)
 
 
 @compiled
