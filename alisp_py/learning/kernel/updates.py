@@ -42,8 +42,9 @@ def tracking_step_size(error: float, mean_error: float, mean_size: float) -> flo
     """Near 1 while an entry's TD errors keep one sign, and near 0 once they are noise (after Trigg and Leach 1967).
 
     On a long horizon the target moves for long, and a step size that fell with visits alone would lose it.
+    The power is high because skewed noise, such as a rare slip, also gives runs of one sign.
     """
-    return (mean_error / mean_size) ** 4 if error * mean_error > 0 else 0.0
+    return (mean_error / mean_size) ** 32 if error * mean_error > 0 else 0.0
 
 
 @compiled

@@ -24,7 +24,7 @@ def test_the_schedule(count, step_size):
 
 
 @pytest.mark.parametrize(
-    ("earlier", "error", "step_size"), [([-2, 0], -1, 1), ([-2, 0], 1, 0), ([3, -3], 1, 0), ([3, -1], 1, 1 / 16)]
+    ("earlier", "error", "step_size"), [([-2, 0], -1, 1), ([-2, 0], 1, 0), ([3, -3], 1, 0), ([99, -1], 1, 0.98**32)]
 )
 def test_the_step_size_stays_large_while_the_errors_keep_their_sign(earlier, error, step_size):
     mean, size = sum(earlier) / 2, sum(map(abs, earlier)) / 2
