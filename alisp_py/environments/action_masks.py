@@ -59,8 +59,15 @@ class MaskReader:
         return maskable(self._shape)
 
     def masked(self, observation: Observation, mask: Any) -> Observation | Masked:
+        illegal = self._known.get(mask.tobytes()) if type(mask) is np.ndarray else None
+        if illegal is None:
+            illegal = self._illegal(mask)
+        # A named tuple's own constructor is slow beside a quick environment's step.
+        return tuple.__new__(Masked, (observation, illegal)) if illegal else observation
+
+    def _illegal(self, mask: Any) -> Illegal:
         if mask is None or not (values := self._masked_values):
-            return observation
+            return ALL_LEGAL
         has_parts = isinstance(self._shape, list)
         try:
             array = np.hstack(mask) if has_parts else np.asarray(mask)
@@ -68,14 +75,14 @@ class MaskReader:
             raise self._malformed(mask) from None
         if array.size != len(values) or array.dtype.kind not in "biuf":
             if self._wrapped_actions:  # the mask is of the actions inside the wrapper
-                return observation
+                return ALL_LEGAL
             raise self._malformed(mask)
         illegal = self._known.get(key := array.tobytes())
         if illegal is None:
             illegal = (IllegalParts if has_parts else frozenset)(compress(values, array.ravel() == 0))
             if len(self._known) < REMEMBERED_MASKS:
                 self._known[key] = illegal
-        return Masked(observation, illegal) if illegal else observation
+        return illegal
 
     def _malformed(self, mask: Any) -> ALispError:
         counted = "values of the action's parts" if isinstance(self._shape, list) else "actions"

@@ -145,7 +145,9 @@ class Environment:
             if fabs(reward) <= LARGEST_REWARD:
                 observation = self._convert(raw)
                 if (self._mask_method or (info and "action_mask" in info)) and not terminated:
-                    observation = self._masked(observation, self._mask(info))
+                    observation = self._masked(
+                        observation, self._mask(info) if self._mask_method else info["action_mask"]
+                    )
                 return observation, float(reward), bool(terminated), bool(truncated)
         except ALispError:
             raise
