@@ -252,6 +252,6 @@ def test_a_pseudo_reward_is_unsafe_if_it_costs_value(pseudo, loss):
         assert_safe(program)
 
 
-@pytest.mark.parametrize("name", ["cartpole", "swimmer"])
+@pytest.mark.parametrize("name", ["cartpole", "pendulum"])
 def test_nothing_is_proved_of_continuous_states(name):
     assert "continuous" in alisp_py.load(name).check().reason
