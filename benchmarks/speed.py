@@ -12,7 +12,7 @@ from baselines import Loop, bare_loop, compiled_flat_loop, table_rl_loop, tutori
 
 import alisp_py
 
-ROUNDS = 7
+ROUNDS = 5
 
 
 def main() -> None:
