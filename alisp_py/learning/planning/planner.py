@@ -22,9 +22,7 @@ from alisp_py.mdp.markov_chain import Horizon
 class PlanningSettings(NamedTuple):
     """Work is counted in the situations, slots and edges that sweeps pass, so that a seed decides everything."""
 
-    growth: float = (
-        0.02  # of the experience, between two plans; values are lowered by as much, as they may be so far off
-    )
+    growth: float = 0.02  # of the experience, between two plans; values may be as far off, so it is the margin too
     tolerance: float = 1e-3  # for a plan, which the next one goes on from
     final_tolerance: float = 1e-7
     least_sweeps: int = 8  # a plan waits until it can afford so many, or the experience has doubled
