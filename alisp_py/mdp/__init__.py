@@ -7,4 +7,5 @@ value_iteration    A good policy, quickly.
 policy_iteration   The best policy, exactly.
 optimum            Both together, in a way that is right at discount 1 too.
 markov_chain       The value of a fixed policy, with or without a time limit.
+discount_search    The discount whose policy earns most within a time limit.
 """

@@ -11,7 +11,7 @@ import numpy as np
 
 from alisp_py.diagnostics import ALispError, suggest
 from alisp_py.exact.solver.solved import Solved
-from alisp_py.exact.solver.time_limit import best_discount, limit_matters
+from alisp_py.exact.solver.time_limit import backward_induction
 from alisp_py.joint.fingerprint import Fingerprint
 from alisp_py.joint.policy import Policy
 from alisp_py.joint.schemes import Scheme
@@ -19,10 +19,14 @@ from alisp_py.joint.task import Task, exclusive
 from alisp_py.language.display import constants_text
 from alisp_py.language.runtime import deep_stack
 from alisp_py.mdp.arrays import Ints
+from alisp_py.mdp.decision_process import NEARLY_ONE
+from alisp_py.mdp.discount_search import best_plan, discounts_between
 from alisp_py.mdp.optimum import METHODS, VALUE_ITERATION
 from alisp_py.mdp.policy_iteration import TIE, UnboundedError
 
 OPTIMALITIES = ("hierarchical", "recursive")
+NEGLIGIBLE = 1e-5  # the share of the mean return that is not worth a search
+LONGEST = 16  # horizons are tried up to so many times the limit
 
 
 @dataclass(frozen=True)
@@ -99,17 +103,22 @@ def for_the_goal(solved: Solved) -> Solved:
     process = solved.process
     if not _seeks_mean_return(process.task):
         return solved
-    with suppress(UnboundedError):
-        if not limit_matters(process, solved.hierarchical) and process.value(solved.policy) is not None:
-            return solved
+    enough = np.inf
+    if solved.is_bounded:
+        bound = backward_induction(process, solved.hierarchical)
+        enough = bound - NEGLIGIBLE * abs(bound)
+        with suppress(UnboundedError):
+            if process.mean_return(solved.hierarchical.policy) >= enough and process.value(solved.policy) is not None:
+                return solved
 
-    def mean_return(discount: float) -> float:
+    def mean_return(plan: Solved) -> float:
         try:
-            return process.mean_return(solved.discounted(discount).policy)
+            return process.mean_return(plan.policy)
         except UnboundedError:
             return -np.inf
 
-    return solved.discounted(best_discount(process.task.episode_limit, mean_return))
+    discounts = 1.0, NEARLY_ONE, *discounts_between(LONGEST * process.task.episode_limit), 0.0
+    return best_plan(discounts, solved.discounted, mean_return, margin=TIE, refinements=2, enough=enough)
 
 
 def bounded(solved: Solved) -> Solved:
