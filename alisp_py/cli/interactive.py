@@ -10,8 +10,8 @@ from rich.text import Text
 
 from alisp_py.api.animation import Camera
 from alisp_py.environments.boundary import Environment
-from alisp_py.joint.following import greedy_for
 from alisp_py.joint.greedy import Greedy
+from alisp_py.joint.greedy_policy import greedy_for
 from alisp_py.joint.menus import Menus
 from alisp_py.joint.policy import Policy
 from alisp_py.joint.schemes import Scheme

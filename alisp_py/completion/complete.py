@@ -18,7 +18,7 @@ from alisp_py.completion.settings import SETTINGS
 from alisp_py.completion.simulation import FAILURE, Estimate
 from alisp_py.completion.terms import keep_variables
 from alisp_py.diagnostics import ALispError, Diagnostic, Source, whole_number
-from alisp_py.joint.following import require_choices
+from alisp_py.joint.greedy_policy import require_choices
 from alisp_py.joint.policy import Policy
 from alisp_py.joint.task import Task
 from alisp_py.language.runtime import deep_stack

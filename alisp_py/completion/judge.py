@@ -29,7 +29,7 @@ from alisp_py.completion.simulation import (
 from alisp_py.completion.terms import Terms
 from alisp_py.diagnostics import ALispError
 from alisp_py.exact.items.vocabulary import Vocabulary
-from alisp_py.joint.following import greedy_for
+from alisp_py.joint.greedy_policy import greedy_for
 from alisp_py.joint.menus import Menus
 from alisp_py.joint.policy import Policy
 from alisp_py.joint.schemes import Scheme

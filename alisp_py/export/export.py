@@ -20,8 +20,8 @@ from alisp_py.environments.boundary import Environment
 from alisp_py.export import standalone
 from alisp_py.export.objects import Objects
 from alisp_py.joint.fingerprint import Fingerprint
-from alisp_py.joint.following import greedy_for
 from alisp_py.joint.greedy import Greedy, Tables
+from alisp_py.joint.greedy_policy import greedy_for
 from alisp_py.joint.policy import Policy
 from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.task import Task

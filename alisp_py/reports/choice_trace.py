@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from alisp_py.exact.explain.explanation import OptionValue
 from alisp_py.exact.explain.option_values import option_values
-from alisp_py.joint.following import greedy_for
+from alisp_py.joint.greedy_policy import greedy_for
 from alisp_py.joint.policy import Policy
 from alisp_py.joint.stepper import Position, Stepper
 from alisp_py.joint.task import Task

@@ -19,7 +19,7 @@ from alisp_py.exact.explain.explanation import Explanation, StateValues
 from alisp_py.exact.explain.option_values import option_values
 from alisp_py.exact.explain.query import MAX_LISTED, Query
 from alisp_py.exact.situations import caller_texts
-from alisp_py.joint.following import greedy_for, require_choices
+from alisp_py.joint.greedy_policy import greedy_for, require_choices
 from alisp_py.joint.policy import Policy
 from alisp_py.joint.stepper import Position, Stepper
 from alisp_py.joint.task import Task

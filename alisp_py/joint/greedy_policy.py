@@ -1,4 +1,4 @@
-"""Joining a policy to its program, to read it out without the kernel."""
+"""The greedy rule over the values of a saved policy, for whatever reads one without the kernel."""
 
 from __future__ import annotations
 
