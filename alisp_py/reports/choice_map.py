@@ -15,10 +15,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from alisp_py.diagnostics import ALispError, import_extra, suggest
+from alisp_py.exact.descriptions import listing
 from alisp_py.exact.explain.explain import exact_states
 from alisp_py.exact.explain.explanation import StateValues
 from alisp_py.exact.explain.query import Query
-from alisp_py.exact.situations import listing
 from alisp_py.joint.policy import Policy
 from alisp_py.joint.task import Task
 from alisp_py.language.runtime import deep_stack

@@ -14,7 +14,7 @@ from hypothesis import assume, event, given
 from hypothesis import strategies as st
 
 import alisp_py
-from alisp_py.exact.solver.abstracted import solve_abstracted
+from alisp_py.exact.solver.decomposed_iteration import solve_abstracted
 from alisp_py.exact.solver.solved import Solved
 from alisp_py.joint.schemes import Scheme
 from alisp_py.mdp.arrays import selection

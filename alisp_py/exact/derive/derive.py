@@ -17,7 +17,7 @@ from typing import Any, Literal
 from alisp_py.atomic_write import write_whole
 from alisp_py.diagnostics import ALispError, Diagnostic, Source, whole_number
 from alisp_py.exact.derive.evidence import Estimates, Proofs, model_of
-from alisp_py.exact.derive.placement import Extent, Planner
+from alisp_py.exact.derive.placement import Extent, Placement
 from alisp_py.exact.derive.pseudo_rewards import with_pseudo_rewards
 from alisp_py.exact.safety.verdict import Judgement
 from alisp_py.exact.solver.limits import require_finite
@@ -89,36 +89,40 @@ def derive(task: Task, settings: Mapping[str, str | None], *, seed: int = 0, sam
 
 def _smallest(evidence: Proofs) -> tuple[int, Source]:
     """The number of parameters, and the annotated text."""
-    trials, planner = _Trials(evidence), Planner(evidence.signatures(evidence.bare))
-    if not trials.accept(planner.text(dict.fromkeys(planner.functions, Extent.DROPPED))):
-        _search(planner, trials)
-        for text in with_pseudo_rewards(planner):
+    attempts, placement = _Attempts(evidence), Placement(evidence.signatures(evidence.bare))
+    if not attempts.accept(placement.text(dict.fromkeys(placement.functions, Extent.DROPPED))):
+        _search(placement, attempts)
+        for text in with_pseudo_rewards(placement):
             with suppress(ALispError):
-                if _search(Planner(evidence.signatures(evidence.solve(text))), trials):
+                if _search(Placement(evidence.signatures(evidence.solve(text))), attempts):
                     break
-    if evidence.task.source.text != planner.source.text:
-        trials.accept(evidence.task.source.text)  # the author's own annotations stay unless others are smaller
-    if not trials.best:
+    if evidence.task.source.text != placement.source.text:
+        attempts.accept(evidence.task.source.text)  # the author's own annotations stay unless others are smaller
+    if not attempts.best:
         judgement = Judgement(evidence.bare)
         faults = judgement.counterexamples() or [Diagnostic(str(judgement.doubt))]
-        raise ALispError.of([Diagnostic(f"no annotations in {planner.source.name} can make the program safe"), *faults])
-    return trials.best
+        raise ALispError.of(
+            [Diagnostic(f"no annotations in {placement.source.name} can make the program safe"), *faults]
+        )
+    return attempts.best
 
 
-def _search(planner: Planner, trials: _Trials) -> bool:
+def _search(placement: Placement, attempts: _Attempts) -> bool:
     """Finds the boldest extent that all subroutines can share, and emboldens one at a time. True if all can drop."""
-    functions, order = planner.functions, list(Extent)
-    shared = next((each for each in order if trials.accept(planner.text(dict.fromkeys(functions, each)))), Extent.NONE)
+    functions, order = placement.functions, list(Extent)
+    shared = next(
+        (each for each in order if attempts.accept(placement.text(dict.fromkeys(functions, each)))), Extent.NONE
+    )
     extents = dict.fromkeys(functions, shared)
     for function in functions:
         bolder = order[: order.index(shared)]
         extents[function] = next(
-            (each for each in bolder if trials.accept(planner.text(extents | {function: each}))), shared
+            (each for each in bolder if attempts.accept(placement.text(extents | {function: each}))), shared
         )
     return shared is Extent.DROPPED
 
 
-class _Trials:
+class _Attempts:
     """Keeps the smallest text that has been accepted, and of equals the last."""
 
     def __init__(self, evidence: Proofs) -> None:

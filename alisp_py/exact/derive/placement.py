@@ -44,7 +44,7 @@ class Extent(Enum):
 ANNOTATED_PARTS = {Extent.INSIDE: 2, Extent.REWARDS: 1, Extent.NONE: 0}  # how many, if not all three
 
 
-class Planner:
+class Placement:
     """Plans for a program whose own file has no annotations, apart from pseudo-rewards."""
 
     def __init__(self, signatures: Signatures) -> None:
@@ -61,12 +61,12 @@ class Planner:
                     self.sites[site.span].append(site)
         keys = Keys(self.process.menus)
         tables: dict[tuple[Site, str] | None, int] = {}
-        self._slots: defaultdict[Site, list[int]] = defaultdict(list)
-        self._table = np.zeros(len(self.process.slots), np.int64)
-        for slot, step in enumerate(self.process.slots):
+        self._templates: defaultdict[Site, list[int]] = defaultdict(list)
+        self._table = np.zeros(len(self.process.templates), np.int64)
+        for template, step in enumerate(self.process.templates):
             if isinstance(step, Step):
-                self._slots[step.site].append(slot)
-                self._table[slot] = tables.setdefault((step.site, keys.arguments(step)), len(tables))
+                self._templates[step.site].append(template)
+                self._table[template] = tables.setdefault((step.site, keys.arguments(step)), len(tables))
 
     @property
     def functions(self) -> list[Function]:
@@ -138,7 +138,7 @@ class Planner:
         options, columns = self._columns(tuple(self._owners(spans, parts[0])))
         if not len(options):
             return [], 0
-        tables = self._table[self.process.slot[options]]
+        tables = self._table[self.process.template[options]]
         low, high = map(np.vstack, zip(*(self.signatures.ranges(part, options) for part in parts), strict=True))
         found = separate(tables, low, high, columns, plainest=self.signatures.are_estimates)
         if found is None or found[0]:
@@ -150,7 +150,7 @@ class Planner:
         return min((([text], size) for text, size in sizes.items()), key=lambda each: each[1], default=None)
 
     def _find_columns(self, sites: tuple[Site, ...]) -> tuple[Ints, list[Column]]:
-        options = self.process.options_in([slot for site in sites for slot in self._slots[site]])
+        options = self.process.options_in([template for site in sites for template in self._templates[site]])
         return options, self._candidates.columns(sites, options) if len(options) else []
 
     def outermost_choices(self, function: Function) -> list[Span]:

@@ -11,37 +11,39 @@ from collections.abc import Iterator
 import numpy as np
 
 from alisp_py.diagnostics import Span
-from alisp_py.exact.derive.placement import Planner
+from alisp_py.exact.derive.placement import Placement
 from alisp_py.exact.items.vocabulary import subforms, text_of_form
 from alisp_py.syntax.annotations import with_annotations
 from alisp_py.syntax.data import Cons, Located, Symbol, lisp_list
 
 
-def with_pseudo_rewards(planner: Planner) -> Iterator[str]:
+def with_pseudo_rewards(placement: Placement) -> Iterator[str]:
     """The text with a cost for each step of those subroutines, and then with a prize for leaving their loops.
 
     A cost is simpler and needs no discount, but it also rewards ending the episode.
     """
-    process, parts = planner.process, planner.proof.parts
-    earning = np.unique(process.slot[(parts.reward != 0) | (parts.completion != 0)]).tolist()
-    rewarded = {process.step(option).site.function for option in (process.options_in([slot])[0] for slot in earning)}
+    process, parts = placement.process, placement.proof.parts
+    earning = np.unique(process.template[(parts.reward != 0) | (parts.completion != 0)]).tolist()
+    rewarded = {
+        process.step(option).site.function for option in (process.options_in([template])[0] for template in earning)
+    }
     choices = [
         choice
-        for function in planner.functions
+        for function in placement.functions
         if function.is_callee and not function.has_pseudo_reward and function not in rewarded
-        for choice in planner.outermost_choices(function)
-        if any(map(choice.holds, planner.sites))
+        for choice in placement.outermost_choices(function)
+        if any(map(choice.holds, placement.sites))
     ]
-    costs, prizes = dict.fromkeys(choices, "-1"), {choice: _prize(planner, choice) for choice in choices}
+    costs, prizes = dict.fromkeys(choices, "-1"), {choice: _prize(placement, choice) for choice in choices}
     for forms in (costs, prizes):
         if clauses := {choice: [f":pseudo-reward {form}"] for choice, form in forms.items() if form}:
-            yield with_annotations(planner.source, clauses)
+            yield with_annotations(placement.source, clauses)
 
 
-def _prize(planner: Planner, choice: Span) -> str | None:
+def _prize(placement: Placement, choice: Span) -> str | None:
     """One for meeting the test of the innermost loop round the choice."""
     prize = None
-    for form in subforms(lisp_list(planner.top_level.values())):
+    for form in subforms(lisp_list(placement.top_level.values())):
         match form:
             case Located(car=Symbol(name="loop"), cdr=Cons(car=Symbol(name=word), cdr=Cons(car=Cons() as test))):
                 if word in ("until", "while") and form.span.holds(choice):

@@ -54,7 +54,7 @@ class Signatures:
         """An option whose value depends on how ties fall can share its entry with no other."""
         proof, entries = self.proof, self.proof.solved.entries.stored
         for part, keyed in ((COMPLETION, KEYED_AS_COMPLETION), (EXTERNAL, (EXTERNAL,))):
-            varies = np.zeros(len(proof.process.slot), bool)
+            varies = np.zeros(len(proof.process.template), bool)
             for each in (each for each in keyed if entries[each].size):
                 low, high = proof.stored_range(each)
                 varies |= counted(proof, each) & (high - low > proof.slack_of(each) / 10)

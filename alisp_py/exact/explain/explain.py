@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
+from alisp_py.exact.descriptions import caller_texts
 from alisp_py.exact.explain.explanation import Explanation, StateValues
 from alisp_py.exact.explain.option_values import ExactValues, option_values
 from alisp_py.exact.explain.query import MAX_LISTED, Query
-from alisp_py.exact.situations import caller_texts
 from alisp_py.exact.solver.solve import bounded
 from alisp_py.exact.solver.solved import Solved
 from alisp_py.joint.greedy import Greedy

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from alisp_py.exact.situations import called_from, listing
+from alisp_py.exact.descriptions import called_from, listing
 from alisp_py.syntax.data import Value, show
 
 MAX_PRINTED = 12

@@ -8,7 +8,7 @@ from numbers import Real
 from typing import Any
 
 from alisp_py.diagnostics import ALispError, suggest
-from alisp_py.exact.situations import features_in, globals_in, listing, named
+from alisp_py.exact.descriptions import features_in, globals_in, listing, named
 from alisp_py.joint.task import Task
 from alisp_py.language.machine import Choosing
 from alisp_py.language.python_functions import to_lisp

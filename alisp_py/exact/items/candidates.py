@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from alisp_py.diagnostics import ALispError, Span
+from alisp_py.exact.descriptions import locals_at, memory_at
 from alisp_py.exact.items.vocabulary import Vocabulary
-from alisp_py.exact.situations import locals_at, memory_at
 from alisp_py.exact.solver.process import Process
 from alisp_py.language.compilation.definitions import Definition
 from alisp_py.language.compilation.ir import Function, Site
@@ -33,7 +33,7 @@ class Column(NamedTuple):
 
 
 class _Cases(NamedTuple):
-    """All the distinct situations in which an item must be evaluated, and the one that each option is in."""
+    """All the distinct cases in which an item must be evaluated, and the one that each option is in."""
 
     states: dict[Context, list[int]]
     of_option: Ints
@@ -50,7 +50,7 @@ class Candidates:
         """The items that have a value at all the sites' options. Of those that group them alike, the first is kept,
         and every local.
         """
-        _, firsts, slot_of = np.unique(self.process.slot[options], return_index=True, return_inverse=True)
+        _, firsts, template_of = np.unique(self.process.template[options], return_index=True, return_inverse=True)
         steps = [self.process.step(option) for option in options[firsts].tolist()]
         settings = [(locals_at(self.process, step), memory_at(step).globals) for step in steps]
         states, size = self.process.state[self.process.mdp.owner[options]], len(self.task.states.observations)
@@ -59,7 +59,7 @@ class Candidates:
         def cases(names: tuple[Symbol, ...], reads_state: bool) -> _Cases:
             numbers: dict[Context, int] = {}
             contexts = [(tuple(values.get(name.name) for name in names), globals_) for values, globals_ in settings]
-            context = np.array([numbers.setdefault(each, len(numbers)) for each in contexts], np.int64)[slot_of]
+            context = np.array([numbers.setdefault(each, len(numbers)) for each in contexts], np.int64)[template_of]
             distinct, of_option = np.unique(context * size + states * reads_state, return_inverse=True)
             runs = np.split(distinct % size, np.flatnonzero(np.diff(distinct // size)) + 1)
             return _Cases({each: run.tolist() for each, run in zip(numbers, runs, strict=True)}, of_option)

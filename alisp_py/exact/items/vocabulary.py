@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from alisp_py.exact.situations import live_names
+from alisp_py.exact.descriptions import live_names
 from alisp_py.joint.task import Task
 from alisp_py.language.compilation.flow import Flow
 from alisp_py.language.compilation.ir import Function, Op, Site
@@ -74,7 +74,7 @@ class Vocabulary:
                 yield from (Cons(name, Cons(argument, None)) for argument in arguments)
 
     def is_expression(self, form: Value, variables: list[Symbol], hidden: set[Symbol]) -> bool:
-        """Whether the form is pure, and means at the sites what it means at the top level, given these locals."""
+        """Whether the form is pure, and means at the sites what it means at the top layer, given these locals."""
         definitions = self.definitions
         if isinstance(form, Symbol):
             return form in variables or (form not in hidden and (form in definitions.variables or form.name == "t"))

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from alisp_py.diagnostics import Span
+from alisp_py.exact.descriptions import choice_before, function_of
 from alisp_py.exact.items.candidates import Candidates
 from alisp_py.exact.items.separation import separate
 from alisp_py.exact.safety.proof import SLACK
-from alisp_py.exact.situations import choice_before, function_of
 from alisp_py.exact.solver.entries import Entries
 from alisp_py.exact.solver.process import Process
 from alisp_py.joint.menus import Step
@@ -67,8 +67,8 @@ def mending_items(entries: Entries, candidates: Candidates, cause: Cause, values
     """The fewest further items with which the members of each of the annotation's entries have equal values."""
     process = entries.process
     covered = {
-        slot: each.site
-        for slot, each in enumerate(process.slots)
+        template: each.site
+        for template, each in enumerate(process.templates)
         if isinstance(each, Step) and each.site.annotations.get(PARTS[cause.part]) is cause.annotation
     }
     if not cause.annotation or not covered:

@@ -76,14 +76,14 @@ def _marks(solved: Solved, looks_out: Bools) -> tuple[Floats, Floats]:
     def mark(terms: Floats, nodes: slice) -> Floats:  # not linear, so that pairings count
         return np.add.reduceat(np.sin(7 * terms + 1), mdp.first[nodes] - mdp.first[nodes.start])
 
-    for level in process.deepest_first():
-        options, nodes = level.options, level.nodes
+    for layer in process.deepest_first():
+        options, nodes = layer.options, layer.nodes
         tags[options] += np.where(process.is_call[options], inner[process.target[options]], 0.0)
         tags[options] += np.where(is_gate[options], outer[process.target[options]], 0.0)
         outer[nodes] = mark(tags[options] + external[options], nodes)
         inner[nodes] = np.where(looks_out[nodes], outer[nodes], mark(tags[options], nodes))
-    for level in process.levels:  # an exit shows the caller's next node too
-        options, nodes = level.options, level.nodes
+    for layer in process.layers:  # an exit shows the caller's next node too
+        options, nodes = layer.options, layer.nodes
         returns = (process.is_exit & mdp.usable & ~process.drops)[options]
         callers = np.where(returns, 2 + outer[process.target[options]], 0.0)
         outer[nodes] = mark(tags[options] + external[options] + callers, nodes)

@@ -67,7 +67,7 @@ def refute(proof: Proof, suspects: Suspects) -> Iterator[Misled]:
 
 def _likeliest(process: Process, suspects: Suspects) -> list[tuple[int, int]]:
     """The first suspect of each place in the program."""
-    places = np.column_stack([process.slot[suspects.right], process.slot[suspects.wrong]])
+    places = np.column_stack([process.template[suspects.right], process.template[suspects.wrong]])
     firsts = np.sort(np.unique(places, axis=0, return_index=True)[1])[:TRIES]
     return list(zip(suspects.right[firsts].tolist(), suspects.wrong[firsts].tolist(), strict=True))
 

@@ -71,10 +71,10 @@ def _tempted_to_go_round(proof: Proof, bounds: Bounds) -> Ints:
     """The policy's options where a subroutine could go round without rewards, and may see no gain in leaving."""
     process = proof.process
     tempted = (proof.optimum.values > proof.harmless) & (proof.optimum.values + bounds.at_nodes()[0] <= proof.slack)
-    for level in process.levels:
-        if tempted[level.nodes].any():
-            mdp = process.until_return(level, proof.among & (process.mdp.rewards == 0))
-            tempted[level.nodes] &= mdp.offers(end_components(mdp, mdp.usable))[: level.size]
+    for layer in process.layers:
+        if tempted[layer.nodes].any():
+            mdp = process.until_return(layer, proof.among & (process.mdp.rewards == 0))
+            tempted[layer.nodes] &= mdp.offers(end_components(mdp, mdp.usable))[: layer.size]
     return proof.policy[tempted]
 
 
@@ -90,11 +90,11 @@ def _exploring_misleads(proof: Proof, openings: Bools, possible: Bools) -> bool:
     among = proof.among | (possible & openings[process.mdp.owner])
     may_stop = (proof.policy == NONE) | process.mdp.offers(end_components(process.mdp, among))
     prizes = np.tile(1 + np.random.default_rng(0).random(process.mdp.size), (2, 1))
-    for level in process.levels:
-        if watched[level.nodes].any():
-            least, most = extreme_evaluation(process, level, among, may_stop, proof.policy)(
-                on_return(process, level, prizes)
+    for layer in process.layers:
+        if watched[layer.nodes].any():
+            least, most = extreme_evaluation(process, layer, among, may_stop, proof.policy)(
+                on_return(process, layer, prizes)
             )
-            if (watched[level.nodes_below] & (most - least > SLACK))[: level.size].any():
+            if (watched[layer.nodes_below] & (most - least > SLACK))[: layer.size].any():
                 return True
     return False

@@ -29,9 +29,9 @@ def open_options(solved: Solved, bounds: Bounds) -> OpenOptions:
     surely, possibly = np.zeros((2, len(mdp.usable)), bool)
     must_idle, may_idle = np.zeros((2, mdp.size), bool)
     lowest, highest = (optimum.values + error for error in bounds.at_nodes())
-    for level in process.deepest_first():
-        here, options, nodes = process.at(level), level.options, level.nodes
-        least, most = pass_gates(process, level, must_idle), pass_gates(process, level, may_idle)
+    for layer in process.deepest_first():
+        here, options, nodes = process.at(layer), layer.options, layer.nodes
+        least, most = pass_gates(process, layer, must_idle), pass_gates(process, layer, may_idle)
         surely[options], possibly[options] = least.reached & ~most.passable, most.reached & ~least.passable
         exits = process.is_exit[options]
         acting_may_lose = (lowest[nodes] <= slack) | ~here.offers(~exits & surely[options])

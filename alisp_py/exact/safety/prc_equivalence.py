@@ -54,7 +54,7 @@ def tie_dependent(proof: Proof) -> Iterator[int]:
             ceilings = pool.highest(np.where(known, high, -np.inf))
             spread = ceilings - pool.lowest(np.where(known, low, np.inf))
             allowed = proof.slack_of(part) + SLACK * np.abs(np.nan_to_num(ceilings, posinf=0, neginf=0))
-            yield from pool.members[pool.first[(pool.counts > 1) & (spread > allowed)]].tolist()
+            yield from pool.members[pool.first[(pool.member_counts > 1) & (spread > allowed)]].tolist()
 
 
 def unbounded(proof: Proof) -> Iterator[tuple[int, int]]:

@@ -7,12 +7,12 @@ from functools import cached_property
 from typing import Any
 
 from alisp_py.diagnostics import ALispError, Diagnostic
+from alisp_py.exact.descriptions import choice_before, function_of, joint_state_text, option_text
 from alisp_py.exact.items.candidates import Candidates
 from alisp_py.exact.safety.causes import Cause, cause_of, mending_items
 from alisp_py.exact.safety.counterexamples import Misled
 from alisp_py.exact.safety.prc_equivalence import KEYED_AS_COMPLETION, Unequal
 from alisp_py.exact.safety.proof import HARMLESS
-from alisp_py.exact.situations import choice_before, function_of, option_text, situation
 from alisp_py.exact.solver.solved import Solved
 from alisp_py.joint.schemes import COMPLETION, PSEUDO, REWARD, STORED
 from alisp_py.language.compilation.ir import PARTS
@@ -84,7 +84,7 @@ class Reporter:
             f"with {how}, {place} can settle on {wrong}, "
             f"worth {worth:z.6g}, instead of {option_text(process, finding.right)}, worth {q[finding.right]:z.6g}"
         )
-        state = situation(process, finding.right)
+        state = joint_state_text(process, finding.right)
         details: dict[str, Any] = {"state": state, "best": option_text(process, finding.right), "chosen": wrong}
         members = [(option, float(finding.externals[option])) for option in options]
         details["regret"] = float(q[finding.right] - worth)
@@ -99,7 +99,7 @@ class Reporter:
         values: Floats,
         choice: dict[str, Any] | None = None,
     ) -> Diagnostic:
-        states = [{"state": situation(self.process, option), "value": value} for option, value in members]
+        states = [{"state": joint_state_text(self.process, option), "value": value} for option, value in members]
         hints = [f"it goes wrong at {choice['state']}"] if choice else []
         hints += [f"the {NAMES[part]} is {each['value']:z.6g} at {each['state']}" for each in states]
         mend = None

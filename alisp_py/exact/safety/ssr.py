@@ -37,14 +37,14 @@ def ssr_by_subroutine(solved: Solved, violations: Bools) -> dict[str, bool]:
     """Whether each subroutine's completion entries meet condition 1, and its reward entries condition 2."""
     process = solved.process
     broken = violations | _unequal(solved.entries.stored[REWARD], process.mdp.rewards, process.is_action)
-    failing = {process.step(option).site.function for option in _one_of_each_slot(process, broken)}
-    functions = (process.step(option).site.function for option in _one_of_each_slot(process, ~process.is_exit))
+    failing = {process.step(option).site.function for option in _one_of_each_template(process, broken)}
+    functions = (process.step(option).site.function for option in _one_of_each_template(process, ~process.is_exit))
     return {str(function): function not in failing for function in functions}
 
 
-def _one_of_each_slot(process: Process, among: Bools) -> list[int]:
+def _one_of_each_template(process: Process, among: Bools) -> list[int]:
     options = np.flatnonzero(among)
-    return options[np.unique(process.slot[options], return_index=True)[1]].tolist()
+    return options[np.unique(process.template[options], return_index=True)[1]].tolist()
 
 
 def _next_means(solved: Solved, marks: Floats, values: Floats) -> Floats:

@@ -58,7 +58,9 @@ def _backups(solved: Solved) -> sparse.csr_array:
     passing, options = lifted.offering @ lifted.passing, lifted.offering @ lifted.spread
     partners = externals.entry.astype(float)
     alike = completions.read((completions.lowest(partners) == completions.highest(partners)).astype(float)) > 0
-    alike &= completions.read(completions.counts.astype(float)) == externals.read(externals.counts.astype(float))
+    alike &= completions.read(completions.member_counts.astype(float)) == externals.read(
+        externals.member_counts.astype(float)
+    )
 
     def reading(pool_reading: sparse.csr_array, among: Bools) -> sparse.csr_array:
         return options @ without_rows(pool_reading, ~among)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from alisp_py.diagnostics import Diagnostic
+from alisp_py.exact.descriptions import joint_state_text, option_text
 from alisp_py.exact.safety.causes import cause_of
 from alisp_py.exact.safety.contexts import Contexts, contexts_of
 from alisp_py.exact.safety.counterexamples import Misled, refute
@@ -22,7 +23,6 @@ from alisp_py.exact.safety.proof import Proof
 from alisp_py.exact.safety.report import Reporter
 from alisp_py.exact.safety.ssr import ssr_by_subroutine, ssr_violations
 from alisp_py.exact.safety.uniqueness import second_fixed_point
-from alisp_py.exact.situations import option_text, situation
 from alisp_py.exact.solver.limits import TooLargeError
 from alisp_py.exact.solver.solved import Solved
 from alisp_py.joint.schemes import COMPLETION
@@ -71,7 +71,7 @@ class Judgement:
         for right in self.suspects.right[:1].tolist():
             return (
                 f"pseudo-rewards, or pooled or dropped external values, may mislead the choice of "
-                f"{option_text(process, right)} at {situation(process, right)}, but no counterexample was found"
+                f"{option_text(process, right)} at {joint_state_text(process, right)}, but no counterexample was found"
             )
         if found := second_fixed_point(self.solved, self._contexts, self._ssr_violations):
             return (

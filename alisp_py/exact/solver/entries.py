@@ -43,24 +43,24 @@ class Pool:
         return len(self.keys)
 
     @cached_property
-    def counts(self) -> Ints:
+    def member_counts(self) -> Ints:
         return np.bincount(self.entry[self.members], minlength=self.size)
 
     @cached_property
     def first(self) -> Ints:
         """Where each entry's members start."""
-        return starts_of(self.counts)[:-1]
+        return starts_of(self.member_counts)[:-1]
 
     @cached_property
     def pooled(self) -> Bools:
         """The options whose entry has other members."""
-        return np.append(self.counts > 1, False)[self.entry]
+        return np.append(self.member_counts > 1, False)[self.entry]
 
     @cached_property
     def averaging(self) -> sparse.csr_array:
         """Entries by options: members weigh equally."""
         entries = self.entry[self.members]
-        return selection(entries, self.members, (self.size, len(self.entry)), 1 / self.counts[entries])
+        return selection(entries, self.members, (self.size, len(self.entry)), 1 / self.member_counts[entries])
 
     @cached_property
     def reading(self) -> sparse.csr_array:
@@ -69,7 +69,7 @@ class Pool:
         return selection(options, self.entry[options], (len(self.entry), self.size))
 
     def members_of(self, entry: int) -> Ints:
-        return self.members[self.first[entry] : self.first[entry] + self.counts[entry]]
+        return self.members[self.first[entry] : self.first[entry] + self.member_counts[entry]]
 
     def read(self, values: Floats) -> Floats:
         """The value of each option's entry, or 0 if it has none."""
@@ -92,16 +92,16 @@ class Entries:
         self._tables: dict[TableName, int] = {}
         self._rows: dict[str, int] = {}
         self._machines: dict[Hashable, int] = {}
-        steps = {each: self._describe(each) for each in dict.fromkeys(process.slots) if isinstance(each, Step)}
-        described = np.array([steps[each] if isinstance(each, Step) else _OF_AN_EXIT for each in process.slots])
-        self._table_of, self._row_of = described[:, 1::2].T, described[:, 2::2].T  # by part and slot
+        steps = {each: self._describe(each) for each in dict.fromkeys(process.templates) if isinstance(each, Step)}
+        described = np.array([steps[each] if isinstance(each, Step) else _OF_AN_EXIT for each in process.templates])
+        self._table_of, self._row_of = described[:, 1::2].T, described[:, 2::2].T  # by part and template
 
         state, texts = process.state[process.mdp.owner], process.task.states.text
-        by_state = ((self._table_of != NONE) & (self._row_of == NONE)).any(axis=0)[process.slot]
+        by_state = ((self._table_of != NONE) & (self._row_of == NONE)).any(axis=0)[process.template]
         named, state_rows = np.unique(state[by_state]), np.zeros(state.max() + 1, np.int64)
         state_rows[named] = [self._row(texts(each)) for each in named.tolist()]
         self._state_row = state_rows[state]
-        self._member = described[process.slot, 0] * len(state_rows) + state  # a step may be on several menus
+        self._member = described[process.template, 0] * len(state_rows) + state  # a step may be on several menus
         self.stored = [self._pool(part) for part in range(len(STORED))]
 
     @cached_property
@@ -158,7 +158,7 @@ class Entries:
         return self._rows.setdefault(text, len(self._rows))
 
     def _pool(self, part: int) -> Pool:
-        table, row = self._table_of[part][self.process.slot], self._row_of[part][self.process.slot]
+        table, row = self._table_of[part][self.process.template], self._row_of[part][self.process.template]
         options = np.flatnonzero(table != NONE)
         keys = (table * len(self._rows) + np.where(row == NONE, self._state_row, row))[options]
         order = np.lexsort((self._member[options], keys))

@@ -17,9 +17,9 @@ from alisp_py.environments.model import Model
 from alisp_py.environments.observations import Observation
 from alisp_py.exact.solver import limits
 from alisp_py.exact.solver.limits import require_room, require_room_for_starts
+from alisp_py.exact.solver.moves import BLOCKED, INSTANT, Moves
 from alisp_py.exact.solver.process import Place, Process
-from alisp_py.exact.solver.size_estimate import Graph, estimate_size
-from alisp_py.exact.solver.transitions import BLOCKED, INSTANT, Moves
+from alisp_py.exact.solver.size_estimate import Explorer, estimate_size
 from alisp_py.joint.menus import Exit, Menu, Menus, Step
 from alisp_py.language.machine import Calling, Frame, Pending
 from alisp_py.mdp.arrays import NONE, Ints, spans, starts_of
@@ -76,7 +76,7 @@ class Enumerator:
             return self.searched[node]
 
         first, observations = self._arrival(self.menus.machine.first, True), self.menus.states.observations
-        graph = Graph(
+        graph = Explorer(
             successors, lambda node: self.places[self.place[node]], lambda node: observations[self.state[node]]
         )
         return estimate_size(graph, [self._acting_node(first, state) for state in starts], limits.MAX_JOINT_STATES)
@@ -165,8 +165,8 @@ class Enumerator:
     def _place(self, menu: Menu, caller: Pending | None, must_act: bool) -> int:
         number = self.place_numbers.setdefault((menu, caller, must_act), len(self.places))
         if number == len(self.places):
-            first_slot = self.places[-1].first_slot + len(self.places[-1].menu.options) if number else 0
-            self.places.append(Place(menu, caller, must_act, first_slot))
+            first_template = self.places[-1].first_template + len(self.places[-1].menu.options) if number else 0
+            self.places.append(Place(menu, caller, must_act, first_template))
             self.nodes_at.append({})
         return number
 

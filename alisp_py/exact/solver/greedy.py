@@ -1,7 +1,7 @@
 """The runtime's rule for choosing from tables, applied to every joint state at once.
 
 An action's total is the sum of its three entries. A call has no reward entry: it takes the reward and completion of its
-callee's best option, so totals are found from the deepest level up. An exit's total is that of the caller's next
+callee's best option, so totals are found from the deepest layer up. An exit's total is that of the caller's next
 choice, or zero if its external value is dropped, so the choices are then made from the top down.
 
 A subroutine ranks its options by their totals plus its own pseudo-rewards, but passes on real values alone.
@@ -19,7 +19,7 @@ import numpy as np
 
 from alisp_py.exact.solver.decomposition import AS_OF_RETURN, Parts
 from alisp_py.exact.solver.entries import Entries
-from alisp_py.exact.solver.process import Level, Process
+from alisp_py.exact.solver.process import Layer, Process
 from alisp_py.joint.schemes import COMPLETION
 from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints
 from alisp_py.mdp.decision_process import Mdp
@@ -36,7 +36,7 @@ class Ranking(NamedTuple):
 
 
 class Gates(NamedTuple):
-    """Of a level's options: those whose gates are all passable, and the calls that return at once."""
+    """Of a layer's options: those whose gates are all passable, and the calls that return at once."""
 
     reached: Bools
     passable: Bools
@@ -46,11 +46,11 @@ class Gates(NamedTuple):
         return self.reached & ~self.passable
 
 
-def pass_gates(process: Process, level: Level, idles: Bools) -> Gates:
+def pass_gates(process: Process, layer: Layer, idles: Bools) -> Gates:
     """`idles` marks the callees' openings that would rather return at once."""
-    gate = process.gate[level.options]
+    gate = process.gate[layer.options]
     behind = np.flatnonzero(gate != NONE)
-    gates = gate[behind] - level.options.start
+    gates = gate[behind] - layer.options.start
     reached, yielding = np.ones(len(gate), bool), np.zeros(len(gate), bool)
     yielding[gates] = idles[process.target[gate[behind]]]
     while (shut := reached[behind] & ~(reached & yielding)[gates]).any():
@@ -66,17 +66,17 @@ def would_idle(mdp: Mdp, exits: Bools, best: Ints, totals: Floats) -> Bools:
 
 def rank(process: Process, stored: Sequence[Floats], bias: Floats | None = None) -> Ranking:
     """Each option's values and each node's choice, given what each option's entries hold. `bias` settles near ties."""
-    size, count = process.mdp.size, len(process.slot)
+    size, count = process.mdp.size, len(process.template)
     bias = np.zeros(count) if bias is None else bias
     parts = Parts._make([*(each.copy() for each in stored), np.ones(count)])
     inside, total, discount, idles = np.zeros(size), np.zeros(size), np.zeros(size), np.zeros(size, bool)
     totals, ranks, eligible, policy = np.zeros(count), np.zeros(count), np.zeros(count, bool), np.zeros(size, np.int64)
-    mdps = [process.at(level) for level in process.levels]
-    for level in process.deepest_first():
-        mdp, options, nodes = mdps[level.depth], level.options, level.nodes
+    mdps = [process.at(layer) for layer in process.layers]
+    for layer in process.deepest_first():
+        mdp, options, nodes = mdps[layer.depth], layer.options, layer.nodes
         here = Parts._make(part[options] for part in parts)
         calls, exits = process.is_call[options], process.is_exit[options]
-        openings, unbarred = process.target[options][calls], pass_gates(process, level, idles).open
+        openings, unbarred = process.target[options][calls], pass_gates(process, layer, idles).open
         here.reward[calls] = inside[openings]  # equation 5
         if process.menus.scheme.factored:
             here.factor[calls] = discount[openings]
@@ -89,13 +89,13 @@ def rank(process: Process, stored: Sequence[Floats], bias: Floats | None = None)
         inside[nodes], discount[nodes] = here.reward[best] + here.completion[best], here.discount[best]
         total[nodes] = totals[options][best]
         idles[nodes] = would_idle(mdp, exits & unbarred, best, np.where(unbarred[best], scores[best], -np.inf))
-    for level in process.levels:
-        exits = level.options.start + np.flatnonzero(process.is_exit[level.options])
+    for layer in process.layers:
+        exits = layer.options.start + np.flatnonzero(process.is_exit[layer.options])
         returns = np.where(process.drops[exits], 0.0, total[process.target[exits]])
         parts.external[exits] = totals[exits] = ranks[exits] = returns
-        best = mdps[level.depth].greedy(ranks[level.options] + bias[level.options], eligible[level.options])
-        policy[level.nodes] = level.options.start + best
-        total[level.nodes] = totals[policy[level.nodes]]
+        best = mdps[layer.depth].greedy(ranks[layer.options] + bias[layer.options], eligible[layer.options])
+        policy[layer.nodes] = layer.options.start + best
+        total[layer.nodes] = totals[policy[layer.nodes]]
     return Ranking(parts, ranks, eligible, policy)
 
 
@@ -109,8 +109,8 @@ def break_ties(entries: Entries, values: list[Floats], policy: Ints) -> list[Flo
     # An option's lever is the entry that lowers it. An exit is lowered by lowering what the caller does next.
     lever = entries.stored[COMPLETION].entry.copy()
     kept_exits = process.is_exit & process.mdp.usable & ~process.drops
-    for level in process.levels:
-        exits = level.options.start + np.flatnonzero(kept_exits[level.options])
+    for layer in process.layers:
+        exits = layer.options.start + np.flatnonzero(kept_exits[layer.options])
         lever[exits] = lever[policy[process.target[exits]]]
     rivals = (lever != lever[policy][owner]) & (lever != NONE)
     for _ in range(MAX_MARGINS):

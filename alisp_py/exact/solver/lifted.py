@@ -1,7 +1,7 @@
 """Carrying a value across calls.
 
 A call's entries back up from the caller's next menu, however long the callee takes (the paper's F_SS). Rather
-than find that distribution, each level gets its own copy of the deeper nodes, which only pass the value on.
+than find that distribution, each layer gets its own copy of the deeper nodes, which only pass the value on.
 """
 
 from __future__ import annotations
@@ -17,22 +17,22 @@ from alisp_py.mdp.arrays import Bools, Ints, selection, starts_of, without_rows
 
 
 class Lifted:
-    """A *vertex* is a node as seen from one level, and a *row* is an option as seen from one level.
+    """A *vertex* is a node as seen from one layer, and a *row* is an option as seen from one layer.
 
-    They are *own* where that level is the node's.
+    They are *own* where that layer is the node's.
     """
 
     def __init__(self, process: Process) -> None:
-        self.process, mdp, levels = process, process.mdp, process.levels
-        if sum(mdp.transitions.nnz - int(mdp.transitions.indptr[at.options.start]) for at in levels) > MAX_TRANSITIONS:
+        self.process, mdp, layers = process, process.mdp, process.layers
+        if sum(mdp.transitions.nnz - int(mdp.transitions.indptr[at.options.start]) for at in layers) > MAX_TRANSITIONS:
             raise TooLargeError(
-                f"the calls nest too deep to follow exactly: {len(levels):,} levels of {mdp.size:,} states"
+                f"the calls nest too deep to follow exactly: {len(layers):,} levels of {mdp.size:,} states"
             )
-        nodes = [np.arange(level.nodes.start, mdp.size, dtype=np.int32) for level in levels]
-        options = [np.arange(level.options.start, len(mdp.rewards), dtype=np.int32) for level in levels]
-        vertex_shift = starts_of(np.array([*map(len, nodes)]))[:-1] - [level.nodes.start for level in levels]
-        row_shift = starts_of(np.array([*map(len, options)]))[:-1] - [level.options.start for level in levels]
-        depth = np.repeat(np.arange(len(levels)), [level.size for level in levels])
+        nodes = [np.arange(layer.nodes.start, mdp.size, dtype=np.int32) for layer in layers]
+        options = [np.arange(layer.options.start, len(mdp.rewards), dtype=np.int32) for layer in layers]
+        vertex_shift = starts_of(np.array([*map(len, nodes)]))[:-1] - [layer.nodes.start for layer in layers]
+        row_shift = starts_of(np.array([*map(len, options)]))[:-1] - [layer.options.start for layer in layers]
+        depth = np.repeat(np.arange(len(layers)), [layer.size for layer in layers])
         self.node, self.option = np.concatenate(nodes), np.concatenate(options)  # of each vertex, and of each row
         self.first = starts_of(np.diff(mdp.first)[self.node])  # each vertex's first row
         self.owner = np.repeat(np.arange(len(self.node), dtype=np.int32), np.diff(self.first))  # of each row
@@ -42,9 +42,9 @@ class Lifted:
         self.is_own = np.zeros(len(self.option), bool)  # of each row
         self.is_own[self.own_row] = True
 
-        # A row leads to its own level's copy of a node, unless it returns to a caller of that level.
+        # A row leads to its own layer's copy of a node, unless it returns to a caller of that layer.
         rows = mdp.transitions[self.option]
-        seen_from = np.repeat(np.repeat(np.arange(len(levels)), [*map(len, options)]), np.diff(rows.indptr))
+        seen_from = np.repeat(np.repeat(np.arange(len(layers)), [*map(len, options)]), np.diff(rows.indptr))
         columns = rows.indices + vertex_shift[np.minimum(seen_from, depth[rows.indices])]
         self.transitions = sparse.csr_array((rows.data, columns, rows.indptr), (len(self.option), len(self.node)))
 
@@ -81,5 +81,5 @@ class Lifted:
 
     @property
     def returns(self) -> Bools:
-        """The rows by which a callee returns to the level that sees it."""
+        """The rows by which a callee returns to the layer that sees it."""
         return self.passing @ np.bincount(self.own_vertex, minlength=len(self.node)) > 0

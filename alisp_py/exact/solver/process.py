@@ -4,7 +4,7 @@ A *place* is a menu under one call stack, and a *node* is a place in a state. It
 calls and exits. An action leads to nodes of the same subroutine. In no time, a call leads to its callee's opening,
 and an exit to the caller's next menu.
 
-A *level* is all that has one depth of stack. Nodes are sorted by level, so a subroutine's problem, with all that it
+A *layer* is all that has one depth of stack. Nodes are sorted by layer, so a subroutine's problem, with all that it
 calls, is a tail of the arrays.
 """
 
@@ -31,19 +31,19 @@ from alisp_py.mdp.optimum import Optimum, optimise
 
 @dataclass(eq=False, slots=True)
 class Place:
-    """A menu under one call stack. Its options have the *slots* from `first_slot` on, in every state."""
+    """A menu under one call stack. Its options have the *templates* from `first_template` on, in every state."""
 
     menu: Menu
     caller: Pending | None
     must_act: bool  # it is a callee's opening, so its exits cannot be taken
-    first_slot: int
+    first_template: int
 
     @property
     def depth(self) -> int:
         return self.caller.depth if self.caller else 0
 
 
-class Level(NamedTuple):
+class Layer(NamedTuple):
     """The nodes and the options at one depth."""
 
     depth: int
@@ -64,11 +64,11 @@ class Level(NamedTuple):
         return slice(self.options.start, None)
 
     def own(self, options_below: Bools) -> Bools:
-        """Of some options from this level down, those that are at this level."""
+        """Of some options from this layer down, those that are at this layer."""
         return options_below & (np.arange(len(options_below)) < self.options.stop - self.options.start)
 
     def relative(self, policy: Ints) -> Ints:
-        """A policy of the whole process, as one of the process from this level down."""
+        """A policy of the whole process, as one of the process from this layer down."""
         below = policy[self.nodes_below]
         return np.where(below == NONE, NONE, below - self.options.start)
 
@@ -125,24 +125,24 @@ class Process:
         return replace(mdp, transitions=transitions.tocsr(), ends=mdp.ends | self.takes_time)
 
     @cached_property
-    def slots(self) -> list[Step | Exit]:
+    def templates(self) -> list[Step | Exit]:
         """The options of all the places."""
         return [option for place in self.places for option in place.menu.options]
 
     @cached_property
-    def slot(self) -> Ints:
+    def template(self) -> Ints:
         """Of each option."""
         mdp = self.undiscounted
-        shift = np.array([place.first_slot for place in self.places])[self.place] - mdp.first[:-1]
+        shift = np.array([place.first_template for place in self.places])[self.place] - mdp.first[:-1]
         return (np.arange(len(mdp.rewards)) + np.repeat(shift, np.diff(mdp.first))).astype(np.int32)
 
     @cached_property
     def is_exit(self) -> Bools:
-        return np.array([isinstance(each, Exit) for each in self.slots])[self.slot]
+        return np.array([isinstance(each, Exit) for each in self.templates])[self.template]
 
     @cached_property
     def is_call(self) -> Bools:
-        return np.array([isinstance(each, Step) and each.action is None for each in self.slots])[self.slot]
+        return np.array([isinstance(each, Step) and each.action is None for each in self.templates])[self.template]
 
     @cached_property
     def is_action(self) -> Bools:
@@ -150,7 +150,9 @@ class Process:
 
     @cached_property
     def pays_pseudo_reward(self) -> Bools:
-        return np.array([isinstance(each, Step) and bool(each.site.pseudo_reward) for each in self.slots])[self.slot]
+        return np.array([isinstance(each, Step) and bool(each.site.pseudo_reward) for each in self.templates])[
+            self.template
+        ]
 
     @cached_property
     def has_pseudo_rewards(self) -> bool:
@@ -165,13 +167,13 @@ class Process:
     def drops(self) -> Bools:
         """The options whose external value counts as zero."""
         drops = self.menus.scheme.drops
-        by_slot = [each.dropped if isinstance(each, Exit) else drops(each.site) for each in self.slots]
-        return np.array(by_slot)[self.slot]
+        by_template = [each.dropped if isinstance(each, Exit) else drops(each.site) for each in self.templates]
+        return np.array(by_template)[self.template]
 
     @cached_property
     def gate(self) -> Ints:
         """The call that must return at once for each option to be reached, or NONE."""
-        position = np.array([gate for place in self.places for gate in place.menu.gates])[self.slot]
+        position = np.array([gate for place in self.places for gate in place.menu.gates])[self.template]
         return np.where(position == NONE, NONE, position + self.mdp.first[self.mdp.owner])
 
     @cached_property
@@ -188,23 +190,23 @@ class Process:
         return np.array([place.must_act for place in self.places])[self.place]
 
     @cached_property
-    def levels(self) -> list[Level]:
+    def layers(self) -> list[Layer]:
         depths = np.array([place.depth for place in self.places])[self.place]
         nodes = np.searchsorted(depths, np.arange(depths[-1] + 2)).tolist()
         options = self.mdp.first[nodes].tolist()
-        return [Level(at, slice(*nodes[at : at + 2]), slice(*options[at : at + 2])) for at in range(len(nodes) - 1)]
+        return [Layer(at, slice(*nodes[at : at + 2]), slice(*options[at : at + 2])) for at in range(len(nodes) - 1)]
 
     def offer(self, option: int) -> Step | Exit:
         """An option, as its menu has it."""
-        return self.slots[self.slot[option]]
+        return self.templates[self.template[option]]
 
-    def options_in(self, slots: list[int]) -> Ints:
-        """The options that have one of these slots, in order."""
-        return np.sort(self._options_by_slot[slots].indices)
+    def options_in(self, templates: list[int]) -> Ints:
+        """The options that have one of these templates, in order."""
+        return np.sort(self._options_by_template[templates].indices)
 
     @cached_property
-    def _options_by_slot(self) -> sparse.csr_array:
-        return selection(self.slot, np.arange(len(self.slot)), (len(self.slots), len(self.slot)))
+    def _options_by_template(self) -> sparse.csr_array:
+        return selection(self.template, np.arange(len(self.template)), (len(self.templates), len(self.template)))
 
     def step(self, option: int) -> Step:
         found = self.offer(option)
@@ -217,28 +219,28 @@ class Process:
     def state_of(self, option: int) -> int:
         return int(self.state[self.mdp.owner[option]])
 
-    def at(self, level: Level) -> Mdp:
-        """The options of a level's nodes, for choosing among them. Its transitions lead to the whole process."""
-        mdp, options = self.mdp, level.options
-        first = mdp.first[level.nodes.start : level.nodes.stop + 1] - options.start
+    def at(self, layer: Layer) -> Mdp:
+        """The options of a layer's nodes, for choosing among them. Its transitions lead to the whole process."""
+        mdp, options = self.mdp, layer.options
+        first = mdp.first[layer.nodes.start : layer.nodes.stop + 1] - options.start
         return Mdp(first, mdp.transitions[options], mdp.rewards[options], mdp.ends[options], mdp.usable[options])
 
-    def until_return(self, level: Level, usable: Bools) -> Mdp:
-        """The process from a level down, which ends when the subroutine at that level returns."""
-        mdp, options = self.mdp, level.options_below
-        returns = level.own(self.is_exit[options])
-        transitions = without_rows(mdp.transitions[options, level.nodes_below], returns)  # root's would start it again
-        first = mdp.first[level.nodes_below] - options.start
+    def until_return(self, layer: Layer, usable: Bools) -> Mdp:
+        """The process from a layer down, which ends when the subroutine at that layer returns."""
+        mdp, options = self.mdp, layer.options_below
+        returns = layer.own(self.is_exit[options])
+        transitions = without_rows(mdp.transitions[options, layer.nodes_below], returns)  # root's would start it again
+        first = mdp.first[layer.nodes_below] - options.start
         return Mdp(first, transitions, mdp.rewards[options], mdp.ends[options] | returns, usable[options])
 
-    def deepest_first(self) -> Iterator[Level]:
-        return reversed(self.levels)
+    def deepest_first(self) -> Iterator[Layer]:
+        return reversed(self.layers)
 
     def with_callees(self, nodes: Bools, among: Bools) -> Bools:
         """These nodes, and the openings that they come to in no time by the calls among these options."""
         nodes, calls = nodes.copy(), among & self.is_call
-        for level in self.levels:
-            options = level.options
+        for layer in self.layers:
+            options = layer.options
             nodes[self.target[options][calls[options] & nodes[self.mdp.owner[options]]]] = True
         return nodes
 

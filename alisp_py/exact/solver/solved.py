@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from alisp_py.environments.model import Model
-from alisp_py.exact.solver.abstracted import solve_abstracted
+from alisp_py.exact.solver.decomposed_iteration import solve_abstracted
 from alisp_py.exact.solver.decomposition import Parts, decompose
 from alisp_py.exact.solver.entries import Entries
 from alisp_py.exact.solver.enumeration import enumerate_process

@@ -91,7 +91,7 @@ class TeamProcess(Process):
         return optimise(self.whole)
 
     def _options_at(self, kind: type) -> Bools:
-        return np.array([isinstance(each, Step) and type(each.site) is kind for each in self.slots])[self.slot]
+        return np.array([isinstance(each, Step) and type(each.site) is kind for each in self.templates])[self.template]
 
 
 class _OtherTurns:

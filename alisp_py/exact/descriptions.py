@@ -74,7 +74,7 @@ def listing(values: dict[str, Value]) -> str:
     return " ".join(f"{name}={brief(value)}" for name, value in values.items())
 
 
-def situation(process: Process, option: int) -> str:
+def joint_state_text(process: Process, option: int) -> str:
     """The joint state in which an option is offered."""
     task, state, found = process.task, process.state_of(option), process.offer(option)
     values = features_in(task, state)
@@ -100,7 +100,7 @@ def option_text(process: Process, option: int) -> str:
 
 def choice_before(process: Process, option: int) -> Choice | None:
     place = process.place_of(option)
-    return place.menu.choices[process.slot[option] - place.first_slot]
+    return place.menu.choices[process.template[option] - place.first_template]
 
 
 def function_of(process: Process, option: int) -> Function:

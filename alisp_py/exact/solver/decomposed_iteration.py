@@ -54,8 +54,8 @@ class _Equations:
         self.values = entries.averaged(exact)  # the rewards are final already: equation 4
         self.at_vertices = [np.zeros(len(lifted.node)) for _ in self.values]
         self.factor = exact.factor
-        by_level = (pseudo_rewards(self.process, level) for level in self.process.levels)
-        self.paid, self.final = map(np.concatenate, zip(*by_level, strict=True))
+        by_layer = (pseudo_rewards(self.process, layer) for layer in self.process.layers)
+        self.paid, self.final = map(np.concatenate, zip(*by_layer, strict=True))
 
     def evaluate(self, policy: Ints, sweeping: bool) -> None:
         """Solves for the policy's values, or with `sweeping` only moves toward them."""
@@ -71,7 +71,7 @@ class _Equations:
         """G(ω, a) = E[γ^N G(ω', a')], where a return has 1. A call's factor is G at its callee's opening."""
         process, lifted = self.process, self.lifted
         self.true_factor = np.where(process.is_call, self._through_calls(lifted.returns.astype(float)), 1.0)
-        for _ in process.levels:  # each pass gets one more level right, from the deepest up
+        for _ in process.layers:  # each pass gets one more layer right, from the deepest up
             discounts = self._solve(DISCOUNT, process.is_exit.astype(float))
             before, self.factor = self.factor, np.where(process.is_call, discounts[lifted.target], 1.0)
             if np.allclose(before, self.factor, rtol=1e-12, atol=0):
