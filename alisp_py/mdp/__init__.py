@@ -6,6 +6,7 @@ graph              What the graph alone decides: end components, almost-sure opt
 value_iteration    A good policy, quickly.
 policy_iteration   The best policy, exactly.
 optimum            Both together, in a way that is right at discount 1 too.
+linear_system      The equations of a fixed policy, by factors or by iteration.
 markov_chain       The value of a fixed policy, with or without a time limit.
 discount_search    The discount whose policy earns most within a time limit.
 """

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints, starts_of, without_rows
-from alisp_py.mdp.markov_chain import lu_solver
+from alisp_py.mdp.linear_system import LinearSystem
 
 NEARLY_ONE = 1 - 1e-7  # a discount that gives a policy that never ends a very bad value instead of none
 
@@ -88,7 +88,7 @@ class Mdp:
 
     def evaluate(self, policy: Ints) -> Floats:
         """The values of a policy that ends from everywhere."""
-        return lu_solver(self.chain(policy)).solve(np.where(policy == NONE, 0.0, self.rewards[policy]))
+        return LinearSystem(self.chain(policy)).solve(np.where(policy == NONE, 0.0, self.rewards[policy]))
 
     def graph(self, among: Bools) -> sparse.csr_array:
         """Nodes by nodes: where these options may lead."""

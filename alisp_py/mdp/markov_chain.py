@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse import csgraph, linalg
+from scipy.sparse import csgraph
 
 from alisp_py.mdp.arrays import Bools, Floats
+from alisp_py.mdp.linear_system import LinearSystem
 
 NEGLIGIBLE = 1e-12  # an expected reward that is only rounding
 PERIOD = 24  # once the expected rewards repeat after so many steps, the rest need not be worked out
@@ -45,7 +46,7 @@ class Chain(NamedTuple):
             if np.any(np.abs(self.rewards[endless]) > NEGLIGIBLE):
                 return None
             transitions = sparse.diags_array((~endless).astype(float)) @ transitions
-        return lu_solver(discount * transitions).solve(self.rewards)
+        return LinearSystem(discount * transitions).solve(self.rewards)
 
     def values_within(self, steps: int) -> tuple[Floats, int]:
         """Each state's expected undiscounted return in so many steps, and how many of them had to be worked out."""
@@ -68,8 +69,4 @@ class Chain(NamedTuple):
         return Horizon(float(visits @ self.rewards), min(max(round(1 - ended, 7), 0.0), 1.0), sweeps)
 
 
-def lu_solver(transitions: sparse.csr_array) -> linalg.SuperLU:
-    """Its `solve(rewards)` gives the x with x = rewards + transitions @ x."""
-    system = sparse.eye_array(transitions.shape[0], format="csc") - transitions.tocsc()
-    # Such a system is stable without pivoting, and too sparse to gain from dense blocks. This halves the time.
-    return linalg.splu(system, diag_pivot_thresh=0, relax=1, panel_size=1)
+lu_solver = LinearSystem

@@ -14,7 +14,6 @@ from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse import linalg
 
 from alisp_py.exact.solver.decomposition import Parts
 from alisp_py.exact.solver.solved import Solved
@@ -22,7 +21,7 @@ from alisp_py.joint.schemes import EXTERNAL
 from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints, ratio, selection, without_rows
 from alisp_py.mdp.decision_process import Mdp
 from alisp_py.mdp.graph import make_proper
-from alisp_py.mdp.markov_chain import lu_solver
+from alisp_py.mdp.linear_system import LinearSystem
 from alisp_py.mdp.policy_iteration import UnboundedError, extremes
 
 MAX_ROUNDS = 20  # in the search for shared errors, after which the plain bounds serve
@@ -147,7 +146,7 @@ class Bounds:
         own += self.steering[0][these] - self.steering[1][those]
         return np.maximum(found, own + samples[:, 0] - reach)
 
-    def _free_vertices(self) -> tuple[Bools, linalg.SuperLU, Floats] | None:
+    def _free_vertices(self) -> tuple[Bools, LinearSystem, Floats] | None:
         """Vertices such that, whatever their errors, all the rows of every other vertex agree.
 
         With them come the factored equations of the rest, and all the errors when theirs are central and arbitrary.
@@ -159,7 +158,7 @@ class Bounds:
         shares = np.column_stack([np.full(mdp.size, 0.5), np.random.default_rng(0).random((mdp.size, 3))])
         arbitrary = lowest[:, None] + shares * (highest - lowest)[:, None]
         for _ in range(MAX_ROUNDS):
-            solver = lu_solver(mdp.chain(np.where(pinned, NONE, self.start)))
+            solver = LinearSystem(mdp.chain(np.where(pinned, NONE, self.start)))
             probes = solver.solve(np.where(pinned[:, None], arbitrary, self.constants[0][self.start, None]))
             gaps = np.abs(self.constants[0][:, None] + mdp.transitions @ probes - probes[mdp.owner]).max(axis=1)
             disagreeing = mdp.offers(mdp.usable & (gaps > self.slack / 10)) & ~pinned
@@ -177,7 +176,7 @@ class Mixture:
         self.externals, self.choice = externals, errors.choice(policy, members)
         self.members = self.choice[errors.vertices :]
         self.constants = errors.constants(externals, externals)
-        self.solver = lu_solver(errors.mdp.chain(self.choice))
+        self.solver = LinearSystem(errors.mdp.chain(self.choice))
         self.at_vertices = self.solver.solve(np.where(self.choice == NONE, 0.0, self.constants[self.choice]))
         self.at_options = errors.of_options(self.constants, self.at_vertices)
 

@@ -17,7 +17,7 @@ from alisp_py.exact.solver.solved import Solved
 from alisp_py.joint.schemes import COMPLETION, EXTERNAL, REWARD
 from alisp_py.mdp.arrays import Bools, Floats, ratio, selection, without_rows
 from alisp_py.mdp.graph import reachable
-from alisp_py.mdp.markov_chain import lu_solver
+from alisp_py.mdp.linear_system import LinearSystem
 
 
 def ssr_violations(solved: Solved, contexts: Contexts) -> tuple[Bools, Bools]:
@@ -57,7 +57,7 @@ def _next_means(solved: Solved, marks: Floats, values: Floats) -> Floats:
     chain, known = policy @ lifted.passing, np.zeros((len(lifted.node), values.shape[1]))
     known[lifted.own_vertex] = values
     returning = reachable(chain.T.tocsr(), known[:, 0] > 0)
-    return lifted.onward @ lu_solver(without_rows(chain, ~returning)).solve(known)
+    return lifted.onward @ LinearSystem(without_rows(chain, ~returning)).solve(known)
 
 
 def _unequal(pool: Pool, values: Floats, counted: Bools) -> Bools:

@@ -19,7 +19,7 @@ from alisp_py.joint.schemes import COMPLETION, DISCOUNT, EXTERNAL, FINAL_PSEUDO,
 from alisp_py.mdp.arrays import Floats, Ints, ratio, without_rows
 from alisp_py.mdp.decision_process import NEARLY_ONE
 from alisp_py.mdp.graph import make_proper
-from alisp_py.mdp.markov_chain import lu_solver
+from alisp_py.mdp.linear_system import LinearSystem
 from alisp_py.mdp.optimum import VALUE_ITERATION
 
 MAX_ROUNDS = 60  # pooled entries may make the policy wander for ever
@@ -96,7 +96,7 @@ class _Equations:
     def _through_calls(self, earned: Floats) -> Floats:
         """For each call, what the rows earn until it returns."""
         passing = np.where(self.lifted.is_own, 0.0, earned)[self.rows]
-        return self.lifted.onward @ lu_solver(self.lifted.passing[self.rows]).solve(passing)
+        return self.lifted.onward @ LinearSystem(self.lifted.passing[self.rows]).solve(passing)
 
     def _solve(
         self, part: int, constants: Floats, links: sparse.csr_array | None = None, earned: Floats | None = None
@@ -121,7 +121,7 @@ class _Equations:
             for _ in range(SWEEPS):
                 unknowns = terms + matrix @ unknowns
         else:
-            system = lu_solver(NEARLY_ONE * matrix)
+            system = LinearSystem(NEARLY_ONE * matrix)
             for _ in range(2):  # the second pass takes out what that discount left
                 unknowns = unknowns + system.solve(terms + matrix @ unknowns - unknowns)
         self.at_vertices[part], self.values[part] = np.split(unknowns, [len(rows)])

@@ -17,7 +17,7 @@ from alisp_py.exact.solver.pseudo_rewards import pseudo_rewards
 from alisp_py.joint.schemes import COMPLETION, DISCOUNT, EXTERNAL, PSEUDO, STORED
 from alisp_py.mdp.arrays import Bools, Floats, Ints, ratio, selection
 from alisp_py.mdp.decision_process import Mdp
-from alisp_py.mdp.markov_chain import lu_solver
+from alisp_py.mdp.linear_system import LinearSystem
 from alisp_py.mdp.policy_iteration import extremes
 
 AS_OF_RETURN = COMPLETION, EXTERNAL, DISCOUNT, PSEUDO  # a call stores these divided by its factor
@@ -93,7 +93,7 @@ def _decompose(process: Process, chances: Floats, values: Floats | None) -> Part
 def _evaluation(mdp: Mdp, chances: Floats) -> Evaluation:
     taken = np.flatnonzero(chances)
     policy = selection(mdp.owner[taken], taken, (mdp.size, len(chances)), chances[taken])
-    system = lu_solver(policy @ mdp.transitions)
+    system = LinearSystem(policy @ mdp.transitions)
     return lambda rewards: system.solve(policy @ rewards[0])[None]
 
 

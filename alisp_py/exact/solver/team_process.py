@@ -21,7 +21,7 @@ from alisp_py.language.machine import Acting
 from alisp_py.language.runtime import View
 from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints, selection, without_rows
 from alisp_py.mdp.decision_process import Mdp
-from alisp_py.mdp.markov_chain import lu_solver
+from alisp_py.mdp.linear_system import LinearSystem
 from alisp_py.mdp.optimum import Optimum, optimise
 
 NEGLIGIBLE = 1e-15  # a chance that is only rounding
@@ -120,7 +120,7 @@ class _OtherTurns:
 
     def however_long(self, starts: sparse.csr_array) -> tuple[Floats, sparse.csr_array]:
         """The same for a thread that may wait for many steps, or for ever."""
-        system, rows, found = lu_solver(self.transitions), max(DENSE_CELLS // starts.shape[1], 1), []
+        system, rows, found = LinearSystem(self.transitions), max(DENSE_CELLS // starts.shape[1], 1), []
         for first in range(0, starts.shape[0], rows):
             chances = system.solve(starts[first : first + rows].T.toarray(), trans="T").T @ self.arrivals
             found.append(sparse.csr_array(np.where(chances > NEGLIGIBLE, chances, 0.0)))
