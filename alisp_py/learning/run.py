@@ -20,7 +20,7 @@ from alisp_py.learning.dynamics import Dynamics
 from alisp_py.learning.graph import Graph
 from alisp_py.learning.kernel import layout
 from alisp_py.learning.kernel.entry_points import entry_point
-from alisp_py.learning.kernel.handles import WORDS_PER_ARRAY
+from alisp_py.learning.kernel.handles import table_of
 from alisp_py.learning.kernel.layout import (
     DONE,
     NEED_AHEAD,
@@ -61,8 +61,6 @@ class Run(Uncopyable):
         self.set(random=stream, discount=min(self.task.discount, MAX_DISCOUNT), episode_limit=self.task.episode_limit)
         self.set(**{"stop_at": layout.NEVER, **settings})
         self._wanted = self.cursor["wanted_a"], self.cursor["wanted_b"]
-        self._kept = np.zeros(len(Core._fields) * WORDS_PER_ARRAY, np.intp)
-        self._handle: int = self._kept.ctypes.data
         self.dynamics, self._version = dynamics, -1
         self.set(starts=dynamics.starts, actions=dynamics.width)
         self.kernel = entry_point("run", self.core, 0, 0.0, 0)
@@ -73,8 +71,8 @@ class Run(Uncopyable):
         if self._version != (version := self.graph.version + self.dynamics.version):
             model = {"moves": self.dynamics.moves, "outcomes": self.dynamics.outcomes}
             self._arrays = Core(**self.graph.arrays, **model, cursor=self.cursor, stack=self.stack, trail=self.trail)
-            entry_point("keep", self._arrays, 0)(self._arrays, self._handle)
-            self._version = version
+            self._table, self._version = table_of(self._arrays), version
+            self._handle: int = self._table.ctypes.data
         return self._handle
 
     def load(self, tables: dict[TableName, Table]) -> None:

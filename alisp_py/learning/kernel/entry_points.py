@@ -19,17 +19,13 @@ from alisp_py.learning.kernel import (
     tables,
     value_iteration,
 )
-from alisp_py.learning.kernel.handles import core_at, keep_core
+from alisp_py.learning.kernel.handles import core_at
 from alisp_py.learning.kernel.jit import compile_cached
-from alisp_py.learning.kernel.layout import Core, GreedyChain, Records
+from alisp_py.learning.kernel.layout import GreedyChain, Records
 
 
 def _functions(version: int) -> dict[str, Callable[..., Any]]:
     """numba's cache notices a change only in a function's own file or closure, so these close over `version`."""
-
-    def keep(core: Core, handle: int) -> int:
-        keep_core(core, handle)
-        return version
 
     def run(handle: int, state: int, reward: float, ending: int) -> int:
         return loop.run(core_at(handle), state, reward, ending) + 0 * version

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from numba import njit
+from numba.extending import register_jitable
 
 from alisp_py.jit import cached_dispatcher
 
@@ -16,9 +17,8 @@ OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
 
 
 def compiled(function: F) -> F:
-    """A function that only other kernel functions call."""
-    options: dict[str, Any] = OPTIONS | {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(F, njit(**options)(function))
+    """A function that only other kernel functions call. From Python it runs as it is written."""
+    return cast(F, register_jitable(**OPTIONS, forceinline=True, no_cfunc_wrapper=True)(function))
 
 
 def inlined(function: F) -> F:

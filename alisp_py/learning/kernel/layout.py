@@ -24,8 +24,9 @@ ACTION, EXIT = -1, -2  # in place of an option's callee
 NOWHERE = 0  # the entry of a part that is not stored: it is frozen at zero
 KNOWN = 1 << 60  # the visits of a frozen entry
 STATE_ROW = -1  # in place of a row: that of whichever state it is
-TERMINAL = 0  # the situation after the end of an episode
-START = 0  # the slot whose successors are the starts of episodes
+# These two are unsigned as the arrays' numbers are, or numba would compile each function that takes them twice.
+TERMINAL: Any = np.uint32(0)  # the situation after the end of an episode
+START: Any = np.uint32(0)  # the slot whose successors are the starts of episodes
 
 # What a link leads from. Its key is one of these with two numbers. Python supplies the first three.
 TO_MENU, TO_FRAME, TO_PSEUDO_REWARD, TO_BINDING, TO_ENTRY, TO_SITUATION, TO_EDGE = range(1, 8)
