@@ -14,7 +14,11 @@ from hypothesis import assume, event, given
 from hypothesis import strategies as st
 
 import alisp_py
-from alisp_py.exact.solver.decomposed_iteration import solve_abstracted
+from alisp_py.exact.solver.decomposed_iteration import (
+    Equations,
+    decomposed_policy_iteration,
+    decomposed_value_iteration,
+)
 from alisp_py.exact.solver.solved import Solved
 from alisp_py.joint.schemes import Scheme
 from alisp_py.mdp.arrays import selection
@@ -76,6 +80,21 @@ def test_the_parts_add_up_and_obey_their_own_equations(world, text, discount):
     assert parts.external[exits] == pytest.approx(solved.optimum.values[process.target[exits]], abs=1e-9)
 
 
+@examples(12)
+@given(any_worlds, programs(), discounts, st.sampled_from([decomposed_value_iteration, decomposed_policy_iteration]))
+def test_decomposed_iteration_without_abstraction_finds_the_optimum_from_any_policy(world, text, discount, iterate):
+    """Theorem 2 of the ALisp paper."""
+    solved = Solved.of(alisp_py.loads(text, env=world, gamma=discount).task, Scheme(annotated=False))
+    mdp = solved.process.mdp
+    worst = mdp.greedy(-solved.optimum.q, mdp.usable)
+    start = solved.decomposition.of(worst, mdp.evaluate(worst))
+    equations = Equations(solved.entries, solved.lifted, solved.decomposition, start)
+    policy = iterate(equations, worst)
+    assert mdp.evaluate(policy) == pytest.approx(solved.optimum.values, abs=1e-6)
+    exact = solved.entries.averaged(solved.decomposition.of(policy, solved.optimum.values))
+    assert np.concatenate(equations.values) == pytest.approx(np.concatenate(exact), abs=1e-6)
+
+
 @examples(35)
 @given(any_worlds, programs(annotated=True), discounts)
 def test_safe_annotations_lose_nothing_under_any_mixture(world, text, discount):
@@ -125,7 +144,6 @@ def require_no_loss(program):
             entries, weights = pool.entry[pool.members], np.exp(noise.uniform(-9, 0, len(pool.members)))
             weights /= np.bincount(entries, weights)[entries]
             pool.averaging = selection(entries, pool.members, pool.averaging.shape, weights)
-        policy = solve_abstracted(
-            solved.entries, solved.lifted, solved.parts, solved.optimum.policy, "policy-iteration"
-        )[1]
+        equations = Equations(solved.entries, solved.lifted, solved.decomposition, solved.parts)
+        policy = decomposed_policy_iteration(equations, solved.optimum.policy)
         assert solved.process.value(policy) == pytest.approx(solved.value, abs=1e-6)

@@ -134,6 +134,16 @@ def test_with_a_time_limit_and_no_discount_the_goal_is_the_mean_return(rows, mea
     assert next(iter(solution.to_json())) == "mean_return"
 
 
+@pytest.mark.parametrize("text", [FLAT, "(defun root () (f)) (defun f () (choice c (action 0) (action 1)))"])
+def test_a_prize_that_no_discount_would_pick_is_found(text):
+    """One may stop for 0.9 at once, or for 1 after four steps. The 100 that comes after six is out of reach."""
+    prizes = 0.9, 0, 0, 1, 0, 100
+    rows = [[[(1, min(at + 1, 5), 0)], [(1, None, prize)]] for at, prize in enumerate(prizes)]
+    program = limited(*rows, steps=5, text=text)
+    solution = program.solve()
+    assert (solution.mean_return, program.run(solution.policy).mean) == (1, 1)
+
+
 def test_a_declared_discount_sets_the_goal_whatever_the_limit():
     slow = [[(0.999, 0, 0), (0.001, None, 1)], [(1, None, 0.5)]]
     solution = limited(slow, steps=10, gamma=1).solve()

@@ -8,12 +8,13 @@ from functools import cached_property
 import numpy as np
 
 from alisp_py.diagnostics import ALispError
+from alisp_py.environments.model import Model
 from alisp_py.exact.derive.signatures import Signatures
 from alisp_py.exact.safety.proof import HARMLESS, Proof
 from alisp_py.exact.safety.verdict import Judgement
 from alisp_py.exact.solver.sampled_model import SampledModel, Samples
-from alisp_py.exact.solver.solve import bounded
 from alisp_py.exact.solver.solved import Solved
+from alisp_py.exact.solver.time_limit import bounded
 from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.task import Task
 from alisp_py.mdp.arrays import Floats
@@ -27,11 +28,14 @@ class Proofs:
 
     def __init__(self, task: Task, bare: str) -> None:
         self.task = task
+        self._model: Model | None = None
         self.bare = self.solve(bare)
 
     def solve(self, text: str) -> Solved:
         """Texts are loaded as a user's would be, so a fault in planning cannot reach the result."""
-        return Solved.of(self._loaded(text), Scheme())
+        solved = Solved.of(self._loaded(text), Scheme(), self._model)
+        self._model = solved.process.model  # which is now known to be small enough
+        return solved
 
     def signatures(self, solved: Solved) -> Signatures:
         # Where only the time limit bounds the values, nothing but the rewards' annotations will be proved.

@@ -61,11 +61,9 @@ class Placement:
                     self.sites[site.span].append(site)
         keys = Keys(self.process.menus)
         tables: dict[tuple[Site, str] | None, int] = {}
-        self._templates: defaultdict[Site, list[int]] = defaultdict(list)
         self._table = np.zeros(len(self.process.templates), np.int64)
         for template, step in enumerate(self.process.templates):
             if isinstance(step, Step):
-                self._templates[step.site].append(template)
                 self._table[template] = tables.setdefault((step.site, keys.arguments(step)), len(tables))
 
     @property
@@ -150,7 +148,7 @@ class Placement:
         return min((([text], size) for text, size in sizes.items()), key=lambda each: each[1], default=None)
 
     def _find_columns(self, sites: tuple[Site, ...]) -> tuple[Ints, list[Column]]:
-        options = self.process.options_in([template for site in sites for template in self._templates[site]])
+        options = self.process.options_of(sites)
         return options, self._candidates.columns(sites, options) if len(options) else []
 
     def outermost_choices(self, function: Function) -> list[Span]:

@@ -8,8 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from alisp_py.diagnostics import Span
 from alisp_py.exact.derive.placement import Placement
 from alisp_py.exact.items.vocabulary import subforms, text_of_form
@@ -22,11 +20,8 @@ def with_pseudo_rewards(placement: Placement) -> Iterator[str]:
 
     A cost is simpler and needs no discount, but it also rewards ending the episode.
     """
-    process, parts = placement.process, placement.proof.parts
-    earning = np.unique(process.template[(parts.reward != 0) | (parts.completion != 0)]).tolist()
-    rewarded = {
-        process.step(option).site.function for option in (process.options_in([template])[0] for template in earning)
-    }
+    earns = (placement.proof.parts.reward != 0) | (placement.proof.parts.completion != 0)
+    rewarded = {each.site.function for each in placement.process.steps_among(earns)}
     choices = [
         choice
         for function in placement.functions

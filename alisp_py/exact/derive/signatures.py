@@ -10,7 +10,7 @@ import numpy as np
 
 from alisp_py.exact.safety.prc_equivalence import KEYED_AS_COMPLETION, counted
 from alisp_py.exact.safety.proof import SLACK, Proof
-from alisp_py.exact.solver.decomposition import Parts, decompose_random
+from alisp_py.exact.solver.decomposition import Parts
 from alisp_py.joint.schemes import COMPLETION, EXTERNAL, REWARD
 from alisp_py.mdp.arrays import NONE, Floats, Ints, ratio
 
@@ -74,4 +74,4 @@ def _exploring(proof: Proof) -> Parts:
         for among in (proof.among, proof.optimum.viable)
     )
     stops = (proof.policy == NONE)[mdp.owner]
-    return decompose_random(proof.process, np.where(stops, 0.0, (1 - EPSILON) * greedy + EPSILON * viable))
+    return proof.solved.decomposition.of_random(np.where(stops, 0.0, (1 - EPSILON) * greedy + EPSILON * viable))

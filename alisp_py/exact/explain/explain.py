@@ -11,8 +11,8 @@ from alisp_py.exact.descriptions import caller_texts
 from alisp_py.exact.explain.explanation import Explanation, StateValues
 from alisp_py.exact.explain.option_values import ExactValues, option_values
 from alisp_py.exact.explain.query import MAX_LISTED, Query
-from alisp_py.exact.solver.solve import bounded
 from alisp_py.exact.solver.solved import Solved
+from alisp_py.exact.solver.time_limit import bounded
 from alisp_py.joint.greedy import Greedy
 from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.stepper import Position, Stepper

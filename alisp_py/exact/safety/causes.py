@@ -65,21 +65,18 @@ def _dropping(process: Process, exit_: int) -> Annotation:
 
 def mending_items(entries: Entries, candidates: Candidates, cause: Cause, values: Floats) -> list[str] | None:
     """The fewest further items with which the members of each of the annotation's entries have equal values."""
-    process = entries.process
-    covered = {
-        template: each.site
-        for template, each in enumerate(process.templates)
-        if isinstance(each, Step) and each.site.annotations.get(PARTS[cause.part]) is cause.annotation
-    }
-    if not cause.annotation or not covered:
+    process, part = entries.process, PARTS[cause.part]
+    reached = dict.fromkeys(each.site for each in process.templates if isinstance(each, Step))
+    sites = [site for site in reached if site.annotations.get(part) is cause.annotation]
+    if not cause.annotation or not sites:
         return None
     if cause.part == EXTERNAL and not cause.annotation.items:  # nothing is stored, so there are only tables
         groups = entries.stored[COMPLETION].table[entries.stored[COMPLETION].entry]
     else:
         entry = entries.stored[cause.part].entry
         groups = np.where(entry == NONE, -1 - entries.call_rewards.entry, entry)
-    options = process.options_in(list(covered))
+    options = process.options_of(sites)
     values, slack = values[None, options], SLACK * np.abs(values[options]).max()
-    columns = candidates.columns(list(dict.fromkeys(covered.values())), options)
+    columns = candidates.columns(sites, options)
     found = separate(groups[options], values, values + slack, columns, plainest=True)
     return found[0] if found else None

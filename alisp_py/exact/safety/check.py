@@ -10,6 +10,7 @@ from alisp_py.diagnostics import ALispError, Diagnostic, whole_number
 from alisp_py.exact.safety.no_abstraction import pools_nothing
 from alisp_py.exact.safety.report import Reporter
 from alisp_py.exact.safety.sampling_error import sampled_findings
+from alisp_py.exact.safety.ssr import ssr_by_subroutine
 from alisp_py.exact.safety.verdict import Judgement
 from alisp_py.exact.solver.limits import TooLargeError, require_finite
 from alisp_py.exact.solver.sampled_model import RISK, SAMPLES, SampledModel, sample
@@ -81,7 +82,10 @@ def _prove(task: Task) -> Safety:
         verdict, reason = "unsafe", _count(diagnostics)
     else:
         verdict, reason = "unproven", str(judgement.doubt)
-    return Safety(verdict, reason, diagnostics, _ssr(judgement), solved.process.mdp.size, solved.entries.parameters)
+    ssr = {}
+    with suppress(TooLargeError):
+        ssr = ssr_by_subroutine(solved.process, judgement.ssr_violations)
+    return Safety(verdict, reason, diagnostics, ssr, solved.process.mdp.size, solved.entries.parameters)
 
 
 def _sample(task: Task, seed: int, samples: int) -> Safety:
@@ -101,10 +105,3 @@ def _sample(task: Task, seed: int, samples: int) -> Safety:
 
 def _count(diagnostics: list[Diagnostic]) -> str:
     return f"found {len(diagnostics)} counterexample{'s' if len(diagnostics) > 1 else ''}"
-
-
-def _ssr(judgement: Judgement) -> dict[str, bool]:
-    try:
-        return judgement.ssr
-    except TooLargeError:
-        return {}

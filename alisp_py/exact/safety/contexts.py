@@ -44,7 +44,7 @@ def _ways_out(solved: Solved, classes: Ints) -> tuple[Bools, Bools]:
     """
     process, lifted, pool = solved.process, solved.lifted, solved.entries.stored[EXTERNAL]
     usable, zero = process.mdp.usable[lifted.option], len(lifted.node) + pool.size
-    size, returns = zero + 2 + classes.max(), process.is_exit & process.mdp.usable & ~process.drops
+    size, returns = zero + 2 + classes.max(), process.is_kept_exit
     backing = pool.averaging @ lifted.onward
     graph = sparse.block_array(
         [[lifted.offering @ lifted.passing, lifted.offering @ lifted.spread @ pool.reading], [backing, None]],
@@ -76,7 +76,7 @@ def _marks(solved: Solved, looks_out: Bools) -> tuple[Floats, Floats]:
     def mark(terms: Floats, nodes: slice) -> Floats:  # not linear, so that pairings count
         return np.add.reduceat(np.sin(7 * terms + 1), mdp.first[nodes] - mdp.first[nodes.start])
 
-    for layer in process.deepest_first():
+    for layer in reversed(process.layers):
         options, nodes = layer.options, layer.nodes
         tags[options] += np.where(process.is_call[options], inner[process.target[options]], 0.0)
         tags[options] += np.where(is_gate[options], outer[process.target[options]], 0.0)
@@ -84,8 +84,7 @@ def _marks(solved: Solved, looks_out: Bools) -> tuple[Floats, Floats]:
         inner[nodes] = np.where(looks_out[nodes], outer[nodes], mark(tags[options], nodes))
     for layer in process.layers:  # an exit shows the caller's next node too
         options, nodes = layer.options, layer.nodes
-        returns = (process.is_exit & mdp.usable & ~process.drops)[options]
-        callers = np.where(returns, 2 + outer[process.target[options]], 0.0)
+        callers = np.where(process.is_kept_exit[options], 2 + outer[process.target[options]], 0.0)
         outer[nodes] = mark(tags[options] + external[options] + callers, nodes)
         inner[nodes] = np.where(looks_out[nodes], outer[nodes], inner[nodes])
     return inner, outer

@@ -16,7 +16,7 @@ import numpy as np
 from alisp_py.exact.safety.e_equivalence import Suspects
 from alisp_py.exact.safety.external_errors import Mixture
 from alisp_py.exact.safety.proof import Proof
-from alisp_py.exact.solver.decomposition import Parts, decompose
+from alisp_py.exact.solver.decomposition import Parts
 from alisp_py.exact.solver.greedy import Ranking, rank
 from alisp_py.exact.solver.process import Process
 from alisp_py.joint.schemes import EXTERNAL, PSEUDO
@@ -48,7 +48,7 @@ class _Learnt(NamedTuple):
 
     @classmethod
     def of(cls, proof: Proof, policy: Ints, members: Ints) -> _Learnt:
-        parts = decompose(proof.process, policy, proof.optimum.values)
+        parts = proof.solved.decomposition.of(policy, proof.optimum.values)
         return cls(policy, parts, Mixture(proof.errors, policy, parts.external, members))
 
 
@@ -58,8 +58,7 @@ def refute(proof: Proof, suspects: Suspects) -> Iterator[Misled]:
         return
     start, refuted = _Learnt.of(proof, proof.policy, proof.errors.first_members), set()
     for right, wrong in _likeliest(proof.process, suspects):
-        caller = proof.process.place_of(right).caller
-        subroutine = caller and (caller.site.callee or caller.site)
+        subroutine = proof.process.place_of(right).subroutine
         if subroutine not in refuted and (found := _mislead(proof, start, right, wrong)):
             refuted.add(subroutine)
             yield found

@@ -1,5 +1,9 @@
-"""E-equivalence: whatever the errors in external values, and the pseudo-rewards, an optimal option stays ahead of every
-worse one. That is condition 2 of Definition 3 in the ALisp paper, with the errors that entries inherit counted too.
+"""E-equivalence, Definition 3 of the ALisp paper.
+
+Its condition 2 is that an optimal option stays ahead of every worse one. Here that must hold whatever the errors in
+external values are, and with the pseudo-rewards. Its condition 1, that a subroutine has one z_e throughout, keeps an
+entry from backing up from a coarser one. It is not asked for, since the errors that entries inherit are counted, which
+also covers those that callees inherit.
 
 A choice can go wrong in three ways: a worse option catches up, a gate shuts out every optimal option, or going round
 for ever without rewards comes to look as good as getting on. Where only exploration leads, a wrong choice is harmless
@@ -16,6 +20,7 @@ from alisp_py.exact.safety.external_errors import Bounds
 from alisp_py.exact.safety.gates import open_options
 from alisp_py.exact.safety.proof import SLACK, Proof
 from alisp_py.exact.solver.decomposition import extreme_evaluation, on_return
+from alisp_py.joint.schemes import COMPLETION, EXTERNAL
 from alisp_py.mdp.arrays import NONE, Bools, Ints
 from alisp_py.mdp.graph import end_components
 
@@ -27,8 +32,8 @@ class Suspects(NamedTuple):
     wrong: Ints
 
 
-def e_equivalence(proof: Proof) -> Suspects:
-    """There are none if E-equivalence holds."""
+def e_equivalence_suspects(proof: Proof) -> Suspects:
+    """Definition 3. There are none if E-equivalence holds."""
     mdp, bounds = proof.process.mdp, proof.bounds
     if not proof.errs:
         return Suspects(np.zeros(0, int), np.zeros(0, int))
@@ -83,18 +88,17 @@ def _exploring_misleads(proof: Proof, openings: Bools, possible: Bools) -> bool:
 
     They cannot if the call ends in the same nodes with the same chances. An arbitrary prize at each node tests that.
     """
-    process, (_, completions, externals, *_) = proof.process, proof.solved.entries.stored
+    process, pools = proof.process, proof.solved.entries.stored
     watched = np.zeros(process.mdp.size, bool)
-    watched[process.target[process.is_call & (completions.pooled | externals.pooled)]] = True
+    watched[process.target[process.is_call & (pools[COMPLETION].pooled | pools[EXTERNAL].pooled)]] = True
     watched &= openings
     among = proof.among | (possible & openings[process.mdp.owner])
     may_stop = (proof.policy == NONE) | process.mdp.offers(end_components(process.mdp, among))
     prizes = np.tile(1 + np.random.default_rng(0).random(process.mdp.size), (2, 1))
     for layer in process.layers:
         if watched[layer.nodes].any():
-            least, most = extreme_evaluation(process, layer, among, may_stop, proof.policy)(
-                on_return(process, layer, prizes)
-            )
-            if (watched[layer.nodes_below] & (most - least > SLACK))[: layer.size].any():
+            evaluate = extreme_evaluation(process, layer, among, may_stop, proof.policy)
+            least, most = evaluate(on_return(process, layer, prizes))[:, : layer.size]
+            if (most - least > SLACK)[watched[layer.nodes]].any():
                 return True
     return False

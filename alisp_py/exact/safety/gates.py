@@ -29,7 +29,7 @@ def open_options(solved: Solved, bounds: Bounds) -> OpenOptions:
     surely, possibly = np.zeros((2, len(mdp.usable)), bool)
     must_idle, may_idle = np.zeros((2, mdp.size), bool)
     lowest, highest = (optimum.values + error for error in bounds.at_nodes())
-    for layer in process.deepest_first():
+    for layer in reversed(process.layers):
         here, options, nodes = process.at(layer), layer.options, layer.nodes
         least, most = pass_gates(process, layer, must_idle), pass_gates(process, layer, may_idle)
         surely[options], possibly[options] = least.reached & ~most.passable, most.reached & ~least.passable

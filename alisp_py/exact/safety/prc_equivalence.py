@@ -28,20 +28,22 @@ class Unequal(NamedTuple):
     values: tuple[float, float]
 
 
-def p_equivalence(entries: Entries, margins: Floats | float = 0.0) -> Iterator[Unequal]:
+def p_equivalence_violations(entries: Entries, margins: Floats | float = 0.0) -> Iterator[Unequal]:
     """Definition 1: the members of an action's reward entry have the same reward. It needs no solving."""
     rewards = entries.process.mdp.rewards
     slack = 1e-6 * SLACK * np.abs(rewards).max()
     return _unequal_members(entries.stored[REWARD], REWARD, rewards, rewards - margins, rewards + margins, slack)
 
 
-def r_equivalence(proof: Proof, *, any_ties: bool, margins: Floats | float = 0.0) -> Iterator[Unequal]:
+def r_equivalence_violations(proof: Proof, *, any_ties: bool, margins: Floats | float = 0.0) -> Iterator[Unequal]:
     """Definition 2: the members of a call's reward entry have the same Q_r."""
     return _unequal_values(proof, proof.solved.entries.call_rewards, REWARD, any_ties, margins)
 
 
-def c_equivalence(proof: Proof, *, any_ties: bool, margins: Sequence[Floats | float] = NO_MARGINS) -> Iterator[Unequal]:
-    """Likewise for Q_c, and for the expected discount and the pseudo-rewards, which are stored with it."""
+def c_equivalence_violations(
+    proof: Proof, *, any_ties: bool, margins: Sequence[Floats | float] = NO_MARGINS
+) -> Iterator[Unequal]:
+    """C-equivalence, after Definition 2: likewise for Q_c, and for the discount and pseudo-rewards stored with it."""
     for part in KEYED_AS_COMPLETION:
         yield from _unequal_values(proof, proof.solved.entries.stored[part], part, any_ties, margins[part])
 
@@ -63,7 +65,7 @@ def unbounded(proof: Proof) -> Iterator[tuple[int, int]]:
     doomed = process.mdp.usable & ~viable
     yield from ((EXTERNAL, int(option)) for option in np.flatnonzero(doomed & process.drops)[:1])
     for part, pool in enumerate([entries.call_rewards, entries.stored[COMPLETION], entries.stored[EXTERNAL]]):
-        mixed = doomed & (pool.read(pool.highest(viable.astype(float))) > 0)
+        mixed = doomed & (pool.read(pool.highest(viable)))
         yield from ((part, int(option)) for option in np.flatnonzero(mixed)[:1])
 
 

@@ -14,7 +14,6 @@ import numpy as np
 
 from alisp_py.exact.safety.external_errors import Bounds, Errors
 from alisp_py.exact.safety.gates import open_options
-from alisp_py.exact.solver.decomposition import decompose, part_ranges
 from alisp_py.exact.solver.solved import Solved
 from alisp_py.joint.schemes import EXTERNAL
 from alisp_py.mdp.arrays import NONE, Bools, Floats
@@ -71,7 +70,7 @@ class Proof:
         self.among, self.low, self.high = among, self.parts, self.parts
         if mdp.offers(among & ~mdp.marked(self.policy))[self.policy != NONE].any():
             may_stop = optimum.restful | ~mdp.offers(optimum.viable)
-            self.low, self.high = part_ranges(self.process, among, may_stop, self.policy, optimum.values)
+            self.low, self.high = self.solved.decomposition.ranges(among, may_stop, self.policy, optimum.values)
 
     def _bounds(self, among: Bools) -> Bounds:
         self._keep_to(among)
@@ -90,7 +89,7 @@ class Proof:
             )
             if policy.tobytes() in seen or improper(mdp, policy).any():
                 return bounds
-            self.policy, self.parts = policy, decompose(self.process, policy, self.optimum.values)
+            self.policy, self.parts = policy, self.solved.decomposition.of(policy, self.optimum.values)
             del self.errors
 
     def _widen(self, bounds: Bounds) -> Bounds:

@@ -8,9 +8,15 @@ from contextlib import suppress
 import numpy as np
 
 from alisp_py.exact.safety.counterexamples import Misled, refute
-from alisp_py.exact.safety.e_equivalence import e_equivalence
+from alisp_py.exact.safety.e_equivalence import e_equivalence_suspects
 from alisp_py.exact.safety.external_errors import Mixture
-from alisp_py.exact.safety.prc_equivalence import NO_MARGINS, Unequal, c_equivalence, p_equivalence, r_equivalence
+from alisp_py.exact.safety.prc_equivalence import (
+    NO_MARGINS,
+    Unequal,
+    c_equivalence_violations,
+    p_equivalence_violations,
+    r_equivalence_violations,
+)
 from alisp_py.exact.safety.proof import Proof
 from alisp_py.exact.solver.sampled_model import SampledModel
 from alisp_py.exact.solver.solved import Solved
@@ -25,8 +31,10 @@ def sampled_findings(solved: Solved, model: SampledModel, seed: int) -> list[Une
     if not model.untried:  # else values rest on actions of which nothing is known
         with suppress(UnboundedError):
             proof = Proof(solved)
-            misled = [each for each in refute(proof, e_equivalence(proof)) if each.wrong != NONE]
-    if not (misled or any(p_equivalence(solved.entries)) or (proof and any(_unequal_values(proof, NO_MARGINS)))):
+            misled = [each for each in refute(proof, e_equivalence_suspects(proof)) if each.wrong != NONE]
+    if not (
+        misled or any(p_equivalence_violations(solved.entries)) or (proof and any(_unequal_values(proof, NO_MARGINS)))
+    ):
         return []
 
     def measure(each: Solved) -> list[Floats]:
@@ -39,7 +47,7 @@ def sampled_findings(solved: Solved, model: SampledModel, seed: int) -> list[Une
             return [each.process.mdp.rewards, *[np.array(np.inf)] * (len(STORED) + len(misled))]
 
     rewards, *margins = model.margins(solved, measure, seed, wary=True)
-    found: list[Unequal | Misled] = [*p_equivalence(solved.entries, rewards)]
+    found: list[Unequal | Misled] = [*p_equivalence_violations(solved.entries, rewards)]
     if proof:
         found += _unequal_values(proof, margins)
         found += [
@@ -51,8 +59,8 @@ def sampled_findings(solved: Solved, model: SampledModel, seed: int) -> list[Une
 
 
 def _unequal_values(proof: Proof, margins: Sequence[Floats | float]) -> list[Unequal]:
-    rewards = r_equivalence(proof, any_ties=True, margins=margins[REWARD])
-    return [*rewards, *c_equivalence(proof, any_ties=True, margins=margins)]
+    rewards = r_equivalence_violations(proof, any_ties=True, margins=margins[REWARD])
+    return [*rewards, *c_equivalence_violations(proof, any_ties=True, margins=margins)]
 
 
 def _leads(solved: Solved, finding: Misled) -> Floats:

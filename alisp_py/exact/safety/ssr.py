@@ -1,11 +1,15 @@
 """SSR-equivalence, Definition 4 of the ALisp paper, which makes an abstraction hold while the policy is still bad.
 
-The members of an entry must have the same distribution over next entries, under every policy that the tables can
-hold. Each node has an arbitrary mark that stands for its entries, and callees follow an arbitrary random policy.
-Distributions that then have the same mean mark are the same.
+Distributions over next entries are compared by the `contexts`' marks, while callees follow an arbitrary random policy.
+Marks are arbitrary too, so distributions that have the same mean mark are the same.
+
+Condition 3, that the abstraction determines the policy, needs no test of its own. Wherever a choice may depend on the
+external entries, those are part of its node's mark. So nodes that might choose differently count as different.
 """
 
 from __future__ import annotations
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,31 +24,34 @@ from alisp_py.mdp.graph import reachable
 from alisp_py.mdp.linear_system import LinearSystem
 
 
-def ssr_violations(solved: Solved, contexts: Contexts) -> tuple[Bools, Bools]:
-    """The options whose completion entry, and those whose external entry, breaks condition 1."""
+class Violations(NamedTuple):
+    """The options whose entry for a part has members that break SSR-equivalence."""
+
+    reward: Bools
+    completion: Bools
+    external: Bools
+
+
+def ssr_equivalence_violations(solved: Solved, contexts: Contexts) -> Violations:
+    """Definition 4: an entry's members have the same chances of each next entry (1), and the same reward (2)."""
     process, pools = solved.process, solved.entries.stored
-    inner, outer = contexts.inner_marks, contexts.outer_marks
-    returned, inner, outer = _next_means(solved, inner, np.column_stack([np.ones(len(inner)), inner, outer])).T
+    marks = np.column_stack([np.ones(process.mdp.size), contexts.inner_marks, contexts.outer_marks])
+    returned, inner, outer = _next_means(solved, contexts.inner_marks, marks).T
     # Where a call's discount is a factor of its own, only the distribution given a return must agree.
     is_factor = process.is_call & process.menus.scheme.factored
     chances, counted = np.where(is_factor, 0.0, returned), ~is_factor | (returned > 0)
-    completion = _unequal(pools[COMPLETION], ratio(inner, returned) + chances, counted)
-    external = _unequal(pools[EXTERNAL], ratio(outer, returned) + chances, counted)
-    return completion, external & contexts.varies[process.mdp.owner]
+    return Violations(
+        _unequal(pools[REWARD], process.mdp.rewards, process.is_action),
+        _unequal(pools[COMPLETION], ratio(inner, returned) + chances, counted),
+        _unequal(pools[EXTERNAL], ratio(outer, returned) + chances, counted) & contexts.varies[process.mdp.owner],
+    )
 
 
-def ssr_by_subroutine(solved: Solved, violations: Bools) -> dict[str, bool]:
-    """Whether each subroutine's completion entries meet condition 1, and its reward entries condition 2."""
-    process = solved.process
-    broken = violations | _unequal(solved.entries.stored[REWARD], process.mdp.rewards, process.is_action)
-    failing = {process.step(option).site.function for option in _one_of_each_template(process, broken)}
-    functions = (process.step(option).site.function for option in _one_of_each_template(process, ~process.is_exit))
+def ssr_by_subroutine(process: Process, violations: Violations) -> dict[str, bool]:
+    """Whether each subroutine's reward and completion entries are SSR-equivalent."""
+    failing = {step.site.function for step in process.steps_among(violations.reward | violations.completion)}
+    functions = (step.site.function for step in process.steps_among(~process.is_exit))
     return {str(function): function not in failing for function in functions}
-
-
-def _one_of_each_template(process: Process, among: Bools) -> list[int]:
-    options = np.flatnonzero(among)
-    return options[np.unique(process.template[options], return_index=True)[1]].tolist()
 
 
 def _next_means(solved: Solved, marks: Floats, values: Floats) -> Floats:
@@ -63,4 +70,4 @@ def _next_means(solved: Solved, marks: Floats, values: Floats) -> Floats:
 def _unequal(pool: Pool, values: Floats, counted: Bools) -> Bools:
     """The options whose entry has counted members with different values."""
     spread = pool.highest(np.where(counted, values, -np.inf)) - pool.lowest(np.where(counted, values, np.inf))
-    return pool.read((spread > SLACK * np.abs(values).max()).astype(float)) > 0
+    return pool.read(spread > SLACK * np.abs(values).max())

@@ -18,6 +18,7 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from alisp_py.exact.safety.contexts import Contexts
+from alisp_py.exact.safety.ssr import Violations
 from alisp_py.exact.solver.solved import Solved
 from alisp_py.joint.schemes import COMPLETION, EXTERNAL, PSEUDO
 from alisp_py.mdp.arrays import NONE, Bools, Ints, selection, without_rows
@@ -26,7 +27,7 @@ from alisp_py.mdp.arrays import NONE, Bools, Ints, selection, without_rows
 INSIDE, OUTSIDE, TOTAL = range(3)
 
 
-def second_fixed_point(solved: Solved, contexts: Contexts, violations: tuple[Bools, Bools]) -> tuple[int, int] | None:
+def second_fixed_point(solved: Solved, contexts: Contexts, violations: Violations) -> tuple[int, int] | None:
     """A part and an option whose annotation leaves room for one, or None if there can be none."""
     process, lifted = solved.process, solved.lifted
     sources, targets = _side_effects(solved, contexts)
@@ -37,11 +38,11 @@ def second_fixed_point(solved: Solved, contexts: Contexts, violations: tuple[Boo
     at_nodes = in_doubt[own] | in_doubt[OUTSIDE * vertices + own] | in_doubt[TOTAL * vertices + own]
     by_completion, by_both = np.split(in_doubt[3 * vertices :][: 2 * solved.entries.stored[COMPLETION].size], 2)
     # A completion entry that backs up only from settled values is exact, by C-equivalence.
-    unsettled = solved.entries.stored[COMPLETION].read((by_completion | by_both).astype(float)) > 0
+    unsettled = solved.entries.stored[COMPLETION].read(by_completion | by_both)
     loses = np.where(process.is_exit, ~contexts.is_zero[own], lifted.onward @ (~contexts.is_zero).astype(float) > 0)
     for part, distorted in (
-        (COMPLETION, violations[0] & unsettled),
-        (EXTERNAL, (violations[1] | (process.drops & loses)) & at_nodes),
+        (COMPLETION, violations.completion & unsettled),
+        (EXTERNAL, (violations.external | (process.drops & loses)) & at_nodes),
         (PSEUDO, process.pays_pseudo_reward & at_nodes),
     ):
         if distorted.any():
@@ -54,27 +55,25 @@ def _backups(solved: Solved) -> sparse.csr_array:
 
     A completion and an external entry with the same members learn from the same steps, so their sum is an unknown too.
     """
-    process, lifted, (_, completions, externals, *_) = solved.process, solved.lifted, solved.entries.stored
+    process, lifted, pools = solved.process, solved.lifted, solved.entries.stored
+    inner, outer = pools[COMPLETION], pools[EXTERNAL]
     passing, options = lifted.offering @ lifted.passing, lifted.offering @ lifted.spread
-    partners = externals.entry.astype(float)
-    alike = completions.read((completions.lowest(partners) == completions.highest(partners)).astype(float)) > 0
-    alike &= completions.read(completions.member_counts.astype(float)) == externals.read(
-        externals.member_counts.astype(float)
-    )
+    alike = inner.read(inner.lowest(outer.entry) == inner.highest(outer.entry))
+    alike &= inner.read(inner.member_counts) == outer.read(outer.member_counts)
 
     def reading(pool_reading: sparse.csr_array, among: Bools) -> sparse.csr_array:
         return options @ without_rows(pool_reading, ~among)
 
-    returns = reading(lifted.onward, process.is_exit & ~process.drops)
-    by_completions, by_externals = completions.averaging @ lifted.onward, externals.averaging @ lifted.onward
-    apart, together = reading(completions.reading, ~alike), reading(completions.reading, alike)
+    returns = reading(lifted.onward, process.is_kept_exit)
+    by_inner, by_outer = inner.averaging @ lifted.onward, outer.averaging @ lifted.onward
+    apart, together = reading(inner.reading, ~alike), reading(inner.reading, alike)
     blocks = [
-        [passing, None, None, options @ completions.reading, None, None],
-        [None, passing, returns, None, None, options @ externals.reading],
-        [None, None, passing + returns, apart, together, reading(externals.reading, ~alike)],
-        [by_completions, None, None, None, None, None],
-        [None, None, by_completions, None, None, None],
-        [None, by_externals, None, None, None, None],
+        [passing, None, None, options @ inner.reading, None, None],
+        [None, passing, returns, None, None, options @ outer.reading],
+        [None, None, passing + returns, apart, together, reading(outer.reading, ~alike)],
+        [by_inner, None, None, None, None, None],
+        [None, None, by_inner, None, None, None],
+        [None, by_outer, None, None, None, None],
     ]
     return sparse.block_array(blocks, format="csr")
 
@@ -103,7 +102,7 @@ def _side_effects(solved: Solved, contexts: Contexts) -> tuple[Ints, Ints]:
     depend((INSIDE, TOTAL), lifted.own_vertex[mdp.owner[gates]], TOTAL, lifted.target[gates])
     # An exit sees only the real rewards of a caller that has pseudo-rewards too.
     steered = mdp.offers(solved.entries.stored[PSEUDO].entry != NONE)
-    exits = np.flatnonzero(process.is_exit & mdp.usable & ~process.drops & steered[process.target])
+    exits = np.flatnonzero(process.is_kept_exit & steered[process.target])
     depend((OUTSIDE, TOTAL), lifted.own_vertex[mdp.owner[exits]], TOTAL, lifted.target[exits])
     sources, targets = map(np.concatenate, zip(*pairs, strict=True))
     return sources, targets

@@ -10,23 +10,22 @@ from alisp_py.exact.descriptions import joint_state_text, option_text
 from alisp_py.exact.safety.causes import cause_of
 from alisp_py.exact.safety.contexts import Contexts, contexts_of
 from alisp_py.exact.safety.counterexamples import Misled, refute
-from alisp_py.exact.safety.e_equivalence import Suspects, e_equivalence
+from alisp_py.exact.safety.e_equivalence import Suspects, e_equivalence_suspects
 from alisp_py.exact.safety.prc_equivalence import (
     Unequal,
-    c_equivalence,
-    p_equivalence,
-    r_equivalence,
+    c_equivalence_violations,
+    p_equivalence_violations,
+    r_equivalence_violations,
     tie_dependent,
     unbounded,
 )
 from alisp_py.exact.safety.proof import Proof
 from alisp_py.exact.safety.report import Reporter
-from alisp_py.exact.safety.ssr import ssr_by_subroutine, ssr_violations
+from alisp_py.exact.safety.ssr import Violations, ssr_equivalence_violations
 from alisp_py.exact.safety.uniqueness import second_fixed_point
 from alisp_py.exact.solver.limits import TooLargeError
 from alisp_py.exact.solver.solved import Solved
 from alisp_py.joint.schemes import COMPLETION
-from alisp_py.mdp.arrays import Bools
 from alisp_py.mdp.policy_iteration import UnboundedError
 
 
@@ -42,22 +41,26 @@ class Judgement:
 
     @cached_property
     def suspects(self) -> Suspects:
-        return e_equivalence(self.proof)
+        return e_equivalence_suspects(self.proof)
 
-    @property
-    def ssr(self) -> dict[str, bool]:
-        return ssr_by_subroutine(self.solved, self._ssr_violations[0])
+    @cached_property
+    def contexts(self) -> Contexts:
+        return contexts_of(self.solved)
+
+    @cached_property
+    def ssr_violations(self) -> Violations:
+        return ssr_equivalence_violations(self.solved, self.contexts)
 
     @cached_property
     def is_safe(self) -> bool:
         """Theorem 3 of the ALisp paper, under any mixture, and with no second fixed point."""
         process, entries = self.solved.process, self.solved.entries
-        if any(p_equivalence(entries)):
+        if any(p_equivalence_violations(entries)):
             return False
         if not (process.drops.any() or process.has_pseudo_rewards or entries.pools_values or entries.call_rewards.size):
             return True
         # A call's reward is not stored, so how a learner settles ties cannot spoil it.
-        return not any(r_equivalence(self.proof, any_ties=False)) and not self.doubt
+        return not any(r_equivalence_violations(self.proof, any_ties=False)) and not self.doubt
 
     @cached_property
     def doubt(self) -> str | None:
@@ -73,7 +76,7 @@ class Judgement:
                 f"pseudo-rewards, or pooled or dropped external values, may mislead the choice of "
                 f"{option_text(process, right)} at {joint_state_text(process, right)}, but no counterexample was found"
             )
-        if found := second_fixed_point(self.solved, self._contexts, self._ssr_violations):
+        if found := second_fixed_point(self.solved, self.contexts, self.ssr_violations):
             return (
                 f"the optimum is stable, but a worse policy may be too: {cause_of(process, *found).placed} is right "
                 "only while the choices are, and they depend on it in turn"
@@ -82,24 +85,16 @@ class Judgement:
 
     def findings(self) -> Iterator[Unequal | Misled]:
         """The counterexamples, those that hold under any ties first."""
-        yield from (rewards := list(p_equivalence(self.solved.entries)))
+        yield from (rewards := list(p_equivalence_violations(self.solved.entries)))
         try:
-            yield from r_equivalence(self.proof, any_ties=True)
-            yield from c_equivalence(self.proof, any_ties=True)
+            yield from r_equivalence_violations(self.proof, any_ties=True)
+            yield from c_equivalence_violations(self.proof, any_ties=True)
             yield from refute(self.proof, self.suspects)
-            yield from r_equivalence(self.proof, any_ties=False)
-            yield from c_equivalence(self.proof, any_ties=False)
+            yield from r_equivalence_violations(self.proof, any_ties=False)
+            yield from c_equivalence_violations(self.proof, any_ties=False)
         except (UnboundedError, TooLargeError):
             if not rewards:
                 raise
 
     def counterexamples(self) -> list[Diagnostic]:
         return Reporter(self.solved).diagnostics(self.findings())
-
-    @cached_property
-    def _contexts(self) -> Contexts:
-        return contexts_of(self.solved)
-
-    @cached_property
-    def _ssr_violations(self) -> tuple[Bools, Bools]:
-        return ssr_violations(self.solved, self._contexts)

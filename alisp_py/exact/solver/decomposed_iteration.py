@@ -1,8 +1,10 @@
-"""Decomposed, abstracted policy and value iteration: equations 4 to 7 and Theorem 4 of the ALisp paper.
+"""Decomposed value iteration and policy iteration, on the three parts as tables hold them.
 
-An entry is the mean of its members. Safe annotations leave the exact solution a fixed point. Unsafe ones may have
-several, or none, and so may pseudo-rewards. So the iteration starts from the exact solution, and stops when its policy
-holds, comes round again or has had its time.
+An entry is the mean of its members. If each joint state has entries of its own, these are the iterations of Theorem 2
+in the ALisp paper, on equations 1 to 3. With annotations they are those of Theorem 4, on equations 4 to 7.
+
+Safe annotations leave the exact solution a fixed point. Unsafe ones may have several, or none, and so may
+pseudo-rewards. So an iteration stops when its policy holds, comes round again or has had its time.
 """
 
 from __future__ import annotations
@@ -10,52 +12,56 @@ from __future__ import annotations
 import numpy as np
 from scipy import sparse
 
-from alisp_py.exact.solver.decomposition import Parts
+from alisp_py.exact.solver.decomposition import Decomposition, Parts
 from alisp_py.exact.solver.entries import Entries
 from alisp_py.exact.solver.greedy import rank
 from alisp_py.exact.solver.lifted import Lifted
-from alisp_py.exact.solver.pseudo_rewards import pseudo_rewards
 from alisp_py.joint.schemes import COMPLETION, DISCOUNT, EXTERNAL, FINAL_PSEUDO, PSEUDO, REWARD
 from alisp_py.mdp.arrays import Floats, Ints, ratio, without_rows
 from alisp_py.mdp.decision_process import NEARLY_ONE
 from alisp_py.mdp.graph import make_proper
 from alisp_py.mdp.linear_system import LinearSystem
-from alisp_py.mdp.optimum import VALUE_ITERATION
 
-MAX_ROUNDS = 60  # pooled entries may make the policy wander for ever
+MAX_ROUNDS = 30  # pooled entries may make the policy wander for ever
 SWEEPS = 50  # of value iteration, between two choices of the policy
 NEAR = 1e-8  # options whose values differ by less, relatively, are tied
 
 
-def solve_abstracted(
-    entries: Entries, lifted: Lifted, exact: Parts, policy: Ints, method: str
-) -> tuple[list[Floats], Ints]:
-    """The values of the entries, and their greedy policy."""
-    process, mdp, equations = entries.process, entries.process.mdp, _Equations(entries, lifted, exact)
-    bias, seen = NEAR * np.abs((exact.total + exact.steering)[policy]).max(), set()
-    # With nothing pooled, news of a pseudo-reward may have to travel through every node in turn.
-    for round_ in range(MAX_ROUNDS + (0 if entries.pools_values else mdp.size)):
-        sweeping = method == VALUE_ITERATION and 0 < round_ < MAX_ROUNDS // 2 and hash(policy.tobytes()) not in seen
-        seen.add(hash(policy.tobytes()))
+def decomposed_policy_iteration(equations: Equations, policy: Ints) -> Ints:
+    """Solves the equations for the policy, makes it greedy, and repeats. The values are left in the equations."""
+    # With nothing pooled, news of a reward may have to travel through every node in turn.
+    rounds = MAX_ROUNDS + (0 if equations.entries.pools_values else len(policy))
+    return _improve(equations, policy, rounds, sweeping=False)
+
+
+def decomposed_value_iteration(equations: Equations, policy: Ints) -> Ints:
+    """Backs the equations up under the greedy policy. Policy iteration then makes the values exact."""
+    greedy = _improve(equations, policy, 1, sweeping=False)  # for values to start from
+    if np.array_equal(greedy, policy):
+        return policy
+    return decomposed_policy_iteration(equations, _improve(equations, greedy, MAX_ROUNDS, sweeping=True))
+
+
+def _improve(equations: Equations, policy: Ints, rounds: int, *, sweeping: bool) -> Ints:
+    seen: set[int] = set()
+    while len(seen) < rounds and (key := hash(policy.tobytes())) not in seen:
+        seen.add(key)
         equations.evaluate(policy, sweeping)
-        ranking = rank(process, entries.read(equations.values), bias * mdp.marked(policy))
-        tied = ranking.eligible & (ranking.ranks >= ranking.ranks[ranking.policy][mdp.owner] - bias)
-        before, policy = policy, make_proper(mdp, mdp.earliest(tied), tied)
-        if not sweeping and (np.array_equal(before, policy) or hash(policy.tobytes()) in seen):
-            break
-    return equations.values, policy
+        policy = equations.greedy(policy)
+    return policy
 
 
-class _Equations:
-    """Under a policy each part is a linear system, in its entries and in its value at each lifted vertex."""
+class Equations:
+    """Under a policy each part is a linear system, in its entries and in its value at each lifted vertex.
 
-    def __init__(self, entries: Entries, lifted: Lifted, exact: Parts) -> None:
-        self.process, self.pools, self.lifted = entries.process, entries.stored, lifted
-        self.values = entries.averaged(exact)  # the rewards are final already: equation 4
+    `values` has those of the entries, which start as the means of some parts.
+    """
+
+    def __init__(self, entries: Entries, lifted: Lifted, decomposition: Decomposition, start: Parts) -> None:
+        self.entries, self.lifted, self.decomposition = entries, lifted, decomposition
+        self.process, self.pools = entries.process, entries.stored
+        self.values, self.factor = entries.averaged(start), start.factor
         self.at_vertices = [np.zeros(len(lifted.node)) for _ in self.values]
-        self.factor = exact.factor
-        by_layer = (pseudo_rewards(self.process, layer) for layer in self.process.layers)
-        self.paid, self.final = map(np.concatenate, zip(*by_layer, strict=True))
 
     def evaluate(self, policy: Ints, sweeping: bool) -> None:
         """Solves for the policy's values, or with `sweeping` only moves toward them."""
@@ -63,9 +69,31 @@ class _Equations:
         self.true_factor = np.ones(len(self.factor))
         if self.process.menus.scheme.factored:
             self._discounts()
-        self._externals(self._insides())
+        self._externals(self._insides(self._rewards()))
         if self.process.has_pseudo_rewards:
             self._pseudo_rewards()
+
+    def greedy(self, policy: Ints) -> Ints:
+        """The a' = argmax Q of the equations. Among near ties it takes the first option that makes progress."""
+        mdp, stored = self.process.mdp, self.entries.read(self.values)
+        near = NEAR * np.abs((stored[REWARD] + stored[COMPLETION] + stored[EXTERNAL] + stored[PSEUDO])[policy]).max()
+        ranking = rank(self.process, stored, near * mdp.marked(policy))
+        tied = ranking.eligible & (ranking.ranks >= ranking.ranks[ranking.policy][mdp.owner] - near)
+        return make_proper(mdp, mdp.earliest(tied), tied)
+
+    def _rewards(self) -> Floats:
+        """Equation 4. An action's Q_r is its expected reward, whatever the policy."""
+        self.values[REWARD] = self.pools[REWARD].averaging @ self.process.mdp.rewards
+        return self.pools[REWARD].read(self.values[REWARD])
+
+    def _insides(self, rewards: Floats) -> Floats:
+        """Equations 5 and 6. A call's Q_r is Q_r + Q_c at its callee's opening; Q_c = E[γ^N (Q_r + Q_c)(ω', a')]."""
+        return self._solve(COMPLETION, rewards, self.lifted.calling)
+
+    def _externals(self, insides: Floats) -> None:
+        """Equation 7. Q_e = E[γ^N Q_e(ω', a')], where an exit that is not dropped has the caller's whole Q."""
+        returning = without_rows(self.lifted.onward, ~self.process.is_kept_exit)
+        self._solve(EXTERNAL, returning @ insides, returning)
 
     def _discounts(self) -> None:
         """G(ω, a) = E[γ^N G(ω', a')], where a return has 1. A call's factor is G at its callee's opening."""
@@ -77,20 +105,12 @@ class _Equations:
             if np.allclose(before, self.factor, rtol=1e-12, atol=0):
                 break
 
-    def _insides(self) -> Floats:
-        """Q_r of a call is Q_r + Q_c at its callee's opening (equation 5); Q_c = E[γ^N (Q_r + Q_c)(ω', a')] (6)."""
-        return self._solve(COMPLETION, self.pools[REWARD].read(self.values[REWARD]), self.lifted.calling)
-
-    def _externals(self, insides: Floats) -> None:
-        """Q_e = E[γ^N Q_e(ω', a')], where an exit that is not dropped has the caller's whole Q (equation 7)."""
-        returning = without_rows(self.lifted.onward, ~self.process.is_exit | self.process.drops)
-        self._solve(EXTERNAL, returning @ insides, returning)
-
     def _pseudo_rewards(self) -> None:
         """P(ω, a) = E[X + γ^N P(ω', a')], where a return has 0."""
-        finals, earned = self.pools[FINAL_PSEUDO], self.paid + self.final
+        paid, final = (each[self.lifted.seen_from, self.lifted.option] for each in self.decomposition.pseudo_rewards)
+        finals, earned = self.pools[FINAL_PSEUDO], paid + final
         if finals.size:
-            self.values[FINAL_PSEUDO], earned = finals.averaging @ self._through_calls(self.final), self.paid
+            self.values[FINAL_PSEUDO], earned = finals.averaging @ self._through_calls(final), paid
         self._solve(PSEUDO, finals.read(self.values[FINAL_PSEUDO]), earned=earned)
 
     def _through_calls(self, earned: Floats) -> Floats:

@@ -1,13 +1,13 @@
-"""The three parts of each option's value: equations 1 to 3 of the ALisp paper, for a given policy.
+"""The three parts of each option's value under a given policy: equations 1 to 3 of the ALisp paper.
 
-An option's *inside* is Q_r + Q_c, which is all that it earns until its subroutine returns. Each layer has one linear
-system, in which a return is an ending. With the rewards it gives the insides. With a value paid at each return it gives
-the sum over F_SS or F_EX that carries that value back to a call.
+By Theorem 1 they add up to Q. So `solve` finds the optimal policy undecomposed, which is quicker, and divides its
+values here. A node's *inside* is the Q_r + Q_c of its option: all that it earns until its subroutine returns.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -15,14 +15,15 @@ import numpy as np
 from alisp_py.exact.solver.process import Layer, Process
 from alisp_py.exact.solver.pseudo_rewards import pseudo_rewards
 from alisp_py.joint.schemes import COMPLETION, DISCOUNT, EXTERNAL, PSEUDO, STORED
-from alisp_py.mdp.arrays import Bools, Floats, Ints, ratio, selection
+from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints, ratio, selection
 from alisp_py.mdp.decision_process import Mdp
 from alisp_py.mdp.linear_system import LinearSystem
 from alisp_py.mdp.policy_iteration import extremes
 
 AS_OF_RETURN = COMPLETION, EXTERNAL, DISCOUNT, PSEUDO  # a call stores these divided by its factor
 
-# From rewards for the options of a layer and below to values of their nodes. Each row is one case.
+# From rewards for the options of a layer and below, to what the layer's nodes earn until their subroutine returns.
+# Both have a row for each *case*: one policy, or else the least and the most over several.
 Evaluation = Callable[[Floats], Floats]
 
 
@@ -53,41 +54,126 @@ class Parts(NamedTuple):
         return [self.stored(part) for part in range(len(STORED))]
 
 
-def decompose(process: Process, policy: Ints, values: Floats | None) -> Parts:
-    """The policy must end or stop (NONE) within each subroutine. Without its `values`, the external part is zero."""
-    return _decompose(process, process.mdp.marked(policy).astype(float), values)
+class Decomposition:
+    def __init__(self, process: Process) -> None:
+        self.process = process
+
+    @cached_property
+    def pseudo_rewards(self) -> tuple[Floats, Floats]:
+        return pseudo_rewards(self.process)
+
+    def of(self, policy: Ints, values: Floats | None) -> Parts:
+        """The policy must end or stop (NONE) within each subroutine. Without its `values`, Q_e is zero."""
+        return self._of_chances(self.process.mdp.marked(policy).astype(float), values)
+
+    def of_random(self, chances: Floats) -> Parts:
+        """The same for a policy that takes each option with some chance."""
+        mdp = self.process.mdp
+        return self._of_chances(chances, _evaluation(mdp, chances)(mdp.rewards[None])[0])
+
+    def ranges(self, among: Bools, may_stop: Bools, start: Ints, values: Floats) -> list[Parts]:
+        """The least and the most that each part can be, over the policies that keep to these optimal options.
+
+        Tied options are worth the same in all, but they may divide it differently.
+        """
+        return self._parts(lambda layer: extreme_evaluation(self.process, layer, among, may_stop, start), 2, values)
+
+    def _of_chances(self, chances: Floats, values: Floats | None) -> Parts:
+        def evaluation(layer: Layer) -> Evaluation:
+            return _evaluation(self.process.until_return(layer, self.process.mdp.usable), chances[layer.options_below])
+
+        return self._parts(evaluation, 1, values)[0]
+
+    def _parts(self, evaluation: Callable[[Layer], Evaluation], cases: int, values: Floats | None) -> list[Parts]:
+        """From the top down, since what follows a call is known from the caller's layer."""
+        process, equations = self.process, _Equations(self.process, cases)
+        for layer in process.layers:
+            equations.enter(layer, evaluation(layer))
+            equations.reward()
+            equations.completion()
+            if values is not None:
+                equations.external(values)
+            if process.menus.scheme.factored:
+                equations.discount()
+            if process.has_pseudo_rewards:
+                equations.pseudo(*self.pseudo_rewards)
+        return [Parts(*(part[case] for part in equations.parts)) for case in range(cases)]
 
 
-def decompose_random(process: Process, chances: Floats) -> Parts:
-    """The same for a policy that takes each option with some chance."""
-    return _decompose(process, chances, _evaluation(process.mdp, chances)(process.mdp.rewards[None])[0])
+class _Equations:
+    """At each layer they give the parts of its own actions and exits, and of the calls that lead into it."""
 
+    def __init__(self, process: Process, cases: int) -> None:
+        self.process = process
+        self.parts = Parts(*(np.zeros((cases, len(process.template))) for _ in Parts._fields))
+        self.parts.reward[:], self.parts.factor[:] = process.mdp.rewards, 1.0
+        self.insides, self.externals, self.discounts, self.pseudos = np.zeros((4, cases, process.mdp.size))  # of nodes
 
-def part_ranges(process: Process, among: Bools, may_stop: Bools, start: Ints, values: Floats) -> list[Parts]:
-    """The least and the most that each part can be, over the policies that keep to these optimal options.
+    def enter(self, layer: Layer, evaluation: Evaluation) -> None:
+        self.layer, self.evaluation, self.actions = layer, evaluation, layer.own(self.process.is_action)
+        self.calls = self.process.layers[layer.depth - 1].own(self.process.is_call) if layer.depth else self.actions[:0]
+        self.openings = self.process.target[self.calls]
 
-    Tied options are worth the same in all, but they may divide it differently.
-    """
-    return _Decomposition(process, values, 2).run(lambda at: extreme_evaluation(process, at, among, may_stop, start))
+    def reward(self) -> None:
+        """Equation 1. An action's Q_r is its expected reward, and a call's is Q_r + Q_c at its callee's opening."""
+        self.insides[:, self.layer.nodes] = self._until_return(self.process.mdp.rewards[self.layer.options_below])
+        self.parts.reward[:, self.calls] = self.insides[:, self.openings]
 
+    def completion(self) -> None:
+        """Equation 2. Q_c(ω, a) = Σ F_SS(ω', N | ω, a) γ^N (Q_r + Q_c)(ω')."""
+        self._sum_over_next(self.parts.completion, self.insides)
 
-def extreme_evaluation(process: Process, layer: Layer, among: Bools, may_stop: Bools, start: Ints) -> Evaluation:
-    """It gives the least that a node can expect of the first row of rewards, and the most of the second."""
-    mdp, stops, policy = process.until_return(layer, among), may_stop[layer.nodes_below], layer.relative(start)
-    return lambda rewards: np.array(extremes(mdp, rewards, stops, policy))
+    def external(self, values: Floats) -> None:
+        """Equation 3. Q_e(ω, a) = Σ F_EX(ω', N | ω, a) γ^N Q(o(ω')): what the inside leaves of the whole value."""
+        nodes, exits = self.layer.nodes, self.layer.own(self.process.is_exit & self.process.mdp.usable)
+        self.externals[:, nodes] = values[nodes] - self.insides[::-1, nodes]  # the least goes with the most
+        self._sum_over_next(self.parts.external, self.externals)
+        self.parts.external[:, exits] = values[self.process.target[exits]]
+
+    def discount(self) -> None:
+        """As equations 1 and 2, with no reward but a 1 at the return."""
+        ones = np.ones((1, self.process.mdp.size))
+        self.discounts[:, self.layer.nodes] = self._until_return(on_return(self.process, self.layer, ones))
+        self.parts.factor[:, self.calls] = self.discounts[:, self.openings]
+        self._sum_over_next(self.parts.discount, self.discounts)
+
+    def pseudo(self, paid: Floats, final: Floats) -> None:
+        """As equation 2, with the pseudo-reward of the option itself added."""
+        depth, below, parts = self.layer.depth, self.layer.options_below, self.parts
+        self.pseudos[:, self.layer.nodes] = self._until_return(paid[depth, below] + final[depth, below])
+        self._sum_over_next(parts.pseudo, self.pseudos)
+        parts.pseudo[:, self.actions] += paid[depth, self.actions]
+        parts.pseudo[:, self.calls] += self._through_calls(paid[depth - 1, below])
+        at_the_end = parts.final_pseudo if self.process.menus.scheme.factored else parts.pseudo
+        at_the_end[:, self.calls] += self._through_calls(final[depth - 1, below])
+
+    def _sum_over_next(self, part: Floats, values: Floats) -> None:
+        """The sum over F_SS: the expected discounted value of the next node in the option's own subroutine."""
+        part[:, self.actions] = (self.process.mdp.transitions[self.actions] @ values.T).T
+        part[:, self.calls] = self._through_calls(on_return(self.process, self.layer, values))
+
+    def _through_calls(self, rewards: Floats) -> Floats | float:
+        return self._until_return(rewards)[:, self.openings - self.layer.nodes.start] if len(self.calls) else 0.0
+
+    def _until_return(self, rewards: Floats) -> Floats:
+        cases = len(self.insides)
+        if not rewards.any():
+            return np.zeros((cases, self.layer.size))
+        return self.evaluation(np.broadcast_to(rewards, (cases, rewards.shape[-1])))[:, : self.layer.size]
 
 
 def on_return(process: Process, layer: Layer, values: Floats) -> Floats:
     """Rewards that pay each exit of a layer the value of the caller's node that it leads to."""
-    options = layer.options_below
-    return np.where(layer.own((process.is_exit & process.mdp.usable)[options]), values[:, process.target[options]], 0.0)
+    exits, rewards = layer.own(process.is_exit & process.mdp.usable), np.zeros((len(values), len(process.template)))
+    rewards[:, exits] = values[:, process.target[exits]]
+    return rewards[:, layer.options_below]
 
 
-def _decompose(process: Process, chances: Floats, values: Floats | None) -> Parts:
-    def evaluation(layer: Layer) -> Evaluation:
-        return _evaluation(process.until_return(layer, process.mdp.usable), chances[layer.options_below])
-
-    return _Decomposition(process, values, 1).run(evaluation)[0]
+def extreme_evaluation(process: Process, layer: Layer, among: Bools, may_stop: Bools, start: Ints) -> Evaluation:
+    """It gives the least that a node can expect of the first row of rewards, and the most of the second."""
+    mdp, below = process.until_return(layer, among), start[layer.nodes_below]
+    policy = np.where(below == NONE, NONE, below - layer.options.start)
+    return lambda rewards: np.array(extremes(mdp, rewards, may_stop[layer.nodes_below], policy))
 
 
 def _evaluation(mdp: Mdp, chances: Floats) -> Evaluation:
@@ -95,76 +181,3 @@ def _evaluation(mdp: Mdp, chances: Floats) -> Evaluation:
     policy = selection(mdp.owner[taken], taken, (mdp.size, len(chances)), chances[taken])
     system = LinearSystem(policy @ mdp.transitions)
     return lambda rewards: system.solve(policy @ rewards[0])[None]
-
-
-class _Decomposition:
-    """Goes from the top layer down. Every array has a row for each case: one policy, or the least and the most."""
-
-    def __init__(self, process: Process, values: Floats | None, cases: int) -> None:
-        self.process, self.values, self.cases = process, values, cases
-        self.parts = Parts(*(np.zeros((cases, len(process.template))) for _ in Parts._fields))
-        self.parts.reward[:], self.parts.factor[:] = process.mdp.rewards, 1.0
-        self.inside, self.external, self.discount, self.pseudo = np.zeros((4, cases, process.mdp.size))  # of the nodes
-
-    def run(self, evaluation: Callable[[Layer], Evaluation]) -> list[Parts]:
-        for layer in self.process.layers:
-            evaluate = self._padded(evaluation(layer), layer)
-            self._own_options(layer, evaluate)
-            if layer.depth:
-                self._calls_to(layer, evaluate)
-        return [Parts(*(part[case] for part in self.parts)) for case in range(self.cases)]
-
-    def _own_options(self, layer: Layer, evaluate: Evaluation) -> None:
-        """The values until the return, and one backup of them for each option. That is equation 2 for an action."""
-        process, parts, options, below = self.process, self.parts, layer.options, layer.options_below
-        onward, is_step = process.mdp.transitions[options], ~process.is_exit[options]
-
-        def backup(values: Floats) -> Floats:
-            return np.where(is_step, (onward @ values.T).T, 0.0)
-
-        inside = evaluate(process.mdp.rewards[below])
-        self.inside[:, layer.nodes], parts.completion[:, options] = inside[:, layer.nodes], backup(inside)
-        if self.values is not None:  # equation 3: the external value is what the inside leaves of the whole
-            self.external[:, layer.nodes] = self.values[layer.nodes] - inside[::-1, layer.nodes]
-            parts.external[:, options] = onward @ self.values - parts.completion[::-1, options]
-        if process.menus.scheme.factored:
-            discount = evaluate(on_return(process, layer, np.ones((1, process.mdp.size))))
-            self.discount[:, layer.nodes], parts.discount[:, options] = discount[:, layer.nodes], backup(discount)
-        if process.has_pseudo_rewards:
-            paid, final = pseudo_rewards(process, layer)
-            pseudo = evaluate(paid + final)
-            self.pseudo[:, layer.nodes] = pseudo[:, layer.nodes]
-            parts.pseudo[:, options] = paid[: len(is_step)] + backup(pseudo)
-
-    def _calls_to(self, layer: Layer, evaluate: Evaluation) -> None:
-        """A call's reward is its callee's inside (equation 1). The rest is carried back from the return (2, 3)."""
-        process, parts, callers = self.process, self.parts, self.process.layers[layer.depth - 1]
-        calls = callers.options.start + np.flatnonzero(process.is_call[callers.options])
-        openings = process.target[calls]
-        parts.reward[:, calls] = self.inside[:, openings]
-        parts.completion[:, calls] = evaluate(on_return(process, layer, self.inside))[:, openings]
-        if process.menus.scheme.factored:
-            # A difference would lose the digits of a value that a long call has discounted almost to nothing.
-            parts.external[:, calls] = evaluate(on_return(process, layer, self.external))[:, openings]
-            parts.discount[:, calls] = evaluate(on_return(process, layer, self.discount))[:, openings]
-            parts.factor[:, calls] = self.discount[:, openings]
-        if process.has_pseudo_rewards:
-            paid, final = (
-                each[layer.options.start - callers.options.start :] for each in pseudo_rewards(process, callers)
-            )
-            if process.menus.scheme.factored:
-                parts.final_pseudo[:, calls] = evaluate(final)[:, openings]
-            else:
-                paid = paid + final
-            parts.pseudo[:, calls] = evaluate(paid + on_return(process, layer, self.pseudo))[:, openings]
-
-    def _padded(self, evaluate: Evaluation, layer: Layer) -> Evaluation:
-        """The evaluation with its values numbered as in the whole process. One row of rewards serves all cases."""
-
-        def padded(rewards: Floats) -> Floats:
-            values = np.zeros_like(self.inside)
-            if rewards.any():
-                values[:, layer.nodes_below] = evaluate(np.broadcast_to(rewards, (self.cases, rewards.shape[-1])))
-            return values
-
-        return padded

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar, cast
 
 import numpy as np
 from scipy import sparse
@@ -27,6 +28,7 @@ from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints, ratio, selection, sta
 SOLVED_COUNT = 100  # the updates that a solved entry passes for, should learning go on from it
 CALL_REWARD = len(STORED)  # treated as one more part
 _OF_AN_EXIT = [NONE] * (1 + 2 * (CALL_REWARD + 1))
+Array = TypeVar("Array", bound=np.ndarray)
 
 
 @dataclass(eq=False)
@@ -54,7 +56,7 @@ class Pool:
     @cached_property
     def pooled(self) -> Bools:
         """The options whose entry has other members."""
-        return np.append(self.member_counts > 1, False)[self.entry]
+        return self.read(self.member_counts > 1)
 
     @cached_property
     def averaging(self) -> sparse.csr_array:
@@ -71,16 +73,16 @@ class Pool:
     def members_of(self, entry: int) -> Ints:
         return self.members[self.first[entry] : self.first[entry] + self.member_counts[entry]]
 
-    def read(self, values: Floats) -> Floats:
+    def read(self, values: Array) -> Array:
         """The value of each option's entry, or 0 if it has none."""
-        return np.append(values, 0.0)[self.entry]
+        return cast(Array, np.append(values, np.zeros(1, values.dtype))[self.entry])
 
-    def lowest(self, values: Floats) -> Floats:
+    def lowest(self, values: Array) -> Array:
         """The lowest among each entry's members."""
-        return np.minimum.reduceat(values[self.members], self.first) if self.size else np.zeros(0)
+        return cast(Array, np.minimum.reduceat(values[self.members], self.first))
 
-    def highest(self, values: Floats) -> Floats:
-        return -self.lowest(-values)
+    def highest(self, values: Array) -> Array:
+        return cast(Array, np.maximum.reduceat(values[self.members], self.first))
 
 
 class Entries:

@@ -19,7 +19,7 @@ from alisp_py.exact.solver import limits
 from alisp_py.exact.solver.limits import require_room, require_room_for_starts
 from alisp_py.exact.solver.moves import BLOCKED, INSTANT, Moves
 from alisp_py.exact.solver.process import Place, Process
-from alisp_py.exact.solver.size_estimate import Explorer, estimate_size
+from alisp_py.exact.solver.size_estimate import Nodes, estimate_size
 from alisp_py.joint.menus import Exit, Menu, Menus, Step
 from alisp_py.language.machine import Calling, Frame, Pending
 from alisp_py.mdp.arrays import NONE, Ints, spans, starts_of
@@ -27,14 +27,6 @@ from alisp_py.mdp.decision_process import Mdp
 
 SMALL_SPACE = 10_000  # observations: with fewer, only the machine's states can be too many, and those show early
 ESTIMATED_STARTS = 30  # from which the size is estimated
-
-
-def enumerate_process(menus: Menus, model: Model) -> Process:
-    """`menus` must be `whole_menus`."""
-    starts, enumerator = require_room_for_starts(menus, model), Enumerator(menus, model)
-    if menus.task.environment.layout.size > SMALL_SPACE:
-        require_room(menus, model, enumerator.estimate(starts[:ESTIMATED_STARTS]))
-    return enumerator.run()
 
 
 @dataclass(eq=False, slots=True)
@@ -50,6 +42,8 @@ _Lead = tuple[Step | None, _Arrival | int]
 
 
 class Enumerator:
+    """`menus` must be `whole_menus`."""
+
     def __init__(self, menus: Menus, model: Model) -> None:
         self.menus, self.model, self.moves = menus, model, Moves(menus.task, model)
         self.arrivals: dict[tuple[Frame, bool], _Arrival] = {}
@@ -63,27 +57,18 @@ class Enumerator:
         self.waiting: list[int] = []
         # The nodes as they are expanded, their options' moves, and the nodes that those lead to.
         self.expanded, self.option_moves, self.columns = array("i"), array("i"), array("i")
-        self.searched: dict[int, Sequence[int]] = {}  # the successors of the nodes that `estimate` has expanded
+        self.searched: dict[int, Sequence[int]] = {}  # the successors of the nodes that were expanded out of turn
 
-    def estimate(self, starts: list[int]) -> float:
-        """Its searches expand nodes out of turn, and `run` goes on from there."""
-
-        def successors(node: int) -> Sequence[int]:
-            if node not in self.searched:
-                before = len(self.columns)
-                self._expand(node)
-                self.searched[node] = self.columns[before:]
-            return self.searched[node]
-
-        first, observations = self._arrival(self.menus.machine.first, True), self.menus.states.observations
-        graph = Explorer(
-            successors, lambda node: self.places[self.place[node]], lambda node: observations[self.state[node]]
-        )
-        return estimate_size(graph, [self._acting_node(first, state) for state in starts], limits.MAX_JOINT_STATES)
+    def refuse_early(self) -> None:
+        """Raises `TooLargeError` if a sample shows that there is no room. `run` goes on from what it has expanded."""
+        starts, observations = require_room_for_starts(self.menus, self.model), self.menus.states.observations
+        if self.menus.task.environment.layout.size > SMALL_SPACE:
+            nodes = Nodes(self._successors, self._place_of, lambda node: observations[self.state[node]])
+            size = estimate_size(nodes, map(self._start_node, starts[:ESTIMATED_STARTS]), limits.MAX_JOINT_STATES)
+            require_room(self.menus, self.model, size)
 
     def run(self) -> Process:
-        first = self._arrival(self.menus.machine.first, True)
-        starts = [(self._acting_node(first, self._start_state(start)), chance) for chance, start in self.model.starts()]
+        starts = [(self._start_node(self._start_state(start)), chance) for chance, start in self.model.starts()]
         while self.urgent or self.waiting:
             if (node := (self.urgent or self.waiting).pop()) not in self.searched:
                 self._expand(node)
@@ -92,6 +77,19 @@ class Enumerator:
 
     def _start_state(self, observation: Observation) -> int:
         return self.menus.states.number(observation)
+
+    def _start_node(self, state: int) -> int:
+        return self._acting_node(self._arrival(self.menus.machine.first, True), state)
+
+    def _place_of(self, node: int) -> Place:
+        return self.places[self.place[node]]
+
+    def _successors(self, node: int) -> Sequence[int]:
+        if node not in self.searched:
+            before = len(self.columns)
+            self._expand(node)
+            self.searched[node] = self.columns[before:]
+        return self.searched[node]
 
     def _expand(self, node: int) -> None:
         place, state = self.place[node], self.state[node]

@@ -25,7 +25,7 @@ from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints
 from alisp_py.mdp.decision_process import Mdp
 
 MARGIN = 1e-9  # by which a tied option is put behind the chosen one, relative to their value
-MAX_MARGINS = 50  # options that are further ahead than so many margins are not tied, and are left alone
+MAX_MARGINS = 50  # by which ties may come to differ, as each round of breaking them adds one
 
 
 class Ranking(NamedTuple):
@@ -72,7 +72,7 @@ def rank(process: Process, stored: Sequence[Floats], bias: Floats | None = None)
     inside, total, discount, idles = np.zeros(size), np.zeros(size), np.zeros(size), np.zeros(size, bool)
     totals, ranks, eligible, policy = np.zeros(count), np.zeros(count), np.zeros(count, bool), np.zeros(size, np.int64)
     mdps = [process.at(layer) for layer in process.layers]
-    for layer in process.deepest_first():
+    for layer in reversed(process.layers):
         mdp, options, nodes = mdps[layer.depth], layer.options, layer.nodes
         here = Parts._make(part[options] for part in parts)
         calls, exits = process.is_call[options], process.is_exit[options]
@@ -90,7 +90,7 @@ def rank(process: Process, stored: Sequence[Floats], bias: Floats | None = None)
         total[nodes] = totals[options][best]
         idles[nodes] = would_idle(mdp, exits & unbarred, best, np.where(unbarred[best], scores[best], -np.inf))
     for layer in process.layers:
-        exits = layer.options.start + np.flatnonzero(process.is_exit[layer.options])
+        exits = layer.own(process.is_exit)
         returns = np.where(process.drops[exits], 0.0, total[process.target[exits]])
         parts.external[exits] = totals[exits] = ranks[exits] = returns
         best = mdps[layer.depth].greedy(ranks[layer.options] + bias[layer.options], eligible[layer.options])
@@ -99,18 +99,18 @@ def rank(process: Process, stored: Sequence[Floats], bias: Floats | None = None)
     return Ranking(parts, ranks, eligible, policy)
 
 
-def break_ties(entries: Entries, values: list[Floats], policy: Ints) -> list[Floats]:
+def break_ties(entries: Entries, values: list[Floats], policy: Ints, reach: float = MAX_MARGINS) -> list[Floats]:
     """The entries' values, with the options that tie with the policy's put just below it.
 
-    The runtime gives a tie to the first option, which may be a step into a wall; rounding gives it to any.
+    The runtime gives a tie to the first option, which may be a step into a wall; rounding gives it to any. Options
+    count as tied unless they are ahead by more than `reach` margins.
     """
     process, owner = entries.process, entries.process.mdp.owner
     values = [each.copy() for each in values]
     # An option's lever is the entry that lowers it. An exit is lowered by lowering what the caller does next.
     lever = entries.stored[COMPLETION].entry.copy()
-    kept_exits = process.is_exit & process.mdp.usable & ~process.drops
     for layer in process.layers:
-        exits = layer.options.start + np.flatnonzero(kept_exits[layer.options])
+        exits = layer.own(process.is_kept_exit)
         lever[exits] = lever[policy[process.target[exits]]]
     rivals = (lever != lever[policy][owner]) & (lever != NONE)
     for _ in range(MAX_MARGINS):
@@ -118,7 +118,7 @@ def break_ties(entries: Entries, values: list[Floats], policy: Ints) -> list[Flo
         chosen, factor = ranking.ranks[policy], ranking.parts.factor
         margin = MARGIN * (np.abs(chosen) + (1e-3 * np.median(np.abs(chosen)) or 1e-3))[owner]
         lead = ranking.ranks - chosen[owner]
-        close = rivals & ranking.eligible & (lead > -margin / 2) & (lead < MAX_MARGINS * margin)
+        close = rivals & ranking.eligible & (lead > -margin / 2) & (lead < reach * margin)
         close &= factor > 1e-3  # the entry of a call that seldom returns would have to move too far
         if not close.any():
             break

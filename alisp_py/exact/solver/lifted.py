@@ -34,6 +34,7 @@ class Lifted:
         row_shift = starts_of(np.array([*map(len, options)]))[:-1] - [layer.options.start for layer in layers]
         depth = np.repeat(np.arange(len(layers)), [layer.size for layer in layers])
         self.node, self.option = np.concatenate(nodes), np.concatenate(options)  # of each vertex, and of each row
+        self.seen_from = np.repeat(np.arange(len(layers), dtype=np.int16), [*map(len, options)])  # of each row
         self.first = starts_of(np.diff(mdp.first)[self.node])  # each vertex's first row
         self.owner = np.repeat(np.arange(len(self.node), dtype=np.int32), np.diff(self.first))  # of each row
         self.own_vertex = np.arange(mdp.size) + vertex_shift[depth]
@@ -44,7 +45,7 @@ class Lifted:
 
         # A row leads to its own layer's copy of a node, unless it returns to a caller of that layer.
         rows = mdp.transitions[self.option]
-        seen_from = np.repeat(np.repeat(np.arange(len(layers)), [*map(len, options)]), np.diff(rows.indptr))
+        seen_from = np.repeat(self.seen_from, np.diff(rows.indptr))
         columns = rows.indices + vertex_shift[np.minimum(seen_from, depth[rows.indices])]
         self.transitions = sparse.csr_array((rows.data, columns, rows.indptr), (len(self.option), len(self.node)))
 

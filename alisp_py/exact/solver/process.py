@@ -1,8 +1,8 @@
 """The joint process of a program and a model, as a decision process whose nodes are the joint states.
 
 A *place* is a menu under one call stack, and a *node* is a place in a state. Its *options* are the menu's actions,
-calls and exits. An action leads to nodes of the same subroutine. In no time, a call leads to its callee's opening,
-and an exit to the caller's next menu.
+calls and exits; an option's *template* is that item of the place's menu, whatever the state. An action leads to nodes
+of the same subroutine. In no time, a call leads to its callee's *opening*, and an exit to the caller's next menu.
 
 A *layer* is all that has one depth of stack. Nodes are sorted by layer, so a subroutine's problem, with all that it
 calls, is a tail of the arrays.
@@ -10,7 +10,7 @@ calls, is a tail of the arrays.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -21,8 +21,9 @@ from scipy import sparse
 from alisp_py.environments.model import Model
 from alisp_py.joint.menus import Exit, Menu, Menus, Step
 from alisp_py.joint.task import Task
+from alisp_py.language.compilation.ir import Site
 from alisp_py.language.machine import Frame, Pending
-from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints, selection, without_rows
+from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints, without_rows
 from alisp_py.mdp.decision_process import Mdp
 from alisp_py.mdp.graph import reachable
 from alisp_py.mdp.markov_chain import Chain
@@ -31,8 +32,6 @@ from alisp_py.mdp.optimum import Optimum, optimise
 
 @dataclass(eq=False, slots=True)
 class Place:
-    """A menu under one call stack. Its options have the *templates* from `first_template` on, in every state."""
-
     menu: Menu
     caller: Pending | None
     must_act: bool  # it is a callee's opening, so its exits cannot be taken
@@ -41,6 +40,11 @@ class Place:
     @property
     def depth(self) -> int:
         return self.caller.depth if self.caller else 0
+
+    @property
+    def subroutine(self) -> Hashable:
+        """The function that was called, or the call if only running it tells which. Root has None."""
+        return self.caller and (self.caller.site.callee or self.caller.site)
 
 
 class Layer(NamedTuple):
@@ -63,14 +67,9 @@ class Layer(NamedTuple):
     def options_below(self) -> slice:
         return slice(self.options.start, None)
 
-    def own(self, options_below: Bools) -> Bools:
-        """Of some options from this layer down, those that are at this layer."""
-        return options_below & (np.arange(len(options_below)) < self.options.stop - self.options.start)
-
-    def relative(self, policy: Ints) -> Ints:
-        """A policy of the whole process, as one of the process from this layer down."""
-        below = policy[self.nodes_below]
-        return np.where(below == NONE, NONE, below - self.options.start)
+    def own(self, among: Bools) -> Ints:
+        """Its share of these options of the process."""
+        return self.options.start + np.flatnonzero(among[self.options])
 
 
 @dataclass(eq=False)
@@ -90,8 +89,18 @@ class Process:
         return self.menus.task
 
     @cached_property
+    def discounted(self) -> Mdp:
+        """With the discount folded in, as a chance that each step ends the episode."""
+        mdp = self.undiscounted
+        if self.discount == 1:
+            return mdp
+        transitions = sparse.diags_array(np.where(self.takes_time, self.discount, 1.0)) @ mdp.transitions
+        return replace(mdp, transitions=transitions.tocsr(), ends=mdp.ends | self.takes_time)
+
+    @cached_property
     def mdp(self) -> Mdp:
-        return self._discounted()
+        """As a thread sees it. The next few members, too, are different in a `TeamProcess`."""
+        return self.discounted
 
     @property
     def takes_time(self) -> Bools:
@@ -108,7 +117,7 @@ class Process:
         return self.target
 
     def optimise(self, method: str) -> Optimum:
-        return optimise(self.mdp, method)
+        return optimise(self.discounted, method)
 
     def outcomes(self, option: int) -> list[tuple[float, int, bool]]:
         """The chance of each state that an action leads to, and whether the episode ends there."""
@@ -116,17 +125,8 @@ class Process:
         outcomes = self.model.outcomes(states.observations[self.state_of(option)], self.step(option).action)
         return [(chance, states.number(observation), ends) for chance, observation, _, ends in outcomes]
 
-    def _discounted(self) -> Mdp:
-        """With the discount folded in, as a chance that each step ends the episode."""
-        mdp = self.undiscounted
-        if self.discount == 1:
-            return mdp
-        transitions = sparse.diags_array(np.where(self.takes_time, self.discount, 1.0)) @ mdp.transitions
-        return replace(mdp, transitions=transitions.tocsr(), ends=mdp.ends | self.takes_time)
-
     @cached_property
     def templates(self) -> list[Step | Exit]:
-        """The options of all the places."""
         return [option for place in self.places for option in place.menu.options]
 
     @cached_property
@@ -136,13 +136,17 @@ class Process:
         shift = np.array([place.first_template for place in self.places])[self.place] - mdp.first[:-1]
         return (np.arange(len(mdp.rewards)) + np.repeat(shift, np.diff(mdp.first))).astype(np.int32)
 
+    def where(self, holds: Callable[[Step | Exit], object]) -> Bools:
+        """The options whose template passes a test."""
+        return np.array([bool(holds(each)) for each in self.templates])[self.template]
+
     @cached_property
     def is_exit(self) -> Bools:
-        return np.array([isinstance(each, Exit) for each in self.templates])[self.template]
+        return self.where(lambda each: isinstance(each, Exit))
 
     @cached_property
     def is_call(self) -> Bools:
-        return np.array([isinstance(each, Step) and each.action is None for each in self.templates])[self.template]
+        return self.where(lambda each: isinstance(each, Step) and each.action is None)
 
     @cached_property
     def is_action(self) -> Bools:
@@ -150,9 +154,7 @@ class Process:
 
     @cached_property
     def pays_pseudo_reward(self) -> Bools:
-        return np.array([isinstance(each, Step) and bool(each.site.pseudo_reward) for each in self.templates])[
-            self.template
-        ]
+        return self.where(lambda each: isinstance(each, Step) and each.site.pseudo_reward)
 
     @cached_property
     def has_pseudo_rewards(self) -> bool:
@@ -167,8 +169,12 @@ class Process:
     def drops(self) -> Bools:
         """The options whose external value counts as zero."""
         drops = self.menus.scheme.drops
-        by_template = [each.dropped if isinstance(each, Exit) else drops(each.site) for each in self.templates]
-        return np.array(by_template)[self.template]
+        return self.where(lambda each: each.dropped if isinstance(each, Exit) else drops(each.site))
+
+    @cached_property
+    def is_kept_exit(self) -> Bools:
+        """The exits that are worth what the caller does next."""
+        return self.is_exit & self.mdp.usable & ~self.drops
 
     @cached_property
     def gate(self) -> Ints:
@@ -200,13 +206,13 @@ class Process:
         """An option, as its menu has it."""
         return self.templates[self.template[option]]
 
-    def options_in(self, templates: list[int]) -> Ints:
-        """The options that have one of these templates, in order."""
-        return np.sort(self._options_by_template[templates].indices)
+    def steps_among(self, options: Bools) -> list[Step]:
+        """The actions and calls of these options, each once for a place."""
+        found = (self.templates[each] for each in np.unique(self.template[options]).tolist())
+        return [each for each in found if isinstance(each, Step)]
 
-    @cached_property
-    def _options_by_template(self) -> sparse.csr_array:
-        return selection(self.template, np.arange(len(self.template)), (len(self.templates), len(self.template)))
+    def options_of(self, sites: Collection[Site]) -> Ints:
+        return np.flatnonzero(self.where(lambda each: isinstance(each, Step) and each.site in sites))
 
     def step(self, option: int) -> Step:
         found = self.offer(option)
@@ -228,20 +234,17 @@ class Process:
     def until_return(self, layer: Layer, usable: Bools) -> Mdp:
         """The process from a layer down, which ends when the subroutine at that layer returns."""
         mdp, options = self.mdp, layer.options_below
-        returns = layer.own(self.is_exit[options])
+        returns = (self.is_exit & (self.mdp.owner < layer.nodes.stop))[options]
         transitions = without_rows(mdp.transitions[options, layer.nodes_below], returns)  # root's would start it again
         first = mdp.first[layer.nodes_below] - options.start
         return Mdp(first, transitions, mdp.rewards[options], mdp.ends[options] | returns, usable[options])
-
-    def deepest_first(self) -> Iterator[Layer]:
-        return reversed(self.layers)
 
     def with_callees(self, nodes: Bools, among: Bools) -> Bools:
         """These nodes, and the openings that they come to in no time by the calls among these options."""
         nodes, calls = nodes.copy(), among & self.is_call
         for layer in self.layers:
-            options = layer.options
-            nodes[self.target[options][calls[options] & nodes[self.mdp.owner[options]]]] = True
+            own = layer.own(calls)
+            nodes[self.target[own[nodes[self.mdp.owner[own]]]]] = True
         return nodes
 
     def value(self, policy: Ints) -> float | None:

@@ -17,7 +17,7 @@ def optimise_recursively(process: Process, method: str) -> Optimum:
     """The values are what each node earns until its subroutine returns."""
     usable, idles = process.mdp.usable.copy(), np.zeros(process.mdp.size, bool)
     by_layer = []
-    for layer in process.deepest_first():
+    for layer in reversed(process.layers):
         here, unbarred = process.at(layer), pass_gates(process, layer, idles).open
         nodes, options = slice(here.size), slice(len(unbarred))  # this layer's share of `mdp`
         usable[layer.options] = here.or_else(unbarred & here.usable, here.usable)

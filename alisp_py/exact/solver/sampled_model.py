@@ -15,7 +15,7 @@ from scipy import special
 from alisp_py.diagnostics import ALispError
 from alisp_py.environments.model import Outcome
 from alisp_py.environments.observations import Observation
-from alisp_py.exact.solver.enumeration import enumerate_process
+from alisp_py.exact.solver.enumeration import Enumerator
 from alisp_py.exact.solver.limits import TooLargeError
 from alisp_py.exact.solver.solved import Solved
 from alisp_py.joint.task import Task
@@ -133,7 +133,7 @@ class SampledModel:
         redrawn._unseen_reward = (max(rewards) - min(rewards)) / 2 if wary else 0.0
         squares = [np.zeros_like(each) for each in centres]
         for _ in range(REDRAWS):
-            other = Solved(enumerate_process(solved.process.menus, redrawn)).discounted(solved.process.discount)
+            other = Solved(Enumerator(solved.process.menus, redrawn).run()).discounted(solved.process.discount)
             other.entries = solved.entries  # the same outcomes are possible, so the joint states are the same
             measures = zip(squares, measure(other), centres, strict=True)
             squares = [total + (each - centre) ** 2 for total, each, centre in measures]

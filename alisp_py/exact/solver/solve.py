@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -11,7 +10,7 @@ import numpy as np
 
 from alisp_py.diagnostics import ALispError, suggest
 from alisp_py.exact.solver.solved import Solved
-from alisp_py.exact.solver.time_limit import backward_induction
+from alisp_py.exact.solver.time_limit import for_the_goal, seeks_mean_return
 from alisp_py.joint.fingerprint import Fingerprint
 from alisp_py.joint.policy import Policy
 from alisp_py.joint.schemes import Scheme
@@ -19,14 +18,10 @@ from alisp_py.joint.task import Task, exclusive
 from alisp_py.language.display import constants_text
 from alisp_py.language.runtime import deep_stack
 from alisp_py.mdp.arrays import Ints
-from alisp_py.mdp.decision_process import NEARLY_ONE
-from alisp_py.mdp.discount_search import best_plan, discounts_between
 from alisp_py.mdp.optimum import METHODS, VALUE_ITERATION
 from alisp_py.mdp.policy_iteration import TIE, UnboundedError
 
 OPTIMALITIES = ("hierarchical", "recursive")
-NEGLIGIBLE = 1e-5  # the share of the mean return that is not worth a search
-LONGEST = 16  # horizons are tried up to so many times the limit
 
 
 @dataclass(frozen=True)
@@ -92,49 +87,17 @@ def solve(
     policy = solved.policy if abstracted else _visible_policy(solved)
     process, is_optimum = declared.process, solved is declared and solved.is_exact and not scheme.recursive
     value, mean_return = solved.value if is_optimum else process.value(policy), process.mean_return(policy)
-    if value is None and solved.is_exact and not _seeks_mean_return(task):
+    if value is None and solved.is_exact and not seeks_mean_return(task):
         raise UnboundedError("under the recursively optimal policy the episode may never end")
     value, limit = (mean_return, task.episode_limit) if value is None else (value, None)
     return Solution(mean_return, value, process.mdp.size, method, optimality, abstracted, limit, solved)
-
-
-def for_the_goal(solved: Solved) -> Solved:
-    """The solution at the declared discount, or else at the discount that earns most within the time limit."""
-    process = solved.process
-    if not _seeks_mean_return(process.task):
-        return solved
-    enough = np.inf
-    if solved.is_bounded:
-        bound = backward_induction(process, solved.hierarchical)
-        enough = bound - NEGLIGIBLE * abs(bound)
-        with suppress(UnboundedError):
-            if process.mean_return(solved.hierarchical.policy) >= enough and process.value(solved.policy) is not None:
-                return solved
-
-    def mean_return(plan: Solved) -> float:
-        try:
-            return process.mean_return(plan.policy)
-        except UnboundedError:
-            return -np.inf
-
-    discounts = 1.0, NEARLY_ONE, *discounts_between(LONGEST * process.task.episode_limit), 0.0
-    return best_plan(discounts, solved.discounted, mean_return, margin=TIE, refinements=2, enough=enough)
-
-
-def bounded(solved: Solved) -> Solved:
-    """The solution at the task's discount, unless only the time limit bounds its values."""
-    return solved if solved.is_bounded else for_the_goal(solved)
-
-
-def _seeks_mean_return(task: Task) -> bool:
-    return task.time_limited and not task.discount_declared
 
 
 def _visible_policy(solved: Solved) -> Ints:
     """A policy sees only what `defstate` declares. That must be enough to follow the solution."""
     process = solved.process
     states, met = process.task.states, np.unique(process.state).tolist()
-    if not solved.is_exact or not states.declared or len(set(map(states.text, met))) == len(met):
+    if not solved.is_exact or not states.declared or len(set(map(states.key, met))) == len(met):
         return solved.policy
     policy, value = solved.ranking.policy, process.value(solved.policy)
     earned = process.value(policy)

@@ -8,16 +8,20 @@ from functools import cached_property
 import numpy as np
 
 from alisp_py.environments.model import Model
-from alisp_py.exact.solver.decomposed_iteration import solve_abstracted
-from alisp_py.exact.solver.decomposition import Parts, decompose
+from alisp_py.exact.solver.decomposed_iteration import (
+    Equations,
+    decomposed_policy_iteration,
+    decomposed_value_iteration,
+)
+from alisp_py.exact.solver.decomposition import Decomposition, Parts
 from alisp_py.exact.solver.entries import Entries
-from alisp_py.exact.solver.enumeration import enumerate_process
+from alisp_py.exact.solver.enumeration import Enumerator
 from alisp_py.exact.solver.greedy import Ranking, break_ties, rank
 from alisp_py.exact.solver.lifted import Lifted
 from alisp_py.exact.solver.limits import require_finite, whole_menus
 from alisp_py.exact.solver.process import Process
 from alisp_py.exact.solver.recursive import optimise_recursively
-from alisp_py.exact.solver.team_enumeration import enumerate_team
+from alisp_py.exact.solver.team_enumeration import TeamEnumerator
 from alisp_py.joint.keys import TableName
 from alisp_py.joint.policy import Table
 from alisp_py.joint.schemes import Scheme
@@ -31,23 +35,26 @@ NEVER_ENDS = "the episode may never end, whatever the program chooses, and the r
 
 
 class Solved:
-    """Each member is worked out when it is first needed."""
+    """Each member is worked out when it is first needed. The tables make a `preferred` policy the greedy one."""
 
-    def __init__(self, process: Process, method: str = VALUE_ITERATION) -> None:
-        self.process, self.method = process, method
-        self.recursive = process.menus.scheme.recursive
+    def __init__(self, process: Process, method: str = VALUE_ITERATION, preferred: Ints | None = None) -> None:
+        self.process, self.method, self.preferred = process, method, preferred
+        self.recursive, self.decomposition = process.menus.scheme.recursive, Decomposition(process)
 
     @classmethod
     def of(cls, task: Task, scheme: Scheme, model: Model | None = None, method: str = VALUE_ITERATION) -> Solved:
-        """The model is the environment's own, unless one is given."""
+        """A model that is given must be known to be of a fair size. Otherwise it is the environment's own."""
         require_finite(task)
-        menus, model = whole_menus(task, scheme.under(task.discount)), model or task.environment.require_model()
-        return cls((enumerate_team if task.threaded else enumerate_process)(menus, model), method)
+        menus = whole_menus(task, scheme.under(task.discount))
+        enumerator = (TeamEnumerator if task.threaded else Enumerator)(menus, model or task.environment.require_model())
+        if not model:
+            enumerator.refuse_early()
+        return cls(enumerator.run(), method)
 
     def discounted(self, discount: float) -> Solved:
-        return (
-            self if discount == self.process.discount else Solved(replace(self.process, discount=discount), self.method)
-        )
+        if discount == self.process.discount:
+            return self
+        return Solved(replace(self.process, discount=discount), self.method)
 
     @cached_property
     def hierarchical(self) -> Optimum:
@@ -77,7 +84,7 @@ class Solved:
 
     @cached_property
     def parts(self) -> Parts:
-        parts = decompose(self.process, self.optimum.ending_policy, None if self.recursive else self.optimum.values)
+        parts = self.decomposition.of(self.optimum.ending_policy, None if self.recursive else self.optimum.values)
         for part in (parts.reward, parts.completion, parts.external):
             part[np.abs(part) < 1e-14 * self.scale * parts.factor] = 0.0
         return parts
@@ -98,10 +105,15 @@ class Solved:
     @cached_property
     def stored(self) -> list[Floats]:
         """For each part, the values of its entries: exact ones, or else those that back up from each other."""
+        entries = self.entries
+        if self.preferred is not None:
+            return break_ties(entries, entries.averaged(self._table_parts()), self.preferred, np.inf)
         if self.is_exact:
-            return break_ties(self.entries, self.entries.averaged(self._table_parts()), self.optimum.policy)
-        found = solve_abstracted(self.entries, self.lifted, self.parts, self.optimum.policy, self.method)
-        return break_ties(self.entries, *found)
+            return break_ties(entries, entries.averaged(self._table_parts()), self.optimum.policy)
+        equations = Equations(entries, self.lifted, self.decomposition, self.parts)
+        iterate = decomposed_value_iteration if self.method == VALUE_ITERATION else decomposed_policy_iteration
+        policy = iterate(equations, self.optimum.policy)
+        return break_ties(entries, equations.values, policy)
 
     @cached_property
     def ranking(self) -> Ranking:
@@ -110,7 +122,7 @@ class Solved:
 
     @property
     def policy(self) -> Ints:
-        return self.optimum.policy if self.is_exact else self.ranking.policy
+        return self.optimum.policy if self.is_exact and self.preferred is None else self.ranking.policy
 
     def pooled(self) -> dict[TableName, Table]:
         """The annotated tables that do not look beyond their subroutine, each entry the mean of its members."""

@@ -24,22 +24,21 @@ from alisp_py.mdp.arrays import NONE
 CACHE_SIZE = 100_000  # of the model's answers, which many turns share
 
 
-def enumerate_team(menus: Menus, model: Model) -> TeamProcess:
-    """`menus` must be `whole_menus`."""
-    if menus.scheme.recursive:
-        raise ALispError("recursive optimality is not defined for threads, as each choice serves the whole team")
-    require_room(menus, model, model.start_count)
-    enumerator = _TeamEnumerator(menus, model)
-    process = enumerator.with_turns(enumerator.run())
-    _refuse_idle_cycles(process)
-    return process
-
-
-class _TeamEnumerator(Enumerator):
+class TeamEnumerator(Enumerator):
     def __init__(self, menus: Menus, model: Model) -> None:
+        if menus.scheme.recursive:
+            raise ALispError("recursive optimality is not defined for threads, as each choice serves the whole team")
         super().__init__(menus, model)
         self.states, self._outcomes = menus.states, lru_cache(CACHE_SIZE)(model.outcomes)
         self.turns: dict[tuple[int, Step], tuple[bool, list[int]]] = {}  # whether it steps; the threads' new numbers
+
+    def refuse_early(self) -> None:
+        require_room(self.menus, self.model, self.model.start_count)
+
+    def run(self) -> TeamProcess:
+        process = self._with_turns(super().run())
+        _refuse_idle_cycles(process)
+        return process
 
     def _start_state(self, observation: Observation) -> int:
         return self.states.number(self.menus.task.new_team(self.menus.machine, observation).view())
@@ -66,7 +65,7 @@ class _TeamEnumerator(Enumerator):
             self.columns.append(self._acting_node(onward, following))
         return move
 
-    def with_turns(self, process: Process) -> TeamProcess:
+    def _with_turns(self, process: Process) -> TeamProcess:
         teams = {state: self.states.observation(state).team for state in np.unique(process.state).tolist()}
         running = {state: [*team.ordered()].index(team.running) for state, team in teams.items()}
         width, owners = max(len(team.threads()) for team in teams.values()), process.undiscounted.owner
@@ -82,7 +81,5 @@ class _TeamEnumerator(Enumerator):
 def _refuse_idle_cycles(process: TeamProcess) -> None:
     mdp = process.undiscounted
     components = csgraph.connected_components(mdp.graph(mdp.usable & ~process.steps), connection="strong")[1]
-    on_cycles = (np.bincount(components)[components] > 1)[mdp.owner] & process.is_action
-    for option in np.flatnonzero(on_cycles).tolist():
-        if type(site := process.step(option).site) is Spawn:
-            raise spawns_for_ever().at(site.span)
+    for spawn in process.steps_among((np.bincount(components)[components] > 1)[mdp.owner] & process.at_sites(Spawn)):
+        raise spawns_for_ever().at(spawn.site.span)

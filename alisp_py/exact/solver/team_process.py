@@ -49,17 +49,13 @@ class TeamProcess(Process):
         transitions = self.undiscounted.transitions
         return np.append(transitions.indices, NONE)[transitions.indptr[:-1]]
 
-    @cached_property
-    def whole(self) -> Mdp:
-        return self._discounted()
-
     def optimise(self, method: str) -> Optimum:
         return self._optimum
 
     @cached_property
     def mdp(self) -> Mdp:
         """To a thread, its end is an ending whose reward is the value of all that follows."""
-        whole, finishes, spawns = self.whole, self._options_at(Finish), self._options_at(Spawn)
+        whole, finishes, spawns = self.discounted, self.at_sites(Finish), self.at_sites(Spawn)
         own = self.is_action & ~finishes
         rewards = np.where(finishes, self._optimum.q, whole.rewards)
         transitions = without_rows(whole.transitions, self.is_action)
@@ -88,27 +84,27 @@ class TeamProcess(Process):
 
     @cached_property
     def _optimum(self) -> Optimum:
-        return optimise(self.whole)
+        return optimise(self.discounted)
 
-    def _options_at(self, kind: type) -> Bools:
-        return np.array([isinstance(each, Step) and type(each.site) is kind for each in self.templates])[self.template]
+    def at_sites(self, kind: type) -> Bools:
+        return self.where(lambda each: isinstance(each, Step) and type(each.site) is kind)
 
 
 class _OtherTurns:
     """The Markov chain of a policy on pairs of a node and a waiting thread. It stops where that thread has its turn."""
 
     def __init__(self, process: TeamProcess, policy: Ints) -> None:
-        self.process, self.width, size = process, process.renumbered.shape[1], process.whole.size
+        self.process, self.width, size = process, process.renumbered.shape[1], process.discounted.size
         nodes, threads = np.divmod(np.arange(size * self.width), self.width)
         has_turn = threads == process.running[nodes]
         passes = ~has_turn & (policy[nodes] != NONE) & (process.renumbered[policy[nodes], threads] != NONE)
         self.transitions = without_rows(self._paired(policy[nodes], threads), ~passes)
-        self.rewards = np.where(passes, process.whole.rewards[policy[nodes]], 0.0)
+        self.rewards = np.where(passes, process.discounted.rewards[policy[nodes]], 0.0)
         self.arrivals = selection(np.flatnonzero(has_turn), nodes[has_turn], (len(nodes), size))
 
     def after(self, options: Ints) -> sparse.csr_array:
         """The pairs that options lead to, for the threads that take them."""
-        return self._paired(options, self.process.running[self.process.whole.owner[options]])
+        return self._paired(options, self.process.running[self.process.discounted.owner[options]])
 
     def within_a_step(self, starts: sparse.csr_array) -> tuple[Floats, sparse.csr_array]:
         """The rewards until the thread's next turn, and the discounted chance of each node where that is."""
@@ -127,7 +123,7 @@ class _OtherTurns:
         return starts @ system.solve(self.rewards), sparse.vstack(found, format="csr")
 
     def _paired(self, options: Ints, threads: Ints) -> sparse.csr_array:
-        rows = self.process.whole.transitions[options]
+        rows = self.process.discounted.transitions[options]
         later = np.repeat(np.maximum(self.process.renumbered[options, threads], 0), np.diff(rows.indptr))
         shape = len(options), rows.shape[1] * self.width
         return sparse.csr_array((rows.data, rows.indices.astype(np.int64) * self.width + later, rows.indptr), shape)
