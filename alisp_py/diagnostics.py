@@ -127,6 +127,27 @@ class ALispError(Exception):
         return "\n".join(map(str, self.diagnostics))
 
 
+class Faults(list[Diagnostic]):
+    """As a context manager, it keeps the diagnostics of an ALispError, and the work goes on after the block."""
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> bool:
+        if isinstance(error, ALispError):
+            self += error.diagnostics
+        return isinstance(error, ALispError)
+
+
+def warning(message: str, *hints: str, span: Span | None = None) -> Diagnostic:
+    return Diagnostic(message, span, "warning", hints)
+
+
+def distinct(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
+    """Each once, as code that is compiled or read twice shows its faults twice."""
+    return list({(each.message, str(each.span), each.backtrace): each for each in diagnostics}.values())
+
+
 def suggest(name: str, known: Iterable[str]) -> list[str]:
     """A hint that names the nearest of the `known` names, if one is near."""
     return [f"did you mean `{match}`?" for match in difflib.get_close_matches(name, sorted(known), n=1)]

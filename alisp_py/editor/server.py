@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import gc
 import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -14,9 +15,9 @@ from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 
-from alisp_py.diagnostics import ALispError, Diagnostic, Source, Span
-from alisp_py.editor.completion import completions
+from alisp_py.diagnostics import ALispError, Diagnostic, Source, Span, distinct
 from alisp_py.editor.rename import spans_to_rename, spellings
+from alisp_py.editor.suggestions import suggestions
 from alisp_py.editor.workspace import Workspace
 from alisp_py.language.analysis.analyse import Analysis
 from alisp_py.language.analysis.builtin_help import MEANINGS, builtin_help
@@ -70,6 +71,7 @@ class Server(LanguageServer):
                 earlier, self.found[uri] = self.found.get(uri, []), found
                 for each in {uri, *(self._uri_of(each) for each in (*earlier, *found))}:
                     self._publish(each)
+            gc.collect(0)  # the compiled program is garbage, and the next check would have to stop for it
 
     def _diagnose(self, source: Source) -> list[Diagnostic]:
         """Its own, and the errors of the other files in its program."""
@@ -93,7 +95,7 @@ class Server(LanguageServer):
                 lsp.DiagnosticSeverity.Error if each.severity == "error" else lsp.DiagnosticSeverity.Warning,
                 source="alisp",
             )
-            for each in {str(each): each for each in found}.values()
+            for each in distinct(found)
             if each.span and self._uri_of(each) == uri
         ]
         self.text_document_publish_diagnostics(lsp.PublishDiagnosticsParams(uri, diagnostics))
@@ -162,7 +164,7 @@ def _closed(params: lsp.DidCloseTextDocumentParams) -> None:
 
 @server.feature(lsp.TEXT_DOCUMENT_COMPLETION, lsp.CompletionOptions(trigger_characters=["(", "'", ":"]))
 def _completion(params: lsp.TextDocumentPositionParams) -> lsp.CompletionList:
-    typed, found = completions(*server.cursor(params))
+    typed, found = suggestions(*server.cursor(params))
     replaced = server.range_of(typed)
     items = [
         lsp.CompletionItem(

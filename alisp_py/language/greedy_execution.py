@@ -8,9 +8,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from alisp_py.breadth_first import breadth_first
 from alisp_py.diagnostics import ALispError, Span
 from alisp_py.language.compilation.ir import Block, Call, Choice, End, Function, Op, Repeat, Return, Site
-from alisp_py.language.compilation.linker import Linked, choices_in, instructions
+from alisp_py.language.compilation.linker import Linked, choices_in
 
 
 def require_reconsiderable(linked: Linked) -> None:
@@ -24,7 +25,7 @@ def require_reconsiderable(linked: Linked) -> None:
 
 
 def _obstacles(linked: Linked, function: Function) -> Iterator[tuple[str, Span]]:
-    for each in instructions([function]):
+    for each in function.instructions:
         if each.op is Op.SET_GLOBAL or (each.op is Op.ASSIGN and function.acts):
             yield "it assigns a variable", each.span
     for site in function.sites:
@@ -46,26 +47,21 @@ def _is_site(end: End) -> bool:
 def _may_be_done(linked: Linked, site: End, asked: set[Function]) -> bool:
     """Whether it calls subroutines that can return without acting, as one does that finds its goal reached."""
 
+    def without_acting(block: Block) -> list[Block]:
+        end = block.end
+        if isinstance(end, Choice) or (_is_site(end) and not _may_be_done(linked, end, asked)):
+            return []
+        return end.targets[:1] if isinstance(end, Call) else end.targets
+
     def can_return_at_once(function: Function) -> bool:
         if function in asked:
             return True
         asked.add(function)
-        blocks, seen = [function.blocks[0]], set()
-        for block in blocks:
-            end = block.end
-            if block not in seen and not isinstance(end, Choice):
-                seen.add(block)
-                if not _is_site(end) or _may_be_done(linked, end, asked):
-                    blocks += end.targets[:1] if isinstance(end, Call) else end.targets
-        return any(isinstance(block.end, Return) for block in blocks)
+        return any(isinstance(block.end, Return) for block in breadth_first(function.blocks[:1], without_acting))
 
     return isinstance(site, Call) and all(map(can_return_at_once, linked.callees(site)))
 
 
 def _ends_from(start: Block, stop_at: tuple[type[End], ...]) -> list[End]:
-    blocks, seen = [start], {start}
-    for block in blocks:
-        if not isinstance(block.end, stop_at):
-            blocks += [target for target in block.end.targets if target not in seen]
-            seen.update(block.end.targets)
+    blocks = breadth_first([start], lambda block: () if isinstance(block.end, stop_at) else block.end.targets)
     return [block.end for block in blocks]

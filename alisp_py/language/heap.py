@@ -1,6 +1,6 @@
 """Shared variables, in and out of immutable machine states.
 
-A running function holds mutable cells. A stopped one holds numbered references to them, and a *heap*
+A running function holds mutable cells. A stopped one holds their numbers, and a *heap*
 of their contents. Numbering cells in the order found makes equal states look equal, and drops garbage.
 """
 
@@ -10,13 +10,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from alisp_py.language.values import Cell, Closure, Unwind
-from alisp_py.syntax.data import Cons, Value, lisp_list
+from alisp_py.syntax.data import Cons, Value, lisp_list, split
 
 Values = tuple[Value, ...]
 
 
 @dataclass(frozen=True)
-class Reference:
+class CellNumber:
     number: int
 
     def __repr__(self) -> str:
@@ -24,14 +24,14 @@ class Reference:
 
 
 def freeze(values: Values, cells: list[Cell], first: int = 0) -> tuple[Values, Values]:
-    """The values with references for cells, and the contents of the cells from `first` on. Adds to `cells`."""
+    """The values with numbers for cells, and the contents of the cells from `first` on. Adds to `cells`."""
     numbers = {cell: number for number, cell in enumerate(cells)}
 
-    def refer(cell: Cell) -> Reference:
+    def refer(cell: Cell) -> CellNumber:
         if cell not in numbers:
             numbers[cell] = len(cells)
             cells.append(cell)
-        return Reference(numbers[cell])
+        return CellNumber(numbers[cell])
 
     frozen = tuple(_replace(value, Cell, refer) for value in values)
     heap: list[Value] = []
@@ -41,10 +41,10 @@ def freeze(values: Values, cells: list[Cell], first: int = 0) -> tuple[Values, V
 
 
 def thaw(values: Values, heap: Values, cells: list[Cell]) -> Values:
-    """The values with cells for references. Adds a new cell to `cells` for each content of the heap."""
+    """The values with cells for their numbers. Adds a new cell to `cells` for each content of the heap."""
     fresh = [Cell() for _ in heap]
     cells += fresh
-    thawed = [_replace(value, Reference, lambda reference: cells[reference.number]) for value in (*heap, *values)]
+    thawed = [_replace(value, CellNumber, lambda cell: cells[cell.number]) for value in (*heap, *values)]
     for cell, content in zip(fresh, thawed, strict=False):
         cell.value = content
     return tuple(thawed[len(heap) :])
@@ -55,12 +55,8 @@ def _replace(value: Value, kind: type, by: Callable[[Value], Value]) -> Value:
     if type(value) is kind:
         return by(value)
     if isinstance(value, Cons):
-        parts = []
-        rest = value
-        while isinstance(rest, Cons):
-            parts.append(rest.car)
-            rest = rest.cdr
-        parts.append(rest)
+        items, tail = split(value)
+        parts = [*items, tail]
     elif isinstance(value, Closure | Unwind):
         parts = list(value.captured if isinstance(value, Closure) else value)
     else:

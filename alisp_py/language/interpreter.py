@@ -11,7 +11,6 @@ from alisp_py.diagnostics import ALispError, Source, Span, suggest
 from alisp_py.language.compilation.compiler import Compiler, builtin_names
 from alisp_py.language.compilation.definitions import TOP_LEVEL_FORMS, Definition, Definitions, EnvironmentForm
 from alisp_py.language.compilation.ir import Op
-from alisp_py.language.compilation.linker import instructions
 from alisp_py.language.compilation.lower import TOO_DEEP
 from alisp_py.language.python_functions import as_primitive, lisp_name, public_functions
 from alisp_py.language.runtime import deep_stack
@@ -95,8 +94,8 @@ class Interpreter:
     def _refuse_early_reads(self, definition: Definition) -> None:
         function, slots = self.compiler.function_of(definition).lowered(), self.definitions.globals
         waiting = {slots[name]: name for name in function.mentions if name in self._uninitialised and name in slots}
-        bound = {each.detail for each in instructions([function]) if each.op is Op.SET_GLOBAL}
-        for each in instructions([function]):
+        bound = {each.detail for each in function.instructions if each.op is Op.SET_GLOBAL}
+        for each in function.instructions:
             if each.op is Op.GET_GLOBAL and each.detail in waiting and each.detail not in bound:
                 name = waiting[each.detail]
                 hint = f"define it before `{definition.name}`"
@@ -182,10 +181,8 @@ class Interpreter:
                 self._set("discount", float(discount))
             case "environment", [str() as id_, *pairs] if len(pairs) % 2 == 0 and all(map(is_keyword, pairs[::2])):
                 names = [keyword.name[1:].replace("-", "_") for keyword in pairs[::2]]
-                self._set(
-                    "environment",
-                    EnvironmentForm(id_, dict(zip(names, map(_argument, pairs[1::2]), strict=True)), span),
-                )
+                arguments = dict(zip(names, map(_argument, pairs[1::2]), strict=True))
+                self._set("environment", EnvironmentForm(id_, arguments, span))
             case "include", [str() as path]:
                 self.definitions.includes.append(file := find_program(path, folder_of(span)))
                 self.collect(self.source_at(file))

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Container, Iterator
 
-from alisp_py.diagnostics import Diagnostic, Source, Span
+from alisp_py.diagnostics import Diagnostic, Source, distinct, warning
 from alisp_py.language.compilation.ir import Branch, Constant, Function, Instruction, Op, Operand, Return, Variable
-from alisp_py.language.compilation.linker import Linked, instructions
+from alisp_py.language.compilation.linker import Linked
 from alisp_py.language.library.expansion import spelling
 from alisp_py.language.library.primitives import PRIMITIVES
 from alisp_py.syntax.data import Cons, symbol
 
 _NUMERIC = "+ - * / 1+ 1- abs mod rem floor ceiling round truncate min max signum expt sqrt length bucket"
 _NEVER_NIL = {PRIMITIVES[name] for name in _NUMERIC.split()}
-_NEGATIONS = {PRIMITIVES["not"], PRIMITIVES["null"]}
+_NOT, _EQL = PRIMITIVES["not"], PRIMITIVES["eql"]
 
 Makers = dict[Variable, list[Instruction]]  # the instructions that give each variable a value
 
@@ -27,14 +27,8 @@ def warnings(linked: Linked, source: Source, width: int | None, included: Contai
         makers = _makers(function)
         found += _unused_variables(function)
         found += [*_constant_tests(function, makers, width), *_lists_by_identity(function, makers)]
-    own = {
-        str(each): each for each in found if each.span and (each.span.source is source or each.span.source in included)
-    }
-    return sorted(own.values(), key=lambda each: each.span.start if each.span else 0)
-
-
-def _warning(message: str, span: Span | None, *hints: str) -> Diagnostic:
-    return Diagnostic(message, span, "warning", hints)
+    own = [each for each in found if each.span and (each.span.source is source or each.span.source in included)]
+    return sorted(distinct(own), key=lambda each: each.span.start if each.span else 0)
 
 
 def _unused_definitions(linked: Linked) -> Iterator[Diagnostic]:
@@ -43,13 +37,14 @@ def _unused_definitions(linked: Linked) -> Iterator[Diagnostic]:
         used = compiler.used_by([definitions.operators[symbol("root")], *definitions.features.values()])
         for definition in (*definitions.operators.values(), *definitions.variables.values()):
             if definition.kind != "import" and definition not in used:
-                yield _warning(f"`{definition.name}` is defined but never used", definition.span)
+                yield warning(f"`{definition.name}` is defined but never used", span=definition.span)
 
 
 def _redefinitions(linked: Linked) -> Iterator[Diagnostic]:
     for old, new in linked.compiler.definitions.replaced:
         if old.span.source is new.span.source and old.kind != "import":
-            yield _warning(f"`{new.name}` is defined twice, and this one wins", new.span, f"the first is at {old.span}")
+            hint = f"the first is at {old.span}"
+            yield warning(f"`{new.name}` is defined twice, and this one wins", hint, span=new.span)
 
 
 def _unused_variables(function: Function) -> Iterator[Diagnostic]:
@@ -57,19 +52,17 @@ def _unused_variables(function: Function) -> Iterator[Diagnostic]:
         name = variable.name
         if name and not variable.read and name is symbol(name.name) and not name.name.startswith("_"):
             span = variable.span and spelling(name, variable.span)
-            yield _warning(f"the variable `{name}` is never used", span, f"name it `_{name}` if that is meant")
+            yield warning(f"the variable `{name}` is never used", f"name it `_{name}` if that is meant", span=span)
 
 
 def _constant_tests(function: Function, makers: Makers, width: int | None) -> Iterator[Diagnostic]:
     tests = [block.end.operands[0] for block in function.blocks if isinstance(block.end, Branch)]
-    tests += [
-        each.operands[0] for each in instructions([function]) if each.op is Op.COMPUTE and each.detail in _NEGATIONS
-    ]
+    tests += [each.operands[0] for each in function.instructions if each.detail is _NOT]
     for test in tests:
         maker = _maker(test, makers)
         if maker and _is_never_nil(maker, width):
             message = f"{maker.span.text[:40]} is never nil, so as a test it always holds"
-            yield _warning(message, maker.span, "only nil is false, and 0 is true: compare it, as in (= ... 1)")
+            yield warning(message, "only nil is false, and 0 is true: compare it, as in (= ... 1)", span=maker.span)
 
 
 def _lists_by_identity(function: Function, makers: Makers) -> Iterator[Diagnostic]:
@@ -78,15 +71,15 @@ def _lists_by_identity(function: Function, makers: Makers) -> Iterator[Diagnosti
             return isinstance(operand.value, Cons | str)
         return any(each.detail is PRIMITIVES["list"] and each.operands for each in makers.get(operand, ()))
 
-    for each in instructions([function]):
-        if each.detail is PRIMITIVES["eql"] and any(map(is_new, each.operands)):
+    for each in function.instructions:
+        if each.detail is _EQL and any(map(is_new, each.operands)):
             message = "this asks whether two lists or strings are one object, not whether they are alike"
-            yield _warning(message, each.span, "compare them with `equal`")
+            yield warning(message, "compare them with `equal`", span=each.span)
 
 
 def _makers(function: Function) -> Makers:
     makers: Makers = {}
-    for each in instructions([function]):
+    for each in function.instructions:
         makers.setdefault(each.target, []).append(each)
     return makers
 

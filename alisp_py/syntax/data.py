@@ -66,12 +66,7 @@ class Cons:
         self.cdr = cdr
 
     def __iter__(self) -> Iterator[Value]:
-        rest: Value = self
-        while isinstance(rest, Cons):
-            yield rest.car
-            rest = rest.cdr
-        if rest is not None:
-            raise ALispError("a dotted list stands where a proper list is needed")
+        return iter(elements(self))
 
     def __eq__(self, other: object) -> bool:
         return equal(self, other)
@@ -123,16 +118,28 @@ def equal(left: Value, right: Value, same_atom: Callable[[Value, Value], bool] |
 
 
 def lisp_list(values: Iterable[Value], tail: Value = None) -> Value:
-    for value in reversed(list(values)):
+    for value in reversed([*values]):
         tail = Cons(value, tail)
     return tail
 
 
+def split(value: Value) -> tuple[list[Value], Value]:
+    """The elements of a list, and what ends it: nil, unless it is dotted or no list at all."""
+    items = []
+    while isinstance(value, Cons):
+        items.append(value.car)
+        value = value.cdr
+    return items, value
+
+
 def elements(value: Value) -> list[Value]:
     """The elements of a proper list."""
-    if value is not None and not isinstance(value, Cons):
-        raise ALispError(f"{brief(value)} is not a list")
-    return list(value or ())
+    items, tail = split(value)
+    if tail is not None:
+        raise ALispError(
+            "a dotted list stands where a proper list is needed" if items else f"{brief(value)} is not a list"
+        )
+    return items
 
 
 def show_atom(value: Value) -> str:

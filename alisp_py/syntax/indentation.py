@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Literal, TypeAlias
 
 from alisp_py.syntax.layout import Node
+from alisp_py.syntax.loop_keywords import CLAUSES, CONDITIONS, JOINERS, RANGE_WORDS
 
 # What a list is, as far as its place tells.
 Role: TypeAlias = Literal["code", "data", "definitions", "definition"]
@@ -27,14 +28,9 @@ _ROLES: dict[tuple[str, int], Role] = {
     ("labels", 1): "definitions",
 }
 
-_CONDITIONS = {"when", "if", "unless"}
 _WITH_BODY = {"do", "doing", "initially", "finally"}
-_JOINERS = {"and", "else", "end"}
-_GATHERERS = {"collect", "append", "nconc", "sum", "count", "maximize", "minimize"}
-_GATHERING = {"collecting", "appending", "nconcing", "summing", "counting", "maximizing", "minimizing"}
-_DRIVERS = {"named", "for", "as", "with", "repeat", "while", "until", "always", "never", "thereis", "return"}
-_CLAUSES = _CONDITIONS | _WITH_BODY | _JOINERS | _GATHERERS | _GATHERING | _DRIVERS
-_PREPOSITIONS = {"in", "on", "from", "upfrom", "downfrom", "to", "upto", "downto", "below", "above", "by", "=", "then"}
+_CLAUSES = {"named", *CLAUSES, *JOINERS}
+_BEFORE_OPERAND = {"named", *CLAUSES, "in", "on", "=", "then", "into", *RANGE_WORDS}
 
 
 class Style:
@@ -121,7 +117,7 @@ class Loop(Style):
         for form in self.forms[1:]:
             word = "" if operand_next else form.word.removeprefix(":")
             self.words.append(word if word in _CLAUSES else "")
-            operand_next = word in _CLAUSES - _JOINERS or word in _PREPOSITIONS or word == "into"
+            operand_next = word in _BEFORE_OPERAND
         self.second_clause = next((index for index, word in enumerate(self.words) if word and index > 1), 0)
         self.margin = self.line = self.continuation = inside + 1
         self.last_word = ""
@@ -136,7 +132,7 @@ class Loop(Style):
         return self.conditions[-1] + (0 if word in ("else", "end") else 2)
 
     def _is_conditional(self, word: str) -> bool:
-        return bool(self.conditions) and (word in _JOINERS or self.last_word in {*_CONDITIONS, "else", "and"})
+        return bool(self.conditions) and (word in JOINERS or self.last_word in {*CONDITIONS, "else", "and"})
 
     def may_break(self, index: int) -> bool:
         word, previous = self.words[index], self.words[index - 1]
@@ -163,7 +159,7 @@ class Loop(Style):
             self.conditions.clear()
         if word == "end" and self.conditions:
             self.conditions.pop()
-        elif word in _CONDITIONS and (starts_line or self.last_word != "else"):
+        elif word in CONDITIONS and (starts_line or self.last_word != "else"):
             self.conditions.append(indent)
         on_first_line = self.line < self.margin
         self.continuation = self.inside + 1 if on_first_line and word in _WITH_BODY else max(self.line, self.margin) + 2

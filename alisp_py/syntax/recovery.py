@@ -52,8 +52,10 @@ def forms_in(section: str) -> list[Spanned]:
 def forms_of(section: Section, source: Source) -> list[Spanned]:
     """With their positions in the whole source."""
 
+    offset = section.start
+
     def moved(span: Span) -> Span:
-        return Span(source, section.start + span.start, section.start + span.end)
+        return tuple.__new__(Span, (source, offset + span[1], offset + span[2]))  # far quicker than Span(...)
 
     def copy(form: Value) -> Value:
         cells = []
@@ -61,7 +63,8 @@ def forms_of(section: Section, source: Source) -> list[Spanned]:
             cells.append(form)
             form = form.cdr
         for cell in reversed(cells):
-            form = Located(copy(cell.car), form, moved(cell.span), moved(cell.car_span))
+            item = copy(cell.car) if type(cell.car) is Located else cell.car
+            form = Located(item, form, moved(cell.span), moved(cell.car_span))
         return form
 
     return [(copy(form), moved(span)) for form, span in forms_in(section.repaired)]

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import replace
 from inspect import Signature
 from pathlib import Path
 from typing import Any
 
-from alisp_py.diagnostics import ALispError, Diagnostic, Source, Span, suggest
+from alisp_py.diagnostics import Diagnostic, Faults, Source, Span, distinct, suggest, warning
 from alisp_py.language import lint
 from alisp_py.language.analysis.index import Index
-from alisp_py.language.analysis.python_outline import Keys, observation_keys, outline
+from alisp_py.language.analysis.python_names import KeyNames, functions_in, observation_keys
 from alisp_py.language.compilation.compiler import builtin_names
 from alisp_py.language.compilation.definitions import TOP_LEVEL_FORMS, Definition
 from alisp_py.language.compilation.ir import Action, Constant
@@ -32,40 +31,33 @@ _CLOSING = re.compile(r"\s*\)")
 def diagnostics(index: Index) -> list[Diagnostic]:
     """Those of every file, in source order. Warnings about unused code wait until there is no error."""
     checker = _Checker(index)
-    with checker.collecting():
+    with checker.found:
         checker.check()
     # What follows from a repair, or from a value that only the environment or Python knows, may be no fault at all.
-    found = {
-        str(each): each if each.span else replace(each, span=Span(index.source, 0, 0))
+    found = distinct(
+        each if each.span else replace(each, span=Span(index.source, 0, 0))
         for each in checker.found
         if not (each.span and each.span.source in checker.repaired) and not (checker.has_guessed and each.backtrace)
-    }
-    return sorted(found.values(), key=lambda each: (each.span.source.name, each.span.start) if each.span else ())
+    )
+    return sorted(found, key=lambda each: (each.span.source.name, each.span.start) if each.span else ())
 
 
 class _Checker(Interpreter):
     def __init__(self, index: Index) -> None:
         super().__init__()
         self.index = index
-        self.found: list[Diagnostic] = []
+        self.found = Faults()
         self.repaired: set[Source] = set()
         self.has_guessed = False
         self.compiler.environment_attribute = self._guess
-
-    @contextmanager
-    def collecting(self) -> Iterator[None]:
-        try:
-            yield
-        except ALispError as error:
-            self.found += error.diagnostics
 
     def check(self) -> None:
         self.collect(self.index.source)
         self._define_keys()
         while self._uninitialised:
-            with self.collecting():
+            with self.found:
                 self.initialise()
-        with self.collecting():
+        with self.found:
             self.definitions.state_features()
         root = symbol("root")
         try:
@@ -81,17 +73,17 @@ class _Checker(Interpreter):
         self.repaired.add(repaired)
         for section in self.index.sections.get(source, ()):
             if section.is_broken:
-                with self.collecting():
+                with self.found:
                     read(source, section.start, section.end)
             for form, span in forms_of(section, repaired if section.is_broken else source):
-                with self.collecting():
+                with self.found:
                     self.collect_form(form, span)
 
     def source_at(self, path: Path) -> Source:
         return self.index.files.get(path.resolve()) or self.index.read(path)
 
     def functions_at(self, path: Path) -> Mapping[str, Callable[..., Any]]:
-        return {name: self._stand_in(each.signature) for name, each in outline(self.index.read(path)).items()}
+        return {name: self._stand_in(each.signature) for name, each in functions_in(self.index.read(path)).items()}
 
     def _stand_in(self, signature: Signature) -> Callable[..., None]:
         def function(*_: object) -> None:
@@ -106,7 +98,7 @@ class _Checker(Interpreter):
     def _define_keys(self) -> None:
         """A name that is read as a feature and that nothing defines may be a key of a Dict observation."""
         form, (state, _) = self.definitions.environment, self.definitions.state or ([], None)
-        keys = observation_keys(form.name, folder_of(form.span)) if form else Keys(frozenset(), False)
+        keys = observation_keys(form.name, folder_of(form.span)) if form else KeyNames(frozenset(), False)
         own = [name.name for name in self.definitions.operators]
         known = {*own, *builtin_names(), *TOP_LEVEL_FORMS} - (keys.names if keys else set())
         undefined = self.index.undefined_names() - known
@@ -119,7 +111,7 @@ class _Checker(Interpreter):
                     continue
                 if symbol(name) not in state and ((near := suggest(name, own)) or keys):
                     message = f"nothing defines `{name}`, so it has to be a key of the observation"
-                    self.found.append(Diagnostic(message, span, "warning", tuple(near)))
+                    self.found.append(warning(message, *near, span=span))
             if symbol(name) not in self.definitions.operators:
                 self.define(Definition("deffeature", symbol(name), span, body=(None,)))
 

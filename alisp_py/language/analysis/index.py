@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from alisp_py.diagnostics import ALispError, Source, Span
 from alisp_py.language.analysis.builtin_help import usage_of
-from alisp_py.language.analysis.python_outline import PythonFunction, outline
+from alisp_py.language.analysis.python_names import PythonFunction, functions_in
 from alisp_py.language.analysis.scopes import Namespace, Occurrence, cells_of, occurrences_in
 from alisp_py.language.interpreter import MAX_INCLUDE_DEPTH
 from alisp_py.language.python_functions import lisp_name
@@ -145,7 +145,7 @@ class Index:
             return
         with suppress(ALispError):  # the diagnostics tell of it
             if form == "import":
-                for python_name, function in outline(self.read(path)).items():
+                for python_name, function in functions_in(self.read(path)).items():
                     name, span = lisp_name(python_name).name, function.span
                     binding = Binding(name, "function", "Python function", span, span, function)
                     self.definitions["function", name] = binding

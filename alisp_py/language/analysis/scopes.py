@@ -9,17 +9,17 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple, TypeAlias
 
-from alisp_py.language.library.loop_words import word_of
 from alisp_py.syntax.data import Builtin, Located, Symbol, Value, is_keyword
+from alisp_py.syntax.loop_keywords import BINDERS, JOINERS, RANGE_WORDS, word_of
 from alisp_py.syntax.recovery import REMEMBERED_SECTIONS, forms_in
 
 # A quoted name may be an action. An annotation's item is a local variable, else a feature, else a global.
 Namespace: TypeAlias = Literal["function", "variable", "block", "label", "quoted", "item", "keyword", "file"]
 
 _TAKE_FUNCTIONS = {"funcall", "apply", "mapcar", "mapc", "mapcan", "reduce", "some", "every", "notany", "notevery"}
-_LOOP_BINDERS = {"for", "as", "with", "into"}
-_LOOP_STARTERS = {"in", "on", "from", "upfrom", "downfrom", "to", "upto", "downto", "below", "above", "by", "repeat"}
-_LOOP_WORDS_ALONE = {"and", "else", "end", "fixnum", "float"}
+_LOOP_BINDERS = {*BINDERS, "into"}
+_LOOP_STARTERS = {"in", "on", "repeat", *RANGE_WORDS}
+_LOOP_WORDS_ALONE = {*JOINERS, "fixnum", "float"}
 
 
 class Occurrence(NamedTuple):
@@ -71,16 +71,11 @@ class _Resolver:
         self.found: list[Occurrence] = []
         self.macro_scopes: list[_Scope] = []  # of the enclosing backquotes
 
-    def use(self, cell: Located, namespace: Namespace, scope: _Scope) -> None:
+    def use(self, cell: Located, namespace: Namespace, scope: _Scope, definer: Located | None = None) -> None:
+        """With a `definer`, this is where the name is defined for the whole program."""
         if name := _name(cell.car):
-            binder = scope.get(("variable" if namespace == "item" else namespace, name))
-            self.found.append(Occurrence(name, namespace, *cell.car_span[1:], binder))
-        else:
-            self.form(cell, scope)
-
-    def define(self, cell: Located, namespace: Namespace, definer: Located, scope: _Scope) -> None:
-        if name := _name(cell.car):
-            self.found.append(Occurrence(name, namespace, *cell.car_span[1:], None, definer))
+            binder = None if definer else scope.get(("variable" if namespace == "item" else namespace, name))
+            self.found.append(Occurrence(name, namespace, *cell.car_span[1:], binder, definer))
         else:
             self.form(cell, scope)
 
@@ -135,7 +130,7 @@ class _Resolver:
                 self.use(_quoted(first)[0], "function", {})
                 self.body(rest, scope)
             case "choice" | "choose" | "tune":
-                self.define(first, "label", form, scope)
+                self.use(first, "label", scope, form)
                 self.body(rest, scope)
             case "cond":
                 self.body([part for clause in operands for part in _parts(clause)], scope)
@@ -156,15 +151,15 @@ class _Resolver:
                     self.found.append(Occurrence(first.car, "file", *first.car_span[1:], None, form))
             case "defactions":
                 for each in operands:
-                    self.define(each, "quoted", form, scope)
+                    self.use(each, "quoted", scope, form)
             case "defstate":
                 for each in operands:
                     self.use(each, "function", scope)
             case "defun" | "defmacro":
-                self.define(first, "function", form, scope)
+                self.use(first, "function", scope, form)
                 self.function(form, rest, scope)
             case "deffeature" | "defvar" | "defparameter" | "defconstant":
-                self.define(first, "function" if operator == "deffeature" else "variable", form, scope)
+                self.use(first, "function" if operator == "deffeature" else "variable", scope, form)
                 self.body(rest, scope)
             case _:
                 self.binding_form(form, operator, operands, scope)

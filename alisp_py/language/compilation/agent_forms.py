@@ -1,4 +1,4 @@
-"""The forms that make the Lisp ALisp: choices, actions, calls, observations and annotations."""
+"""The forms that make the Lisp ALisp: choices, actions, calls, threads, observations and annotations."""
 
 from __future__ import annotations
 
@@ -13,16 +13,19 @@ from alisp_py.language.compilation.ir import (
     Call,
     Choice,
     Constant,
+    Finish,
     Op,
     Operand,
     Site,
+    Spawn,
     Variable,
     Whole,
 )
-from alisp_py.language.compilation.lower import Lowering, arguments_of
+from alisp_py.language.compilation.lower import Lowering
 from alisp_py.language.compilation.open_constants import Alternatives, Interval
 from alisp_py.language.compilation.special_forms import special
 from alisp_py.language.library.expansion import symbols_in
+from alisp_py.language.library.primitives import PRIMITIVES
 from alisp_py.language.python_functions import to_lisp
 from alisp_py.syntax.annotations import is_annotated
 from alisp_py.syntax.data import Cons, Symbol, Value, brief, elements, is_keyword, lisp_list, show, symbol
@@ -52,10 +55,8 @@ def _action(lowering: Lowering, form: Cons, action: Value) -> Operand:
             operand: Operand = Constant(name)  # an action's name, even if a function has it too
         case _:
             operand = lowering.value(action)
-    scope, after = lowering.scope, lowering.new_block()
-    lowering.end_at_site(
-        Action(lowering.span, [operand], [after], form=form, scope=scope, annotations={**scope.annotations})
-    )
+    span, scope, after = lowering.span, lowering.scope, lowering.new_block()
+    lowering.end_at_site(Action(span, [operand], [after], form=form, scope=scope, annotations={**scope.annotations}))
     return NIL
 
 
@@ -66,6 +67,38 @@ def _call(lowering: Lowering, form: Cons, name: Value, *arguments: Value) -> Ope
         raise ALispError(f"`call` takes a function's name, unquoted, not {brief(name)}", hints=[hint])
     value, function = lowering.compiler.function_value(lowering, name)
     return lowering.call(form, [value, *lowering.values(arguments)], function)
+
+
+# The threads of Concurrent ALisp (Marthi, Russell, Latham and Guestrin, 2005)
+
+
+@special("(my-effectors)")
+def _my_effectors(lowering: Lowering, _: Cons) -> Operand:
+    return lowering.emit(Op.READ, Constant(Whole.EFFECTORS))
+
+
+@special("(spawn EFFECTORS FUNCTION [ARGUMENT...])")
+def _spawn(lowering: Lowering, form: Cons, effectors: Value, name: Value, *arguments: Value) -> Operand:
+    if not isinstance(name, Symbol):
+        hint = "write (spawn 0 f 1 2), where 0 is the effector"
+        raise ALispError(f"`spawn` takes a function's name, unquoted, not {brief(name)}", hints=[hint])
+    handed = lowering.value(effectors)
+    closure, function = lowering.compiler.function_value(lowering, name)
+    if fault := function.arity_fault(len(arguments)):
+        raise ALispError(fault)
+    if not (function.lower or function.blocks):
+        raise ALispError(f"a thread runs a function that is written in Lisp, and `{name}` is not")
+    operand = lowering.compute(PRIMITIVES["list"], handed, closure, *lowering.values(arguments))
+    span, scope, after = lowering.span, lowering.scope, lowering.new_block()
+    finish = Finish(span, [NIL], [], form=form, scope=scope, annotations={}, callee=function)
+    finish.block = Block(lowering.function)
+    spawn = Spawn(span, [operand], [after], form=form, scope=scope, annotations={**scope.annotations}, finish=finish)
+    lowering.end_at_site(spawn)
+    lowering.function.calls_and_actions.append(finish)
+    return NIL
+
+
+# Choices and open constants
 
 
 def _end_at_choice(lowering: Lowering, form: Cons, operands: list[Operand], targets: list[Block]) -> Variable:
@@ -119,7 +152,7 @@ def _constant_operand(lowering: Lowering, form: Value) -> Value:
     names = lowering.scope.variables.keys() & set(symbols_in(form))
     with compiler.open_constants.unread(what):
         function = compiler.declare(Definition("defun", Symbol("tune"), lowering.span, lisp_list(names), (form,)))
-        operations = {each.op for block in function.lowered().blocks for each in block.instructions}
+        operations = {each.op for each in function.lowered().instructions}
         if operations & {Op.READ, Op.GET_GLOBAL} or any(each.read for each in function.variables[: len(names)]):
             hint = "use numbers or `defconstant`; to follow a variable, scale it: (* x (tune share 0.0 1.0))"
             raise ALispError(f"{what} must be constant, but {brief(form)} can vary", hints=[hint])
@@ -128,13 +161,15 @@ def _constant_operand(lowering: Lowering, form: Value) -> Value:
         return compiler.runtime.call(function, *(None for _ in names))
 
 
+# Annotations
+
+
 def lower_annotated(lowering: Lowering, form: Cons) -> Operand:
     if form.cdr is None:
         raise ALispError("this form has a pair of parentheses too many")
-    annotations = parse_annotations(arguments_of(form), lowering.span)
+    annotations = parse_annotations(elements(form.cdr), lowering.span)
     lowering.compiler.annotations += dict.fromkeys(annotations.values())
-    with lowering.within(annotations={**lowering.scope.annotations, **annotations}):
-        result = lowering.value(form.car)
+    result = lowering.sequence([form.car], annotations={**lowering.scope.annotations, **annotations})
     if reward := annotations.get("reward"):
         inner = form.car
         while is_annotated(inner):

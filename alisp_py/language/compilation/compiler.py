@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cache, partial
 
+from alisp_py.breadth_first import breadth_first
 from alisp_py.diagnostics import ALispError, Span
-from alisp_py.language.compilation import codegen, thread_forms  # noqa: F401 (it adds to SPECIAL_FORMS)
+from alisp_py.language.compilation import codegen
 from alisp_py.language.compilation.agent_forms import lower_annotated
-from alisp_py.language.compilation.annotations import is_annotation_keyword
 from alisp_py.language.compilation.definitions import Definition, Definitions, prelude
 from alisp_py.language.compilation.ir import Annotation, Constant, Function, Op, Operand, Whole
-from alisp_py.language.compilation.lower import TOO_DEEP, Lowering, arguments_of
+from alisp_py.language.compilation.lower import TOO_DEEP, Lowering
 from alisp_py.language.compilation.open_constants import OpenConstants, Tuned
 from alisp_py.language.compilation.special_forms import SPECIAL_FORMS
 from alisp_py.language.compilation.unknown_names import no_function, no_variable
@@ -21,9 +21,11 @@ from alisp_py.language.library.parameters import Parameters, parse_parameters
 from alisp_py.language.library.primitives import CONSTANTS, PRIMITIVES
 from alisp_py.language.python_functions import arity
 from alisp_py.language.runtime import PRELUDE_NAME, Runtime
-from alisp_py.syntax.data import Builtin, Cons, Symbol, T, Value, brief, lisp_list, symbol
+from alisp_py.syntax.annotations import is_annotation_keyword
+from alisp_py.syntax.data import Builtin, Cons, Symbol, T, Value, brief, elements, lisp_list, symbol
 from alisp_py.syntax.reader import read_datum
 
+_OBS = symbol("obs")
 _COMPONENTS = {"car": 0, "first": 0, "second": 1, "third": 2, "fourth": 3}
 _FORMS_AS_FUNCTIONS = {
     "funcall": "((f &rest arguments) (apply f arguments))",
@@ -90,8 +92,7 @@ class Compiler:
         retry, function.lower = function.lower, needs_itself
         lowering = Lowering.begin(self, function, definition.span)
         try:
-            with lowering.within(in_prelude=definition.span.source.name == PRELUDE_NAME):
-                lowering.finish_function(parameters, lisp_list([Builtin("block"), definition.name, *definition.body]))
+            lowering.finish_function(parameters, lisp_list([Builtin("block"), definition.name, *definition.body]))
             retry = None
         except RecursionError:
             raise ALispError(TOO_DEEP, lowering.span) from None
@@ -104,23 +105,19 @@ class Compiler:
         def names(function: Function) -> set[Symbol]:
             return function.lowered().mentions.union(function.quoted, *map(names, function.inner))
 
+        @cache
+        def named(definition: Definition) -> list[Definition]:
+            ordered = sorted(names(self.function_of(definition)), key=str)
+            return list(dict.fromkeys(table[name] for name in ordered for table in tables if name in table))
+
         tables = self.definitions.operators, self.definitions.features, self.definitions.variables
-        used: dict[Definition, list[Definition]] = {}
-        pending = list(starts)
-        for definition in pending:
-            if definition not in used:
-                named = sorted(names(self.function_of(definition)), key=str)
-                used[definition] = list(
-                    dict.fromkeys(table[name] for name in named for table in tables if name in table)
-                )
-                pending += used[definition]
-        return used
+        return {each: named(each) for each in breadth_first(starts, named)}
 
     def evaluate(self, form: Value, span: Span, name: str = "top level") -> Value:
         return self.runtime.call(self.declare(Definition("defun", Symbol(name), span, body=(form,))))
 
     def expand_macro(self, macro: Definition, form: Cons) -> Value:
-        function, arguments = self.function_of(macro), arguments_of(form)
+        function, arguments = self.function_of(macro), elements(form.cdr)
         if fault := function.arity_fault(len(arguments)):
             raise ALispError(fault)
         try:
@@ -133,33 +130,30 @@ class Compiler:
             raise ALispError.of(replace(d, span=None) for d in error.diagnostics) from None
 
     def lower_form(self, lowering: Lowering, form: Cons) -> Operand:
-        head, scope = form.car, lowering.scope
-        if isinstance(head, Cons):
+        head = form.car
+        if not isinstance(head, Symbol):
+            if not isinstance(head, Cons):
+                hint = "a call is (f 1 2), with the function inside; a list of data is quoted: '(1 2)"
+                raise ALispError(f"{brief(head)} is not a function", hints=[hint])
             is_lambda = head.car is symbol("lambda") and not (form.cdr and is_annotation_keyword(form.cdr.car))
             return lowering.value(Cons(Builtin("funcall"), form)) if is_lambda else lower_annotated(lowering, form)
-        if not isinstance(head, Symbol):
-            hint = "a call is (f 1 2), with the function inside; a list of data is quoted: '(1 2)"
-            raise ALispError(f"{brief(head)} is not a function", hints=[hint])
-        own = self._own_operator(lowering, head)
-        if own and own.kind == "deffeature" and form.cdr and head.name in builtin_names():
-            own = None  # a feature named `position` leaves the function of that name in reach
-        if head in scope.functions:
-            own = None
-        elif own and own.kind == "defmacro":
-            with lowering.within(expansion=lowering.span):
-                return lowering.value(self.expand_macro(own, form))
-        elif own and own.kind == "deffeature" and not form.cdr:
-            return self.read_feature(lowering, head)
-        elif not own:
-            if head.name in SPECIAL_FORMS:
-                return SPECIAL_FORMS[head.name].lower(lowering, form)
-            if head.name in DERIVED:
-                return lowering.value(DERIVED[head.name](form))
-            primitive, arguments = PRIMITIVES.get(head.name), arguments_of(form)
-            if primitive and not Function(head.name, None, *arity(primitive)).arity_fault(len(arguments)):
-                return self._lower_primitive(lowering, head.name, arguments)
-        value, function = self.function_value(lowering, head if own or head in scope.functions else Builtin(head.name))
-        return lowering.call(form, [value, *lowering.values(arguments_of(form))], function)
+        name, own = head.name, head in self.definitions.operators and self._own_operator(lowering, head)
+        if head not in lowering.scope.functions:
+            if own and own.kind == "defmacro":
+                return lowering.sequence([self.expand_macro(own, form)], expansion=lowering.span)
+            if own and own.kind == "deffeature" and not form.cdr:
+                return self.read_feature(lowering, head)
+            # A feature named `position` leaves the function of that name in reach.
+            if not own or (own.kind == "deffeature" and name in builtin_names()):
+                if name in SPECIAL_FORMS:
+                    return SPECIAL_FORMS[name].lower(lowering, form)
+                if name in DERIVED:
+                    return lowering.value(DERIVED[name](form))
+                if name in PRIMITIVES and _takes(PRIMITIVES[name], len(arguments := elements(form.cdr))):
+                    return self._lower_primitive(lowering, name, arguments)
+                head = Builtin(name)
+        value, function = self.function_value(lowering, head)
+        return lowering.call(form, [value, *lowering.values(elements(form.cdr))], function)
 
     def _own_operator(self, lowering: Lowering, name: Symbol) -> Definition | None:
         own = None if lowering.scope.in_prelude else self.definitions.operators.get(name)
@@ -172,9 +166,9 @@ class Compiler:
         return lowering.emit(Op.READ, Constant(self.function_of(self.definitions.features[name])))
 
     def _lower_primitive(self, lowering: Lowering, name: str, arguments: list[Value]) -> Operand:
-        obs = symbol("obs")
-        redefined = obs in self.definitions.operators or obs in lowering.scope.functions
-        if arguments[-1:] == [lisp_list([obs])] and not redefined:
+        last = arguments[-1] if arguments else None
+        is_obs = isinstance(last, Cons) and last.car is _OBS and last.cdr is None
+        if is_obs and _OBS not in self.definitions.operators and _OBS not in lowering.scope.functions:
             # Reading one component, and no more, lets the states that agree on it share the work.
             if name == "nth":
                 index = lowering.value(arguments[0])
@@ -234,6 +228,11 @@ class Compiler:
 
     def initial_value(self, definition: Definition) -> Value:
         return self.runtime.call(self.function_of(definition))
+
+
+def _takes(primitive: Callable[..., Value], count: int) -> bool:
+    minimum, maximum = arity(primitive)
+    return minimum <= count and (maximum is None or count <= maximum)
 
 
 def _index(value: Value) -> int:

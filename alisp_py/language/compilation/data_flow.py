@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
 
+from alisp_py.breadth_first import breadth_first
 from alisp_py.language.compilation.flow import Flow
 from alisp_py.language.compilation.ir import (
     Call,
@@ -68,14 +69,9 @@ class DataFlow:
         lasting.update(each.target for each in instructions(self._linked.functions) if each.target.boxed)
         return [each for each in self._computed if each in self._reach(self._reach([each]) & lasting)]
 
-    def _reach(self, starts: Iterable[Node]) -> set[Node]:
-        found: set[Node] = set()
-        pending = list(starts)
-        while pending:
-            new = self._uses[pending.pop()] - found
-            found |= new
-            pending += new
-        return found
+    def _reach(self, sources: Iterable[Node]) -> set[Node]:
+        """All that is computed from these."""
+        return set(breadth_first((each for source in sources for each in self._uses[source]), self._uses.__getitem__))
 
     def _add(self, sources: Iterable[Node], target: Node) -> None:
         for source in sources:
@@ -83,7 +79,7 @@ class DataFlow:
                 self._uses[source].add(target)
 
     def _add_instruction(self, instruction: Instruction) -> None:
-        op, target, operands, detail, _ = instruction
+        op, target, operands, detail = instruction.op, instruction.target, instruction.operands, instruction.detail
         if op is Op.READ:
             probe = operands[0].value if isinstance(operands[0], Constant) else None
             if probe is not Whole.EFFECTORS:

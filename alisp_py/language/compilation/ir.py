@@ -20,11 +20,10 @@ from alisp_py.syntax.data import Symbol, Value
 PARTS = ("reward", "completion", "external")
 PSEUDO_REWARD = "pseudo-reward"  # its name among the annotations of a site
 
-_serials = count()
 _EMPTY: Mapping[Any, Any] = MappingProxyType({})
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Variable:
     """A local variable, or a temporary if it has no name."""
 
@@ -34,7 +33,7 @@ class Variable:
     read: bool = False
     assigned: bool = False
     captured: bool = False
-    serial: int = field(default_factory=lambda: next(_serials))
+    serial: int = field(default_factory=count().__next__)
 
     @property
     def boxed(self) -> bool:
@@ -68,7 +67,8 @@ class Op(Enum):
     SET_GLOBAL = "global number `detail` = operand"
 
 
-class Instruction(NamedTuple):
+@dataclass(eq=False, slots=True)
+class Instruction:
     op: Op
     target: Variable
     operands: tuple[Operand, ...]
@@ -76,7 +76,7 @@ class Instruction(NamedTuple):
     span: Span
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Block:
     function: Function
     end: End = field(init=False)
@@ -249,6 +249,10 @@ class Function:
         if self.lower:
             self.lower()
         return self
+
+    @property
+    def instructions(self) -> list[Instruction]:
+        return [each for block in self.blocks for each in block.instructions]
 
     @property
     def sites(self) -> list[Site]:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from typing import Any
 
-from alisp_py.diagnostics import ALispError, Diagnostic, Span
+from alisp_py.breadth_first import breadth_first
+from alisp_py.diagnostics import ALispError, Diagnostic, Faults, Span, distinct
 from alisp_py.language.compilation.agent_forms import lower_items
 from alisp_py.language.compilation.compiler import Compiler
 from alisp_py.language.compilation.definitions import Definition, Definitions
@@ -39,7 +39,7 @@ class Linked:
     def __init__(self, compiler: Compiler, root: Function | None, *, whole_program: bool = True) -> None:
         self.compiler = compiler
         self.root = root
-        self.faults: list[Diagnostic] = []
+        self.faults = Faults()
         self.routines: dict[Function, Any] = {}  # the generated code, which all its machines share
         self.initial_globals = list(compiler.runtime.globals)
         definitions = compiler.definitions if whole_program else Definitions()
@@ -55,7 +55,7 @@ class Linked:
         self._assigned = {each.detail for each in instructions(self.functions) if each.op is Op.SET_GLOBAL}
         self._tuned_globals = self._find_tuned_globals(definitions)
         for site in [site for function in self.functions for site in function.sites if site.annotations]:
-            with self._collecting():
+            with self.faults:
                 self._lower_items(site)
                 self._declare_pseudo_reward(site)
         self.functions = self.reach(self.functions)
@@ -81,18 +81,15 @@ class Linked:
 
         Of those that are only named by a quoted symbol, it follows the ones that `named` accepts.
         """
-        found = dict.fromkeys(starts)
-        pending = list(found)
-        for function in pending:
-            with self._collecting():
-                function.lowered()
-                sites = function.calls_and_actions
+
+        def reached_from(function: Function) -> list[Function]:
+            with self.faults:
+                sites = function.lowered().calls_and_actions
                 callees = [site.callee for site in sites if isinstance(site, Call | Finish) and site.callee]
-                values = *function.escaping, *filter(named, self._named_in(function))
-                new = [each for each in (*callees, *function.inner, *values) if each not in found]
-                pending += dict.fromkeys(new)
-                found |= dict.fromkeys(new)
-        return pending
+                return [*callees, *function.inner, *function.escaping, *filter(named, self._named_in(function))]
+            return []
+
+        return breadth_first(starts, reached_from)
 
     def running(self) -> list[Function]:
         """The functions that an episode may run, other than features."""
@@ -132,28 +129,20 @@ class Linked:
     def uses_cells(self) -> bool:
         return any(each.target.boxed or each.detail is Cell for each in instructions(self.functions))
 
-    @contextmanager
-    def _collecting(self) -> Iterator[None]:
-        try:
-            yield
-        except ALispError as error:
-            self.faults += error.diagnostics
-
     def _stop_at_faults(self) -> None:
         if self.faults:
-            raise ALispError.of({str(fault): fault for fault in self.faults}.values())
+            raise ALispError.of(distinct(self.faults))
 
     def _named_in(self, function: Function) -> list[Function]:
         named = map(self.compiler.function_definition, sorted(function.quoted, key=str))
         return [self.compiler.function_of(each) for each in named if each]
 
-    def _run_by_pure_code(self, starts: list[Function]) -> list[Function]:
+    def _blocks_run_by(self, pure: list[Function]) -> list[Block]:
         """A quoted name is mostly data. It counts only beside a `funcall`, and if it acts, running it is the error."""
-        called = self.reach(starts, lambda _: False)
-        sites = (site for function in called for site in function.calls_and_actions)
-        if any(isinstance(site, Call) and not site.callee for site in sites):
-            return self.reach(starts, lambda function: not function.acts)
-        return called
+        called = self.reach(pure, lambda _: False)
+        if any(isinstance(site, Call) and not site.callee for each in called for site in each.calls_and_actions):
+            called = self.reach(pure, lambda function: not function.acts)
+        return [block for function in called for block in function.blocks]
 
     def with_callers(self, functions: Iterable[Function]) -> set[Function]:
         """These functions, and all that may call one of them, however indirectly."""
@@ -161,11 +150,9 @@ class Linked:
         for site in (site for function in self.functions for site in function.calls_and_actions):
             if isinstance(site, Call):
                 callers[site.callee].append(site.function)
-        escaping, pending, found = set(self.escaping), list(functions), set()
-        for function in pending:
-            found.add(function)
-            pending += callers.pop(function, []) + (callers.pop(None, []) if function in escaping else [])
-        return found
+        for function in self.escaping:
+            callers[function] += callers[None]
+        return set(breadth_first(functions, callers.__getitem__))
 
     def _find_subroutines(self) -> None:
         def stops(function: Function) -> bool:
@@ -184,8 +171,8 @@ class Linked:
         """Those whose initial values depend on an open constant."""
         found: set[int] = set()
         for name, index in definitions.globals.items():
-            code = instructions(self._run_by_pure_code([self.compiler.function_of(definitions.variables[name])]))
-            if any(_is_tuned(each, found) for each in code):
+            blocks = self._blocks_run_by([self.compiler.function_of(definitions.variables[name])])
+            if any(_is_tuned(each, found) for block in blocks for each in block.instructions):
                 found.add(index)
         return found
 
@@ -198,12 +185,9 @@ class Linked:
         blocks = [Block(function, block.instructions[first_instruction:]), *function.blocks[first_block:]]
         blocks[0].end = block.end
         callees = [block.end.callee for block in blocks if isinstance(block.end, Call) and block.end is not site]
-        for called in self._run_by_pure_code([*filter(None, callees), *function.inner[first_inner:]]):
-            blocks += called.blocks
+        blocks += self._blocks_run_by([*filter(None, callees), *function.inner[first_inner:]])
         outer = set(site.scope.variables.values())
-        self._require_pure(
-            "an annotation's item", blocks, site, lambda each: each.op is Op.ASSIGN and each.target in outer
-        )
+        self._require_pure("an annotation's item", blocks, but=site, assigned=outer)
 
     def _declare_pseudo_reward(self, site: Site) -> None:
         """It is a function of its own, as it runs after the site even if the episode has ended there."""
@@ -219,16 +203,12 @@ class Linked:
             site.function.has_pseudo_reward = True
             # A callee may assign a global, and the call's own frame does not see that.
             changing = self._assigned if isinstance(site, Call) else ()
-            self._require_pure(
-                "a pseudo-reward",
-                [block for each in self._run_by_pure_code([function]) for block in each.blocks],
-                None,
-                lambda each: each.op is Op.GET_GLOBAL and each.detail in changing,
-            )
+            self._require_pure("a pseudo-reward", self._blocks_run_by([function]), read=changing)
 
     def _require_pure(
-        self, what: str, blocks: list[Block], but: Site | None, also_impure: Callable[[Instruction], bool]
+        self, what: str, blocks: list[Block], *, but: Site | None = None, assigned: Container = (), read: Container = ()
     ) -> None:
+        """Nor may the blocks assign one of the local variables in `assigned`, or read one of the globals in `read`."""
         for block in blocks:
             if isinstance(block.end, Action | Choice) and block.end is not but:
                 raise ALispError(f"{what} must be pure, so it cannot act or choose", block.end.span)
@@ -236,9 +216,10 @@ class Linked:
                 if _is_tuned(each, self._tuned_globals):
                     message = f"{what} cannot depend on `tune`, as tuning would change what the stored values mean"
                     raise ALispError(message, each.span, hints=["use the constant in a `defun` that the program calls"])
-                if each.op is Op.SET_GLOBAL or also_impure(each):
-                    verb = "read a global that is assigned" if each.op is Op.GET_GLOBAL else "assign a variable"
-                    raise ALispError(f"{what} must be pure, so it cannot {verb}", each.span)
+                if each.op is Op.SET_GLOBAL or (each.op is Op.ASSIGN and each.target in assigned):
+                    raise ALispError(f"{what} must be pure, so it cannot assign a variable", each.span)
+                if each.op is Op.GET_GLOBAL and each.detail in read:
+                    raise ALispError(f"{what} must be pure, so it cannot read a global that is assigned", each.span)
 
     def _find_choices(self) -> dict[Symbol, Choice]:
         found: dict[Symbol, Choice | OpenConstant] = {}
@@ -252,13 +233,8 @@ class Linked:
 
     def _check_purity_and_annotations(self) -> None:
         for name, feature in self.features.items():
-            with self._collecting():
-                self._require_pure(
-                    f"the feature `{name}`",
-                    [block for function in self._run_by_pure_code([feature]) for block in function.blocks],
-                    None,
-                    lambda each: each.op is Op.GET_GLOBAL and each.detail in self._assigned,
-                )
+            with self.faults:
+                self._require_pure(f"the feature `{name}`", self._blocks_run_by([feature]), read=self._assigned)
         for annotation in self.compiler.annotations:
             if visible(annotation.span) and all(site.index < 0 for site in annotation.covers):
                 message = f"`{annotation.keyword}` annotates a form that holds no action and no call of a subroutine"
@@ -267,12 +243,12 @@ class Linked:
             self.faults.append(Diagnostic(f"an episode runs (root), but {fault}", self.root.span))
 
 
-def instructions(functions: Iterable[Function]) -> Iterator[Instruction]:
-    return (each for function in functions for block in function.blocks for each in block.instructions)
+def instructions(functions: Iterable[Function]) -> list[Instruction]:
+    return [each for function in functions for each in function.instructions]
 
 
 def _open_constants_in(functions: Iterable[Function]) -> list[OpenConstant]:
-    found = (each.detail for each in instructions(functions) if isinstance(each.detail, OpenConstant))
+    found = [each.detail for each in instructions(functions) if type(each.detail) is OpenConstant]
     return sorted(found, key=lambda each: each.span.start)
 
 

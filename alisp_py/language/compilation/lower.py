@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 from alisp_py.diagnostics import ALispError, Span
@@ -29,8 +28,8 @@ from alisp_py.language.compilation.ir import (
 from alisp_py.language.compilation.open_constants import OpenConstants
 from alisp_py.language.library.expansion import spelling, symbols_in, variable
 from alisp_py.language.library.parameters import Parameters
-from alisp_py.language.runtime import Runtime
-from alisp_py.syntax.data import Builtin, Cons, Located, Symbol, Value, elements, is_keyword, lisp_list
+from alisp_py.language.runtime import Runtime, visible
+from alisp_py.syntax.data import Builtin, Cons, Located, Symbol, Value, is_keyword, lisp_list
 
 MAX_FORMS = 200_000
 TOO_DEEP = "forms nest too deep here: does a macro expand without end, or has one form thousands of clauses?"
@@ -70,7 +69,8 @@ class Lowering:
         unwinding = Variable(function)
         handler.end = Return(span, [unwinding], [])
         own: dict[str, Any] = {"function": function, "unwinding": unwinding, "handler": handler}
-        return cls(compiler, outer._replace(**own) if outer else Scope(**own), entry, span)
+        scope = outer._replace(**own) if outer else Scope(**own, in_prelude=not visible(span))
+        return cls(compiler, scope, entry, span)
 
     def finish_function(self, parameters: Parameters, body: Value) -> None:
         names = [*parameters.required, *([parameters.rest] if parameters.rest else [])]
@@ -89,7 +89,7 @@ class Lowering:
         return block
 
     def emit(self, op: Op, *operands: Operand, detail: Any = None, into: Variable | None = None) -> Variable:
-        target = into or self.temporary()
+        target = into or Variable(self.function)
         self.block.instructions.append(Instruction(op, target, operands, detail, self.span))
         return target
 
@@ -113,18 +113,10 @@ class Lowering:
         site.block = self.block
         self.end(site, site.targets[0])
 
-    @contextmanager
-    def within(self, **changes: Any) -> Iterator[None]:
-        outer, self.scope = self.scope, self.scope._replace(**changes)
-        yield
-        self.scope = outer
-
     def value(self, form: Value) -> Operand:
         """Appends the code of a form, and returns where its value will be."""
-        if isinstance(form, Symbol) and not is_keyword(form):
-            return self.variable(form)
         if not isinstance(form, Cons):
-            return Constant(form)
+            return self.variable(form) if isinstance(form, Symbol) and not is_keyword(form) else Constant(form)
         self.forms_lowered += 1
         outer = self.span
         if isinstance(form, Located) and (not self.scope.expansion or self.scope.expansion.holds(form.span)):
@@ -141,9 +133,18 @@ class Lowering:
     def values(self, forms: Sequence[Value]) -> list[Operand]:
         return [self.value(form) for form in forms]
 
-    def sequence(self, forms: Sequence[Value]) -> Operand:
-        refuse_annotations(forms[:-1])
-        return self.values(forms)[-1] if forms else NIL
+    def sequence(self, forms: Sequence[Value], **changes: Any) -> Operand:
+        """Appends the code of the forms in turn, in a scope with these changes. The last one gives the value."""
+        outer = self.scope
+        result: Operand = NIL
+        if changes:
+            self.scope = outer._replace(**changes)
+        if len(forms) > 1:
+            refuse_annotations(forms[:-1])
+        for form in forms:
+            result = self.value(form)
+        self.scope = outer
+        return result
 
     def variable(self, name: Symbol) -> Operand:
         if name in self.scope.variables:
@@ -174,7 +175,7 @@ class Lowering:
     def bind(self, bindings: Sequence[tuple[Value, Operand]], body: Sequence[Value]) -> Operand:
         """Lowers a body with names bound to values: locals, or dynamically where the name is a global."""
         variables: dict[Symbol, Variable] = {}
-        shadowed: list[tuple[int, Variable]] = []
+        restore: list[Instruction] = []  # the globals, however the body is left
         for target, value in bindings:
             name = variable(target, self.span)
             if name in variables:
@@ -183,19 +184,17 @@ class Lowering:
             if index is None:
                 variables[name] = self.emit(Op.BIND, value, into=Variable(self.function, name, self.span))
             else:
-                shadowed.append((index, self.emit(Op.GET_GLOBAL, detail=index)))
+                old = self.emit(Op.GET_GLOBAL, detail=index)
+                restore.append(Instruction(Op.SET_GLOBAL, self.temporary(), (old,), index, self.span))
                 self.emit(Op.SET_GLOBAL, value, detail=index)
         self.function.variables += variables.values()
-        with self.within(variables={**self.scope.variables, **variables}):
-            return self.restoring(shadowed, body) if shadowed else self.sequence(body)
-
-    def restoring(self, shadowed: list[tuple[int, Variable]], body: Sequence[Value]) -> Operand:
-        restore = [Instruction(Op.SET_GLOBAL, self.temporary(), (old,), index, self.span) for index, old in shadowed]
-        handler = self.new_block()
+        variables = {**self.scope.variables, **variables}
+        if not restore:
+            return self.sequence(body, variables=variables)
+        handler, depth = self.new_block(), self.scope.dynamic_bindings + 1
         handler.instructions += restore
         handler.end = Jump(self.span, [], [self.scope.handler])
-        with self.within(handler=handler, dynamic_bindings=self.scope.dynamic_bindings + 1):
-            result = self.sequence(body)
+        result = self.sequence(body, variables=variables, handler=handler, dynamic_bindings=depth)
         self.block.instructions += restore
         return result
 
@@ -208,25 +207,9 @@ class Lowering:
         unwind.instructions.append(Instruction(Op.BIND, self.scope.unwinding, (result,), None, self.span))
         unwind.end = Jump(self.span, [], [self.scope.handler])
         inherited = {part: annotation for part, annotation in self.scope.annotations.items() if part != "reward"}
-        targets = [self.new_block(), unwind]
-        self.end_at_site(
-            Call(
-                self.span,
-                operands,
-                targets,
-                result,
-                form=form,
-                scope=self.scope,
-                annotations=inherited,
-                callee=callee,
-                spreads=spreads,
-            )
-        )
+        end = self.span, operands, [self.new_block(), unwind], result
+        self.end_at_site(Call(*end, form=form, scope=self.scope, annotations=inherited, callee=callee, spreads=spreads))
         return result
 
     def span_of(self, name: Symbol) -> Span:
         return spelling(name, self.span)
-
-
-def arguments_of(form: Cons) -> list[Value]:
-    return elements(form.cdr)

@@ -17,9 +17,10 @@ from alisp_py.language.compilation.ir import (
     Op,
     Operand,
     Repeat,
+    Scope,
     Variable,
 )
-from alisp_py.language.compilation.lower import Lowering, arguments_of
+from alisp_py.language.compilation.lower import Lowering
 from alisp_py.language.library.expansion import symbols_in
 from alisp_py.language.library.parameters import parse_parameters
 from alisp_py.language.values import Cell, Unwind
@@ -35,7 +36,7 @@ class SpecialForm(NamedTuple):
     handler: Handler
 
     def lower(self, lowering: Lowering, form: Cons) -> Operand:
-        arguments = arguments_of(form)
+        arguments = elements(form.cdr)
         if len(arguments) < self.minimum or (self.maximum is not None and len(arguments) > self.maximum):
             refuse_annotations(arguments)
             raise ALispError(f"`{form.car}` has the wrong number of arguments: write {self.shape}")
@@ -82,7 +83,7 @@ def _declare(lowering: Lowering, _: Cons, *declarations: Value) -> Operand:
 @special("(if TEST THEN [ELSE])")
 def _if(lowering: Lowering, _: Cons, test: Value, then: Value, otherwise: Value = None) -> Operand:
     condition, result = lowering.value(test), lowering.temporary()
-    yes, no, after = (lowering.new_block() for _ in range(3))
+    yes, no, after = lowering.new_block(), lowering.new_block(), lowering.new_block()
     lowering.end(Branch(lowering.span, [condition], [yes, no]), yes)
     for form, following in ((then, no), (otherwise, after)):
         lowering.emit(Op.BIND, lowering.value(form), into=result)
@@ -142,8 +143,8 @@ def _block(lowering: Lowering, _: Cons, name: Value, *body: Value) -> Operand:
     outer, before, handler = lowering.scope, lowering.block, lowering.new_block()
     named = NamedBlock(outer, lowering.temporary(), lowering.new_block())
     lowering.jump(lowering.new_block())
-    with lowering.within(named_blocks={**outer.named_blocks, name: named}, handler=handler):
-        lowering.emit(Op.BIND, lowering.sequence(body), into=named.result)
+    value = lowering.sequence(body, named_blocks={**outer.named_blocks, name: named}, handler=handler)
+    lowering.emit(Op.BIND, value, into=named.result)
     lowering.jump(named.exit, handler)
     if named.tag:
         landing = lowering.new_block()
@@ -184,8 +185,8 @@ def _inner_function(lowering: Lowering, name: str, lambda_list: Value) -> Functi
     return function
 
 
-def _close(lowering: Lowering, function: Function, lambda_list: Value, body: Value) -> Variable:
-    inner = Lowering.begin(lowering.compiler, function, lowering.span, lowering.scope)
+def _close(lowering: Lowering, scope: Scope, function: Function, lambda_list: Value, body: Value) -> Variable:
+    inner = Lowering.begin(lowering.compiler, function, lowering.span, scope)
     inner.finish_function(parse_parameters(lambda_list), body)
     return lowering.emit(Op.CLOSE, detail=function)
 
@@ -194,7 +195,7 @@ def _close(lowering: Lowering, function: Function, lambda_list: Value, body: Val
 def _lambda(lowering: Lowering, _: Cons, lambda_list: Value, *body: Value) -> Operand:
     function = _inner_function(lowering, "lambda", lambda_list)
     lowering.function.escaping.append(function)
-    return _close(lowering, function, lambda_list, lisp_list([Builtin("progn"), *body]))
+    return _close(lowering, lowering.scope, function, lambda_list, lisp_list([Builtin("progn"), *body]))
 
 
 @special("(flet DEFINITIONS [FORM...])")
@@ -211,12 +212,11 @@ def _local_functions(lowering: Lowering, form: Cons, definitions: Value, *body: 
                 sources.append((variable, function, lambda_list, lisp_list([Builtin("block"), name, *forms])))
             case _:
                 raise ALispError(f"a local function is (NAME PARAMETERS FORM...), not {brief(definition)}")
-    visible = {**lowering.scope.functions, **local}
-    with lowering.within(functions=visible if recursive else lowering.scope.functions):
-        for variable, *source in sources:
-            lowering.emit(Op.ASSIGN, _close(lowering, *source), into=variable)
-    with lowering.within(functions=visible):
-        return lowering.sequence(body)
+    functions = {**lowering.scope.functions, **local}
+    scope = lowering.scope._replace(functions=functions) if recursive else lowering.scope
+    for variable, *source in sources:
+        lowering.emit(Op.ASSIGN, _close(lowering, scope, *source), into=variable)
+    return lowering.sequence(body, functions=functions)
 
 
 @special("(function NAME)")

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import cache
 
 from alisp_py.diagnostics import ALispError, Span
 from alisp_py.syntax.data import Builtin, Cons, Located, Symbol, T, Value, brief, is_keyword, lisp_list
 
+_builtin = cache(Builtin)
+
 
 def build(operator: str, *operands: Value) -> Cons:
     """A call of a built-in operator, whatever the program has defined under its name."""
-    return Cons(Builtin(operator), lisp_list(operands))
+    return Cons(_builtin(operator), lisp_list(operands))
 
 
 def quoted(value: Value) -> Cons:

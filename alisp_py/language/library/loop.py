@@ -6,18 +6,11 @@ from functools import cached_property
 
 from alisp_py.language.library.expansion import TRUE, build, expressions, let, pair, symbols_in, temporary
 from alisp_py.language.library.loop_variables import FINISH, Variables, finish_if
-from alisp_py.language.library.loop_words import Words, word_of
+from alisp_py.language.library.loop_words import Words
 from alisp_py.syntax.data import Cons, Symbol, Value, lisp_list
+from alisp_py.syntax.loop_keywords import CLAUSES, CONDITIONS, GATHERERS, SELECTABLE, word_of
 
-_GATHERERS = {
-    word: verb
-    for verb in ("collect", "append", "nconc", "sum", "count", "maximize", "minimize")
-    for word in (verb, {"sum": "summing"}.get(verb, verb.removesuffix("e") + "ing"))
-}
 _KINDS = {"collect": "list", "append": "list", "nconc": "list", "sum": "total", "count": "total"}
-_SELECTABLE = ("do", "doing", "return", "when", "if", "unless", *_GATHERERS)
-_TESTS = ("while", "until", "always", "never", "thereis")
-_CLAUSES = ("for", "as", "with", "repeat", "initially", "finally", *_TESTS, *_SELECTABLE)
 
 
 def expand_loop(form: Cons) -> Value:
@@ -42,7 +35,7 @@ class _Loop:
 
     def expand(self) -> Value:
         while not self.words.finished:
-            self.clause(self.words.expect(_CLAUSES, "a clause such as `for`, `while`, `do` or `collect`"))
+            self.clause(self.words.expect(CLAUSES, "a clause such as `for`, `while`, `do` or `collect`"))
         repeat = build("block", FINISH, build("%forever", *self.variables.head_forms(), *self.body))
         forms = [*self.initially, repeat, *self.on_finish, *self.finally_, self.result]
         return build("block", self.name, build("let*", lisp_list(self.variables.bindings), *forms))
@@ -83,10 +76,10 @@ class _Loop:
         it, self.it = self.it, None
         if word in ("do", "doing"):
             return build("progn", *self.words.forms())
-        if word in ("when", "if", "unless"):
+        if word in CONDITIONS:
             return self.conditional(word)
         value = it if it and self.words.accept("it") else self.words.form()
-        return self.leave(value) if word == "return" else self.gather(_GATHERERS[word], value)
+        return self.leave(value) if word == "return" else self.gather(GATHERERS[word], value)
 
     def conditional(self, word: str) -> Value:
         test, it = self.words.form(), temporary("it")
@@ -100,7 +93,7 @@ class _Loop:
     def branch(self) -> Value:
         clauses: list[Value] = []
         while not clauses or self.words.accept("and"):
-            clauses.append(self.selectable(self.words.expect(_SELECTABLE, "a clause such as `do` or `collect`")))
+            clauses.append(self.selectable(self.words.expect(SELECTABLE, "a clause such as `do` or `collect`")))
         return build("progn", *clauses)
 
     def gather(self, verb: str, value: Value) -> Value:

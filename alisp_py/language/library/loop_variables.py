@@ -8,12 +8,9 @@ from dataclasses import dataclass, field
 from alisp_py.language.library.expansion import TRUE, build, pair, temporary, variable
 from alisp_py.language.library.loop_words import Words
 from alisp_py.syntax.data import Cons, Symbol, Value, lisp_list
+from alisp_py.syntax.loop_keywords import LIMITS, RANGE_WORDS, STARTS
 
 FINISH = temporary("loop")  # names the block that a loop leaves when it ends normally
-
-_STARTS = ("from", "upfrom", "downfrom")
-_LIMITS = ("to", "upto", "below", "downto", "above")
-_RANGE_WORDS = (*_STARTS, *_LIMITS, "by")
 
 
 def finish_if(test: Value) -> Value:
@@ -65,8 +62,8 @@ class Variables:
             self.words.declared_type()
             if self.words.accept("across", "being"):
                 raise self.words.error("vectors and hash tables are left out of ALisp", ["use `for x in LIST`"])
-            word = self.words.expect(("in", "on", "=", *_RANGE_WORDS), "`in`, `on`, `=`, `from`, `to` or `below`")
-            if word in _RANGE_WORDS:
+            word = self.words.expect(("in", "on", "=", *RANGE_WORDS), "`in`, `on`, `=`, `from`, `to` or `below`")
+            if word in RANGE_WORDS:
                 self._range(group, temporary("index") if pattern is None else variable(pattern), word)
             elif word == "=":
                 self._assigned(group, pattern)
@@ -116,20 +113,20 @@ class Variables:
         given: dict[str, Value] = {}
         word: str | None = first_word
         while word:
-            if any(word in kind and given.keys() & kind for kind in (_STARTS, _LIMITS, ("by",))):
+            if any(word in kind and given.keys() & kind for kind in (STARTS, LIMITS, ("by",))):
                 raise self.words.error(f"`{word}` repeats what this `for` clause has said already")
             form = self.words.form()
             given[word] = self.bind(word, build("%step", form) if word == "by" else form)
-            word = self.words.accept(*_RANGE_WORDS)
+            word = self.words.accept(*RANGE_WORDS)
         down = bool(given.keys() & {"downfrom", "downto", "above"})
-        start = next((given[word] for word in _STARTS if word in given), None)
+        start = next((given[word] for word in STARTS if word in given), None)
         if down and given.keys() & {"upfrom", "upto", "below"}:
             raise self.words.error("this `for` clause counts both up and down")
         if down and start is None:
             raise self.words.error("a `for` clause that counts down needs `from`")
         group.initial.append((index, start or 0))
         group.steps.append((index, self._first_then(index, build("-" if down else "+", index, given.get("by", 1)))))
-        for word in given.keys() & _LIMITS:
+        for word in given.keys() & LIMITS:
             beyond = ("<" if down else ">") + ("=" if word in ("below", "above") else "")
             group.after.append(finish_if(build(beyond, index, given[word])))
 

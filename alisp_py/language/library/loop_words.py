@@ -7,11 +7,7 @@ from collections.abc import Collection, Iterable
 from alisp_py.diagnostics import ALispError, suggest
 from alisp_py.language.library.expansion import cells, element_span, expression, variable
 from alisp_py.syntax.data import Cons, Symbol, Value, brief
-
-
-def word_of(item: Value) -> str | None:
-    """A loop keyword may be written with a colon or without."""
-    return item.name.removeprefix(":") if isinstance(item, Symbol) else None
+from alisp_py.syntax.loop_keywords import word_of
 
 
 class Words:

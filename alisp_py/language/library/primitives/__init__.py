@@ -3,29 +3,7 @@
 A name that starts with % serves derived forms and the prelude, and is not for programs.
 """
 
-from alisp_py.language.library.primitives import (
-    arithmetic,
-    directives,
-    integers,
-    lists,
-    predicates,
-    reals,
-    search,
-    strings,
-)
+# ruff: noqa: F401 (each module registers its primitives as it is imported)
+from alisp_py.language.library.primitives import arithmetic, directives, integers, lists, predicates, search, strings
 from alisp_py.language.library.primitives.reals import CONSTANTS
 from alisp_py.language.library.primitives.registry import PRIMITIVES
-
-# Each module registers its primitives as it is imported.
-__all__ = [
-    "CONSTANTS",
-    "PRIMITIVES",
-    "arithmetic",
-    "directives",
-    "integers",
-    "lists",
-    "predicates",
-    "reals",
-    "search",
-    "strings",
-]

@@ -16,7 +16,7 @@ from alisp_py.language.library.primitives.registry import (
     options,
     primitive,
 )
-from alisp_py.syntax.data import Cons, T, Value, brief, lisp_list
+from alisp_py.syntax.data import Cons, T, Value, brief, lisp_list, split
 
 
 @primitive("cons")
@@ -115,30 +115,20 @@ def endp(items: Value) -> Value:
     return None if any_list("endp", items) else T
 
 
-def _split(name: str, items: Value) -> tuple[list[Value], Value]:
-    """The elements of a list that may be dotted, and what ends it."""
-    found = []
-    rest = any_list(name, items)
-    while isinstance(rest, Cons):
-        found.append(rest.car)
-        rest = rest.cdr
-    return found, rest
-
-
 @primitive("last")
 def last(items: Value, count: Value = 1) -> Value:
-    return _drop("last", max(0, len(_split("last", items)[0]) - natural("last", count)), items)
+    return _drop("last", max(0, len(split(any_list("last", items))[0]) - natural("last", count)), items)
 
 
 @primitive("butlast", "nbutlast")
 def butlast(items: Value, count: Value = 1) -> Value:
-    found, _ = _split("butlast", items)
+    found, _ = split(any_list("butlast", items))
     return lisp_list(found[: max(0, len(found) - natural("butlast", count))])
 
 
 @primitive("copy-list", "copy-alist")
 def copy_list(items: Value) -> Value:
-    return lisp_list(*_split("copy-list", items))
+    return lisp_list(*split(any_list("copy-list", items)))
 
 
 @primitive("append")

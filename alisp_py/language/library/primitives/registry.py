@@ -8,7 +8,7 @@ from fractions import Fraction
 from typing import TypeAlias, TypeVar
 
 from alisp_py.diagnostics import ALispError
-from alisp_py.syntax.data import MAX_TEXT, Cons, Symbol, Value, brief, is_keyword
+from alisp_py.syntax.data import MAX_TEXT, Cons, Symbol, Value, brief, is_keyword, split
 
 MAX_INTEGER_BITS = 65_536
 MAX_LENGTH = 1_000_000
@@ -63,12 +63,8 @@ def any_list(name: str, value: Value) -> Value:
 
 def items_of(name: str, value: Value) -> list[Value]:
     """The elements of a proper list."""
-    items = []
-    rest = value
-    while isinstance(rest, Cons):
-        items.append(rest.car)
-        rest = rest.cdr
-    if rest is not None:
+    items, tail = split(value)
+    if tail is not None:
         raise needs(name, "a list that ends in nil" if items else "a list", value)
     return items
 

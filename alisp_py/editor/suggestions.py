@@ -22,41 +22,41 @@ _OPERATORS = {"function", "macro", "feature", "Python function", "local function
 _VARIABLES = {"global", "constant", "local variable", "keyword parameter"}
 
 
-class Completion(NamedTuple):
+class Suggestion(NamedTuple):
     name: str
     kind: str
     usage: str = ""
     documentation: str = ""
 
 
-def completions(index: Index, source: Source, offset: int) -> tuple[Span, list[Completion]]:
+def suggestions(index: Index, source: Source, offset: int) -> tuple[Span, list[Suggestion]]:
     """The part of a name before the cursor, and the names that hold it: locals first, and built-in ones last."""
     before = source.text[max(offset - _LOOK_BACK, 0) : offset]
     typed = min(_WORD.findall(before), key=before.rfind)
-    span, found = Span(source, offset - len(typed), offset), dict[str, Completion]()
+    span, found = Span(source, offset - len(typed), offset), dict[str, Suggestion]()
     for each in _candidates(index, span, before.removesuffix(typed)):
         if typed.lower() in each.name.lower():
             found.setdefault(each.name, each)
     return span, list(found.values())
 
 
-def _candidates(index: Index, typed: Span, before: str) -> Iterator[Completion]:
+def _candidates(index: Index, typed: Span, before: str) -> Iterator[Suggestion]:
     if _AT_INCLUDE.search(before):
         for folder, pattern in ((folder_of(typed), "*.alisp"), (bundled_folder(), "**/*.alisp")):
             paths = (path for path in sorted(folder.glob(pattern)) if path != typed.source.path)
-            yield from (Completion(path.relative_to(folder).with_suffix("").as_posix(), "file") for path in paths)
+            yield from (Suggestion(path.relative_to(folder).with_suffix("").as_posix(), "file") for path in paths)
         return
     if typed.text.startswith(":"):
-        yield from (Completion(name, "keyword", "", text) for name, text in MEANINGS.items() if name.startswith(":"))
+        yield from (Suggestion(name, "keyword", "", text) for name, text in MEANINGS.items() if name.startswith(":"))
         return
     kinds = _kinds_after(before)
     for each in (*reversed(index.locals_at(typed.source, typed.start)), *index.definitions.values()):
         if each.kind in kinds:
-            yield Completion(each.name, each.kind, each.usage, each.documentation)
+            yield Suggestion(each.name, each.kind, each.usage, each.documentation)
     if kinds is _OPERATORS:
-        yield from (Completion(name, "built-in", *help_) for name, help_ in builtin_help().items())
+        yield from (Suggestion(name, "built-in", *help_) for name, help_ in builtin_help().items())
     elif kinds is _VARIABLES:
-        yield from (Completion(name, "constant") for name in ("t", "nil", *CONSTANTS))
+        yield from (Suggestion(name, "constant") for name in ("t", "nil", *CONSTANTS))
 
 
 def _kinds_after(before: str) -> set[str]:

@@ -25,7 +25,7 @@ class PythonFunction(NamedTuple):
     documentation: str
 
 
-def outline(source: Source) -> dict[str, PythonFunction]:
+def functions_in(source: Source) -> dict[str, PythonFunction]:
     """The functions that `import` may find, by their Python names. Any name that the file assigns may be one."""
     found: dict[str, PythonFunction] = {}
     listed = None
@@ -44,19 +44,19 @@ def outline(source: Source) -> dict[str, PythonFunction]:
     return {name: found.get(name) or PythonFunction(span, _ANY_ARGUMENTS, "") for name, span in listed.items()}
 
 
-class Keys(NamedTuple):
+class KeyNames(NamedTuple):
     """The names that the keys of a Dict observation may have. With `is_complete`, no other name can be one."""
 
     names: frozenset[str]
     is_complete: bool
 
 
-def observation_keys(environment: str, folder: Path) -> Keys | None:
+def observation_keys(environment: str, folder: Path) -> KeyNames | None:
     """A key is among the strings and the keyword arguments in the environment's file. None if that is out of sight."""
     file = environment.rpartition(":")[0]
     if file.lower().endswith(".py"):
         with suppress(ALispError):
-            return Keys(_words(read_source(folder / file).text), False)
+            return KeyNames(_words(read_source(folder / file).text), False)
         return None
 
     import gymnasium
@@ -65,8 +65,8 @@ def observation_keys(environment: str, folder: Path) -> Keys | None:
 
     entry_point = str(getattr(gymnasium.registry.get(environment), "entry_point", ""))
     if entry_point.startswith(worlds.__name__) and (module := find_spec(entry_point.partition(":")[0])):
-        return Keys(_words(read_source(Path(module.origin or "")).text), True)
-    return Keys(frozenset(), True) if entry_point.startswith("gymnasium.") else None
+        return KeyNames(_words(read_source(Path(module.origin or "")).text), True)
+    return KeyNames(frozenset(), True) if entry_point.startswith("gymnasium.") else None
 
 
 @lru_cache(32)
