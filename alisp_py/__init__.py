@@ -10,7 +10,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from alisp_py.api.program import Entry as Entry
+    from alisp_py.api.policies import Entry as Entry
     from alisp_py.api.program import Program as Program
     from alisp_py.api.program import load as load
     from alisp_py.api.program import loads as loads
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "ALispError": "diagnostics",
     "Diagnostic": "diagnostics",
-    "Entry": "api.program",
+    "Entry": "api.policies",
     "Evaluation": "learning.evaluation",
     "Policy": "joint.policy",
     "Program": "api.program",

@@ -25,6 +25,7 @@ MAX_FRAMES = 1000
 LARGEST_SIDE, SMALLEST_SIDE = 640, 240  # pixels
 PANEL_WIDTH, TEAM_PANEL_WIDTH, MARGIN, LINE_HEIGHT = 290, 380, 14, 22
 PANEL_COLUMNS, STATE_LINES, DEEPEST_INDENT = 32, 3, 12
+HEADING_COLOUR, CALL_COLOUR, ACTION_COLOUR = "#666666", "#222222", "#0072b2"
 LAST_FRAME_MILLISECONDS = 1000
 
 
@@ -130,12 +131,7 @@ class Film:
         caption = Caption.of(moment, PANEL_COLUMNS, (frame.height - 2 * MARGIN) // LINE_HEIGHT)
         lines, pen = [*caption.heading, *caption.stack], self._drawing.Draw(frame)
         for row, text in enumerate(lines):
-            colour = (
-                "#666666"
-                if row < len(caption.heading)
-                else "#0072b2"
-                if text.lstrip().startswith("(action ")
-                else "#222222"
-            )
+            is_heading, is_action = row < len(caption.heading), text.lstrip().startswith("(action ")
+            colour = HEADING_COLOUR if is_heading else ACTION_COLOUR if is_action else CALL_COLOUR
             pen.text((scene.width + MARGIN, MARGIN + LINE_HEIGHT * row), text, fill=colour, font=self._font)
         return frame

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,7 +11,7 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from alisp_py.api.signatures import Job
+from alisp_py.api.signatures import Signer
 from alisp_py.atomic_write import write_whole
 from alisp_py.diagnostics import ALispError
 from alisp_py.joint.policy import Policy
@@ -23,7 +24,7 @@ MAX_EXACT_NODES = 200_000  # a comparison must not hold up a run that was told t
 UNFINISHED = "unfinished"  # a key of the policy's memory
 
 
-class Occupant(NamedTuple):
+class Earlier(NamedTuple):
     """What a file held before this training."""
 
     score: float | None  # if a model tells it exactly
@@ -35,7 +36,7 @@ class Checkpoints:
 
     def __init__(self, task: Task, path: Path, resumed: Path | None) -> None:
         self._task, self._path, self._resumed = task, path, resumed
-        self._occupants: dict[Path, Occupant | None] = {}
+        self._earlier: dict[Path, Earlier | None] = {}
         self._written: set[Path] = set()
         self._next = time.monotonic() + SECONDS_BETWEEN_CHECKPOINTS
 
@@ -49,7 +50,7 @@ class Checkpoints:
         try:
             path = next(each for each in self._names() if self._may_replace(each, policy))
             self._write(replace(policy, memory=policy.memory | {UNFINISHED: True}), path)
-            self._remove({each for each in self._written if self._occupants[each] is None} - {path})
+            self._remove({each for each in self._written if self._earlier[each] is None} - {path})
             return path
         finally:
             now = time.monotonic()
@@ -57,8 +58,15 @@ class Checkpoints:
 
     def save_finished(self, policy: Policy) -> Path:
         self._write(policy, self._path)
-        self._remove({each for each in self._written - {self._path} if self._is_superseded(self._occupants[each])})
+        kept = {path for path, earlier in self._earlier.items() if earlier and not earlier.is_continued}
+        self._remove(self._written - kept - {self._path})
         return self._path
+
+    def save_elsewhere(self, policy: Policy) -> Path:
+        """In a new temporary folder, which may be on a disk that is not full."""
+        path = Path(tempfile.mkdtemp(prefix="alisp-"), self._path.name)
+        self._write(policy, path)
+        return path
 
     def _names(self) -> Iterator[Path]:
         yield self._path
@@ -66,27 +74,23 @@ class Checkpoints:
             yield self._path.with_name(f"{self._path.name}.partial{number if number > 1 else ''}")
 
     def _may_replace(self, path: Path, policy: Policy) -> bool:
-        if path not in self._occupants:
-            self._occupants[path] = self._occupant(path)
-        occupant = self._occupants[path]
-        if occupant is None:
+        if path not in self._earlier:
+            self._earlier[path] = self._earlier_in(path)
+        earlier = self._earlier[path]
+        if earlier is None:
             return True
-        if occupant.score is not None and (score := self._score(policy)) is not None:
-            return score >= occupant.score - 1e-9 * abs(occupant.score)
-        return occupant.is_continued
+        if earlier.score is not None and (score := self._score(policy)) is not None:
+            return score >= earlier.score - 1e-9 * abs(earlier.score)
+        return earlier.is_continued
 
-    def _occupant(self, path: Path) -> Occupant | None:
+    def _earlier_in(self, path: Path) -> Earlier | None:
         if not (path.is_file() and path.stat().st_size):
             return None
         with suppress(ALispError):
             policy = Policy.load(path)
             is_resumed = self._resumed is not None and path.resolve() == self._resumed.resolve()
-            return Occupant(self._score(policy), is_resumed and UNFINISHED in policy.memory)
-        return Occupant(None, False)
-
-    @staticmethod
-    def _is_superseded(occupant: Occupant | None) -> bool:
-        return occupant is None or occupant.is_continued
+            return Earlier(self._score(policy), is_resumed and UNFINISHED in policy.memory)
+        return Earlier(None, False)
 
     def _score(self, policy: Policy) -> float | None:
         if self._task.environment.model:
@@ -96,7 +100,7 @@ class Checkpoints:
         return None
 
     def _write(self, policy: Policy, path: Path) -> None:
-        write_whole(path, Job("train", self._task.source.path).signed(path, policy.to_bytes()))
+        write_whole(path, Signer("train", self._task.source.path).signed(path, policy.to_bytes()))
         self._written.add(path)
 
     def _remove(self, paths: set[Path]) -> None:

@@ -247,10 +247,8 @@ def _sampled(stepper: Stepper, count: int) -> Iterator[Position]:
 
 def _declared_values(task: Task) -> list[range | None]:
     """The values of each variable of the state, where the environment's own space gives them."""
-    space, parts = (
-        None if task.states.declared or task.environment.agents else task.environment.gym.observation_space,
-        [],
-    )
+    space = None if task.states.declared or task.environment.agents else task.environment.gym.observation_space
+    parts = []
     if isinstance(space, spaces.Dict):
         parts = [space[key] for key in sorted(space, key=str)]
     elif isinstance(space, spaces.Tuple | spaces.MultiDiscrete):

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from alisp_py.breadth_first import breadth_first
 from alisp_py.joint.task import Task
 from alisp_py.language.compilation.ir import Action, Call, Constant, Function, Site, Spawn
 from alisp_py.language.compilation.linker import Linked, choices_in
 from alisp_py.language.display import as_written
 from alisp_py.language.runtime import visible
-from alisp_py.syntax.data import brief, elements, symbol
+from alisp_py.syntax.data import brief, elements, show, symbol
 
 
 class Subroutine(NamedTuple):
@@ -31,14 +32,9 @@ class Hierarchy:
     @classmethod
     def of(cls, task: Task) -> Hierarchy:
         linked = task.require_root()
-        functions, found = [linked.root], {}
-        for function in functions:
-            if function and function.name not in found:
-                callees = _callees(linked, function)
-                spawned = [site.callee for site in function.sites if isinstance(site, Spawn)]
-                found[function.name] = _describe(task, function, callees, spawned)
-                functions += callees + spawned
-        return cls(found)
+        assert linked.root
+        functions = breadth_first([linked.root], lambda each: [*_callees(linked, each), *_spawned(each)])
+        return cls({function.name: _describe(task, function) for function in functions})
 
     def heading(self, name: str) -> str:
         return " ".join([name, *self.subroutines[name].parameters]).join("()")
@@ -47,16 +43,16 @@ class Hierarchy:
         return {"subroutines": [{"name": name, **each._asdict()} for name, each in self.subroutines.items()]}
 
     def to_dot(self) -> str:
-        """For Graphviz."""
+        """For Graphviz, which writes strings as Lisp does."""
         lines = []
         for name, each in self.subroutines.items():
-            node = _quoted(self.heading(name))
+            node = show(self.heading(name))
             lines += [f"{node} [shape=box, style=rounded]"]
-            lines += [f"{node} -> {_quoted(self.heading(callee))}" for callee in each.calls]
-            lines += [f"{node} -> {_quoted(self.heading(callee))} [style=dashed]" for callee in each.spawns]
-            lines += [f"{node} -> {_quoted('action ' + action)}" for action in each.actions]
+            lines += [f"{node} -> {show(self.heading(callee))}" for callee in each.calls]
+            lines += [f"{node} -> {show(self.heading(callee))} [style=dashed]" for callee in each.spawns]
+            lines += [f"{node} -> {show('action ' + action)}" for action in each.actions]
         for action in dict.fromkeys(action for each in self.subroutines.values() for action in each.actions):
-            lines += [f"{_quoted('action ' + action)} [label={_quoted(action)}]"]
+            lines += [f"{show('action ' + action)} [label={show(action)}]"]
         return "digraph {\n" + "".join(f"  {line}\n" for line in lines) + "}\n"
 
     def __repr__(self) -> str:
@@ -86,32 +82,30 @@ class Hierarchy:
 
 def _callees(linked: Linked, function: Function) -> list[Function]:
     """It looks through built-in functions such as `mapcar`, to the program's own that they may be given."""
-    callers, found = [function], dict[Function, None]()
-    for caller in callers:
-        for callee in (each for site in caller.sites if isinstance(site, Call) for each in linked.callees(site)):
-            if callee not in found and not visible(callee.span):
-                callers.append(callee)
-            found[callee] = None
+
+    def called_by(caller: Function) -> list[Function]:
+        return [each for site in caller.sites if isinstance(site, Call) for each in linked.callees(site)]
+
+    found = breadth_first(called_by(function), lambda each: () if visible(each.span) else called_by(each))
     return [callee for callee in found if visible(callee.span)]
 
 
-def _describe(task: Task, function: Function, callees: list[Function], spawned: list[Function]) -> Subroutine:
+def _spawned(function: Function) -> list[Function]:
+    return [site.callee for site in function.sites if isinstance(site, Spawn)]
+
+
+def _describe(task: Task, function: Function) -> Subroutine:
     definition = task.compiler.function_definition(symbol(function.name))
     return Subroutine(
         [brief(each, 20) for each in elements(definition and definition.parameters)],
         list(dict.fromkeys(choice.label.name for choice in choices_in(function))),
-        list(dict.fromkeys(callee.name for callee in callees)),
-        list(dict.fromkeys(callee.name for callee in spawned)),
+        [callee.name for callee in _callees(task.linked, function)],
+        list(dict.fromkeys(callee.name for callee in _spawned(function))),
         list(dict.fromkeys(_action(task, site) for site in function.sites if type(site) is Action)),
     )
 
 
 def _action(task: Task, site: Site) -> str:
-    operand = site.operands[0]
-    return (
-        task.action_text(task.action(operand.value)) if isinstance(operand, Constant) else as_written(site.form.cdr.car)
-    )
-
-
-def _quoted(text: str) -> str:
-    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
+    if isinstance(operand := site.operands[0], Constant):
+        return task.action_text(task.action(operand.value))
+    return as_written(site.form.cdr.car)

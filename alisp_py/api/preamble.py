@@ -29,11 +29,11 @@ def preamble(task: Task, destination: Path | None) -> str:
     return "\n".join([*forms, *(text or unwritable for text in settings.values())])
 
 
-def overridden(task: Task, destination: Path | None) -> dict[str, str | None]:
+def overridden(task: Task, destination: Path | None = None) -> dict[str, str | None]:
     """The top-level forms that say what was given from outside, by their names. None if no form can say it."""
     forms: dict[str, str | None] = {}
     if task.overrides.env is not None or task.overrides.env_args:
-        forms["environment"] = _environment(task, destination or UNSAVED)
+        forms["environment"] = _environment(task, destination or task.source.path or UNSAVED)
     if task.overrides.gamma is not None:
         forms["discount"] = f"(discount {show(float(task.discount))})"
     return forms
@@ -54,11 +54,8 @@ def _environment(task: Task, destination: Path) -> str | None:
     if name is None and (form := task.definitions.environment):
         name, arguments, folder = form.name, form.arguments | arguments, folder_of(form.span)
     literals = {key: _literal(value) for key, value in arguments.items()}
-    if (
-        not isinstance(name, str)
-        or None in literals.values()
-        or not all(re.fullmatch(r"[a-z0-9_]+", k) for k in literals)
-    ):
+    can_be_written = None not in literals.values() and all(re.fullmatch(r"[a-z0-9_]+", key) for key in literals)
+    if not (isinstance(name, str) and can_be_written):
         return None
     file, _, factory = name.rpartition(":")
     text = show(f"{path_from(destination, folder / file)}:{factory}" if file.lower().endswith(".py") else name)

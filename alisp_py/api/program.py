@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
+import math
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from alisp_py.diagnostics import ALispError, Diagnostic, Source, suggest
-from alisp_py.joint.entry_text import text_of
+from alisp_py.api.hierarchy import Hierarchy
+from alisp_py.api.policies import Entry, GivenPolicy, GivenTransfers, PathLike, as_policy, as_transfers, policy_from
+from alisp_py.api.preamble import overridden, preamble
+from alisp_py.diagnostics import ALispError, Diagnostic, Source
 from alisp_py.joint.fingerprint import Fingerprint
-from alisp_py.joint.keys import TableName
-from alisp_py.joint.policy import Policy, Table
-from alisp_py.joint.schemes import STORED, Scheme
+from alisp_py.joint.policy import Policy
 from alisp_py.joint.task import Overrides, Task, exclusive
 from alisp_py.language import lint
-from alisp_py.language.compilation.ir import Action
 from alisp_py.learning.settings import LEARNERS, Settings
 from alisp_py.syntax.data import Value
+from alisp_py.syntax.formatter import format_source
 from alisp_py.syntax.paths import find_program
 from alisp_py.syntax.reader import read_source
 
@@ -27,7 +26,6 @@ if TYPE_CHECKING:
     from alisp_py.api.animation import Film
     from alisp_py.api.choice_env import ChoiceEnv
     from alisp_py.api.choice_spaces import ChoiceSpaces
-    from alisp_py.api.hierarchy import Hierarchy
     from alisp_py.completion.complete import Completion
     from alisp_py.environments.boundary import Environment
     from alisp_py.exact.derive.derive import Derivation
@@ -43,10 +41,6 @@ if TYPE_CHECKING:
     from alisp_py.reports.choice_map import ChoiceMap
     from alisp_py.reports.choice_trace import ChoiceTrace
 
-PathLike: TypeAlias = str | os.PathLike[str]
-TransferSource: TypeAlias = Policy | PathLike | tuple[Policy | PathLike, str | None]
-GIVEN_COUNT = 100  # how many updates a value that was worked out elsewhere is taken to be worth
-
 
 def load(path: PathLike, **options: Any) -> Program:
     """Loads a file, or a bundled program such as "taxi". The options are those of `Program`."""
@@ -56,16 +50,6 @@ def load(path: PathLike, **options: Any) -> Program:
 def loads(text: str, *, folder: PathLike = ".", **options: Any) -> Program:
     """Loads a program's text. Its paths are relative to `folder`. The options are those of `Program`."""
     return Program(Source("<string>", text, Path(folder) / "<string>"), **options)
-
-
-class Entry(NamedTuple):
-    """One value of an annotated table. `site` counts the function's actions and subroutine calls from 0."""
-
-    part: str
-    function: str
-    site: int
-    arguments: tuple[Value, ...]  # of a call; for an action, its integer
-    values: tuple[Value, ...]  # of the annotation's items
 
 
 class Program:
@@ -131,8 +115,6 @@ class Program:
 
     def extended_text(self, definitions: str, path: PathLike | None = None) -> str:
         """A formatted program that has all of this one and these definitions too, fit to be kept at `path`."""
-        from alisp_py.api.preamble import preamble
-        from alisp_py.syntax.formatter import format_source
 
         text = f"{preamble(self.task, None if path is None else Path(path))}\n\n{definitions}"
         return format_source(Source("<string>", text))
@@ -147,8 +129,8 @@ class Program:
         name: str | None = None,
         *,
         seed: int | None = None,
-        resume: Policy | PathLike | None = None,
-        transfer: Policy | PathLike | Iterable[TransferSource] = (),
+        resume: GivenPolicy | None = None,
+        transfer: GivenTransfers = (),
         freeze: bool = False,
         jobs: int = 1,
         scheduler: str | None = None,
@@ -196,15 +178,12 @@ class Program:
         """
         from alisp_py.api.training_run import TrainingRun
 
-        files = (
-            Path(each) if isinstance(each, str | os.PathLike) else None for each in (output, log, options.get("resume"))
-        )
+        given = output, log, options.get("resume")
+        files = (Path(each) if isinstance(each, str | os.PathLike) else None for each in given)
         return TrainingRun(self.learner(learner, **options), *files).train(steps, callback, evaluate_every)
 
     @exclusive
-    def agent(
-        self, policy: Policy | PathLike | None = None, *, seed: int = 0, hierarchical_greedy: bool = False
-    ) -> Agent:
+    def agent(self, policy: GivenPolicy | None = None, *, seed: int = 0, hierarchical_greedy: bool = False) -> Agent:
         """The program for a `reset` and `step` loop of one's own. Without a policy it chooses at random."""
         from alisp_py.learning.agent import Agent
 
@@ -215,7 +194,7 @@ class Program:
     @exclusive
     def run(
         self,
-        policy: Policy | PathLike | None = None,
+        policy: GivenPolicy | None = None,
         *,
         episodes: int = 1,
         watch: Callable[[Moment], object] | None = None,
@@ -225,7 +204,7 @@ class Program:
         return self.agent(policy, **options).play(episodes, watch=watch)
 
     @exclusive
-    def animate(self, policy: Policy | PathLike | None = None, *, episodes: int = 1, **options: Any) -> Film:
+    def animate(self, policy: GivenPolicy | None = None, *, episodes: int = 1, **options: Any) -> Film:
         """Films episodes, with the options of `agent`. A notebook shows the film, and its `save` writes a GIF."""
         from alisp_py.api.animation import Camera, Film
 
@@ -234,12 +213,12 @@ class Program:
         return film
 
     @exclusive
-    def evaluate(self, policy: Policy | PathLike, *, episodes: int = 1000, **options: Any) -> Evaluation:
+    def evaluate(self, policy: GivenPolicy, *, episodes: int = 1000, **options: Any) -> Evaluation:
         """The policy's value: exact if there is a model, else the mean of so many episodes."""
         return self.agent(policy, **options).evaluate(episodes)
 
     @exclusive
-    def fits(self, policy: Policy | PathLike) -> bool:
+    def fits(self, policy: GivenPolicy) -> bool:
         """Whether the policy was made for this program, or for one that means the same."""
         given = as_policy(policy)
         task = self.task.with_constants(given.constants)
@@ -258,7 +237,7 @@ class Program:
 
     @exclusive
     def explain(
-        self, label: str, *, where: Mapping[str, Any] | None = None, policy: Policy | PathLike | None = None
+        self, label: str, *, where: Mapping[str, Any] | None = None, policy: GivenPolicy | None = None
     ) -> Explanation:
         """The three parts of each option of a choice, exactly or as a policy has them.
 
@@ -278,7 +257,7 @@ class Program:
         *,
         over: Sequence[str] = (),
         where: Mapping[str, Any] | None = None,
-        policy: Policy | PathLike | None = None,
+        policy: GivenPolicy | None = None,
     ) -> ChoiceMap:
         """A choice's best option and its value over two variables, with the options of `explain`. `save` draws it."""
         from alisp_py.reports.choice_map import choice_map
@@ -286,7 +265,7 @@ class Program:
         return choice_map(self.task, label, over, where or {}, None if policy is None else as_policy(policy))
 
     @exclusive
-    def choice_trace(self, policy: Policy | PathLike, *, hierarchical_greedy: bool = False) -> ChoiceTrace:
+    def choice_trace(self, policy: GivenPolicy, *, hierarchical_greedy: bool = False) -> ChoiceTrace:
         """For the `watch` of `run`: given each moment in turn, it tells the choices made and their options' values."""
         from alisp_py.reports.choice_trace import ChoiceTrace
 
@@ -306,15 +285,14 @@ class Program:
 
         With no model they are unproven: estimates from `samples` steps, taken from `seed`.
         """
-        from alisp_py.api.preamble import overridden
         from alisp_py.exact.derive.derive import derive
 
-        return derive(self.task, overridden(self.task, self.task.source.path), **options)
+        return derive(self.task, overridden(self.task), **options)
 
     @exclusive
     def complete(
         self,
-        policy: Policy | PathLike,
+        policy: GivenPolicy,
         *,
         max_rules: int | None = None,
         steps: int | None = None,
@@ -326,16 +304,13 @@ class Program:
         steps: about how many the search may take, 500,000 by default. An interrupt returns the best program so far.
         callback: is given the number of programs tried so far, and the latest one's number of rules.
         """
-        from alisp_py.api.preamble import overridden
         from alisp_py.completion.complete import complete
 
-        settings = overridden(self.task, self.task.source.path)
-        return complete(
-            self.task, as_policy(policy), settings, max_rules=max_rules, steps=steps, seed=seed, callback=callback
-        )
+        given, forms = as_policy(policy), overridden(self.task)
+        return complete(self.task, given, forms, max_rules=max_rules, steps=steps, seed=seed, callback=callback)
 
     @exclusive
-    def export(self, policy: Policy | PathLike | None = None) -> Export:
+    def export(self, policy: GivenPolicy | None = None) -> Export:
         """A Python file whose `Agent()` acts as `agent` does. A program with nothing left open needs no policy."""
         from alisp_py.export.export import export
 
@@ -362,7 +337,7 @@ class Program:
 
         source, options = self.task.source, vars(self.task.overrides)
         if raw is None:
-            raw = not tabular and self.environment.layout.size == np.inf and not self.task.states.declared
+            raw = not tabular and self.environment.layout.size == math.inf and not self.task.states.declared
 
         def remake() -> ChoiceEnv:
             program = Program(source, **options)
@@ -375,7 +350,6 @@ class Program:
     @exclusive
     def hierarchy(self) -> Hierarchy:
         """Which subroutine calls which. It prints as a tree."""
-        from alisp_py.api.hierarchy import Hierarchy
 
         return Hierarchy.of(self.task)
 
@@ -387,32 +361,4 @@ class Program:
 
         If they are not `decomposed`, each action's whole value is its "external" part.
         """
-        self.task.require_root()
-        grouped: dict[TableName, dict[str, float]] = {}
-        sites = {(each.name, site.index): site for each in self.task.linked.functions for site in each.sites}
-        for (part, function, site, arguments, values), value in entries.items():
-            if (function, site) not in sites or part not in STORED:
-                hints = suggest(function, {name for name, _ in sites} - {function})
-                raise ALispError(f"the program has no {part} table for site {site} of `{function}`", hints=hints)
-            is_action = isinstance(sites[function, site], Action)
-            passed = self.task.action_text(*arguments) if is_action else text_of(arguments)
-            grouped.setdefault(TableName(part, function, site, passed, None), {})[text_of(values)] = value
-        tables = {
-            name: Table(list(rows), np.fromiter(rows.values(), float), np.full(len(rows), GIVEN_COUNT))
-            for name, rows in grouped.items()
-        }
-        factored = self.discount < 1 and any(name.part == "discount" for name in tables)
-        scheme = Scheme(decomposed=decomposed, factored=factored)
-        return Policy(Fingerprint.of(self.task, scheme), scheme, origin, tables, steps)
-
-
-def as_policy(policy: Policy | PathLike) -> Policy:
-    given = policy if isinstance(policy, Policy) else Policy.load(policy)
-    given.fingerprint.require_functions({name.function for name in given.tables})
-    return given
-
-
-def as_transfers(given: Policy | PathLike | Iterable[TransferSource]) -> list[tuple[Policy, str | None]]:
-    sources = [given] if isinstance(given, Policy | str | os.PathLike) else given
-    pairs = (each if isinstance(each, tuple | list) else (each, None) for each in sources)
-    return [(as_policy(policy), function) for policy, function in pairs]
+        return policy_from(self.task, entries, origin, steps, decomposed=decomposed)

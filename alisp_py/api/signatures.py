@@ -12,15 +12,13 @@ import zlib
 from pathlib import Path
 from typing import NamedTuple
 
-from alisp_py.syntax.paths import path_from
-
 DIGITS = 12
 POLICY_START, PNG_START, PNG_END_BYTES = b'{"format":"alisp-policy"', b"\x89PNG", 12
 COMMENTS = {".dot": "// {}\n", ".gv": "// {}\n", ".svg": "<!-- {} -->\n", ".pdf": "% {}\n"}  # of `graph`
 
 
-class Job(NamedTuple):
-    """One command on one program."""
+class Signer(NamedTuple):
+    """One job: a command on a program."""
 
     command: str
     program: Path | None
@@ -49,6 +47,8 @@ class Job(NamedTuple):
         return comment.format(text).encode()
 
     def _way_from(self, path: Path) -> str:
+        from alisp_py.syntax.paths import path_from  # `alisp --help` need not wait for the reader
+
         return path_from(path, self.program) if self.program and self.program.resolve() != path.resolve() else ""
 
 

@@ -5,16 +5,14 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from alisp_py.api.checkpoints import Checkpoints
 from alisp_py.atomic_write import require_writable
-from alisp_py.diagnostics import ALispError, Diagnostic
-from alisp_py.joint.policy import Policy
-from alisp_py.joint.task import Task
-from alisp_py.joint.transfer import Transfer
+from alisp_py.diagnostics import ALispError, Diagnostic, Faults, warning
 from alisp_py.learning.evaluation import Evaluation
 from alisp_py.learning.interrupts import deferred_interrupt
 from alisp_py.learning.training import Progress, Training
@@ -22,36 +20,20 @@ from alisp_py.reports.review import reviewed
 
 if TYPE_CHECKING:
     from alisp_py.api.training_log import TrainingLog
+    from alisp_py.learning.learner import Learner
+    from alisp_py.learning.tuning.tuner import Tuner
 
 LAST_EVALUATION_SECONDS = 1.5  # after an interrupt
 
-Callback = Callable[[Progress], object]
-
-
-class Trainee(Protocol):
-    """A `Learner` or a `Tuner`."""
-
-    task: Task
-    transfers: list[Transfer]
-
-    @property
-    def steps(self) -> int: ...
-    @property
-    def curve(self) -> list[tuple[int, float]]: ...
-    @property
-    def policy(self) -> Policy: ...
-    def learn(self, steps: int, *, callback: Callback | None, evaluate_every: int | None) -> Training: ...
-    def report(self, first: int, began: float, *, interrupted: bool) -> Training: ...
-
 
 class TrainingRun:
-    """`resumed` is the file that the trainee goes on from."""
+    """`resumed` is the file that the learner goes on from."""
 
-    def __init__(self, trainee: Trainee, output: Path | None, log: Path | None, resumed: Path | None) -> None:
-        self._trainee, self._first, self._began = trainee, trainee.steps, time.perf_counter()
-        self._progress, self._logged_points = Progress(0, 0, None), len(trainee.curve)
+    def __init__(self, learner: Learner | Tuner, output: Path | None, log: Path | None, resumed: Path | None) -> None:
+        self._learner, self._first, self._began = learner, learner.steps, time.perf_counter()
+        self._progress, self._logged_points = Progress(0, 0, None), len(learner.curve)
         self._warnings: dict[str, Diagnostic] = {}
-        self._checkpoints = output and Checkpoints(trainee.task, output, resumed)
+        self._checkpoints = output and Checkpoints(learner.task, output, resumed)
         self._log: TrainingLog | None = None
         if output:
             require_writable(output)
@@ -61,16 +43,16 @@ class TrainingRun:
             self._log = TrainingLog(log, self._first)
         self._log_folder = self._log and self._log.folder
 
-    def train(self, steps: int, callback: Callback | None, evaluate_every: int | None) -> Training:
+    def train(self, steps: int, callback: Callable[[Progress], object] | None, evaluate_every: int | None) -> Training:
         def watch(progress: Progress) -> object:
             self._record(progress)
             return callback and callback(progress)
 
         try:
-            training = self._trainee.learn(steps, callback=watch, evaluate_every=evaluate_every)
+            training = self._learner.learn(steps, callback=watch, evaluate_every=evaluate_every)
             with deferred_interrupt(time_limit=math.inf):
                 saved = self._checkpoints.save_finished(training.policy) if self._checkpoints else None
-            return self._completed(reviewed(self._trainee.task, training), saved)
+            return self._completed(reviewed(self._learner.task, training), saved)
         except KeyboardInterrupt:
             saved, notes = self._save_unfinished()
             return self._completed(self._last_report(), saved, *notes)
@@ -89,10 +71,10 @@ class TrainingRun:
         self._progress = progress
         if self._checkpoints and self._checkpoints.due:
             try:
-                self._checkpoints.save_unfinished(self._trainee.policy)
+                self._checkpoints.save_unfinished(self._learner.policy)
             except ALispError as error:
-                self._warn("checkpoint", f"a checkpoint was not saved: {error.diagnostics[0].message}")
-        if self._log and ((points := len(self._trainee.curve)) > self._logged_points or self._log.due):
+                self._warnings["checkpoint"] = warning(f"a checkpoint was not saved: {error.diagnostics[0].message}")
+        if self._log and ((points := len(self._learner.curve)) > self._logged_points or self._log.due):
             is_new, self._logged_points = points > self._logged_points, points
             value, mean_return = progress.value, progress.mean_return
             self._write_row((mean_return, value) if is_new and value is not None and mean_return is not None else None)
@@ -100,22 +82,18 @@ class TrainingRun:
     def _write_row(self, evaluation: tuple[float, float] | None) -> None:
         try:
             if self._log:
-                self._log.write(self._trainee.steps, self._progress.episodes, evaluation)
+                self._log.write(self._learner.steps, self._progress.episodes, evaluation)
         except OSError as error:
-            self._warn("log", f"the log in {self._log_folder} has gaps: {error.strerror}")
-
-    def _warn(self, subject: str, message: str) -> None:
-        self._warnings[subject] = Diagnostic(message, severity="warning")
+            self._warnings["log"] = warning(f"the log in {self._log_folder} has gaps: {error.strerror}")
 
     def _save_unfinished(self) -> tuple[Path | None, list[Diagnostic]]:
         """Where it went, and what to tell the user."""
-        steps, saved, faults = self._trainee.steps - self._first, None, []
+        steps, saved, faults = self._learner.steps - self._first, None, Faults()
         if steps and self._checkpoints:
-            try:
-                with deferred_interrupt(time_limit=math.inf):
-                    saved = self._checkpoints.save_unfinished(self._trainee.policy)
-            except ALispError as error:
-                faults = error.diagnostics
+            with faults, deferred_interrupt(time_limit=math.inf):
+                saved = self._checkpoints.save_unfinished(self._learner.policy)
+            with suppress(ALispError, OSError), deferred_interrupt(time_limit=math.inf):
+                saved = saved or self._checkpoints.save_elsewhere(self._learner.policy)
         kept = f"what was learnt is saved in {saved}" if saved else "nothing was saved"
         hints = (f"--resume {saved} goes on from there",) if saved else ()
         details = {"steps": steps, "policy": saved and str(saved)}
@@ -124,17 +102,17 @@ class TrainingRun:
 
     def _last_report(self) -> Training:
         """The policy is safe, so its value can be done without."""
-        trainee = self._trainee
+        learner = self._learner
         try:
             with deferred_interrupt(time_limit=LAST_EVALUATION_SECONDS):
-                return trainee.report(self._first, self._began, interrupted=True)
+                return learner.report(self._first, self._began, interrupted=True)
         except (ALispError, KeyboardInterrupt):
-            unknown, policy = Evaluation(math.nan, exact=False, mean_return=math.nan), trainee.policy
-            steps, seconds = trainee.steps - self._first, time.perf_counter() - self._began
-            return Training(policy.origin, unknown, steps, seconds, trainee.curve, policy, interrupted=True)
+            unknown, policy = Evaluation(math.nan, exact=False, mean_return=math.nan), learner.policy
+            steps, seconds = learner.steps - self._first, time.perf_counter() - self._began
+            return Training(policy.origin, unknown, steps, seconds, learner.curve, policy, interrupted=True)
 
     def _completed(self, training: Training, saved: Path | None, *notes: Diagnostic) -> Training:
         self._write_row(None if math.isnan(training.value) else (training.mean_return, training.value))
         diagnostics = [*training.diagnostics, *self._warnings.values(), *notes]
         files: dict[str, Any] = {"saved_in": saved, "logged_in": self._log_folder}
-        return replace(training, diagnostics=diagnostics, transfers=self._trainee.transfers, **files)
+        return replace(training, diagnostics=diagnostics, transfers=self._learner.transfers, **files)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import multiprocessing
 import signal
 import threading
+import warnings
 from collections.abc import Callable, Mapping
 from concurrent.futures import BrokenExecutor, CancelledError
 from contextlib import closing, suppress
@@ -55,7 +56,8 @@ class Workers:
     scheduler: str | None = None
 
     def __post_init__(self) -> None:
-        require_job_count(self.jobs)
+        if self.jobs != -1 and whole_number("the number of jobs", self.jobs, 1) > MAX_JOBS:
+            raise ALispError(f"the number of jobs must be at most {MAX_JOBS}, not {self.jobs}")
         if self.scheduler is not None:
             import_extra("distributed", "dask")
 
@@ -94,12 +96,8 @@ class Workers:
         return {key: results[key] for key in work}
 
 
-def require_job_count(jobs: int) -> None:
-    if jobs != -1 and whole_number("the number of jobs", jobs, 1) > MAX_JOBS:
-        raise ALispError(f"the number of jobs must be at most {MAX_JOBS}, not {jobs}")
-
-
 def _on_processes(count: int, jobs: list[Job[K, R]], finish: Callable[[K, R | Failure], None]) -> None:
+    warnings.filterwarnings("ignore", ".*adjusting the input task", module="joblib")  # a fault leaves jobs undone on purpose
     parallel = joblib.Parallel(count, return_as="generator_unordered", batch_size=1, initializer=_leave_interrupts)
     with closing(parallel(joblib.delayed(job)() for job in jobs)) as results:
         for key, result in results:

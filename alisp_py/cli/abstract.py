@@ -1,21 +1,19 @@
 """`alisp abstract`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+import alisp_py
 from alisp_py.cli.options import Seed, count_option, loads_program
 from alisp_py.cli.outputs import Force, Outputs
 from alisp_py.cli.report import Report, written
 
-if TYPE_CHECKING:
-    from alisp_py import Program
-
 
 @loads_program
 def command(
-    program: "Program",
+    program: "alisp_py.Program",
     output: Annotated[Path, typer.Option("--output", "-o", metavar="PROGRAM", help="Where to write the program.")],
     samples: Annotated[
         int | None, count_option(least=1, help="With no model: steps to estimate unproven annotations from.")

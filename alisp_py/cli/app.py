@@ -13,7 +13,7 @@ from typing import Annotated
 import typer
 
 from alisp_py.cli.report import BROKEN_PIPE, INTERRUPTED, Report
-from alisp_py.diagnostics import ALispError, Diagnostic
+from alisp_py.diagnostics import ALispError, warning
 
 # Each is a module of this package with a function `command`, under its heading in the help.
 COMMANDS = {
@@ -70,7 +70,7 @@ def _report(arguments: list[str]) -> Report:
     except ALispError as error:
         return Report(diagnostics=error.diagnostics)
     except KeyboardInterrupt:
-        return Report(diagnostics=[Diagnostic("interrupted", severity="warning")], status=INTERRUPTED)
+        return Report(diagnostics=[warning("interrupted")], status=INTERRUPTED)
     except BrokenPipeError:
         return Report(status=BROKEN_PIPE)
     except OSError as error:

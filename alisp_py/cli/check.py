@@ -1,20 +1,18 @@
 """`alisp check`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+import alisp_py
 from alisp_py.cli.options import Seed, count_option, loads_program
 from alisp_py.cli.report import Report
 from alisp_py.diagnostics import ALispError
 
-if TYPE_CHECKING:
-    from alisp_py import Program
-
 
 @loads_program
 def command(
-    program: "Program",
+    program: "alisp_py.Program",
     static: Annotated[bool, typer.Option("--static", help="Only read the program: prove nothing.")] = False,
     samples: Annotated[
         int | None, count_option(least=1, help="With no model: steps to seek a counterexample in.")

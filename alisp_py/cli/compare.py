@@ -9,24 +9,18 @@ import typer
 
 import alisp_py
 from alisp_py.cli.options import (
-    Env,
-    EnvArgs,
-    EpisodeLimit,
-    Gamma,
     Jobs,
     Scheduler,
     as_usage,
     count_option,
+    learner_settings,
     loading_options,
+    option_group,
 )
 from alisp_py.cli.progress import progress_bar
 from alisp_py.cli.report import INTERRUPTED, Report
 from alisp_py.cli.train import DEFAULT_STEPS
-from alisp_py.diagnostics import ALispError, Diagnostic, suggest
-
-
-def _setting(meaning: str) -> Any:
-    return typer.Option(help=f"{meaning}, as in `train`.", rich_help_panel="Learners", show_default=False)
+from alisp_py.diagnostics import ALispError, suggest, warning
 
 
 def _is_program(name: str) -> bool:
@@ -37,7 +31,11 @@ def _is_program(name: str) -> bool:
     return False
 
 
+@option_group("loading", loading_options)
+@option_group("settings", learner_settings)
 def command(
+    loading: dict[str, Any],
+    settings: dict[str, Any],
     programs: Annotated[list[str], typer.Argument(metavar="PROGRAM...", help="Files, or bundled programs.")],
     learner: Annotated[
         list[str] | None, typer.Option(metavar="NAME...", help="The learners; by default the one that train picks.")
@@ -51,36 +49,22 @@ def command(
         Path | None, typer.Option("--output", "-o", metavar="DIR", help="Keep the runs, the CSV and the plot here.")
     ] = None,
     evaluate_every: Annotated[int | None, count_option(least=1, help="Steps between the curves' points.")] = None,
-    learning_rate: Annotated[float | None, _setting("The first step size")] = None,
-    decay: Annotated[bool | None, _setting("Let the step size fall")] = None,
-    epsilon: Annotated[float | None, _setting("The chance of a random option")] = None,
-    temperature: Annotated[float | None, _setting("Boltzmann exploration")] = None,
-    simulate: Annotated[bool | None, _setting("Draw steps from a trusted model")] = None,
-    env: Env = None,
-    env_arg: EnvArgs = None,
-    gamma: Gamma = None,
-    episode_limit: EpisodeLimit = None,
 ) -> Report:
     """Train programs with several learners and seeds, and plot the curves. With -o, it resumes where it stopped."""
-    from alisp_py.api.workers import require_job_count
     from alisp_py.learning.settings import LEARNERS, Settings
     from alisp_py.pictures import FORMATS
 
     # An option takes one word, so the further names of `--learner a b` arrive among the programs.
     strays = [name for name in programs if learner and suggest(name, LEARNERS) and not _is_program(name)]
     learners = [name.strip() for text in learner or () for name in text.split(",")] + strays
-    names = ("learning_rate", "decay", "epsilon", "temperature", "simulate")
-    settings: dict[str, Any] = dict(zip(names, (learning_rate, decay, epsilon, temperature, simulate), strict=True))
     if len(strays) == len(programs):
         raise typer.BadParameter("these are all learners", param_hint="PROGRAM...")
     if output and output.suffix.lower() in (".csv", *FORMATS) and not output.is_dir():
         raise typer.BadParameter("it names a folder, which gets the tables and the plot", param_hint="--output")
     with as_usage():
-        require_job_count(jobs)
         for each in list[str | None](learners) or [None]:
             Settings.of(None, learner=each, **settings)
-    options = loading_options(env, env_arg, gamma, episode_limit)
-    loaded = {name: alisp_py.load(name, **options) for name in programs if name not in strays}
+    loaded = {name: alisp_py.load(name, **loading) for name in programs if name not in strays}
 
     with progress_bar("runs", len(loaded) * max(len(set(learners)), 1) * seeds) as show:
         comparison = alisp_py.compare(
@@ -100,5 +84,5 @@ def command(
     if not comparison.interrupted:
         return report
     advice = "the same command goes on from there" if output else "with -o DIR, a comparison can be resumed"
-    stop = Diagnostic(f"interrupted, with {len(comparison.runs):,} runs finished", severity="warning", hints=(advice,))
+    stop = warning(f"interrupted, with {len(comparison.runs):,} runs finished", advice)
     return replace(report, diagnostics=[*report.diagnostics, stop], status=INTERRUPTED)

@@ -2,10 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from enum import StrEnum
 from itertools import chain, count
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -13,23 +12,19 @@ from alisp_py.cli.options import Seed, count_option, loads_program
 from alisp_py.cli.outputs import Force, Outputs
 from alisp_py.cli.progress import progress_bar
 from alisp_py.cli.report import INTERRUPTED, Report, written
-from alisp_py.diagnostics import ALispError, Diagnostic
+from alisp_py.diagnostics import ALispError, Diagnostic, warning
 
 if TYPE_CHECKING:
     from alisp_py import Program
     from hexq_compiler import Discovery
 
+Method = Literal["directed", "paper"]
 OUTPUT_HELP = "Write the program here, and NAME.policy beside it."
-
-
-class Method(StrEnum):
-    DIRECTED = "directed"
-    PAPER = "paper"
 
 
 @loads_program
 def command(
-    world: "Program",
+    program: "Program",
     output: Annotated[Path | None, typer.Option("--output", "-o", metavar="NAME.alisp", help=OUTPUT_HELP)] = None,
     force: Force = False,
     steps: Annotated[int | None, count_option(least=1, help="Take no more environment steps than this.")] = None,
@@ -37,7 +32,7 @@ def command(
     plot: Annotated[
         Path | None, typer.Option(metavar="PICTURE", help="Draw the regions and exits: .png, .svg or .pdf.")
     ] = None,
-    method: Annotated[Method, typer.Option(help="Explore by need, or at random as the paper does.")] = Method.DIRECTED,
+    method: Annotated[Method, typer.Option(help="Explore by need, or at random as the paper does.")] = "directed",
     level_steps: Annotated[
         int | None, count_option(least=1, help="How long the paper's method explores each level.")
     ] = None,
@@ -46,16 +41,16 @@ def command(
     import hexq_compiler
     from alisp_py import pictures
 
-    if level_steps and method is not Method.PAPER:
+    if level_steps and method != "paper":
         raise typer.BadParameter("it needs --method paper", param_hint="--level-steps")
-    outputs = Outputs("discover", world, force)
+    outputs = Outputs("discover", program, force)
     outputs.require(output, output and hexq_compiler.policy_path(output), pictures=(plot,))
-    world.extended_text("", output)  # refuses to replace a file that the world includes
+    program.extended_text("", output)  # refuses to replace a file that the world includes
     if plot:
         pictures.require_plottable(plot)
     with progress_bar("exploring", steps) as show:
         found = hexq_compiler.discover(
-            world,
+            program,
             seed=seed,
             steps=steps,
             method=method,
@@ -91,7 +86,7 @@ def _diagnostics(found: "Discovery", output: Path | None) -> list[Diagnostic]:
     if found.unbounded:
         message = "with no discount and no time limit the value is unbounded: rewards or costs go on for ever"
         hints = "the policy earns the most in each step, in the long run", "give --gamma 0.99 or --episode-limit N"
-        return [Diagnostic(message, severity="warning", hints=hints)]
+        return [warning(message, *hints)]
     risk = "exits may be missing and the policy may be poor"
     if found.stopped_by:
         kept = f"what was found is saved in {output}" if output else "what was found is printed, as there is no -o"
@@ -101,4 +96,4 @@ def _diagnostics(found: "Discovery", output: Path | None) -> list[Diagnostic]:
     else:
         return []
     faults = found.stopped_by.diagnostics if isinstance(found.stopped_by, ALispError) else []
-    return [*faults, Diagnostic(message, severity="warning", hints=hints)]
+    return [*faults, warning(message, *hints)]

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from alisp_py.cli.report import Report
-from alisp_py.diagnostics import ALispError, Diagnostic, Source
+from alisp_py.diagnostics import Faults, Source
 
 CONTEXT_SETTINGS = {"ignore_unknown_options": True}  # -5 is a form
 
@@ -33,10 +33,8 @@ def command(
         raise typer.BadParameter("give a form, or --file")
     sources = [read_source(find_program(file, Path()))] if file else []
     sources += [Source(f"<form {number}>", form) for number, form in enumerate(forms or (), 1)]
-    interpreter, results, faults = Interpreter(), list[str](), list[Diagnostic]()
-    try:
+    interpreter, results, faults = Interpreter(), list[str](), Faults()
+    with faults:  # the values of the earlier arguments are still shown
         for source in sources:
             results += map(show, interpreter.evaluate(source))
-    except ALispError as error:  # the values of the earlier arguments are still shown
-        faults = error.diagnostics
     return Report("\n".join(results), {"results": [result.lower() for result in results]}, faults)

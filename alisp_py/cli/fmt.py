@@ -8,7 +8,7 @@ import typer
 
 from alisp_py.atomic_write import write_whole
 from alisp_py.cli.report import Report
-from alisp_py.diagnostics import ALispError, Diagnostic, Span
+from alisp_py.diagnostics import ALispError, Faults, Span, warning
 
 
 def command(
@@ -18,13 +18,11 @@ def command(
     """Indent programs in place, as Lisp is indented. Comments and line breaks stay."""
     paths = [path for given in files for path in (sorted(given.rglob("*.alisp")) if given.is_dir() else [given])]
     changed: list[str] = []
-    diagnostics = [] if paths else [Diagnostic("there is no .alisp file to format", severity="warning")]
+    diagnostics = Faults([] if paths else [warning("there is no .alisp file to format")])
     for path in dict.fromkeys(paths):
-        try:
+        with diagnostics:
             if _format(path, check=check):
                 changed.append(str(path))
-        except ALispError as error:
-            diagnostics += error.diagnostics
     return Report("\n".join(f"formatted {name}" for name in changed), {"changed": changed}, diagnostics)
 
 

@@ -1,17 +1,15 @@
 """`alisp graph`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+import alisp_py
 from alisp_py.atomic_write import write_whole
 from alisp_py.cli.options import loads_program
 from alisp_py.cli.outputs import Force, Outputs
 from alisp_py.cli.report import Report, written
-
-if TYPE_CHECKING:
-    from alisp_py import Program
 
 DOT_SUFFIXES = (".dot", ".gv")
 SUFFIXES = (".png", ".svg", ".pdf", *DOT_SUFFIXES)
@@ -19,7 +17,7 @@ SUFFIXES = (".png", ".svg", ".pdf", *DOT_SUFFIXES)
 
 @loads_program
 def command(
-    program: "Program",
+    program: "alisp_py.Program",
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", metavar="FILE", help="Draw it: .png, .svg, .pdf, or .dot for Graphviz."),

@@ -66,12 +66,10 @@ def _ask(rollout: Rollout, allowed: list[int], greedy: Greedy | None, camera: Ca
     if advice:
         print(f"{'':<{width + 7}}       q =   reward + completion + external")
     for number, (index, each) in enumerate(options.items(), 1):
-        values = (
-            f"{each.q:z8.2f}   {each.reward:z8.2f}   {each.completion:z10.2f}   {each.external:z8.2f}" if each else ""
-        )
-        print(
-            f"{number:>4}  {texts[index]:<{width}} {values}{'  best' if each and index == suggested else ''}".rstrip()
-        )
+        row = f"{number:>4}  {texts[index]:<{width}}"
+        if each:
+            row += f" {each.q:z8.2f}   {each.reward:z8.2f}   {each.completion:z10.2f}   {each.external:z8.2f}"
+        print(f"{row}  best" if each and index == suggested else row.rstrip())
     numbered = {str(number): index for number, index in enumerate(options, 1)}
     default = next(number for number, index in numbered.items() if index == suggested)
     while (answer := _answer(f"your choice, or q to quit [{default}]: ") or default) not in numbered:

@@ -7,8 +7,9 @@ import random
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -16,8 +17,7 @@ import alisp_py
 from alisp_py.cli.report import Report
 from alisp_py.diagnostics import ALispError
 
-if TYPE_CHECKING:
-    pass
+Command = Callable[..., Report]
 
 _WORDS = {"true": True, "false": False, "none": None}
 
@@ -41,46 +41,59 @@ def _discount(text: str) -> float:
     raise typer.BadParameter(f"{text!r} is not a number from 0 to 1")
 
 
-def _environment_option(*names: str, **settings: Any) -> Any:
-    return typer.Option(*names, rich_help_panel="Environment", **settings)
+def _job_count(jobs: int) -> int:
+    if jobs != 1:  # joblib is slow to import
+        from alisp_py.api.workers import Workers
+
+        with as_usage():
+            Workers(jobs)
+    return jobs
 
 
 ProgramName = Annotated[str, typer.Argument(metavar="PROGRAM", help="A file, or a bundled program such as taxi.")]
-Env = Annotated[
-    str | None, _environment_option(metavar="ID", help="A Gymnasium id or file.py:factory, in place of the program's.")
-]
-EnvArgs = Annotated[
-    list[str] | None,
-    _environment_option("--env-arg", metavar="KEY=VALUE", help="An argument for the environment. Repeatable."),
-]
-Gamma = Annotated[
-    float | None, _environment_option(parser=_discount, metavar="G", help="The discount, in place of the program's.")
-]
-EpisodeLimit = Annotated[
-    int | None, count_option(least=1, rich_help_panel="Environment", help="Cut episodes short after so many steps.")
-]
 Seed = Annotated[int, count_option(help="The same seed gives the same result.")]
-Constants = Annotated[
-    list[str] | None, typer.Option("--constant", metavar="LABEL=VALUE", help="Set a `tune` by hand. Repeatable.")
+Jobs = Annotated[
+    int, typer.Option("--jobs", "-j", metavar="N", callback=_job_count, help="Processes; -1 is one for each core.")
 ]
-Jobs = Annotated[int, typer.Option("--jobs", "-j", metavar="N", help="Processes to use; -1 is one for each core.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Do the work on this Dask cluster.")]
 PolicyOutput = Annotated[Path | None, typer.Option("--output", "-o", metavar="POLICY", help="Save the policy here.")]
+_environment_option = partial(typer.Option, rich_help_panel="Environment")
+learner_option = partial(typer.Option, rich_help_panel="Learner", show_default=False)
+
+
+def learner_settings(
+    learning_rate: Annotated[float | None, learner_option(help="Of an entry's first update, or of a network.")] = None,
+    decay: Annotated[bool | None, learner_option(help="Let the step size fall, as it does by default.")] = None,
+    epsilon: Annotated[float | None, learner_option(help="Explore epsilon-greedily, at this chance.")] = None,
+    temperature: Annotated[float | None, learner_option(help="Explore by Boltzmann, cooling from this.")] = None,
+    simulate: Annotated[bool | None, learner_option(help="Draw steps from a trusted model, as by default.")] = None,
+) -> dict[str, Any]:
+    """The keyword arguments for `Program.learner`."""
+    return dict(locals())
 
 
 def loading_options(
-    env: Env = None,
-    env_arg: EnvArgs = None,
-    gamma: Gamma = None,
-    episode_limit: EpisodeLimit = None,
-    constant: Constants = None,
+    env: Annotated[
+        str | None, _environment_option(metavar="ID", help="A Gymnasium id or file.py:factory, not the program's.")
+    ] = None,
+    env_arg: Annotated[
+        list[str] | None, _environment_option(metavar="KEY=VALUE", help="An argument for the environment. Repeatable.")
+    ] = None,
+    gamma: Annotated[
+        float | None, _environment_option(parser=_discount, metavar="G", help="A discount in place of the program's.")
+    ] = None,
+    episode_limit: Annotated[
+        int | None, count_option(least=1, rich_help_panel="Environment", help="Cut episodes short after so many steps.")
+    ] = None,
+    constant: Annotated[
+        list[str] | None, typer.Option(metavar="LABEL=VALUE", help="Set a `tune` by hand. Repeatable.")
+    ] = None,
 ) -> dict[str, Any]:
     """The keyword arguments for `alisp_py.load`."""
     pairs = (split_pair(text, "--env-arg") for text in env_arg or ())
     arguments = {key.replace("-", "_"): typed(value) for key, value in pairs}
-    constants = {
-        label.lower(): _constant(value) for label, value in (split_pair(each, "--constant") for each in constant or ())
-    }
+    pairs = (split_pair(text, "--constant") for text in constant or ())
+    constants = {label.lower(): _constant(value) for label, value in pairs}
     return {"env": env, "env_args": arguments, "gamma": gamma, "episode_limit": episode_limit, "constants": constants}
 
 
@@ -92,26 +105,45 @@ def _constant(text: str) -> Any:
         return plain(read_datum(text))
 
 
-def loads_program(command: Callable[..., Report]) -> Callable[..., Report]:
-    """Turns a command's first parameter, a loaded program, into the argument and the options that load one."""
-    shared = inspect.signature(loading_options).parameters
+def option_group(name: str, group: Callable[..., Any]) -> Callable[[Command], Command]:
+    """Puts the options that `group` takes in place of a command's parameter, which then gets what `group` returns."""
+    shared = inspect.signature(group).parameters
 
-    def loading(program: ProgramName, **options: Any) -> Report:
-        given = loading_options(**{name: options.pop(name) for name in shared})
-        loaded = alisp_py.load(program, **given)
-        seed_globals(options.get("seed") or 0)
+    def decorate(command: Command) -> Command:
+        def invoke(**options: Any) -> Report:
+            gathered = group(**{key: options.pop(key) for key in shared})
+            return command(**options, **{name: gathered})
+
+        own = [each for each in inspect.signature(command).parameters.values() if each.name != name]
+        parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *shared.values())]
+        return _presented_as(invoke, command, parameters)
+
+    return decorate
+
+
+def loads_program(command: Command) -> Command:
+    """Turns a command's parameter `program`, a loaded program, into the argument and the options that load one."""
+
+    def load(program: ProgramName, loading: dict[str, Any], **options: Any) -> Report:
+        loaded = alisp_py.load(program, **loading)
+        _seed_globals(options.get("seed") or 0)
         with closing(loaded.environment):
-            return command(loaded, **options)
+            return command(program=loaded, **options)
 
-    first, own = inspect.signature(loading).parameters["program"], inspect.signature(command).parameters
-    parameters = [first, *list(own.values())[1:], *shared.values()]
-    loading.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    loading.__annotations__ = {each.name: each.annotation for each in parameters}
-    loading.__doc__ = command.__doc__
-    return loading
+    name, _, _ = inspect.signature(load).parameters.values()
+    _, *others = inspect.signature(command).parameters.values()
+    return option_group("loading", loading_options)(_presented_as(load, command, [name, *others]))
 
 
-def seed_globals(seed: int) -> None:
+def _presented_as(function: Command, command: Command, parameters: list[inspect.Parameter]) -> Command:
+    """typer makes a command's options from its signature, and its help from its documentation."""
+    function.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    function.__annotations__ = {each.name: each.annotation for each in parameters}
+    function.__doc__ = command.__doc__
+    return function
+
+
+def _seed_globals(seed: int) -> None:
     """For environments that draw from the global generators rather than from their own."""
     import numpy as np
 

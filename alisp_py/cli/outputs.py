@@ -5,16 +5,14 @@ import stat
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+import alisp_py
+from alisp_py.api.signatures import Signer
 from alisp_py.atomic_write import require_writable, write_whole
 from alisp_py.diagnostics import ALispError
-
-if TYPE_CHECKING:
-    from alisp_py import Program
-    from alisp_py.api.signatures import Job
 
 Force = Annotated[bool, typer.Option("--force", help="Let -o replace a file that this job did not write.")]
 
@@ -28,7 +26,7 @@ class Outputs:
     """A command calls `require` before any work, and `sign` once it has written the files."""
 
     command: str
-    program: "Program"
+    program: "alisp_py.Program"
     force: bool = False
 
     def require(self, *paths: Path | None, pictures: tuple[Path | None, ...] = (), resumed: Path | None = None) -> None:
@@ -53,16 +51,14 @@ class Outputs:
         for path in paths:
             if path and path.is_file():  # and not a device
                 # A program that is made from a generated one has copied that one's signature.
-                write_whole(path, self._job.signed(path, COPIED_SIGNATURE.sub(b"", path.read_bytes())))
+                write_whole(path, self._signer.signed(path, COPIED_SIGNATURE.sub(b"", path.read_bytes())))
 
     @property
-    def _job(self) -> "Job":
-        from alisp_py.api.signatures import Job
-
-        return Job(self.command, self.program.task.source.path)
+    def _signer(self) -> Signer:
+        return Signer(self.command, self.program.task.source.path)
 
     def _may_replace(self, path: Path) -> bool:
-        if not path.is_file() or not path.stat().st_size or self._job.wrote(path):
+        if not path.is_file() or not path.stat().st_size or self._signer.wrote(path):
             return True
         with suppress(ALispError):
             return self.command in WRITE_POLICIES and self.program.fits(path)

@@ -5,12 +5,12 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import alisp_py
-from alisp_py.cli.options import Env, EnvArgs, EpisodeLimit, Gamma, Seed, loading_options
+from alisp_py.cli.options import Seed, loading_options, option_group
 from alisp_py.cli.report import Report, write_diagnostics
 from alisp_py.diagnostics import ALispError, Diagnostic, Source
 
@@ -23,15 +23,13 @@ LEAVING = ("(quit)", "(exit)")
 GREETING = "Enter evaluates a finished form. Tab completes, Ctrl-C abandons, Ctrl-D leaves."
 
 
+@option_group("loading", loading_options)
 def command(
+    loading: dict[str, Any],
     program: Annotated[
         str | None, typer.Argument(metavar="PROGRAM", help="Load this first. Its features read a start of an episode.")
     ] = None,
     seed: Seed = 0,
-    env: Env = None,
-    env_arg: EnvArgs = None,
-    gamma: Gamma = None,
-    episode_limit: EpisodeLimit = None,
 ) -> Report:
     """Evaluate Lisp as you type it, with history and forms of many lines."""
     from alisp_py.language.interpreter import Interpreter
@@ -42,7 +40,7 @@ def command(
     if program:
         from alisp_py.environments.action_masks import unmasked
 
-        task = alisp_py.load(program, **loading_options(env, env_arg, gamma, episode_limit)).task
+        task = alisp_py.load(program, **loading).task
         interpreter = Interpreter(task.compiler)
         task.compiler.runtime.observation = unmasked(task.environment.reset(seed))
     at_terminal = sys.stdin.isatty() and sys.stdout.isatty()

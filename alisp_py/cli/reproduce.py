@@ -5,11 +5,10 @@ from typing import Annotated
 
 import typer
 
-from alisp_py.cli.compare import Jobs, Scheduler
-from alisp_py.cli.options import as_usage, count_option
+from alisp_py.cli.options import Jobs, Scheduler, as_usage, count_option
 from alisp_py.cli.progress import progress_bar
 from alisp_py.cli.report import INTERRUPTED, Report
-from alisp_py.diagnostics import ALispError, Diagnostic
+from alisp_py.diagnostics import Faults, warning
 
 MAX_RUNS = 10_000
 NAMES = (
@@ -29,17 +28,16 @@ def command(
     scheduler: Scheduler = None,
 ) -> Report:
     """Make the results of the ALisp and HEXQ papers again, and set each claim beside our figure."""
-    from alisp_py.api.workers import Workers, require_job_count
+    from alisp_py.api.workers import Workers
     from alisp_py.papers.reproduce import reproduce, results_named
 
     with as_usage():
-        require_job_count(jobs)
         chosen = results_named(names or ())
     if runs and runs > MAX_RUNS:
         raise typer.BadParameter(f"it is at most {MAX_RUNS:,}", param_hint="--runs")
-    texts, results, diagnostics, status = list[str](), list[dict](), list[Diagnostic](), 0
+    texts, results, diagnostics, status = list[str](), list[dict](), Faults(), 0
     try:
-        with progress_bar("results", len(chosen)) as show:
+        with diagnostics, progress_bar("results", len(chosen)) as show:  # what was finished is shown after a fault
             show(0, chosen[0])
             for study, finding in reproduce(chosen, output, quick, runs, Workers(jobs, scheduler)):
                 files = list(map(str, study.files))
@@ -48,9 +46,8 @@ def command(
                 results.append({"name": study.name, **finding.to_json(), "files": files})
                 diagnostics += study.warnings
                 show(len(results), "".join(chosen[len(results) :][:1]))
-    except ALispError as error:  # what was finished is still shown
-        diagnostics += error.diagnostics
     except KeyboardInterrupt:
         left = f"`alisp reproduce {' '.join(chosen[len(results) :])}` makes the rest"
-        diagnostics, status = [*diagnostics, Diagnostic("interrupted", severity="warning", hints=(left,))], INTERRUPTED
+        diagnostics.append(warning("interrupted", left))
+        status = INTERRUPTED
     return Report("\n\n".join(texts), {"results": results}, diagnostics, status)

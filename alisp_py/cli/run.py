@@ -3,23 +3,23 @@
 import os
 from collections.abc import Callable
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from alisp_py.cli.options import Seed, count_option, loads_program
 from alisp_py.cli.outputs import Outputs
 from alisp_py.cli.report import Report, written
-from alisp_py.diagnostics import Diagnostic
+from alisp_py.diagnostics import warning
 
 if TYPE_CHECKING:
     from alisp_py import Program
     from alisp_py.learning.agent import Moment
 
 
-def _watching_option(name: str, help: str, **settings: Any) -> Any:
-    return typer.Option(name, help=help, rich_help_panel="Watching", **settings)
+_watching_option = partial(typer.Option, rich_help_panel="Watching")
 
 
 @loads_program
@@ -34,22 +34,19 @@ def command(
         bool, typer.Option("--hierarchical-greedy", help="Decide every step from root.")
     ] = False,
     interactive: Annotated[bool, typer.Option("--interactive", help="You choose, and the policy advises.")] = False,
-    trace: Annotated[
-        bool, _watching_option("--trace", "List each decision, and each choice with its options' values.")
-    ] = False,
-    render: Annotated[bool, _watching_option("--render", "Animate in the terminal, with the call stack.")] = False,
-    gif: Annotated[Path | None, _watching_option("--gif", "Save an animation.", metavar="FILE")] = None,
+    trace: Annotated[bool, _watching_option("--trace", help="List each decision, and each choice's values.")] = False,
+    render: Annotated[bool, _watching_option("--render", help="Animate in the terminal, with the call stack.")] = False,
+    gif: Annotated[Path | None, _watching_option("--gif", help="Save an animation.", metavar="FILE")] = None,
     fps: Annotated[int | None, count_option(least=1, rich_help_panel="Watching", help="Frames a second.")] = None,
 ) -> Report:
     """Play episodes in the real environment."""
     from alisp_py.api.animation import MAX_FRAMES, Camera, Film
-    from alisp_py.api.program import as_policy
+    from alisp_py.api.policies import as_policy
     from alisp_py.cli.trace import Trace, animation
 
     if interactive and (trace or gif or hierarchical_greedy):
-        raise typer.BadParameter(
-            "it cannot go with --trace, --gif or --hierarchical-greedy", param_hint="--interactive"
-        )
+        message = "it cannot go with --trace, --gif or --hierarchical-greedy"
+        raise typer.BadParameter(message, param_hint="--interactive")
     if render and gif:
         raise typer.BadParameter("an environment renders text or images, not both", param_hint="--render with --gif")
     if gif and gif.suffix.lower() != ".gif":
@@ -84,7 +81,5 @@ def command(
     if film and gif:
         film.save(gif)
         if film.is_cut:
-            report.diagnostics.append(
-                Diagnostic(f"{gif} holds only the first {MAX_FRAMES:,} frames", severity="warning")
-            )
+            report.diagnostics.append(warning(f"{gif} holds only the first {MAX_FRAMES:,} frames"))
     return report

@@ -1,20 +1,18 @@
 """`alisp solve`."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
+import alisp_py
 from alisp_py.cli.options import PolicyOutput, loads_program
 from alisp_py.cli.outputs import Force, Outputs
 from alisp_py.cli.report import Report, written
 
-if TYPE_CHECKING:
-    from alisp_py import Program
-
 
 @loads_program
 def command(
-    program: "Program",
+    program: "alisp_py.Program",
     output: PolicyOutput = None,
     force: Force = False,
     method: Annotated[

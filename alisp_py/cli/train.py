@@ -6,7 +6,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from alisp_py.cli.options import Jobs, PolicyOutput, Scheduler, as_usage, count_option, loads_program
+from alisp_py.cli.options import (
+    Jobs,
+    PolicyOutput,
+    Scheduler,
+    as_usage,
+    count_option,
+    learner_option,
+    learner_settings,
+    loads_program,
+    option_group,
+)
 from alisp_py.cli.outputs import Force, Outputs
 from alisp_py.cli.progress import progress_bar
 from alisp_py.cli.report import INTERRUPTED, Report, written
@@ -19,13 +29,11 @@ if TYPE_CHECKING:
 DEFAULT_STEPS = 200_000
 
 
-def _learner_option(*names: str, **settings: Any) -> Any:
-    return typer.Option(*names, rich_help_panel="Learner", show_default=False, **settings)
-
-
 @loads_program
+@option_group("settings", learner_settings)
 def command(
     program: "Program",
+    settings: dict[str, Any],
     steps: Annotated[int, count_option(help="Environment steps to learn from, such as 1e6.")] = DEFAULT_STEPS,
     output: PolicyOutput = None,
     force: Force = False,
@@ -42,26 +50,14 @@ def command(
     log: Annotated[Path | None, typer.Option(metavar="DIR", help="Write CSV and TensorBoard files here.")] = None,
     evaluate_every: Annotated[int | None, count_option(least=1, help="Steps between the curve's points.")] = None,
     learner: Annotated[
-        str | None, _learner_option(metavar="NAME", help="model-based, neural, alispq, maxq, smdp-q or flat-q.")
+        str | None, learner_option(metavar="NAME", help="model-based, neural, alispq, maxq, smdp-q or flat-q.")
     ] = None,
-    learning_rate: Annotated[float | None, _learner_option(help="Of an entry's first update, or of a network.")] = None,
-    decay: Annotated[bool | None, _learner_option(help="Let the step size fall, as it does by default.")] = None,
-    epsilon: Annotated[float | None, _learner_option(help="Explore epsilon-greedily, at this chance.")] = None,
-    temperature: Annotated[float | None, _learner_option(help="Explore by Boltzmann, cooling from this.")] = None,
-    simulate: Annotated[bool | None, _learner_option(help="Draw steps from a trusted model, as by default.")] = None,
     jobs: Jobs = 1,
     scheduler: Scheduler = None,
 ) -> Report:
     """Learn a program's choices and constants. Ctrl-C, or a crash of the environment, saves what was learnt."""
     from alisp_py.learning.settings import Settings
 
-    settings: dict[str, Any] = {
-        "learning_rate": learning_rate,
-        "decay": decay,
-        "epsilon": epsilon,
-        "temperature": temperature,
-        "simulate": simulate,
-    }
     with as_usage():
         Settings.of(None, learner=learner, **settings)
     if freeze and not transfer:

@@ -19,7 +19,7 @@ from alisp_py.environments.python_files import USER_FAULTS, allow_imports_from, 
 from alisp_py.environments.seeds import reproducibly
 from alisp_py.environments.wrappers import Env, has_renderers, with_longer_limit, without_renderers
 
-_EXTRAS = {"lbforaging": "teams", "pettingzoo": "teams"}  # by the packages that they install
+_EXTRAS = {"minigrid": "minigrid", "lbforaging": "teams", "pettingzoo": "teams"}  # by the packages that they install
 
 
 @dataclass(frozen=True)

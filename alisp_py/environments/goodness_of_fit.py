@@ -8,7 +8,9 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from math import exp, lgamma, log
+from math import lgamma, log
+
+import numpy as np
 
 CONCENTRATIONS = (2.0, 30.0, 1000.0)  # from "far from the model" to "close to it"
 STAKES = (-0.9, -0.3, -0.1, 0.1, 0.3, 0.9)
@@ -29,14 +31,12 @@ def against_distribution(chances: Sequence[float], counts: Mapping[int, int]) ->
 
 def against_forecasts(forecasts: Counter[tuple[float, bool]]) -> float:
     """Bets that events happen more often, or less often, than forecast. Counts are of (forecast, happened)."""
-    return _log_mean(
-        [
-            sum(count * log(1 + stake * (happened - chance)) for (chance, happened), count in forecasts.items())
-            for stake in STAKES
-        ]
-    )
+
+    def log_payoff(stake: float) -> float:
+        return sum(count * log(1 + stake * (happened - chance)) for (chance, happened), count in forecasts.items())
+
+    return _log_mean([log_payoff(stake) for stake in STAKES])
 
 
 def _log_mean(logarithms: Sequence[float]) -> float:
-    top = max(logarithms)
-    return top + log(sum(exp(value - top) for value in logarithms) / len(logarithms))
+    return float(np.logaddexp.reduce(logarithms)) - log(len(logarithms))

@@ -15,14 +15,14 @@ from alisp_py.environments.action_masks import unmasked
 from alisp_py.environments.goodness_of_fit import against_distribution, against_forecasts
 from alisp_py.environments.model import ModelError, Steppable
 from alisp_py.environments.observations import Observation
-from alisp_py.environments.probe_policies import Expert, Explorer, Player
+from alisp_py.environments.probe_policies import Expert, Explorer
 from alisp_py.environments.published_models import PublishedModel
 
 MIN_STEPS = 1500  # for each player
 STEPS_PER_PAIR = 4  # more for the explorer, while something is untried
 MAX_STEPS = 50_000  # for each player
 EPISODE_LENGTH = 500  # at least; a larger world gets as many steps as it has states
-FUMBLE = 0.15  # in the second half of the expert's play
+EPSILON = 0.15  # in the second half of the expert's play
 MIN_STARTS = 300
 SURVIVAL_EPISODES = 100  # a limit that none of them reaches hardly matters
 FALSE_ALARM = 1e-6  # bounds the chance that a true model is rejected
@@ -30,25 +30,25 @@ FALSE_ALARM = 1e-6  # bounds the chance that a true model is rejected
 
 def probe(model: PublishedModel, environment: Steppable, time_limit: int | None) -> None:
     """Raises ModelError if `environment` contradicts `model`."""
-    trial, table, action_count = Trial(model, environment), model.table, len(model.actions)
+    evidence, table, action_count = Evidence(model, environment), model.table, len(model.actions)
     expert, expert_steps = Expert(table, action_count), min(MAX_STEPS, max(MIN_STEPS, 2 * len(table)))
     length = min(time_limit or max(EPISODE_LENGTH, len(table)), expert_steps)
-    while trial.steps < expert_steps:
-        expert.fumble = FUMBLE if trial.steps > expert_steps / 2 else 0
-        trial.play_episode(expert, length)
+    while evidence.steps < expert_steps:
+        expert.epsilon = EPSILON if evidence.steps > expert_steps / 2 else 0
+        evidence.play_episode(expert, length)
 
     least = expert_steps + MIN_STEPS
     allowance = min(MAX_STEPS, 2 * MIN_STEPS + STEPS_PER_PAIR * len(table) * action_count)
-    explorer = Explorer(table, action_count, trial.tried, search_limit=4 * allowance)
-    while trial.steps < least + (0 if explorer.finished else allowance):
-        explorer.escort = expert if trial.steps > least + allowance / 2 else None
-        trial.play_episode(explorer, length)
+    explorer = Explorer(table, action_count, evidence.tried, search_limit=4 * allowance)
+    while evidence.steps < least + (0 if explorer.finished else allowance):
+        explorer.guide = expert if evidence.steps > least + allowance / 2 else None
+        evidence.play_episode(explorer, length)
 
-    for _ in range(MIN_STARTS - trial.start_counts.total()):
-        trial.start()
-    tests = list(trial.frequency_tests())
-    evidence, subject = max(tests)
-    if evidence > log(len(tests) / FALSE_ALARM):
+    for _ in range(MIN_STARTS - evidence.start_counts.total()):
+        evidence.start()
+    tests = list(evidence.frequency_tests())
+    log_e_value, subject = max(tests)
+    if log_e_value > log(len(tests) / FALSE_ALARM):
         raise ModelError(f"{subject} do not come with the probabilities that the model gives them")
 
 
@@ -57,14 +57,14 @@ def own_time_limit(model: PublishedModel, environment: Steppable, longest: int) 
 
     A model says nothing of truncation, so this plays the policy that puts off termination the longest.
     """
-    trial, survivor = Trial(model, environment), Expert(model.table, len(model.actions), survives=True)
+    evidence, survivor = Evidence(model, environment), Expert(model.table, len(model.actions), survives=True)
     for _ in range(SURVIVAL_EPISODES):
-        if trial.steps < longest and len(trial.truncations) < 2:
-            trial.play_episode(survivor, longest)
-    return trial.truncations[0] if len(set(trial.truncations)) == 1 else None
+        if evidence.steps < longest and len(evidence.truncations) < 2:
+            evidence.play_episode(survivor, longest)
+    return evidence.truncations[0] if len(set(evidence.truncations)) == 1 else None
 
 
-class Trial:
+class Evidence:
     """Refuses at once what the model calls impossible, and counts the rest."""
 
     def __init__(self, model: PublishedModel, environment: Steppable) -> None:
@@ -83,7 +83,7 @@ class Trial:
         self.start_counts[self._start_numbers[state]] += 1
         return state
 
-    def play_episode(self, player: Player, length: int) -> None:
+    def play_episode(self, player: Expert | Explorer, length: int) -> None:
         state, actions = self.start(), self._model.actions
         for step in range(1, length + 1):
             self.steps += 1

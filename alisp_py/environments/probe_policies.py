@@ -1,4 +1,7 @@
-"""Two ways to play an environment while its model is checked: well, and everywhere."""
+"""Two ways to play an environment while its model is checked: well, and everywhere.
+
+The `choose` of each gives the index of an action, or None to give up the episode.
+"""
 
 from __future__ import annotations
 
@@ -6,19 +9,13 @@ import random
 from collections import Counter
 from collections.abc import Set
 from operator import itemgetter
-from typing import Protocol
 
 import numpy as np
 
 from alisp_py.environments.observations import Observation
-from alisp_py.environments.published_models import Table
+from alisp_py.environments.published_models import Dynamics
 
 DISCOUNT = 0.99
-
-
-class Player(Protocol):
-    def choose(self, state: Observation) -> int | None:
-        """The index of the action to take, or None to give up the episode."""
 
 
 class Expert:
@@ -27,13 +24,13 @@ class Expert:
     If it `survives`, the best is what puts off termination.
     """
 
-    def __init__(self, table: Table, action_count: int, *, survives: bool = False) -> None:
-        self.fumble = 0.0  # the chance of a random action, which leads along routes beside the best one
+    def __init__(self, table: Dynamics, action_count: int, *, survives: bool = False) -> None:
+        self.epsilon = 0.0  # the chance of a random action, which leads along routes beside the best one
         self._best = dict(zip(table, _best_actions(table, action_count, survives), strict=True))
         self._table, self._action_count, self._random = table, action_count, random.Random(0)
 
     def choose(self, state: Observation) -> int | None:
-        if state in self._best and self._random.random() >= self.fumble:
+        if state in self._best and self._random.random() >= self.epsilon:
             return self._best[state]
         return _any_legal(self._table, state, self._action_count, self._random)
 
@@ -41,9 +38,11 @@ class Expert:
 class Explorer:
     """Tries what has not been tried, nearest first."""
 
-    def __init__(self, table: Table, action_count: int, tried: Set[tuple[Observation, int]], search_limit: int) -> None:
+    def __init__(
+        self, table: Dynamics, action_count: int, tried: Set[tuple[Observation, int]], search_limit: int
+    ) -> None:
         self._table, self._action_count, self._random = table, action_count, random.Random(0)
-        self.escort: Player | None = None  # leads the way instead: the shortest way may run along a cliff
+        self.guide: Expert | None = None  # leads the way instead: the shortest way may run along a cliff
         # A state's actions are put in order only when it is visited, as most of a large world never is.
         self._untried: dict[Observation, list[int] | None] = dict.fromkeys(table)
         self._tried = tried
@@ -67,8 +66,8 @@ class Explorer:
             if len(untried) == 1:
                 del self._untried[state]
             return untried.pop()
-        if self.escort and not self.finished:
-            return self.escort.choose(state)
+        if self.guide and not self.finished:
+            return self.guide.choose(state)
         if state not in self._route:
             if self.finished or self._search_limit <= 0 or state not in self._table:
                 return _any_legal(self._table, state, self._action_count, self._random)
@@ -115,12 +114,12 @@ class Explorer:
         return self._moves[state]
 
 
-def _any_legal(table: Table, state: Observation, action_count: int, chance: random.Random) -> int | None:
+def _any_legal(table: Dynamics, state: Observation, action_count: int, chance: random.Random) -> int | None:
     legal = [index for index in range(action_count) if state not in table or table[state][index]]
     return chance.choice(legal) if legal else None
 
 
-def _best_actions(table: Table, action_count: int, survives: bool) -> list[int]:
+def _best_actions(table: Dynamics, action_count: int, survives: bool) -> list[int]:
     """By value iteration. States beyond the table count as endings."""
     from alisp_py.mdp.arrays import NONE  # SciPy is slow to import, and most commands never probe
     from alisp_py.mdp.counts import Counts

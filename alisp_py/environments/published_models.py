@@ -22,7 +22,7 @@ SUM_TOLERANCE = 1e-6  # lets float32 probabilities through
 MAX_STARTS = 2_000_000
 MAX_LAZY_PAIRS = 50_000  # how much is read beforehand of a model that is computed on demand
 
-Table = dict[Observation, list[Sequence[Outcome]]]  # each state's outcomes, for each action in order; none if illegal
+Dynamics = dict[Observation, list[Sequence[Outcome]]]  # each state's outcomes for each action; none if illegal
 
 
 class PublishedModel:
@@ -63,8 +63,8 @@ class PublishedModel:
             )
         return outcomes
 
-    def _reachable(self, limit: float) -> Table:
-        table: Table = {}
+    def _reachable(self, limit: float) -> Dynamics:
+        table: Dynamics = {}
         waiting = deque(start for _, start in self._starts)
         while waiting and len(table) < limit:
             state = waiting.popleft()

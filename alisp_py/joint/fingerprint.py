@@ -11,8 +11,7 @@ from alisp_py.diagnostics import ALispError
 from alisp_py.joint.python_sources import helpers_of, source_text
 from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.task import Task
-from alisp_py.language.compilation.compiler import prelude
-from alisp_py.language.compilation.definitions import Definition
+from alisp_py.language.compilation.definitions import Definition, prelude
 from alisp_py.language.compilation.linker import choices_in
 from alisp_py.language.compilation.open_constants import Plain
 from alisp_py.syntax.data import lisp_list, show, symbol

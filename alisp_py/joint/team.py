@@ -135,10 +135,8 @@ class Team:
     def copy(self) -> Team:
         team, twins = copy(self), {thread: copy(thread) for thread in self.threads()}
         for twin in twins.values():
-            twin.parent, twin.children = (
-                twin.parent and twins[twin.parent],
-                {twins[each]: None for each in twin.children},
-            )
+            twin.parent = twin.parent and twins[twin.parent]
+            twin.children = {twins[each]: None for each in twin.children}
         team.root, team.running, team.actions = twins[self.root], self.running and twins[self.running], [*self.actions]
         team._ready = [(lowest, twins[thread]) for lowest, thread in self._ready]
         return team

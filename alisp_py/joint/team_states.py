@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 from functools import cached_property, lru_cache
 
+from alisp_py.breadth_first import breadth_first
 from alisp_py.environments.action_masks import ALL_LEGAL, Masked, unmasked
 from alisp_py.environments.boundary import Environment
 from alisp_py.environments.observations import Observation
@@ -30,8 +31,8 @@ class TeamStates(States):
         super().__init__(linked, environment)
         self._by_team: dict[Hashable, int] = {}
         self._place_text = lru_cache(CACHE_SIZE)(self._place_text_anew)
-        features = [each for each in self.variables.values() if isinstance(each, Function)]
-        self._differ = bool(environment.agents) or self._read_effectors(features)
+        probes = breadth_first(self.variables.values(), self._reads)
+        self._differ = bool(environment.agents) or Whole.EFFECTORS in probes
 
     def varies(self, probe: Probe) -> bool:
         return probe is not Whole.EFFECTORS and probe is not Whole.ALONE and super().varies(probe)
@@ -112,18 +113,14 @@ class TeamStates(States):
         return f"{'; '.join(places)} | {' '.join(map(_given_text, team.actions))}"
 
     def _values_for(self, team: Team, effector: int) -> tuple[Value, ...]:
-        seen = team.seen_by((effector,))
-        return (
-            self.values_of(View(seen, (effector,), False, team)) if seen is not None else (None,) * len(self.variables)
-        )
+        if (seen := team.seen_by((effector,))) is None:
+            return (None,) * len(self.variables)
+        return self.values_of(View(seen, (effector,), False, team))
 
-    def _read_effectors(self, features: list[Function]) -> bool:
-        for feature in features:
-            for probe, _ in self._linked.probes(self._linked.reach([feature])):
-                if probe is Whole.EFFECTORS:
-                    return True
-                features += [probe] if isinstance(probe, Function) and probe not in features else []
-        return False
+    def _reads(self, probe: Probe) -> list[Probe]:
+        """What a feature reads in its turn."""
+        functions = self._linked.reach([probe]) if isinstance(probe, Function) else []
+        return [each for each, _ in self._linked.probes(functions) if each is not None]
 
     @cached_property
     def _varying(self) -> set[Hashable]:

@@ -6,11 +6,12 @@ The reward and completion parts say nothing of what follows a subroutine, so the
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from alisp_py.breadth_first import breadth_first
 from alisp_py.diagnostics import ALispError, suggest
 from alisp_py.joint.fingerprint import Fingerprint, Recorded, difference
 from alisp_py.joint.keys import TableName
@@ -92,10 +93,8 @@ class _Changes:
         source = policy.fingerprint
         self.source, self.target = source, target
         self._same_world = source.spaces == target.spaces
-        self._same_task = self._same_world and (source.discount, source.constants) == (
-            target.discount,
-            target.constants,
-        )
+        same_goal = (source.discount, source.constants) == (target.discount, target.constants)
+        self._same_task = self._same_world and same_goal
         self._same_program = not source.differences(target)
         self._drops_external, self._refactored = scheme.recursive, policy.scheme.factored != scheme.factored
         self._actions = {(name.function, name.site) for name in policy.tables if name.part == "reward"}
@@ -109,14 +108,13 @@ class _Changes:
     @property
     def of_actions(self) -> list[str]:
         ours, theirs = " ".join(self.source.actions), " ".join(self.target.actions)
-        return (
-            [f"the actions: the policy has {ours}, the program {theirs}"] if self._same_world and ours != theirs else []
-        )
+        differ = self._same_world and ours != theirs
+        return [f"the actions: the policy has {ours}, the program {theirs}"] if differ else []
 
     def of_definition(self, key: str) -> str | None:
         """Another world may compute its features in its own way, and external annotations are the program's affair."""
         ours, theirs = self.source.definitions.get(key), self.target.definitions.get(key)
-        if not difference(key, ours, theirs) or not (ours or theirs):
+        if not (ours or theirs) or not difference(key, ours, theirs):
             return None
         if ours and theirs and (self._is_redefined(key) or not difference(key, _internal(ours), _internal(theirs))):
             return None
@@ -124,11 +122,12 @@ class _Changes:
 
     def used_by(self, key: str, follows: Callable[[str], bool] = lambda key: True) -> list[str]:
         """A definition and all that it names, directly or not."""
-        keys = [key]
-        for each in keys:
-            if each in self.source.definitions and not self._is_redefined(each):
-                keys += [used for used in self.source.definitions[each].mentions if used not in keys and follows(used)]
-        return keys
+
+        def named_by(each: str) -> Iterable[str]:
+            recorded = self.source.definitions.get(each)
+            return filter(follows, recorded.mentions) if recorded and not self._is_redefined(each) else ()
+
+        return breadth_first([key], named_by)
 
     def owner(self, name: TableName) -> str:
         """The top-level function. A local one's name starts with it."""

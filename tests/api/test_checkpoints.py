@@ -77,3 +77,16 @@ def test_a_checkpoint_that_cannot_be_written_does_not_stop_the_training(monkeypa
     training = alisp_py.load("blackjack").train(100, output="disk/p", callback=lose_the_disk)
     assert Policy.load("disk/p").steps == 100
     assert any("checkpoint was not saved" in each.message for each in training.diagnostics)
+
+
+def test_a_finished_policy_that_cannot_be_written_is_kept_elsewhere(monkeypatch, tmp_path):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    Path("disk").mkdir()
+
+    def lose_the_disk(progress):
+        if progress.steps == 1:
+            Path("disk").rmdir()
+
+    with pytest.raises(alisp_py.ALispError, match="cannot write disk/p") as raised:
+        alisp_py.load("blackjack").train(100, output="disk/p", callback=lose_the_disk)
+    assert Policy.load(raised.value.diagnostics[-1].details["policy"]).steps == 100

@@ -8,8 +8,9 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+from alisp_py.environments.worlds.grids import COMPASS
 from alisp_py.environments.worlds.taxi import LOAD, Taxi
-from alisp_py.environments.worlds.world import COMPASS, RENDER_MODES
+from alisp_py.environments.worlds.world import RENDER_MODES
 
 SHORTEST_MOVE = 0.5  # of a cell; the longest is a whole one
 

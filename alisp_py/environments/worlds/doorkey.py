@@ -8,8 +8,8 @@ from gymnasium import spaces
 
 from alisp_py.diagnostics import import_extra
 from alisp_py.environments.worlds.drawing import GOLD, GREEN, GREY, RED, paint
-from alisp_py.environments.worlds.grids import grid_text
-from alisp_py.environments.worlds.world import RENDER_MODES, checked_render_mode, whole_number
+from alisp_py.environments.worlds.grids import Grid
+from alisp_py.environments.worlds.world import RENDER_MODES, checked_render_mode, integer_within
 
 minigrid: Any = import_extra("minigrid.envs", "minigrid")
 
@@ -24,9 +24,9 @@ class DoorKey(minigrid.DoorKeyEnv):
     metadata = {"render_modes": RENDER_MODES, "render_fps": 8}  # noqa: RUF012 (Gymnasium's declaration)
 
     def __init__(self, size: int = 8, max_steps: int | None = None, render_mode: str | None = None) -> None:
-        size = whole_number("size", size, 5, MAX_SIZE)
+        size = integer_within("size", size, 5, MAX_SIZE)
         if max_steps is not None:
-            max_steps = whole_number("max_steps", max_steps, 1, 10**9)
+            max_steps = integer_within("max_steps", max_steps, 1, 10**9)
         super().__init__(size, max_steps, render_mode=checked_render_mode(render_mode), highlight=False)
         actions = self.actions
         self._useful_actions = (actions.left, actions.right, actions.forward, actions.pickup, actions.toggle)
@@ -75,4 +75,4 @@ class DoorKey(minigrid.DoorKeyEnv):
         x, y = self.agent_pos
         marks[x, y] = paint(f" {'▶▼◀▲'[self.agent_dir]} ", GOLD if self.carrying else RED)
         north_up = {(column - 1, inside[-1] - row): mark for (column, row), mark in marks.items()}
-        return grid_text(len(inside), set(), set(), north_up, (x - 1, inside[-1] - y))
+        return Grid(len(inside)).text(north_up, (x - 1, inside[-1] - y))

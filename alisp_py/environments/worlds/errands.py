@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
 from alisp_py.environments.model import Outcome
 from alisp_py.environments.observations import Observation
 from alisp_py.environments.worlds.drawing import BLUE, GOLD, GREEN, GREY, RED, Colour, paint
-from alisp_py.environments.worlds.grids import Cell, grid_canvas, grid_text
-from alisp_py.environments.worlds.world import COMPASS, World, headings, probability, whole_number
+from alisp_py.environments.worlds.grids import COMPASS, Cell, Grid
+from alisp_py.environments.worlds.world import World, integer_within, probability
 
 MAX_SIZE = 100
 
@@ -20,14 +20,11 @@ class Errands(World):
     """The observation is x, y and some flags. `things` has the letter and the colour of what is in a cell."""
 
     things: dict[Cell, tuple[str, Colour]]
-    east_walls: frozenset[Cell] = frozenset()
-    north_walls: frozenset[Cell] = frozenset()
 
-    def __init__(
-        self, size: int, flags: int, actions: int, starts: Sequence[Cell], slip: float, mode: str | None
-    ) -> None:
-        self.size, self.flags, self.start_cells, self.slip = size, flags, starts, probability("slip", slip)
-        super().__init__((size, size, *[2] * flags), actions, len(starts), mode)
+    def __init__(self, grid: Grid, flags: int, actions: int, starts: list[Cell], slip: float, mode: str | None) -> None:
+        self.grid, self.size, self.flags, self.start_cells = grid, grid.size, flags, starts
+        self.slip = probability("slip", slip)
+        super().__init__((grid.size, grid.size, *[2] * flags), actions, len(starts), mode)
 
     @abstractmethod
     def effect(self, cell: Cell, flags: list[int], action: int) -> tuple[list[int], float, bool]:
@@ -38,28 +35,18 @@ class Errands(World):
 
     def transitions(self, state: Observation, action: int) -> Iterable[Outcome]:
         x, y, *flags = state
-        is_move = action < len(COMPASS)
-        cells = (
-            [(chance, self._move(x, y, way)) for chance, way in headings(action, self.slip)]
-            if is_move
-            else [(1.0, (x, y))]
-        )
+        cells = self.grid.moves((x, y), action, self.slip) if action < len(COMPASS) else [(1.0, (x, y))]
         for chance, cell in cells:
             after, reward, ends = self.effect(cell, flags, action)
             yield chance, (*cell, *after), reward, ends
 
-    def _move(self, x: int, y: int, heading: int) -> Cell:
-        dx, dy = COMPASS[heading]
-        blocked = (min(x, x + dx), min(y, y + dy)) in (self.east_walls if dx else self.north_walls)
-        return (x + dx, y + dy) if 0 <= x + dx < self.size and 0 <= y + dy < self.size and not blocked else (x, y)
-
     def text(self) -> str:
         marks = {cell: paint(f" {letter} ", colour) for cell, (letter, colour) in self.things.items()}
         here = self.state[:2]
-        return grid_text(self.size, self.east_walls, self.north_walls, marks | {here: paint(" ● ", BLUE)}, here)
+        return self.grid.text(marks | {here: paint(" ● ", BLUE)}, here)
 
     def picture(self) -> np.ndarray:
-        canvas = grid_canvas(self.size, self.east_walls, self.north_walls)
+        canvas = self.grid.canvas()
         for cell, (_, colour) in self.things.items():
             canvas.box(cell, (0.7, 0.7), colour, rounding=0.15)
         canvas.disc(self.state[:2], 0.3, BLUE)
@@ -73,13 +60,13 @@ class Office(Errands):
     """
 
     MACHINES, MAILROOM, DESK, PLANTS = ((1, 7), (7, 0)), (8, 8), (4, 4), ((4, 1), (1, 4), (7, 4), (4, 7))
-    east_walls = frozenset((x, y) for x in (2, 5) for y in range(9) if y not in (1, 7))
-    north_walls = frozenset((x, y) for y in (2, 5) for x in range(9) if x not in (1, 7) and (x, y) != (4, 5))
+    EAST_WALLS = frozenset((x, y) for x in (2, 5) for y in range(9) if y not in (1, 7))
+    NORTH_WALLS = frozenset((x, y) for y in (2, 5) for x in range(9) if x not in (1, 7) and (x, y) != (4, 5))
 
     def __init__(self, slip: float = 0.0, render_mode: str | None = None) -> None:
         self.things = dict.fromkeys(self.MACHINES, ("c", RED)) | dict.fromkeys(self.PLANTS, ("*", GREEN))
         self.things |= {self.MAILROOM: ("m", GREY), self.DESK: ("◆", GOLD)}
-        super().__init__(9, 2, len(COMPASS), [(0, 0)], slip, render_mode)
+        super().__init__(Grid(9, self.EAST_WALLS, self.NORTH_WALLS), 2, len(COMPASS), [(0, 0)], slip, render_mode)
 
     def effect(self, cell: Cell, flags: list[int], action: int) -> tuple[list[int], float, bool]:
         coffee, mail = flags[0] | (cell in self.MACHINES), flags[1] | (cell == self.MAILROOM)
@@ -96,16 +83,14 @@ class Craft(Errands):
     SITES = (0.1, 0.8), (0.9, 0.2), (0.3, 0.0), (0.6, 1.0), (0.0, 0.3), (1.0, 0.6)  # as shares of the grid's side
 
     def __init__(self, materials: int = 3, size: int = 10, slip: float = 0.0, render_mode: str | None = None) -> None:
-        materials, size = (
-            whole_number("materials", materials, 1, len(self.SITES)),
-            whole_number("size", size, 5, MAX_SIZE),
-        )
+        materials = integer_within("materials", materials, 1, len(self.SITES))
+        size = integer_within("size", size, 5, MAX_SIZE)
         self.sites = [(round(x * (size - 1)), round(y * (size - 1))) for x, y in self.SITES[:materials]]
         self.workshop, self.gold = (size // 2, size // 2), (size - 1, size - 1)
         self.things = {cell: (str(number), GREEN) for number, cell in enumerate(self.sites, 1)}
         self.things |= {self.workshop: ("w", RED), self.gold: ("◆", GOLD)}
         cells = [(x, y) for x in range(size) for y in range(size)]
-        super().__init__(size, 1 + materials, len(COMPASS) + 1, cells, slip, render_mode)
+        super().__init__(Grid(size), 1 + materials, len(COMPASS) + 1, cells, slip, render_mode)
 
     def effect(self, cell: Cell, flags: list[int], action: int) -> tuple[list[int], float, bool]:
         bridge, *held = flags

@@ -11,28 +11,29 @@ from gymnasium.spaces import Discrete, MultiDiscrete, Tuple
 
 from alisp_py.environments.observations import Observation
 from alisp_py.environments.worlds.drawing import BLUE, CHALK, GOLD, GREEN, paint
-from alisp_py.environments.worlds.grids import Cell, grid_canvas, grid_text
-from alisp_py.environments.worlds.world import COMPASS, World, checked_render_mode, whole_number
+from alisp_py.environments.worlds.grids import COMPASS, Cell, Grid
+from alisp_py.environments.worlds.world import World, checked_render_mode, integer_within
 
 SIZE, BASE, MAX_WORKERS = 12, (6, 6), 1000
+GRID = Grid(SIZE)
 WORK = len(COMPASS)  # the action after the four moves
 EMPTY, WOOD, GOLD_ORE = range(3)  # what a worker carries, which is also what the base pays for it
 COLOURS = {EMPTY: CHALK, WOOD: GREEN, GOLD_ORE: GOLD}
 
 
-class Site(NamedTuple):
+class Deposit(NamedTuple):
     cell: Cell
     load: int
     chance: float  # that it yields one load in a step, however many work there
 
 
 SITES = (
-    Site((4, 6), GOLD_ORE, 0.05),
-    Site((7, 8), WOOD, 0.7),
-    Site((9, 4), GOLD_ORE, 0.8),
-    Site((3, 3), WOOD, 0.8),
-    Site((0, 11), GOLD_ORE, 0.9),
-    Site((11, 11), WOOD, 0.9),
+    Deposit((4, 6), GOLD_ORE, 0.05),
+    Deposit((7, 8), WOOD, 0.7),
+    Deposit((9, 4), GOLD_ORE, 0.8),
+    Deposit((3, 3), WOOD, 0.8),
+    Deposit((0, 11), GOLD_ORE, 0.9),
+    Deposit((11, 11), WOOD, 0.9),
 )
 
 
@@ -42,7 +43,7 @@ class Gathering(gymnasium.Env[Observation, Any]):
     metadata = World.metadata
 
     def __init__(self, workers: int = 20, render_mode: str | None = None) -> None:
-        self.count = whole_number("workers", workers, 1, MAX_WORKERS)
+        self.count = integer_within("workers", workers, 1, MAX_WORKERS)
         self.render_mode = checked_render_mode(render_mode)
         self.base, self.sites, self.prices = BASE, [site.cell for site in SITES], [site.load for site in SITES]
         queues = Tuple([Discrete(self.count + 1)] * len(SITES))
@@ -62,8 +63,7 @@ class Gathering(gymnasium.Env[Observation, Any]):
         for index in self.np_random.permutation(self.count).tolist():  # so that no worker is always served first
             x, y, load = self.workers[index]
             if actions[index] != WORK:
-                dx, dy = COMPASS[actions[index]]
-                x, y = min(max(x + dx, 0), SIZE - 1), min(max(y + dy, 0), SIZE - 1)
+                x, y = GRID.move((x, y), actions[index])
             elif load == EMPTY:
                 load = on_offer.pop((x, y), EMPTY)
             elif (x, y) == BASE:
@@ -84,10 +84,10 @@ class Gathering(gymnasium.Env[Observation, Any]):
         marks = {BASE: paint(" ⌂ ", BLUE)} | {site.cell: paint(" ◆ ", COLOURS[site.load]) for site in SITES}
         crowds = Counter(worker[:2] for worker in self.workers)
         marks |= {(x, y): paint(f"{min(crowds[x, y], 99):^3}", COLOURS[load]) for x, y, load in self.workers}
-        return grid_text(SIZE, set(), set(), marks, BASE)
+        return GRID.text(marks, BASE)
 
     def _picture(self) -> np.ndarray:
-        canvas = grid_canvas(SIZE, set(), set())
+        canvas = GRID.canvas()
         canvas.box(BASE, (0.95, 0.95), BLUE, rounding=0.15, opacity=0.6)
         for site in SITES:
             canvas.box(site.cell, (0.95, 0.95), COLOURS[site.load], rounding=0.15, opacity=0.2 + 0.4 * site.chance)

@@ -10,7 +10,7 @@ import numpy as np
 from alisp_py.environments.model import Outcome
 from alisp_py.environments.observations import Observation
 from alisp_py.environments.worlds.drawing import CHALK, GOLD, GREY, Canvas, Colour, paint, rainbow
-from alisp_py.environments.worlds.world import World, probability, whole_number
+from alisp_py.environments.worlds.world import World, integer_within, probability
 
 GOAL_PIN = 2
 MAX_DISKS = 39  # the starts are numbered in 64 bits
@@ -20,7 +20,7 @@ class Hanoi(World):
     """The observation is each disk's pin, smallest first. Action 3 * disk + pin moves that disk to that pin."""
 
     def __init__(self, disks: int = 7, slip: float = 0.2, render_mode: str | None = None) -> None:
-        self.disks = whole_number("disks", disks, 1, MAX_DISKS)
+        self.disks = integer_within("disks", disks, 1, MAX_DISKS)
         self.slip = probability("slip", slip)
         self._goal = (GOAL_PIN,) * self.disks
         super().__init__([3] * self.disks, self._action_count(), 3**self.disks - 1, render_mode)

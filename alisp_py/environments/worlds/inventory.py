@@ -8,7 +8,7 @@ from typing import Any
 import gymnasium
 from gymnasium import spaces
 
-from alisp_py.environments.worlds.world import whole_number
+from alisp_py.environments.worlds.world import integer_within
 
 CAPACITY, LARGEST_ORDER, FIRST_STOCK = 2000, 500, 100  # units
 MARGIN, HOLDING_COST, ORDER_COST = 1.0, 0.05, 40.0  # for a unit sold, a unit kept overnight, and an order of any size
@@ -19,7 +19,10 @@ class Inventory(gymnasium.Env[Any, Any]):
     """A step is a day, and the action is how many units to order. They come `delay` mornings later."""
 
     def __init__(self, demand: int = 20, delay: int = 3) -> None:
-        self.demand, self.delay = whole_number("demand", demand, 1, LARGEST_ORDER), whole_number("delay", delay, 1, 30)
+        self.demand, self.delay = (
+            integer_within("demand", demand, 1, LARGEST_ORDER),
+            integer_within("delay", delay, 1, 30),
+        )
         on_order = spaces.Discrete(delay * LARGEST_ORDER + 1)
         self.observation_space = spaces.Dict({"stock": spaces.Discrete(CAPACITY + 1), "on_order": on_order})
         self.action_space = spaces.Discrete(LARGEST_ORDER + 1)

@@ -8,9 +8,9 @@ import numpy as np
 
 from alisp_py.environments.model import Outcome
 from alisp_py.environments.observations import Observation
-from alisp_py.environments.worlds.grids import Cell
+from alisp_py.environments.worlds.grids import Grid
 from alisp_py.environments.worlds.taxi_pictures import Scene, taxi_picture, taxi_text
-from alisp_py.environments.worlds.world import COMPASS, World, headings, probability, whole_number
+from alisp_py.environments.worlds.world import World, integer_within, probability
 
 R, G, Y, B, IN_TAXI, NOBODY = range(6)  # the values of pickup and dest
 LOAD, UNLOAD, WAIT = 4, 5, 6  # the actions after the four moves
@@ -23,11 +23,11 @@ class Taxi(World):
 
     def __init__(self, slip: float = 0.2, size: int = 5, render_mode: str | None = None) -> None:
         self.slip = probability("slip", slip)
-        self.size = size = whole_number("size", size, 5, MAX_SIZE)
+        self.size = size = integer_within("size", size, 5, MAX_SIZE)
         one, two, three = (fifths * size // 5 for fifths in (1, 2, 3))
         self.ranks = ((0, size - 1), (size - 1, size - 1), (0, 0), (three, 0))
-        # The cells that have a wall to their east.
-        self.walls = {(two - 1, y) for y in range(three, size)} | {(x - 1, y) for x in (one, three) for y in range(two)}
+        walls = {(two - 1, y) for y in range(three, size)} | {(x - 1, y) for x in (one, three) for y in range(two)}
+        self.grid = Grid(size, east_walls=walls)
         super().__init__(*self._dimensions(), render_mode)
 
     def _dimensions(self) -> tuple[tuple[int, ...], int, int]:
@@ -41,22 +41,17 @@ class Taxi(World):
     def transitions(self, state: Observation, action: int) -> Iterable[Outcome]:
         cell, pickup, dest = state[:2], state[2], state[3]
         if action < LOAD:
-            return [(p, self._move(cell, way) + state[2:], STEP, False) for p, way in headings(action, self.slip)]
+            return [(chance, to + state[2:], STEP, False) for chance, to in self.grid.moves(cell, action, self.slip)]
         if action == LOAD and pickup < IN_TAXI and cell == self.ranks[pickup]:
             return [(1.0, (*cell, IN_TAXI, *state[3:]), STEP, False)]
         if action == UNLOAD and pickup == IN_TAXI and cell == self.ranks[dest]:
             return [(1.0, (*cell, dest, *state[3:]), STEP + DELIVERY, True)]
         return [(1.0, state, STEP + BLUNDER, False)]
 
-    def _move(self, cell: Cell, heading: int) -> Cell:
-        (x, y), (dx, dy) = cell, COMPASS[heading]
-        inside = 0 <= x + dx < self.size and 0 <= y + dy < self.size
-        return (x + dx, y + dy) if inside and not (dx and (min(x, x + dx), y) in self.walls) else (x, y)
-
     def scene(self) -> Scene:
         x, y, pickup, dest = self.state[:4]
         waiting, bound_for = (rank if rank < IN_TAXI else None for rank in (pickup, dest))
-        return Scene(self.size, self.ranks, self.walls, (x, y), waiting, pickup == IN_TAXI, bound_for)
+        return Scene(self.grid, self.ranks, (x, y), waiting, pickup == IN_TAXI, bound_for)
 
     def text(self) -> str:
         return taxi_text(self.scene())

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence, Set
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from alisp_py.environments.worlds.drawing import BLUE, CHALK, GOLD, GREEN, NIGHT, RED, Canvas, Colour, Point, paint
-from alisp_py.environments.worlds.grids import Cell, grid_canvas, grid_text
+from alisp_py.environments.worlds.grids import Cell, Grid
 
 RANK_NAMES = "RGYB"
 RANK_COLOURS = (RED, GREEN, GOLD, BLUE)
@@ -27,9 +27,8 @@ LETTERS: tuple[list[list[Point]], ...] = (
 
 
 class Scene(NamedTuple):
-    size: int
+    grid: Grid
     ranks: Sequence[Cell]
-    walls: Set[Cell]
     taxi: Cell
     waiting_at: int | None  # the rank where the passenger stands
     aboard: bool
@@ -40,14 +39,12 @@ class Scene(NamedTuple):
 def taxi_text(scene: Scene) -> str:
     marks = {}
     for rank, cell in enumerate(scene.ranks):
-        label = (
-            f"{'☺' if rank == scene.waiting_at else ' '}{RANK_NAMES[rank]}{'⚑' if rank == scene.destination else ' '}"
-        )
-        marks[cell] = paint(label, NIGHT, RANK_COLOURS[rank])
+        passenger, flag = "☺" if rank == scene.waiting_at else " ", "⚑" if rank == scene.destination else " "
+        marks[cell] = paint(passenger + RANK_NAMES[rank] + flag, NIGHT, RANK_COLOURS[rank])
     meeting = scene.waiting_at is not None and scene.ranks[scene.waiting_at] == scene.taxi
     cab = paint("☺" if scene.aboard else "T", NIGHT, CAB)
     marks[scene.taxi] = ("☺" if meeting else paint("▟", CAB)) + cab + paint("▙", CAB)
-    return grid_text(scene.size, scene.walls, set(), marks, scene.taxi) + _caption(scene) + "\n"
+    return scene.grid.text(marks, scene.taxi) + _caption(scene) + "\n"
 
 
 def _caption(scene: Scene) -> str:
@@ -63,20 +60,20 @@ def _caption(scene: Scene) -> str:
 
 
 def taxi_picture(scene: Scene) -> np.ndarray:
-    canvas = grid_canvas(scene.size, scene.walls, set())
-    zoom = max(1, scene.size / 16)  # on a large map, figures outgrow their cells so as to stay visible
+    canvas = scene.grid.canvas()
+    zoom = max(1, scene.grid.size / 16)  # on a large map, figures outgrow their cells so as to stay visible
     for rank, cell in enumerate(scene.ranks):
-        _draw_rank(Figure(canvas, cell, zoom), rank, flagged=rank == scene.destination)
+        _draw_rank(Pen(canvas, cell, zoom), rank, flagged=rank == scene.destination)
     if scene.time:
-        side = scene.size - 1 if scene.time == "morning" else 0  # the sun is in the east, or in the west
-        _draw_sun(Figure(canvas, (side, scene.size // 2), zoom))
-    _draw_taxi(Figure(canvas, scene.taxi, zoom), occupied=scene.aboard)
+        side = scene.grid.size - 1 if scene.time == "morning" else 0  # the sun is in the east, or in the west
+        _draw_sun(Pen(canvas, (side, scene.grid.size // 2), zoom))
+    _draw_taxi(Pen(canvas, scene.taxi, zoom), occupied=scene.aboard)
     if scene.waiting_at is not None:
-        _draw_passenger(Figure(canvas, scene.ranks[scene.waiting_at], zoom))
+        _draw_passenger(Pen(canvas, scene.ranks[scene.waiting_at], zoom))
     return canvas.pixels()
 
 
-class Figure(NamedTuple):
+class Pen(NamedTuple):
     """Draws in hundredths of a cell, measured from its centre."""
 
     canvas: Canvas
@@ -97,49 +94,49 @@ class Figure(NamedTuple):
         return self.cell[0] + x * self.zoom / 100, self.cell[1] + y * self.zoom / 100
 
 
-def _draw_rank(figure: Figure, rank: int, *, flagged: bool) -> None:
+def _draw_rank(pen: Pen, rank: int, *, flagged: bool) -> None:
     colour = RANK_COLOURS[rank]
     red, green, blue = ((part + 2 * dark) // 3 for part, dark in zip(colour, NIGHT, strict=True))
-    figure.box(0, 0, 82, 82, colour, 12)
-    figure.box(0, 0, 76, 76, (red, green, blue), 9)
+    pen.box(0, 0, 82, 82, colour, 12)
+    pen.box(0, 0, 76, 76, (red, green, blue), 9)
     for stroke in LETTERS[rank]:
-        figure.path([(5 * x, 5 * y) for x, y in stroke], 6, colour)
+        pen.path([(5 * x, 5 * y) for x, y in stroke], 6, colour)
     if flagged:
-        figure.path([(20, 8), (20, 42)], 3, CHALK)
+        pen.path([(20, 8), (20, 42)], 3, CHALK)
         for column, row in np.ndindex(4, 3):
-            figure.box(24 + 5.5 * column, 39.5 - 5.5 * row, 5.7, 5.7, NIGHT if (column + row) % 2 else CHALK)
+            pen.box(24 + 5.5 * column, 39.5 - 5.5 * row, 5.7, 5.7, NIGHT if (column + row) % 2 else CHALK)
 
 
-def _draw_taxi(figure: Figure, *, occupied: bool) -> None:
-    figure.box(0, -6, 82, 30, NIGHT, 11)  # an outline sets the cab off from a rank beneath it
-    figure.box(-2, 10, 52, 36, NIGHT, 14)
-    figure.box(-2, 28, 16, 9, CHALK, 3)
-    figure.box(-2, 10, 46, 30, CAB, 11)
-    figure.box(-2, 11, 37, 20, GLASS, 7)
+def _draw_taxi(pen: Pen, *, occupied: bool) -> None:
+    pen.box(0, -6, 82, 30, NIGHT, 11)  # an outline sets the cab off from a rank beneath it
+    pen.box(-2, 10, 52, 36, NIGHT, 14)
+    pen.box(-2, 28, 16, 9, CHALK, 3)
+    pen.box(-2, 10, 46, 30, CAB, 11)
+    pen.box(-2, 11, 37, 20, GLASS, 7)
     if occupied:
-        figure.disc(-11, 12, 6, SKIN)
-        figure.box(-11, 17, 12, 5, NIGHT, 2.5)
-    figure.box(0, 11, 3, 22, CAB)
-    figure.box(0, -6, 76, 24, CAB, 8)
+        pen.disc(-11, 12, 6, SKIN)
+        pen.box(-11, 17, 12, 5, NIGHT, 2.5)
+    pen.box(0, 11, 3, 22, CAB)
+    pen.box(0, -6, 76, 24, CAB, 8)
     for column in range(10):
-        figure.box(4.5 * column - 21, -1 - 4.5 * (column % 2), 4.5, 4.5, NIGHT)
-    figure.box(35, -2, 6, 6, CHALK, 2)
-    figure.box(-36, -2, 4, 6, RED, 2)
+        pen.box(4.5 * column - 21, -1 - 4.5 * (column % 2), 4.5, 4.5, NIGHT)
+    pen.box(35, -2, 6, 6, CHALK, 2)
+    pen.box(-36, -2, 4, 6, RED, 2)
     for x in (-21, 21):
-        figure.disc(x, -19, 10, NIGHT)
-        figure.disc(x, -19, 4.5, CHALK)
+        pen.disc(x, -19, 10, NIGHT)
+        pen.disc(x, -19, 4.5, CHALK)
 
 
-def _draw_passenger(figure: Figure) -> None:
+def _draw_passenger(pen: Pen) -> None:
     limbs: list[list[Point]] = [[(-31, -6), (-27, 9), (-23, -6)], [(-35, 12), (-27, 21), (-19, 24), (-15, 33)]]
     for extra, clothes, skin in ((4, NIGHT, NIGHT), (0, CHALK, SKIN)):  # the outline first
         for limb in limbs:
-            figure.path(limb, 4.5 + extra, clothes)
-        figure.path([(-27, 10), (-27, 19)], 10 + extra, clothes)
-        figure.disc(-27, 32, 6.5 + extra / 2, skin)
+            pen.path(limb, 4.5 + extra, clothes)
+        pen.path([(-27, 10), (-27, 19)], 10 + extra, clothes)
+        pen.disc(-27, 32, 6.5 + extra / 2, skin)
 
 
-def _draw_sun(figure: Figure) -> None:
-    figure.disc(0, 24, 8, GOLD)
+def _draw_sun(pen: Pen) -> None:
+    pen.disc(0, 24, 8, GOLD)
     for angle in np.arange(8) * np.pi / 4:
-        figure.path([(radius * np.cos(angle), 24 + radius * np.sin(angle)) for radius in (13, 17)], 3, GOLD)
+        pen.path([(radius * np.cos(angle), 24 + radius * np.sin(angle)) for radius in (13, 17)], 3, GOLD)

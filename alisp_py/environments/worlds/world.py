@@ -16,7 +16,6 @@ from alisp_py.environments.observations import Observation
 
 CACHE_SIZE = 100_000  # states and actions; a walk through a huge world must not fill the memory
 RENDER_MODES = ["ansi", "rgb_array"]
-COMPASS = ((0, 1), (1, 0), (0, -1), (-1, 0))  # north, east, south, west
 
 
 class World(gymnasium.Env[Observation, Any], ABC):
@@ -88,18 +87,13 @@ class World(gymnasium.Env[Observation, Any], ABC):
         return outcomes
 
 
-def headings(action: int, slip: float) -> tuple[tuple[float, int], ...]:
-    """Where a move goes, with each probability: as meant, or to either side."""
-    return (1 - slip, action), (slip / 2, (action + 1) % 4), (slip / 2, (action - 1) % 4)
-
-
 def probability(name: str, value: Any) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= 1:
         raise ALispError(f"the environment's `{name}` must be a number from 0 to 1, not {value!r}")
     return float(value)
 
 
-def whole_number(name: str, value: Any, low: int, high: int) -> int:
+def integer_within(name: str, value: Any, low: int, high: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
         raise ALispError(f"the environment's `{name}` must be a whole number from {low} to {high}, not {value!r}")
     return int(value)
