@@ -9,7 +9,9 @@ demo: .venv/product
 	$(BIN)/alisp run taxi --policy .venv/taxi.policy --episodes 2 --render
 
 test: .venv/tools
-	$(BIN)/pytest -n 2 --dist loadfile
+	@# The two kernels compile side by side, once, rather than in every process of the tests.
+	$(BIN)/alisp train mountain-car --steps 1 --episode-limit 9 > /dev/null 2>&1 & $(BIN)/alisp train taxi --steps 99 > /dev/null 2>&1; wait
+	$(BIN)/pytest -n 2 --dist worksteal
 
 lint: .venv/tools
 	$(BIN)/ruff check .

@@ -97,7 +97,7 @@ class Workers:
 
 
 def _on_processes(count: int, jobs: list[Job[K, R]], finish: Callable[[K, R | Failure], None]) -> None:
-    warnings.filterwarnings("ignore", ".*adjusting the input task", module="joblib")  # a fault leaves jobs undone on purpose
+    warnings.filterwarnings("ignore", ".*adjusting the input task", module="joblib")  # of jobs that a fault cancels
     parallel = joblib.Parallel(count, return_as="generator_unordered", batch_size=1, initializer=_leave_interrupts)
     with closing(parallel(joblib.delayed(job)() for job in jobs)) as results:
         for key, result in results:

@@ -31,7 +31,7 @@ class TeamStates(States):
         super().__init__(linked, environment)
         self._by_team: dict[Hashable, int] = {}
         self._place_text = lru_cache(CACHE_SIZE)(self._place_text_anew)
-        probes = breadth_first(self.variables.values(), self._reads)
+        probes = breadth_first(self.variables.values(), self._read_by_feature)
         self._differ = bool(environment.agents) or Whole.EFFECTORS in probes
 
     def varies(self, probe: Probe) -> bool:
@@ -117,7 +117,7 @@ class TeamStates(States):
             return (None,) * len(self.variables)
         return self.values_of(View(seen, (effector,), False, team))
 
-    def _reads(self, probe: Probe) -> list[Probe]:
+    def _read_by_feature(self, probe: Probe) -> list[Probe]:
         """What a feature reads in its turn."""
         functions = self._linked.reach([probe]) if isinstance(probe, Function) else []
         return [each for each, _ in self._linked.probes(functions) if each is not None]

@@ -196,6 +196,8 @@ def test_a_random_map_follows_the_seed_and_is_shared_by_twins():
 
 @pytest.mark.parametrize("draw", [random.random, np.random.random, lambda: np.random.default_rng().random()])
 def test_whatever_a_factory_draws_its_twin_draws_too(draw):
+    random.seed(1)  # an earlier command may have left them at the seed that factories get
+    np.random.seed(1)
     environment = open_environment(lambda: Scripted(result=draw()))
     assert environment.gym.result == environment.twin().gym.result != draw()
 
