@@ -2,26 +2,22 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 from scipy import sparse
 
-from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints, starts_of
+from alisp_py.mdp.arrays import NONE, Bools, Ints, starts_of
 from alisp_py.mdp.decision_process import Mdp
 
 MAX_SWEEPS = 2_000  # where values settle more slowly, policy iteration is the faster
 SWEEPS_A_LOOK = 8  # testing for the end costs as much as a sweep
-SETTLED = 1e-7  # the relative change in a sweep at which the policy is worth evaluating
+SETTLED = 1e-5  # the relative change in a sweep at which the policy is worth evaluating
 
 
 def iterate_values(mdp: Mdp, may_rest: Bools) -> Ints:
     """The greedy policy once the values have settled. NONE is a rest, which is worth 0."""
-    direct = _without_passages(mdp, may_rest)
-    floors, moving = _without_staying(direct)
-    floors = np.maximum(floors, np.where(may_rest, 0.0, -np.inf))
-    order, rows, widths = _in_columns(mdp, moving)
-    transitions, rewards, floors = direct.transitions[rows][:, order], mdp.rewards[rows], floors[order]
+    order, rows, widths = _in_columns(mdp)
+    transitions, rewards = _without_passages(mdp, may_rest)[rows][:, order], mdp.rewards[rows]
+    floors = np.where(may_rest, 0.0, -np.inf)[order]
     values = np.zeros(mdp.size)
     for sweep in range(1, MAX_SWEEPS + 1):
         q = transitions @ values
@@ -37,8 +33,8 @@ def iterate_values(mdp: Mdp, may_rest: Bools) -> Ints:
     return np.where(may_rest & (q[policy] <= 0), NONE, policy)
 
 
-def _without_passages(mdp: Mdp, may_rest: Bools) -> Mdp:
-    """The process with its transitions led past the nodes that only pass a value on, such as a lone exit.
+def _without_passages(mdp: Mdp, may_rest: Bools) -> sparse.csr_array:
+    """The transitions, led past the nodes that only pass a value on, such as a lone exit.
 
     Each of those would delay the values by a sweep.
     """
@@ -49,33 +45,16 @@ def _without_passages(mdp: Mdp, may_rest: Bools) -> Mdp:
     onward[passages] = matrix.indices[matrix.indptr[only[passages]]]
     while passages[onward].any():  # a circle of passages would be a rest
         onward = onward[onward]
-    return replace(
-        mdp, transitions=sparse.csr_array((matrix.data, onward[matrix.indices], matrix.indptr), matrix.shape)
-    )
+    return sparse.csr_array((matrix.data, onward[matrix.indices], matrix.indptr), matrix.shape)
 
 
-def _without_staying(mdp: Mdp) -> tuple[Floats, Bools]:
-    """The most that each node earns by an option that never leaves it, and the other usable options.
-
-    Illegal moves are often most of a problem. The worth of repeating one for ever is known without a sweep.
-    """
-    matrix = mdp.transitions
-    single = np.flatnonzero(mdp.usable & (np.diff(matrix.indptr) == 1))
-    staying = single[matrix.indices[matrix.indptr[single]] == mdp.owner[single]]
-    leaks = 1 - matrix.data[matrix.indptr[staying]]
-    worths, moving = np.full(len(mdp.rewards), -np.inf), mdp.usable.copy()
-    worths[staying[leaks > 0]] = mdp.rewards[staying[leaks > 0]] / leaks[leaks > 0]
-    moving[staying[(leaks > 0) | ~mdp.ends[staying]]] = False  # a chance to end may be too small to show as a leak
-    return mdp.highest(worths, mdp.usable), moving
-
-
-def _in_columns(mdp: Mdp, among: Bools) -> tuple[Ints, Ints, list[int]]:
+def _in_columns(mdp: Mdp) -> tuple[Ints, Ints, list[int]]:
     """A layout in which each node's maximum takes one pass over memory.
 
-    It gives the nodes, those with the most options first; then every node's first option, every node's second, and
-    so on; and how many there are of each rank.
+    It gives the nodes, those with the most options first; then every node's first usable option, every node's
+    second, and so on; and how many there are of each rank.
     """
-    options = np.flatnonzero(among)
+    options = np.flatnonzero(mdp.usable)
     counts = np.bincount(mdp.owner[options], minlength=mdp.size)
     order = np.argsort(-counts, kind="stable")
     firsts = starts_of(counts)[order]
