@@ -70,7 +70,7 @@ def compare(
         if learner == DEFAULT or not LEARNERS[learner].flat:
             program.task.require_root()
 
-    portables = {label: PortableProgram.of(program) for label, program in loaded.items()}
+    portables = {label: _packed(program) for label, program in loaded.items()}
     work: dict[Key, partial[Any]] = {Key(label): partial(_optimum, portable) for label, portable in portables.items()}
     for key in keys:
         work[key] = partial(_train, portables[key.program], key.seed, steps, every, **settings[key.learner or ""])
@@ -88,6 +88,11 @@ def compare(
     if folder is not None and comparison.runs:
         comparison.save(folder)
     return comparison
+
+
+def _packed(program: Program) -> PortableProgram[Program]:
+    with program.environment.lock:  # another thread may be stepping the instance that this copies
+        return PortableProgram.of(program)
 
 
 def _train(

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import gymnasium
@@ -87,6 +88,21 @@ def test_any_number_of_jobs_gives_the_same_results_even_after_an_edit():
     after = alisp_py.compare("walk", jobs=2, **SMALL)  # on the workers that knew the old module
     assert after.runs == alisp_py.compare("walk", **SMALL).runs
     assert after.runs[0].value < 2 * before.runs[0].value
+
+
+@pytest.mark.parametrize("given", ["by a file", "as an instance"])
+def test_comparisons_beside_other_threads_on_one_program_give_the_same_results(given):
+    edit(Path("world/corridor.py"), "random.random() < 0.8", "self.np_random.random() < 0.8")
+    instance = gymnasium.make("FrozenLake-v1", desc=["SFG"])
+    program = alisp_py.load("walk", **{} if given == "by a file" else {"env": instance})
+    jobs = [
+        lambda: alisp_py.compare(program, **SMALL).runs,
+        lambda: program.run(program.train(500, seed=1).policy, episodes=2, seed=1).returns,
+        lambda: alisp_py.compare(program, learners="alispq", **SMALL).runs,
+    ]
+    in_turn = [job() for job in jobs]
+    with ThreadPoolExecutor(len(jobs)) as threads:
+        assert list(threads.map(lambda job: job(), 2 * jobs)) == 2 * in_turn
 
 
 def test_workers_get_an_environment_that_only_this_process_knows(monkeypatch):

@@ -63,7 +63,10 @@ class _Estimator:
             if at < count:
                 if self.graph.place(node).menu.acts:
                     self._subroutine(node).nodes.append(node)
-                queue += [each for each in dict.fromkeys(self._expand(node)) if each not in queue]
+                for each in dict.fromkeys(self._expand(node)):
+                    self._note_moves(node, each)
+                    if each not in queue:
+                        queue.append(each)
 
     def find_regions(self, enough: float) -> None:
         """Searches each region toward its corners, until there are `enough` nodes if all ranges are full."""
@@ -125,19 +128,21 @@ class _Estimator:
                     heappush(queue, found := (self._distance(node, target), node))
                     if found[0] < best[0]:
                         best, patience = found, PATIENCE
+        self._note_moves(start, best[1])
         return best[1]
 
     def _expand(self, node: int) -> Sequence[int]:
-        """Also notes which variables move, and how far."""
         self.work += 1
-        successors, ranges, before = self.graph.successors(node), self._subroutine(node).ranges, self._variables(node)
-        for each in set(successors):
-            if self.graph.place(each).caller is self.graph.place(node).caller:
-                for at, (old, new) in enumerate(zip(before, self._variables(each), strict=True)):
-                    if old != new and type(new) is int:
-                        known = ranges.get(at, range(old, old + 1))
-                        ranges[at] = range(min(known.start, new), max(known.stop, new + 1))
-        return successors
+        return self.graph.successors(node)
+
+    def _note_moves(self, node: int, later: int) -> None:
+        """Which variables a subroutine moves, and how far."""
+        if self.graph.place(later).caller is self.graph.place(node).caller:
+            ranges = self._subroutine(node).ranges
+            for at, (old, new) in enumerate(zip(self._variables(node), self._variables(later), strict=True)):
+                if old != new and type(new) is int:
+                    known = ranges.get(at, range(old, old + 1))
+                    ranges[at] = range(min(known.start, new), max(known.stop, new + 1))
 
     def _regions(self, subroutine: _Subroutine) -> dict[Hashable, list[int]]:
         found = defaultdict(list)
