@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import multiprocessing
 import random
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import closing
@@ -37,17 +38,25 @@ SPARE_VALUES, SPARE_JOINT_STATES = 16, 100_000
 class Numbering:
     """Numbers what it is shown, in order, up to a size."""
 
-    def __init__(self, what: str, known: Iterable[Hashable], room: int | None) -> None:
-        """By default there is room for as many again, and a few more."""
-        self.what = what
+    def __init__(self, what: str, known: Iterable[Hashable], room: int | None, spare: int | None = None) -> None:
+        """With no `room` given there is `spare`, or else room for as many again and a few more."""
+        self.what, self._is_room_given = what, room is not None
         self.numbers = {item: number for number, item in enumerate(dict.fromkeys(known))}
-        self.size = max(len(self.numbers) + (len(self.numbers) + SPARE_VALUES if room is None else room), 1)
+        spare = spare or len(self.numbers) + SPARE_VALUES
+        self.size = max(len(self.numbers) + (spare if room is None else room), 1)
 
     def __call__(self, item: Hashable) -> int:
-        if item not in self.numbers and len(self.numbers) == self.size:
+        if item in self.numbers:
+            return self.numbers[item]
+        if len(self.numbers) == self.size:
             raise ALispError(
                 f"the observation space has room for {self.size:,} {self.what}, and there are more",
                 hints=["`as_env(room=N)` leaves room for N more than were found beforehand"],
+            )
+        if multiprocessing.current_process().daemon and not self._is_room_given:  # a vector environment's worker
+            raise ALispError(
+                f"there are more {self.what} than were found beforehand, which processes would number differently",
+                hints=["use a vector environment in one process", "`as_env(room=N)` lets each process number N more"],
             )
         return self.numbers.setdefault(item, len(self.numbers))
 
@@ -90,7 +99,7 @@ class TabularSpaces(ChoiceSpaces):
 
     def _lay_out(self, found: Iterable[Position], room: int | None) -> None:
         known = [OVER, STARTING, *(self._key(position) for position in found if position.frames)]
-        self._numbering = Numbering("joint states", known, SPARE_JOINT_STATES if room is None else room)
+        self._numbering = Numbering("joint states", known, room, SPARE_JOINT_STATES)
         self._number = self.stepper.cached(lambda position: self._numbering(self._key(position)))
         self.observation_space = spaces.Discrete(self._numbering.size)
 

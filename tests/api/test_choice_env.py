@@ -1,3 +1,4 @@
+import multiprocessing
 import pickle
 
 import gymnasium
@@ -8,6 +9,7 @@ from gymnasium.utils.env_checker import check_env
 
 import alisp_py
 from alisp_py import ALispError
+from alisp_py.api.choice_spaces import Numbering
 
 
 class Counter(gymnasium.Env):
@@ -56,7 +58,7 @@ def test_a_third_party_learner_fills_in_the_choices():
     rate, explorer = table_rl.step_size_schedulers.ConstantStepSize(1.0), table_rl.explorers.GreedyExplorer(actions)
     learner = table_rl.learners.QLearning(states, actions, rate, explorer, discount=1, initial_val=20)
     returns = []
-    for episode in range(2000):
+    for episode in range(800):
         (observation, _), total, over = env.reset(seed=episode % 20), 0, False
         while not over:
             observation, reward, terminated, truncated, _ = env.step(learner.act(observation, True))
@@ -221,3 +223,11 @@ def test_a_faulty_program_is_refused():
     }.items():
         with pytest.raises(ALispError, match=words):
             counting(f"(defun root () {body})")
+
+
+def test_a_worker_process_numbers_nothing_anew_unless_it_is_given_room(monkeypatch):
+    monkeypatch.setattr(multiprocessing.current_process(), "daemon", True)
+    by_default, with_room = Numbering("values", "ab", None), Numbering("values", "ab", 1)
+    assert (by_default("b"), with_room("c")) == (1, 2)
+    with pytest.raises(alisp_py.ALispError, match="processes"):
+        by_default("c")

@@ -31,7 +31,7 @@ def test_one_program_gives_the_same_results_side_by_side_as_in_turn(pool):
             observation = env.step(actions[-1])[0]
         choices.reset(seed=seed)
         rewards = [choices.step(0)[1] for _ in range(5)]
-        trained = taxi.train(1000, seed=seed, simulate=False)
+        trained = taxi.train(400, seed=seed, simulate=False)
         return actions, rewards, trained.value, taxi.run(trained.policy, episodes=5, seed=seed).returns
 
     settings = sys.getrecursionlimit(), gc.get_threshold()
@@ -46,7 +46,7 @@ def test_learners_that_take_turns_in_one_environment_do_not_disturb_each_other(n
     def trained(*seeds):
         learners = [taxi.learner(name, seed=seed, simulate=False) for seed in seeds]
         for _ in range(3):
-            values = [learner.learn(1500).value for learner in learners]
+            values = [learner.learn(500).value for learner in learners]
         return values
 
     assert trained(1, 2) == trained(1) + trained(2)

@@ -1,9 +1,13 @@
 """Policy files: what voids one and what does not, and what a bad one does."""
 
 import json
+import random
 from contextlib import suppress
+from copy import deepcopy
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -98,31 +102,64 @@ JSON = st.recursive(
 )
 
 
-@pytest.fixture(scope="module", params=["format 1", "with a bookmark"])
-def sound_file(request, tmp_path_factory):
-    path = DATA / "format-1-model-based.policy"
-    if request.param == "format 1":
-        return path.read_text(), []
-    loaded = program((DATA / "format-1.alisp").read_text(), lambda: till(publish=False))
-    loaded.train(6, resume=path).policy.save(saved := tmp_path_factory.mktemp("sound") / "p")
-    return saved.read_text(), [list(json.loads(saved.read_text())).index("memory")]
-
-
-@settings(max_examples=200, derandomize=True, deadline=None, database=None)
-@given(route=st.lists(st.integers(0, 50), min_size=1, max_size=6), replacement=JSON)
-def test_no_edit_of_a_file_raises_anything_but_a_diagnostic(tmp_path_factory, sound_file, route, replacement):
-    text, first_turns = sound_file
-    document = holder = json.loads(text)
-    for turn in [*first_turns, *route]:
+def place_in(document, route):
+    """The list or dict that the turns lead to, with a key of it."""
+    holder = document
+    for turn in route:
         keys = list(holder) if isinstance(holder, dict) else range(len(holder))
         parent, key = holder, keys[turn % len(keys)]
         holder = parent[key]
         if not (isinstance(holder, dict | list) and holder):
             break
+    return parent, key
+
+
+ROUTES = st.lists(st.integers(0, 50), min_size=1, max_size=6)
+
+
+@pytest.fixture(scope="module", params=["format 1", "with a bookmark"])
+def sound_file(request):
+    path = DATA / "format-1-model-based.policy"
+    loaded = program((DATA / "format-1.alisp").read_text(), lambda: till(publish=False))
+    if request.param == "format 1":
+        return loaded, path.read_text(), []
+    text = loaded.train(6, resume=path).policy.to_bytes()
+    return loaded, text, [list(json.loads(text)).index("memory")]
+
+
+@settings(max_examples=200, derandomize=True, deadline=None, database=None)
+@given(route=ROUTES, replacement=JSON)
+def test_no_edit_of_a_file_raises_anything_but_a_diagnostic(tmp_path_factory, sound_file, route, replacement):
+    loaded, text, first_turns = sound_file
+    parent, key = place_in(document := json.loads(text), [*first_turns, *route])
     parent[key] = replacement
     path = tmp_path_factory.getbasetemp() / "fuzzed.policy"
     path.write_text(json.dumps(document))
     with suppress(ALispError):
-        loaded = program((DATA / "format-1.alisp").read_text(), lambda: till(publish=False))
-        assert loaded.run(path).lengths == [4]
-        assert loaded.learner(resume=path).policy.parameters <= Policy.load(path).parameters
+        policy = Policy.load(path)
+        assert loaded.run(policy).lengths == [4]
+        assert loaded.learner(resume=policy).policy.parameters <= policy.parameters
+
+
+LATER_KINDS = {
+    "networks": ("(defun root () (choice c (action 0) (action 1)))", "neural"),
+    "constants": ("(defun root () (action (round (tune k 0.0 2.0))))", None),
+    "threads": ("(defun root () (spawn 0 one)) (defun one () (choice c (action 0) (action 1)))", None),
+}
+
+
+@pytest.mark.parametrize("kind", LATER_KINDS)
+def test_no_number_in_a_memory_makes_resuming_raise_anything_but_a_diagnostic(kind):
+    text, learner = LATER_KINDS[kind]
+    loaded, chance = program(text, lambda: till(publish=False)), random.Random(0)
+    sound = loaded.train(70, learner=learner).policy
+    for _ in range(40):
+        policy = replace(sound, memory=deepcopy(sound.memory))
+        parent, key = place_in(policy.memory, chance.choices(range(50), k=6))
+        number = chance.choice([-2, 0, 7, 10**9, 1e300])
+        if isinstance(parent[key], np.ndarray) and parent[key].size:
+            parent[key] = np.full_like(parent[key], np.array(min(number, 10**9)).astype(parent[key].dtype))
+        else:
+            parent[key] = number
+        with suppress(ALispError):
+            assert loaded.train(8, resume=policy).steps <= 8

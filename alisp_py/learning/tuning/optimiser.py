@@ -26,7 +26,7 @@ class Optimiser:
         self._finalists: list[Candidate] = []
         self._played: Played = {}  # of the generation under way
         goes_on = memory.get("seed") == scorer.seed and list(memory["start"]) == list(space.domains)
-        self._start = memory["start"] if goes_on else first.constants
+        self._start = space.initial | space.admitted(memory["start"]) if goes_on else first.constants
         self.search = None if space.combinations() else Search(space, space.point_of(self._start), scorer.seed)
         if self.search and goes_on:
             for scores in memory["scores"]:  # told its scores again, it comes to where it was
