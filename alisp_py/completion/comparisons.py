@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cache
 from itertools import combinations, pairwise
 from math import floor, log10
 from typing import NamedTuple
@@ -21,29 +21,45 @@ from alisp_py.syntax.data import Cons, T, Value, show
 ORDERS = {"<": operator.lt, ">": operator.gt, "<=": operator.le, ">=": operator.ge, "=": operator.eq, "/=": operator.ne}
 
 
+class Sum(NamedTuple):
+    """Of one term and a multiple of another, as a controller adds a speed to a position."""
+
+    first: Term
+    weight: float
+    second: Term
+
+    @property
+    def complexity(self) -> float:
+        return self.first.complexity + self.second.complexity + (0.5 if abs(self.weight) == 1 else 1.0)
+
+    def __str__(self) -> str:
+        second = self.second if abs(self.weight) == 1 else f"(* {show(abs(self.weight))} {self.second})"
+        return f"({'+' if self.weight > 0 else '-'} {self.first} {second})"
+
+
 class Comparison(NamedTuple):
     """(OPERATOR LEFT RIGHT), where `right` is a term, a number, or the text of another constant.
 
-    With no operator, it asks whether `left` is true. With an `addend`, the left side is their sum.
+    With no operator, it asks whether `left` is true.
     """
 
     operator: str
-    left: Term
+    left: Term | Sum
     right: Term | int | float | str = ""
     negated: bool = False
-    addend: Term | None = None
 
     @property
     def complexity(self) -> float:
         """The author's own tests are the plainest, then comparisons with a constant, then those of two values."""
-        other = self.addend or self.right
-        extra = 0.5 + other.complexity if isinstance(other, Term) else 0.3 * bool(self.operator)
+        extra = 0.5 + self.right.complexity if isinstance(self.right, Term) else 0.3 * bool(self.operator)
         return 1 + self.left.complexity + extra + 0.2 * (self.negated or self.operator in ("/=", "<=", ">="))
 
+    @property
+    def operand(self) -> str:
+        return str(self.right) if isinstance(self.right, Term | str) else show(self.right)
+
     def __str__(self) -> str:
-        left = f"(+ {self.left} {self.addend})" if self.addend else str(self.left)
-        right = str(self.right) if isinstance(self.right, Term | str) else show(self.right)
-        text = f"({self.operator} {left} {right})" if self.operator else left
+        text = f"({self.operator} {self.left} {self.operand})" if self.operator else str(self.left)
         return f"(not {text})" if self.negated else text
 
 
@@ -52,55 +68,64 @@ class Table:
 
     def __init__(self, columns: Mapping[Term, Sequence[Value]], size: int) -> None:
         self.columns, self.size = columns, size
-        self.numbers = {term: np.array(values, float) for term, values in columns.items() if _are_numbers(values)}
-        self._holds: dict[Comparison, Bools] = {}
-        self._texts: dict[Term, NDArray[np.object_]] = {}
-
-    @cached_property
-    def comparisons(self) -> tuple[Comparison, ...]:
+        self.numbers: dict[Term | Sum, Floats] = {
+            term: np.array(values, float) for term, values in columns.items() if _are_numbers(values)
+        }
+        self.holds, self.nearest, self._text_of = cache(self._holds), cache(self._nearest), cache(self._texts)
+        # A test has one sum at most, so those stand last.
         distinct: dict[bytes, Comparison] = {}
-        for comparison in sorted(self._candidates(), key=lambda each: each.complexity):
-            if 0 < np.count_nonzero(holds := self.holds(comparison)) < self.size:
-                distinct.setdefault(holds.tobytes(), comparison)
-        return tuple(distinct.values())
+        for each in sorted(self._candidates(), key=lambda each: (type(each.left) is Sum, each.complexity)):
+            if 0 < np.count_nonzero(holds := self._evaluate(each)) < size:
+                distinct.setdefault(holds.tobytes(), each)
+        self.comparisons = tuple(distinct.values())
+        self.without_sums = sum(type(each.left) is not Sum for each in self.comparisons)
+        self.matrix = np.frombuffer(b"".join(distinct), bool).reshape(-1, size).astype(np.float32)
 
-    @cached_property
-    def matrix(self) -> NDArray[np.float32]:
-        return np.array([*map(self.holds, self.comparisons)], np.float32).reshape(-1, self.size)
+    def _holds(self, comparison: Comparison) -> Bools:
+        try:
+            return self._evaluate(comparison)
+        except KeyError:  # its term has failed in a later sample, so the rule must go
+            return np.zeros(self.size, bool)
 
-    def holds(self, comparison: Comparison) -> Bools:
-        if comparison not in self._holds:
-            try:
-                self._holds[comparison] = self._evaluate(comparison) ^ comparison.negated
-            except KeyError:  # its term has failed in a later sample, so the rule must go
-                self._holds[comparison] = np.zeros(self.size, bool)
-        return self._holds[comparison]
+    def _nearest(self, comparison: Comparison, count: int) -> list[Comparison]:
+        """The others that agree with it in the most samples. A sum stands only for a sum."""
+        rows = self.matrix if type(comparison.left) is Sum else self.matrix[: self.without_sums]
+        differences = rows @ np.where(self.holds(comparison), np.float32(-1), np.float32(1))
+        others = (self.comparisons[at] for at in np.argsort(differences, kind="stable")[: count + 1])
+        return [each for each in others if each != comparison]
 
     def _evaluate(self, comparison: Comparison) -> Bools:
-        name, left, right, _, addend = comparison
+        name, left, right, negated = comparison
         if name in ORDERS:
-            values = self.numbers[left] + self.numbers[addend] if addend else self.numbers[left]
-            return ORDERS[name](values, self.numbers[right] if isinstance(right, Term) else right)
+            return ORDERS[name](self._numbers_of(left), self.numbers[right] if isinstance(right, Term) else right)
         if name:
-            return self._text_of(left) == (self._text_of(right) if isinstance(right, Term) else right)
-        return self._text_of(left) != "nil"
+            return (self._text_of(left) == (self._text_of(right) if isinstance(right, Term) else right)) ^ negated
+        return (self._text_of(left) != "nil") ^ negated
 
-    def _text_of(self, term: Term) -> NDArray[np.object_]:
-        if term not in self._texts:
-            self._texts[term] = np.array([*map(literal, self.columns[term])], object)
-        return self._texts[term]
+    def _numbers_of(self, left: Term | Sum) -> Floats:
+        if isinstance(left, Sum) and left not in self.numbers:
+            self.numbers[left] = self.numbers[left.first] + left.weight * self.numbers[left.second]
+        return self.numbers[left]
+
+    def _texts(self, term: Term) -> NDArray[np.object_]:
+        return np.array([*map(literal, self.columns[term])], object)
 
     def _candidates(self) -> Iterator[Comparison]:
-        varying = [term for term, values in self.columns.items() if len(set(values)) > 1]
-        for term in varying:
+        varying = sorted(
+            (term for term, values in self.columns.items() if len(set(values)) > 1), key=lambda term: term.complexity
+        )
+        floats = [term for term in varying if term in self.numbers and not self._is_whole(term)]
+        # A multiple of a plainer float tells nothing new, and a sum of plainer ones is not worth adding to again.
+        multiples = [term for at, term in enumerate(floats) if any(self._follows(term, [each]) for each in floats[:at])]
+        sums = [term for at, term in enumerate(floats) if self._follows(term, floats[:at])]
+        for term in (term for term in varying if term not in multiples):
             yield from self._thresholds(term) if term in self.numbers else self._categories(term)
-        valued = [term for term in varying if not set(self.columns[term]) <= {None, T}]
-        for left, right in combinations(sorted(valued, key=lambda term: term.complexity)[: SETTINGS.paired_terms], 2):
+        valued = [term for term in varying if term not in sums and not set(self.columns[term]) <= {None, T}]
+        for left, right in combinations(valued[: SETTINGS.paired_terms], 2):
             if left in self.numbers and right in self.numbers:
                 are_whole = self._is_whole(left) and self._is_whole(right)
                 yield from (Comparison(name, left, right) for name in (ORDERS if are_whole else "<>"))
-                if self._is_signed(left) and self._is_signed(right):
-                    yield from (Comparison(name, left, 0, addend=right) for name in "<>")
+                yield from self._sums(left, right)
             elif left not in self.numbers and right not in self.numbers:
                 name = _equality([*self.columns[left], *self.columns[right]])
                 yield from (Comparison(name, left, right, negated) for negated in (False, True))
@@ -116,18 +141,36 @@ class Table:
 
     def _thresholds(self, term: Term) -> Iterator[Comparison]:
         numbers = self.numbers[term]
-        values = np.unique(numbers)
-        if self._is_whole(term) and len(values) <= SETTINGS.categories:
+        values, is_whole = np.unique(numbers), self._is_whole(term)
+        if is_whole and len(values) <= SETTINGS.categories:
             # Where (> x 3) and (= x 4) agree so far, the first also holds for what has not been seen.
             tests = (Comparison(name, term, int(value)) for name in (">", "=", "<", "/=") for value in values)
             return iter(sorted(tests, key=lambda test: (test.operator, test.right) != ("=", 0)))
-        return (Comparison(name, term, each) for each in _round_cuts(numbers, self._is_whole(term)) for name in "<>")
+        cuts = _round_cuts(numbers, SETTINGS.thresholds)
+        return (Comparison(name, term, round(cut) if is_whole else cut) for cut in cuts for name in "<>")
+
+    def _sums(self, left: Term, right: Term) -> Iterator[Comparison]:
+        """Floats get weights about the ratio of their spreads. Integers are added only if both are offsets from 0."""
+        if not (self._is_whole(left) or self._is_whole(right)):
+            ratio = float(max(self.numbers[left].std(), 1e-12) / max(self.numbers[right].std(), 1e-12))
+            weights = dict.fromkeys(rounded(each * ratio, each * ratio / 3) for each in (1 / 3, 1, 3))
+            for total in (Sum(left, sign * weight, right) for weight in weights for sign in (1, -1)):
+                cuts = _round_cuts(self._numbers_of(total), SETTINGS.thresholds // 3)
+                yield from (Comparison(name, total, cut) for cut in cuts for name in "<>")
+        elif all(self.numbers[each].min() < 0 < self.numbers[each].max() for each in (left, right)):
+            yield from (Comparison(name, Sum(left, 1, right), 0) for name in "<>")
+
+    def _follows(self, term: Term, others: Sequence[Term]) -> bool:
+        """Whether it is a linear function of them, in samples that are enough to tell."""
+        given = np.array([np.ones(self.size), *(self.numbers[each] for each in others)]).T[:: 1 + self.size // 200]
+        wanted = self.numbers[term][:: 1 + self.size // 200]
+        fitted = given @ np.linalg.lstsq(given, wanted, rcond=None)[0]
+        return len(np.unique(wanted)) > 2 * len(others) + 2 and bool(
+            np.abs(fitted - wanted).max() < 1e-6 * wanted.std()
+        )
 
     def _is_whole(self, term: Term) -> bool:
-        return bool((self.numbers[term] % 1 == 0).all())
-
-    def _is_signed(self, term: Term) -> bool:
-        return self.numbers[term].min() < 0 < self.numbers[term].max()
+        return bool((self.numbers[term] == self.numbers[term].round()).all())
 
 
 def rounded(value: float, margin: float) -> int | float:
@@ -138,11 +181,10 @@ def rounded(value: float, margin: float) -> int | float:
     return int(round(value, digits)) if digits <= 0 else round(value, digits)
 
 
-def _round_cuts(numbers: Floats, are_whole: bool) -> list[int | float]:
-    """Zero, and a round number near each quantile."""
-    quantiles = np.unique(np.quantile(numbers, np.linspace(0, 1, SETTINGS.thresholds + 1), method="nearest")).tolist()
-    cuts = [rounded((low + high) / 2, (high - low) / 2.5) for low, high in pairwise(quantiles)]
-    return list(dict.fromkeys([0, *(map(round, cuts) if are_whole else cuts)]))
+def _round_cuts(numbers: Floats, count: int) -> list[int | float]:
+    """Zero, and a round number between each two of so many quantiles."""
+    quantiles = dict.fromkeys(np.sort(numbers)[np.arange(count + 1) * (len(numbers) - 1) // count].tolist())
+    return [0, *(rounded((low + high) / 2, (high - low) / 2.5) for low, high in pairwise(quantiles))]
 
 
 def _are_numbers(values: Sequence[Value]) -> bool:

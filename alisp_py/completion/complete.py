@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from alisp_py.atomic_write import write_whole
+from alisp_py.completion.choosers import FAILURE, Estimate
 from alisp_py.completion.judge import Judge, Rules
 from alisp_py.completion.rewriter import Rewriter
 from alisp_py.completion.search import Search
 from alisp_py.completion.settings import SETTINGS
-from alisp_py.completion.simulation import FAILURE, Estimate
 from alisp_py.completion.terms import keep_variables
 from alisp_py.diagnostics import ALispError, Diagnostic, Source, whole_number
 from alisp_py.joint.greedy_policy import require_choices
@@ -87,11 +87,11 @@ def complete(
     """`settings` are the top-level forms that say what was given from outside; None where no form can."""
     began = time.perf_counter()
     most = None if max_rules is None else whole_number("the number of rules", max_rules, 0)
-    work = SETTINGS.work if steps is None else whole_number("the number of steps", steps, 1)
+    steps = None if steps is None else whole_number("the number of steps", steps, 1)
     require_choices(policy)
     task = task.copy(task.with_constants(policy.constants).constants)
     keep_variables(task)
-    judge = Judge(task, policy, whole_number("the seed", seed, 0), work)
+    judge = Judge(task, policy, whole_number("the seed", seed, 0), steps)
     rewriter = Rewriter(task, {label: samples.terms for label, samples in judge.samples.items()})
 
     def confirm(rules: Rules) -> Estimate:
@@ -115,7 +115,7 @@ def complete(
         if not (passing := search.best_so_far()):
             raise
         found, interrupted = passing, True
-    estimate, tolerance = found.estimate, float(judge.tolerances[0])
+    estimate, tolerance = found.estimate, judge.tolerance
     if estimate.loss >= FAILURE:
         raise ALispError("no rules were found that always lead to a legal action", hints=[_hint(most)])
     text = with_settings(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 
+from alisp_py.completion.comparisons import Sum
 from alisp_py.completion.decision_lists import DecisionList, Test
 from alisp_py.completion.terms import Term
 
@@ -42,7 +43,7 @@ def substituted(text: str, name: str, replacement: str) -> str:
     return re.sub(_TOKEN, lambda found: replacement if found[0] == name else found[0], text)
 
 
-def _as_case(test: Test) -> tuple[Term | None, str]:
+def _as_case(test: Test) -> tuple[Term | Sum | None, str]:
     """The subject and the keys, if the test only asks whether one term is among some symbols or integers."""
     keys = [str(each.right).removeprefix("'") for each in test.comparisons]
     is_lookup = "and" not in test.connectives and all(

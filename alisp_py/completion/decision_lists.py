@@ -4,20 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cache
-from itertools import product
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from alisp_py.completion.comparisons import Comparison, Table
-from alisp_py.completion.settings import SETTINGS
+from alisp_py.completion.settings import SETTINGS, Budget
 from alisp_py.completion.terms import Term
 from alisp_py.mdp.arrays import Bools, Floats, Ints
 
 # A partial test is judged by its gains less these multiples of its losses: `and` removes losses, `or` adds gains.
 LOSS_WEIGHTS = np.array([0.05, 0.3, 1.0, 5.0], np.float32)
-FLOPS_PER_STEP = 400_000  # about what takes as long as a step of an episode
+MAX_COMPARISONS = 3  # in a test
+LEVEL_WORK = 300  # of the beam search, beside its products
 
 
 class Test(NamedTuple):
@@ -30,17 +31,39 @@ class Test(NamedTuple):
     def complexity(self) -> float:
         return sum(each.complexity for each in self.comparisons) + (len(set(self.connectives)) > 1)
 
+    @property
+    def is_redundant(self) -> bool:
+        """Whether one `and` or `or` bounds a value twice from the same side."""
+        joined = self.comparisons[: 2 if len(set(self.connectives)) > 1 else None]
+        bounds = [
+            each[:2] if each.operator in ("<", ">") and not isinstance(each.right, Term) else each for each in joined
+        ]
+        return len(set(bounds)) < len(bounds)
+
     def holds(self, table: Table) -> Bools:
         result = table.holds(self.comparisons[0])
         for connective, comparison in zip(self.connectives, self.comparisons[1:], strict=True):
             result = result & table.holds(comparison) if connective == "and" else result | table.holds(comparison)
         return result
 
+    def replaced(self, slot: int, new: Comparison | None) -> Test:
+        """With one comparison replaced, or taken out."""
+        before, after = self.comparisons[:slot], self.comparisons[slot + 1 :]
+        if new:
+            return Test((*before, new, *after), self.connectives)
+        return Test((*before, *after), self.connectives[1:] if slot < 2 else self.connectives[:1])
+
     def __str__(self) -> str:
-        texts = [str(each) for each in self.comparisons]
         if len(set(self.connectives)) > 1:
-            return f"({self.connectives[1]} {texts[2]} ({self.connectives[0]} {' '.join(sorted(texts[:2]))}))"
-        return f"({self.connectives[0]} {' '.join(sorted(texts))})" if self.connectives else texts[0]
+            inner = Test(self.comparisons[:2], self.connectives[:1])
+            return f"({self.connectives[1]} {self.comparisons[2]} {inner})"
+        ordered = sorted(self.comparisons, key=lambda each: (str(each.left), each.operator != ">", str(each)))
+        texts = [str(each) for each in ordered]
+        for low, high in pairwise(ordered) if "and" in self.connectives else ():
+            if (low.operator, low.left, high.operator) == (">", high.left, "<"):
+                texts.remove(str(high))
+                texts[texts.index(str(low))] = f"(< {low.operand} {low.left} {high.operand})"
+        return f"({self.connectives[0]} {' '.join(texts)})" if len(texts) > 1 else texts[0]
 
 
 class Rule(NamedTuple):
@@ -69,12 +92,16 @@ class DecisionList(NamedTuple):
 
 
 class Fitter:
-    """Fits lists to one table of samples. `work` adds up what that has cost, in steps."""
+    """Fits lists to one table of samples. A test's `width` is the most comparisons that it may have."""
 
-    def __init__(self, table: Table, costs: dict[Term, Floats], price: float) -> None:
-        """`costs` are weighted already. `price` is the cost of a unit of complexity."""
-        self.table, self.price, self.work = table, price, 0.0
+    def __init__(
+        self, table: Table, costs: dict[Term, Floats], tolerance: float, best: DecisionList | None, budget: Budget
+    ) -> None:
+        """`costs` are weighted already. While the `best` list so far costs much, small savings are not worth words."""
+        self.table, self.budget = table, budget
         self.costs, self.results = costs, _most_useful(costs)
+        left = float(self._costs(best)[0].sum()) if best and best.rules else 0.0
+        self.price = SETTINGS.plainness * max(tolerance / 10, left)  # of a unit of complexity
         self.cost, self.refitted = cache(self._cost), cache(self._refitted)
         self._complexity = np.array([each.complexity for each in table.comparisons], np.float32)
 
@@ -84,7 +111,7 @@ class Fitter:
     def constant(self) -> DecisionList:
         return min((DecisionList((), result) for result in self.results), key=self.cost)
 
-    def grown(self, fitted: DecisionList, among: Bools | None = None) -> DecisionList | None:
+    def grown(self, fitted: DecisionList, width: int, among: Bools) -> DecisionList | None:
         """With the rule that saves the most, wherever in the list. None if none saves anything.
 
         `among` marks the comparisons that it may use.
@@ -95,25 +122,25 @@ class Fitter:
         if not len(self.table.comparisons) or gains.max() <= 0:
             return None
         promise = (np.maximum(gains, LOSS_WEIGHTS[1] * gains) @ self.table.matrix.T).max(axis=1)
-        self.work += gains.size * len(self.table.comparisons) / FLOPS_PER_STEP
+        self.budget.spend(SETTINGS.product_work * len(gains) * self.table.matrix.size)
         best, most = None, 0.0
         for number in np.argsort(-promise, kind="stable")[: SETTINGS.insertions]:
             at, result = places[number]
             charge = self.price * result.complexity
             if np.maximum(gains[number], 0).sum() - charge > most:
-                test, gain = self._best_test(gains[number], among)
+                test, gain = self._best_test(gains[number], width, among)
                 if gain - charge > most:
                     best, most = fitted.spliced(at, at, Rule(test, result)), gain - charge
         return best
 
-    def _refitted(self, fitted: DecisionList) -> DecisionList:
+    def _refitted(self, fitted: DecisionList, width: int) -> DecisionList:
         """Each rule in turn gets the best test that it can have beside the others, and the default the best result."""
         for at in range(len(fitted.rules)):
             result = fitted.rules[at].result
             without, deciding = self._costs(fitted.spliced(at, at + 1))
             gains = ((without - self._cost_of(result)) * (deciding >= at)).astype(np.float32)
             if len(self.table.comparisons):
-                changed = fitted.spliced(at, at + 1, Rule(self._best_test(gains, None)[0], result))
+                changed = fitted.spliced(at, at + 1, Rule(self._best_test(gains, width, True)[0], result))
                 fitted = min(fitted, changed, key=self.cost)
         return min(fitted, *(DecisionList(fitted.rules, result) for result in self.results), key=self.cost)
 
@@ -129,41 +156,40 @@ class Fitter:
             costs, deciding[holds] = np.where(holds, self._cost_of(result), costs), at
         return costs, deciding
 
-    def _best_test(self, gains: NDArray[np.float32], among: Bools | None) -> tuple[Test, float]:
+    def _best_test(self, gains: NDArray[np.float32], width: int, among: Bools | bool) -> tuple[Test, float]:
         """The test that holds for the most gain, less the price of its complexity, by beam search."""
-        comparisons, rows = self.table.comparisons, np.flatnonzero(gains)
-        matrix, gains = self.table.matrix.take(rows, axis=1), gains[rows]
-        charges = self.price * self._complexity + (0 if among is None else np.where(among, 0, np.float32(1e30)))
+        comparisons, matrix = self.table.comparisons, self.table.matrix
+        charges = np.where(among, self.price * self._complexity, np.float32(1e30))
         sides = np.array([np.maximum(gains, 0), np.maximum(-gains, 0)])  # gains and losses
         single = sides @ matrix.T
+        self.budget.spend(LEVEL_WORK + 8 * SETTINGS.product_work * matrix.size)
         # Each level holds every way to join a test of the beam to one more comparison.
         beam: list[tuple[Test | None, str, float]] = [(None, "", 0.0)]
-        sums, truths = single[:, None, :], np.zeros((1, len(rows)), np.float32)
+        sums, truths = single[:, None, :], np.zeros((1, self.table.size), np.float32)
         best, most = Test(comparisons[:1]), -np.inf
-        for level in range(3):
-            charged = np.array([charge for *_, charge in beam], np.float32)[:, None] + charges
+        for level in range(1, width + 1):
+            charged = np.array([charge for *_, charge in beam], np.float32)[:, None] + charges[: sums.shape[2]]
             gained, lost = (sums[0] - charged).ravel(), sums[1].ravel()
-            picked = [int(np.argmax(gained - lost))]
-            picked += [] if level == 2 else _distinct_best(gained, lost)
-            parents, added = np.divmod(picked, len(comparisons))
+            picked = [int(np.argmax(gained - lost)), *(_distinct_best(gained, lost) if level < width else ())]
+            parents, added = np.divmod(picked, sums.shape[2])
             tests = [
                 _joined(beam[at][0], beam[at][1], comparisons[each]) for at, each in zip(parents, added, strict=True)
             ]
             if (gain := gained[picked[0]] - lost[picked[0]]) > most:
                 best, most = tests[0], float(gain)
-            if level == 2:
+            if level == width or not (plain := self.table.without_sums):
                 break
             is_and = np.array([beam[at][1] == "and" for at in parents])[:, None]
             truths = np.where(is_and, truths[parents] * matrix[added], np.maximum(truths[parents], matrix[added]))
-            both = (sides[:, None, :] * truths) @ matrix.T
-            own = (sides @ truths.T)[:, :, None]
-            sums, truths = np.concatenate([both, own + single[:, None, :] - both], axis=1), np.tile(truths, (2, 1))
+            both = ((sides[:, None] * truths).reshape(-1, len(gains)) @ matrix[:plain].T).reshape(2, -1, plain)
+            either = (sides @ truths.T)[:, :, None] + single[:, None, :plain] - both
+            sums, truths = np.concatenate([both, either], axis=1), np.tile(truths, (2, 1))
             beam = [
                 (test, connective, charge + self.price * (connective not in (test.connectives or [connective])))
                 for connective in ("and", "or")
                 for test, charge in zip(tests, charged.ravel()[picked].tolist(), strict=True)
             ]
-            self.work += 10 + 4 * len(tests) * matrix.size / FLOPS_PER_STEP
+            self.budget.spend(LEVEL_WORK + SETTINGS.product_work * both.size * len(gains))
         return best, most
 
 

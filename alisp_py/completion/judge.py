@@ -3,29 +3,21 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from functools import cache, lru_cache
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache, lru_cache, partial
+from itertools import count
 from math import inf, isfinite
 from random import Random
-from typing import TYPE_CHECKING
+from typing import TypeVar
 
 import numpy as np
 
+from alisp_py.completion.choosers import Chooser, Decision, Estimate, Visit
 from alisp_py.completion.decision_lists import DecisionList
-from alisp_py.completion.samples import Sample, Samples, advice, index_of, is_transient
-from alisp_py.completion.settings import SETTINGS
-from alisp_py.completion.simulation import (
-    Baseline,
-    Chooser,
-    Decision,
-    EpisodeSimulator,
-    Estimate,
-    ExactSimulator,
-    Outcome,
-    Visit,
-    exact_estimate,
-    sampled_estimate,
-)
+from alisp_py.completion.exact_returns import Chains, Expectation, exact_estimate
+from alisp_py.completion.sampled_returns import Episode, PairedTest, play, work_of
+from alisp_py.completion.samples import Sample, Samples, advice, index_of
+from alisp_py.completion.settings import SETTINGS, Budget
 from alisp_py.completion.terms import Terms
 from alisp_py.diagnostics import ALispError
 from alisp_py.exact.items.vocabulary import Vocabulary
@@ -36,174 +28,169 @@ from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.stepper import Position, Stepper
 from alisp_py.joint.task import Task
 from alisp_py.language.machine import Choosing, GrowthError
-
-if TYPE_CHECKING:
-    from alisp_py.learning.agent import Agent
+from alisp_py.mdp.arrays import Floats
 
 Rules = Mapping[str, DecisionList]  # by the label of the choice
+T = TypeVar("T")
 
 SEEDS = 1_000_000  # for each purpose
+SAMPLED_SHARE = 1 / 3  # of the steps in a round, where no state comes again and neighbours tell the same
 UNTRAINED_WEIGHT = 0.002  # of the places that random choices reach: enough that rules do not idle there
 
 
 class Judge:
-    def __init__(self, task: Task, policy: Policy, seed: int, work: int) -> None:
-        self._step_cost = len(task.effectors.all) if task.threaded else 1
-        self.budget = work if task.linked.choices else work / 10  # with nothing to fit, there is only a figure to give
-        self._visit_steps = SETTINGS.visit_share * self.budget / self._step_cost
-        self._most_steps = SETTINGS.comparison_share * self.budget / self._step_cost
-        self.greedy = greedy = greedy_for(task, policy)
-        self.task, self.random = task, Random(seed)
-        self.stepper = stepper = Stepper(greedy.menus)
-        vocabulary, choices = Vocabulary(self.task), self.task.linked.choices
-        self.samples = {name.name: Samples(Terms(stepper, vocabulary, each), greedy) for name, each in choices.items()}
-        self.imitation = 0.0  # a cost of differing from the policy, for when its values cannot explain a loss
-        self._best_option = self._remembering(self._best_anew)
-        self._followers = lru_cache(8 * len(choices))(self._follower)
-        self._simulator = EpisodeSimulator(stepper)
-        first = self.random.randrange(2**30)
-        agent = _agent(task, policy) if is_transient(task) else None
-        self._shared, self._fresh = (
-            Baseline(self._simulator, self._trained, agent, first + at * SEEDS) for at in (0, 1)
-        )
-        self._next_seed = first + 2 * SEEDS
-        self._exact, self._exactly_trained = self._unrolled()
-        self._latest: tuple[Rules, Outcome | None] | None = None
+    """Returns are exact if a model gives the trained program a chain of moderate size, and otherwise sampled."""
 
-        trained = self._some_trained_episodes()
-        self.steps = float(np.mean([each.steps for each in trained]))
-        self.horizon = min(self.task.episode_limit, max(200, round(SETTINGS.patience * self.steps)))
-        for sample, times in self._visits(self._trained, self._exactly_trained).items():
-            sample.trained = times
-        self.tolerances = self._tolerances(trained)
+    def __init__(self, task: Task, policy: Policy, seed: int, steps: int | None) -> None:
+        self.task, self.random, self.greedy = task, Random(seed), greedy_for(task, policy)
+        self.stepper = stepper = Stepper(self.greedy.menus)
+        self.budget = _budget(stepper, steps)
+        vocabulary = Vocabulary(task)
+        self.samples = {
+            label.name: Samples(Terms(stepper, vocabulary, choice), self.greedy, self.budget)
+            for label, choice in task.linked.choices.items()
+        }
+        self.imitation = 0.0  # a cost of differing from the policy, for when its values cannot explain a loss
+        self._advice = self._remembered(partial(advice, self.greedy, stepper))
+        self._followers = lru_cache(8 * len(self.samples))(self._follower)
+        self._latest: tuple[Rules, Expectation | None] | None = None
+        self._chains, self._expected = self._trained_chain()
+        first, player = self.random.randrange(2**30), self._trained_player(policy)
+        self._shared = PairedTest(player, first, self.budget, errors=1.5, share=SETTINGS.test_share / 2)
+        self._fresh = PairedTest(player, first + SEEDS, self.budget, errors=3, share=SETTINGS.test_share)
+        self._seeds = count(first + 2 * SEEDS)
+
+        trained = self._one_round(self._shared.trained())
+        self.length = float(np.mean([each.steps for each in trained]))
+        self.horizon = min(task.episode_limit, max(200, round(SETTINGS.patience * self.length)))
+        untrained, visits = self._explore(self._at_random, task.episode_limit)
+        self.tolerances = self._tolerances(trained, untrained)
+        self.tolerance = float(self.tolerances[0])  # of the mean return
+        for sample, times in self._count(visits).items():
+            sample.trained = UNTRAINED_WEIGHT * min(times, 1)
+        visits = self._expected.visits if self._expected else self._explore(self._trained, self.horizon)[1]
+        for sample, times in self._count(visits).items():
+            sample.trained += times
 
     @property
     def is_exact(self) -> bool:
-        return self._exact is not None
-
-    @property
-    def work(self) -> float:
-        return self._step_cost * (self._simulator.work + (self._exact.work if self._exact else 0))
+        return self._expected is not None
 
     def estimate(self, rules: Rules, rival: float = inf) -> Estimate:
         """On the shared seeds. The comparison may end early if the loss is clearly above the `rival`'s."""
-        if self._exactly_trained:
-            return exact_estimate(self._exactly_trained, self._outcome(rules), self.tolerances)
-        pairs = self._shared.pairs(self._chooser(rules), self.horizon)
-        return sampled_estimate(pairs, self.tolerances, self._most_steps, rival)
+        if self._expected:
+            return exact_estimate(self._expected, self._expectation(rules), self.tolerances)
+        return self._shared.estimate(self.stepper, self._chooser(rules), self.horizon, self.tolerances, rival)
 
     def confirm(self, rules: Rules, finished: Task) -> Estimate:
         """The finished program itself, with the whole time limit, and on seeds that the search has not seen."""
-        stepper, limit = Stepper(Menus(finished, Scheme(recursive=True, annotated=False))), self.task.episode_limit
-        if self._exact and self._exactly_trained:
-            outcome = ExactSimulator(stepper, self._exact.model).outcome(
-                self._chooser(rules), limit, 4 * SETTINGS.nodes
-            )
-            return exact_estimate(self._exactly_trained, outcome, self.tolerances)
-        simulator = EpisodeSimulator(stepper)
-        try:
-            return sampled_estimate(
-                self._fresh.pairs(self._chooser(rules), limit, simulator), self.tolerances, self._most_steps
-            )
-        finally:
-            self._simulator.work += simulator.work
+        stepper = Stepper(Menus(finished, Scheme(recursive=True, annotated=False)))
+        chooser, limit = self._chooser(rules), self.task.episode_limit
+        if self._chains and self._expected:
+            chains = Chains(stepper, self._chains.model, self.budget)
+            expected = chains.expectation(chooser, limit, 4 * SETTINGS.nodes)
+            return exact_estimate(self._expected, expected, self.tolerances)
+        return self._fresh.estimate(stepper, chooser, limit, self.tolerances, inf)
 
     def learn_from(self, rules: Rules, estimate: Estimate) -> None:
         """Adds the places that these rules lead to. A loop must not drown the rest, so its visits are capped."""
+        expected = self._expectation(rules)
+        visits = expected.visits if expected else self._explore(self._chooser(rules), self.horizon)[1]
+        counts = self._count(visits)
         for sample in (sample for samples in self.samples.values() for sample in samples):
             sample.finished *= SETTINGS.memory
-        regret = Counter[bool]()
-        visits = self._visits(self._chooser(rules), self._outcome(rules), regret)
-        scale = min(1, 3 * self.steps / max(sum(visits.values()), 1e-9))
-        for sample, times in visits.items():
+        scale = min(1, 3 * self.length / max(counts.total(), 1e-9))
+        for sample, times in counts.items():
             sample.finished += (1 - SETTINGS.memory) * times * scale
-        # The loss is the sum of the advantages along the way, if the values are right (Kakade and Langford 2002).
-        unexplained = (estimate.trained - estimate.finished) - 4 * regret[True]
-        if self.is_exact and isfinite(unexplained) and regret[False] and not estimate.passes:
-            self.imitation = max(self.imitation, min(unexplained, 10 * self.tolerances[0]) / regret[False])
+        if not (estimate.passes or self.stepper.is_transient):
+            self._explain_loss(visits, estimate)
 
-    def _visits(self, chooser: Chooser, exact: Outcome | None, regret: Counter[bool] | None = None) -> Counter[Sample]:
-        """How often an episode comes to each sample. `regret` sums the costs of its mistakes, and their number."""
-        visits = Counter[Sample]()
-        share = SETTINGS.labelled_share if is_transient(self.task) else 1
-
-        def note(visit: Visit) -> None:
-            if not visit.failed and share < 1 and self.random.random() > share:
-                return
-            taken = [(self.samples[str(at.label)].at(at), index) for at, index in visit.decisions]
-            for sample, index in taken:
-                visits[sample] += visit.times / share  # type: ignore[assignment]
-                if regret is not None and index is not None and index != sample.best:
-                    regret[True] += visit.times * (sample.costs[index] if isfinite(sample.costs[index]) else inf)  # type: ignore[assignment]
-                    regret[False] += visit.times  # type: ignore[assignment]
-            if visit.failed and all(index is not None and sample.costs[index] != inf for sample, index in taken):
+    def _count(self, visits: Iterable[Visit]) -> Counter[Sample]:
+        counts = Counter[Sample]()
+        for decisions, times, failed in visits:
+            taken = [(self._sample(position), index) for position, index in decisions]
+            for sample, _ in taken:
+                counts[sample] += times  # type: ignore[assignment]
+            if failed and all(index is not None and sample.costs[index] != inf for sample, index in taken):
                 # Each option was possible, but together they go round in a circle.
                 for sample, index in [each for each in taken if each[1] != each[0].best][-1:]:
                     sample.costs[index or 0] = inf
+        return counts
 
-        if exact:
-            for visit in exact.visits:
-                note(visit)
-            return visits
-        played = self._simulator.episodes(chooser, self._next_seed, self.horizon, self._visit_steps, note)
-        self._next_seed += len(played)
-        self._simulator.work += 3 * len(visits)
-        return Counter({sample: times / len(played) for sample, times in visits.items()})
+    def _explain_loss(self, visits: Iterable[Visit], estimate: Estimate) -> None:
+        """If the values are right, the loss is the sum of the advantages on the way (Kakade and Langford 2002).
 
-    def _unrolled(self) -> tuple[ExactSimulator | None, Outcome | None]:
+        Where it is far more, as when an option ties with the best but makes no progress, every mistake gets a cost.
+        """
+        taken = ((self._sample(at), index, times) for decisions, times, _ in visits for at, index in decisions)
+        mistakes = [(sample.costs[at], times) for sample, at, times in taken if at is not None and at != sample.best]
+        unexplained = estimate.trained - estimate.finished - 2 * estimate.error * self.tolerance
+        unexplained -= 4 * sum(cost * times for cost, times in mistakes)
+        if isfinite(unexplained) and (number := sum(times for _, times in mistakes)):
+            self.imitation = max(self.imitation, min(unexplained, 10 * self.tolerance) / number)
+
+    def _sample(self, position: Position) -> Sample:
+        return self.samples[str(position.label)].at(position)
+
+    def _one_round(self, episodes: Iterable[Episode]) -> list[Episode]:
+        """The first few, enough for a rough mean."""
+        played, work = [], 0.0
+        for episode in episodes:
+            played.append(episode)
+            if (work := work + work_of(episode, self.budget)) >= SETTINGS.round_share * self.budget.total:
+                break
+        return played
+
+    def _explore(self, chooser: Chooser, horizon: int) -> tuple[list[Episode], list[Visit]]:
+        """A round of new episodes, with their visits."""
+        visits: list[Visit] = []
+        played = self._one_round(play(self.stepper, chooser, horizon, seed, visits) for seed in self._seeds)
+        self.budget.spend(sum(work_of(each, self.budget) for each in played))
+        share = SAMPLED_SHARE if self.stepper.is_transient and len(visits) > 300 else 1
+        kept = (each for each in visits if each.failed or self.random.random() < share)
+        return played, [each._replace(times=1 / share / len(played)) for each in kept]
+
+    def _trained_chain(self) -> tuple[Chains | None, Expectation | None]:
         model = self.task.environment.model
         if model is None or model.start_count > SETTINGS.nodes:
             return None, None
-        exact = ExactSimulator(self.stepper, model)
+        chains = Chains(self.stepper, model, self.budget)
         try:
-            outcome = exact.outcome(self._trained, self.task.episode_limit, SETTINGS.nodes)
+            expected = chains.expectation(self._trained, self.task.episode_limit, SETTINGS.nodes)
         except GrowthError:  # a chain has no time limit, so it may grow where no episode can
-            outcome = None
-        return (exact, outcome) if outcome else (None, None)
+            expected = None
+        return (chains, expected) if expected else (None, None)
 
-    def _outcome(self, rules: Rules) -> Outcome | None:
-        if self._exact and not (self._latest and self._latest[0] is rules):
-            self._latest = rules, self._exact.outcome(self._chooser(rules), self.horizon, 2 * SETTINGS.nodes)
+    def _trained_player(self, policy: Policy) -> Callable[[int], Episode]:
+        """Where no decision ever comes again there is none to note, and the kernel is faster than the chooser."""
+        if not self.stepper.is_transient:
+            return partial(play, self.stepper, self._trained, self.task.episode_limit)
+        from alisp_py.learning.agent import Agent  # numba is slow to import
+
+        agent = Agent(self.task.copy(), policy)
+        return lambda seed: Episode(*agent.episode(seed)[:3])
+
+    def _expectation(self, rules: Rules) -> Expectation | None:
+        if self._chains and not (self._latest and self._latest[0] is rules):
+            self._latest = rules, self._chains.expectation(self._chooser(rules), self.horizon, 2 * SETTINGS.nodes)
         return self._latest and self._latest[1]
 
-    def _some_trained_episodes(self) -> list[Outcome]:
-        played = [self._shared[0]]
-        steps = played[0].steps
-        while steps < self._visit_steps and len(played) < SETTINGS.rough_episodes:
-            played.append(self._shared[len(played)])
-            steps += played[-1].steps
-        return played
-
-    def _tolerances(self, trained: Sequence[Outcome]) -> np.ndarray:
+    def _tolerances(self, trained: Sequence[Episode], untrained: Sequence[Episode]) -> Floats:
         """A share of the smaller of the gain and the mean absolute return, undiscounted and discounted."""
-
-        def at_random(position: Position, decisions: Sequence[Decision]) -> int:
-            return self.random.choice(self.stepper.allowed(position, frozenset(at for at, _ in decisions)))
-
-        def note(visit: Visit) -> None:
-            if self.random.random() < SETTINGS.labelled_share / 4:
-                for position, _ in visit.decisions:
-                    self.samples[str(position.label)].at(position).trained += UNTRAINED_WEIGHT / len(trained)
-
-        limit, steps = self.task.episode_limit, 2 * self._visit_steps
-        untrained = self._simulator.episodes(at_random, self._shared.first_seed, limit, steps, note)
-        returns = np.array([each.returns for each in trained])
-        mean = self._exactly_trained.returns if self._exactly_trained else returns.mean(axis=0)
-        gain, size = (
-            mean - np.mean([each.returns for each in untrained], axis=0),
-            np.maximum(np.abs(returns).mean(axis=0), abs(mean)),
-        )
+        returns = np.array([each[:2] for each in trained])
+        mean = self._expected.returns if self._expected else returns.mean(axis=0)
+        gain = mean - np.mean([each[:2] for each in untrained], axis=0)
+        size = np.maximum(np.abs(returns).mean(axis=0), abs(mean))
         return np.maximum(SETTINGS.tolerance * np.minimum(gain, size), 1e-9 * (1 + size))
 
-    def _trained(self, position: Position, decisions: Sequence[Decision]) -> int | None:
-        best = self._best_option(position)
-        if decisions and best not in (allowed := self.stepper.allowed(position, frozenset(at for at, _ in decisions))):
-            return max(allowed, key=advice(self.greedy, self.stepper, position).__getitem__)
-        return best
+    def _allowed(self, position: Position, decisions: Sequence[Decision]) -> list[int]:
+        return self.stepper.allowed(position, frozenset(passed for passed, _ in decisions))
 
-    def _best_anew(self, position: Position) -> int:
-        ranks = advice(self.greedy, self.stepper, position)
-        return ranks.index(max(ranks))
+    def _at_random(self, position: Position, decisions: Sequence[Decision]) -> int:
+        return self.random.choice(self._allowed(position, decisions))
+
+    def _trained(self, position: Position, decisions: Sequence[Decision]) -> int:
+        return max(self._allowed(position, decisions), key=self._advice(position).__getitem__)
 
     def _chooser(self, rules: Rules) -> Chooser:
         followers = {label: self._followers(label, each) for label, each in rules.items()}
@@ -225,13 +212,15 @@ class Judge:
                 return None
             return result if stop.elements is None else index_of(result, stop.elements)
 
-        return self._remembering(follow)
+        return self._remembered(follow)
 
-    def _remembering(self, choose: Callable[[Position], int | None]) -> Callable[[Position], int | None]:
-        return choose if is_transient(self.task) else cache(choose)
+    def _remembered(self, function: Callable[[Position], T]) -> Callable[[Position], T]:
+        return function if self.stepper.is_transient else cache(function)
 
 
-def _agent(task: Task, policy: Policy) -> Agent:
-    from alisp_py.learning.agent import Agent  # numba is slow to import
-
-    return Agent(task.copy(), policy)
+def _budget(stepper: Stepper, steps: int | None) -> Budget:
+    task = stepper.task
+    effectors = len(task.effectors.all) if task.threaded else 1
+    step_work = effectors * (SETTINGS.new_step_work if stepper.is_transient else SETTINGS.step_work)
+    total = SETTINGS.work if steps is None else steps * step_work
+    return Budget(total if task.linked.choices else total / 5, step_work)  # with nothing to fit, there is only a figure

@@ -13,13 +13,12 @@ from math import inf
 import numpy as np
 
 from alisp_py.completion.comparisons import Table
-from alisp_py.completion.decision_lists import Fitter
-from alisp_py.completion.settings import SETTINGS
+from alisp_py.completion.decision_lists import DecisionList, Fitter
+from alisp_py.completion.settings import SETTINGS, Budget
 from alisp_py.completion.terms import ORDINALS, Term, Terms, is_literal, literal
 from alisp_py.diagnostics import ALispError
 from alisp_py.joint.greedy import LAST_RESORT, Greedy
 from alisp_py.joint.stepper import Position, Stepper
-from alisp_py.joint.task import Task
 from alisp_py.language.machine import Choosing
 from alisp_py.mdp.arrays import Ints
 from alisp_py.syntax.data import Cons, T, Value
@@ -45,8 +44,8 @@ class Sample:
 class Samples:
     """Those of one choice."""
 
-    def __init__(self, terms: Terms, greedy: Greedy) -> None:
-        self.terms, self.greedy = terms, greedy
+    def __init__(self, terms: Terms, greedy: Greedy, budget: Budget) -> None:
+        self.terms, self.greedy, self.budget = terms, greedy, budget
         self._terms = [*terms.tested, *terms.given]
         self._functions = [terms.function(term.text) for term in self._terms]
         self._at: dict[Position, Sample] = {}
@@ -60,11 +59,11 @@ class Samples:
         if sample is None:
             sample = self._new(position)
             sample = self._alike.setdefault((sample.values, sample.options, str(sample.costs)), sample)
-            if not is_transient(self.terms.task):
+            if not self.terms.stepper.is_transient:
                 self._at[position] = sample
         return sample
 
-    def fitter(self, tolerance: float, imitation: float) -> Fitter | None:
+    def fitter(self, tolerance: float, imitation: float, best: DecisionList | None) -> Fitter | None:
         """`imitation` is a further cost of any option but the policy's. None if there are no samples."""
         samples = sorted(self, key=lambda each: -(each.trained + each.finished))[: SETTINGS.samples]
         if not samples:
@@ -86,9 +85,12 @@ class Samples:
         ]
         tested, groups = _relevant(tested, advised)
         costs = {result: np.bincount(groups, cost).astype(float) for result, cost in costs.items()}
-        return Fitter(Table(tested, int(groups.max()) + 1), costs, SETTINGS.plainness * tolerance)
+        table = Table(tested, int(groups.max()) + 1)
+        self.budget.spend(len(samples) * (10 + len(columns) + len(costs)) + 30 * len(table.comparisons))
+        return Fitter(table, costs, tolerance, best, self.budget)
 
     def _new(self, position: Position) -> Sample:
+        self.budget.spend(SETTINGS.sample_work)
         stop, values = position.stop, []
         assert isinstance(stop, Choosing)
         with self.terms.stepper.menus.reading(position.state, stop.options[0]):
@@ -149,11 +151,6 @@ def advice(greedy: Greedy, stepper: Stepper, position: Position) -> list[float]:
     assert isinstance(position.stop, Choosing)
     allowed, worths = stepper.allowed(position), greedy.choice(position.stack, position.stop, position.state)
     return [max(worth.rank, -3 * LAST_RESORT) if at in allowed else -inf for at, worth in enumerate(worths)]
-
-
-def is_transient(task: Task) -> bool:
-    """Whether no state is ever met again, so that nothing is worth remembering about one."""
-    return task.states.transient or (task.threaded and not task.environment.model)
 
 
 def index_of(value: Value, options: tuple[Value, ...]) -> int | None:

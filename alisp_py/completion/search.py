@@ -1,35 +1,42 @@
 """The search for the fewest rules that lose no more than the tolerance.
 
-Rules are added one at a time, and refitted to the places that they themselves lead to, until they pass. Then they
-are taken away for as long as a repair can be found, and last their tests are made plainer. The policy's values only
-propose: it is always the return that decides.
+It works from small programs upwards. Rules are added one at a time, and refitted to the places that they themselves
+lead to, until they pass. Then they are taken away for as long as a repair can be found, and last their tests are made
+plainer. The policy's values only propose: it is always the return that decides.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from itertools import count
 from math import inf
 from typing import NamedTuple
 
 import numpy as np
 
-from alisp_py.completion.comparisons import Comparison, rounded
-from alisp_py.completion.decision_lists import DecisionList, Fitter, Rule, Test
+from alisp_py.completion.choosers import Estimate
+from alisp_py.completion.comparisons import Comparison
+from alisp_py.completion.decision_lists import MAX_COMPARISONS, DecisionList, Fitter, Rule
 from alisp_py.completion.judge import Judge, Rules
 from alisp_py.completion.settings import SETTINGS
-from alisp_py.completion.simulation import Estimate
 from alisp_py.completion.terms import Term
+
+NEIGHBOURS = 12  # of a comparison: those that agree with it most, and so are worth trying in its place
 
 
 class Candidate(NamedTuple):
     rules: Rules
     size: int  # the leaves in the finished text
     estimate: Estimate
-    confirmed: bool = False
+    confirmed: bool  # the estimate is of its text and on fresh seeds, as it must be to pass
 
     @property
     def passes(self) -> bool:
-        return self.confirmed and self.estimate.passes
+        return self.estimate.passes
+
+    @property
+    def loss(self) -> float:
+        return self.estimate.loss
 
 
 class Search:
@@ -43,16 +50,11 @@ class Search:
         report: Callable[[int, int], object],
     ) -> None:
         self.judge, self.size_of, self.confirm, self.report = judge, size_of, confirm, report
-        self.random = np.random.default_rng(judge.random.randrange(2**32))
+        self.budget, self.random = judge.budget, np.random.default_rng(judge.random.randrange(2**32))
         self.tried: dict[tuple[DecisionList, ...], Candidate] = {}
         self.fitters: dict[str, Fitter] = {}
-        self._fitting = 0.0  # the work of earlier fitters
-        self._renew_fitters()
-
-    @property
-    def spent(self) -> float:
-        """The share of the budget."""
-        return (self.judge.work + self._fitting + sum(each.work for each in self.fitters.values())) / self.judge.budget
+        self._given_up: set[int] = set()  # sizes
+        self._renew_fitters({})
 
     def fewest(self) -> Rules:
         """One rule for each choice."""
@@ -69,71 +71,94 @@ class Search:
     def run(self, most_rules: int) -> Candidate:
         best = self._grow(most_rules)
         if not best.passes:
-            return self._least_bad(most_rules)
-        while self.spent < 1 and (shorter := self._shrink(best)):
+            best = self._improve(self._least_bad(most_rules), 2 * SETTINGS.attempts)
+        if not best.passes:
+            best = self._least_bad(most_rules)
+            return best if best.confirmed else best._replace(estimate=self.confirm(best.rules))
+        while self.budget.spent < 1 and (shorter := self._shrink(best)):
             best = shorter
         return self._simplify(best)
 
     def _grow(self, most_rules: int) -> Candidate:
-        """Where returns are sampled, the values may be rough, so each size gets a search of its own."""
+        """Where returns are sampled the values may be rough, so each size gets a search: the smallest get the most."""
         current, idle = self._try(self.fewest()), 0
-        while not current.passes and self.spent < 2 and idle < SETTINGS.attempts:
-            self._learn_from(current)
-            rules = grown = self._refitted(current.rules)
-            for _ in range(1 + current.size // 8):
-                longer = self._grown(grown)
-                grown = longer if longer and self.size_of(longer) <= most_rules else grown
-            idle = idle + 1 if grown is rules else 0
-            attempts = 0 if grown is not rules and (self.judge.is_exact or self.spent > 0.6) else SETTINGS.attempts
-            current = self._improve(self._try(self._refitted(grown)), attempts // (1 + current.size // 8))
+        for turn in count(1):
+            if current.passes or idle > 3 or (self.budget.spent >= 1 and turn > 1):
+                break
+            self._learn_from(current, current)
+            width = MAX_COMPARISONS if self.judge.is_exact or turn > 1 else 1
+            refitted = self._refitted(current.rules)
+            grown = self._longer(refitted, width, most_rules)
+            before, idle = current, idle + 1 if grown is refitted else 0
+            current = self._try(self._refitted(grown, width))
+            if not (self.judge.is_exact or current.passes):
+                if current.loss > before.loss and self.budget.spent < 1:  # refitting undid what the return taught
+                    kept = self._try(self._longer(before.rules, width, most_rules), current.loss)
+                    current = kept if kept.size > before.size and kept.loss < current.loss else current
+                current = self._improve(current, SETTINGS.attempts // turn**2, SETTINGS.first_rule_share / turn**2)
         return current
 
+    def _longer(self, rules: Rules, width: int, most_rules: int) -> Rules:
+        """A long program grows by several rules at once."""
+        for _ in range(1 + self.size_of(rules) // 8):
+            longer = self._grown(rules, width)
+            rules = longer if longer and self.size_of(longer) <= most_rules else rules
+        return rules
+
     def _shrink(self, best: Candidate) -> Candidate | None:
+        """The repair starts from the better of a program with one rule less and the best that was tried before."""
         shorter = min(self._shorter(best.rules), key=self._cost, default=None)
         if shorter is None:
             return None
-        found = self._try(shorter)
-        if not found.passes:
-            attempts = SETTINGS.exact_attempts if self.judge.is_exact else SETTINGS.attempts
-            found = self._improve(self._try(self._refitted(shorter)), attempts)
+        if not self._try(shorter, 1).passes:
+            self._try(self._refitted(shorter), 1)
+        smaller = (each for each in self.tried.values() if each.size < best.size)
+        found = min(smaller, key=lambda each: each.loss, default=best)
+        found = self._improve(found, 0 if found.size in self._given_up else SETTINGS.attempts)
         return found if found.passes and found.size < best.size else None
 
-    def _improve(self, best: Candidate, attempts: int) -> Candidate:
-        """Hill climbing on the return, at the same size, until it passes or so many attempts in a row are in vain."""
-        latest, vain = best, 0
-        while not best.passes and vain < attempts and self.spent < 1:
-            if vain % 4 == 0:
-                self._learn_from(latest)
-            rules = self._shifted(best.rules) if vain % 2 else None
-            latest = self._try(rules or self._proposal(best.rules), best.estimate.loss)
-            is_progress = latest.estimate.loss < 0.9 * best.estimate.loss
-            vain = 0 if is_progress and latest.size <= best.size else vain + 1
-            if latest.size <= best.size and latest.estimate.loss < best.estimate.loss:
-                best = latest
+    def _improve(self, best: Candidate, attempts: int, share: float = 1.0) -> Candidate:
+        """Hill climbing on the return, at the same size, until it passes or so many attempts in a row are in vain.
+
+        It takes more than its `share` of the budget only while it is within chance of passing.
+        """
+        latest, vain, limit = best, 0.0, min(self.budget.spent + share, 1)
+        for turn in count() if self._shorter(best.rules) else ():
+            is_near = best.loss - 2 * best.estimate.error <= 1
+            if best.passes or vain >= attempts or self.budget.spent >= (1 if is_near else limit):
+                break
+            if turn % 6 == 0:
+                self._learn_from(latest, best)
+            rules = self._varied(best.rules) if turn % 2 and not self.judge.is_exact else self._rebuilt(best.rules)
+            # An exact trial costs little, and a repeat shows that there is little left to try.
+            vain += 3 if tuple(rules.values()) in self.tried else 0.5 if self.judge.is_exact else 1
+            latest = self._try(rules, best.loss)
+            if latest.size <= best.size and latest.loss < best.loss:
+                best, vain = latest, 0 if latest.loss < 0.9 * best.loss else vain
+        if vain >= SETTINGS.attempts:
+            self._given_up.add(best.size)
         return best
 
     def _simplify(self, best: Candidate) -> Candidate:
         """Takes out comparisons that the return does not miss, those first that the values miss least."""
-        limit = self.spent + 0.15
+        limit = min(self.budget.spent + SETTINGS.plainer_share, 1)
         while True:
-            allowance = self._cost(best.rules) + 2 * self.judge.tolerances[0]
+            allowance = self._cost(best.rules) + 2 * self.judge.tolerance
             plainer = sorted(
                 (each for each in self._plainer(best.rules) if self._cost(each) <= allowance), key=self._cost
             )
-            trials = (self._try(each, 1) for each in plainer[: SETTINGS.attempts] if self.spent < limit)
+            trials = (self._try(each, 1) for each in plainer[:NEIGHBOURS] if self.budget.spent < limit)
             found = next((each for each in trials if each.passes), None)
             if found is None:
                 return best
             best = found
 
     def _least_bad(self, most_rules: int) -> Candidate:
-        """Nothing has passed: the shortest of those that cannot be told from the best."""
-        fitting = [each for each in self.tried.values() if each.size <= most_rules]
-        best = min(fitting, key=lambda each: each.estimate.loss + each.estimate.error)
-        bound = best.estimate.loss + best.estimate.error * 1.5 + 1e-6
-        near = [each for each in fitting if each.estimate.loss + each.estimate.error <= bound]
-        best = min(near, key=lambda each: (each.size, each.estimate.loss))
-        return best._replace(estimate=self.confirm(best.rules), confirmed=True)
+        """The shortest of those that cannot be told from the best."""
+        bounds = [(each.loss + each.estimate.error, each) for each in self.tried.values() if each.size <= most_rules]
+        least, best = min(bounds, key=lambda pair: pair[0])
+        near = (each for bound, each in bounds if bound <= least + best.estimate.error + 1e-6)
+        return min(near, key=lambda each: (each.size, each.loss))
 
     def _try(self, rules: Rules, rival: float = inf) -> Candidate:
         key = tuple(rules.values())
@@ -142,29 +167,29 @@ class Search:
             confirmed = self.confirm(rules) if estimate.passes else None
             self.tried[key] = Candidate(rules, self.size_of(rules), confirmed or estimate, confirmed is not None)
             self.report(len(self.tried), self.tried[key].size)
-        self._fitting += 300  # so that the search ends even if it finds nothing new
         return self.tried[key]
 
-    def _learn_from(self, candidate: Candidate) -> None:
+    def _learn_from(self, candidate: Candidate, best: Candidate) -> None:
         self.judge.learn_from(candidate.rules, candidate.estimate)
-        self._renew_fitters()
+        self._renew_fitters(best.rules)
 
-    def _renew_fitters(self) -> None:
-        self._fitting += sum(each.work + each.table.size for each in self.fitters.values())
-        tolerance, imitation = float(self.judge.tolerances[0]), self.judge.imitation
-        fitters = {label: samples.fitter(tolerance, imitation) for label, samples in self.judge.samples.items()}
+    def _renew_fitters(self, best: Rules) -> None:
+        tolerance, imitation = self.judge.tolerance, self.judge.imitation
+        fitters = {
+            label: each.fitter(tolerance, imitation, best.get(label)) for label, each in self.judge.samples.items()
+        }
         self.fitters = {label: fitter for label, fitter in fitters.items() if fitter}
 
     def _cost(self, rules: Rules) -> float:
         return sum(fitter.cost(rules[label]) for label, fitter in self.fitters.items())
 
-    def _refitted(self, rules: Rules) -> Rules:
-        return {**rules, **{label: fitter.refitted(rules[label]) for label, fitter in self.fitters.items()}}
+    def _refitted(self, rules: Rules, width: int = MAX_COMPARISONS) -> Rules:
+        return {**rules, **{label: fitter.refitted(rules[label], width) for label, fitter in self.fitters.items()}}
 
-    def _grown(self, rules: Rules, share: float = 1.0) -> Rules | None:
+    def _grown(self, rules: Rules, width: int, share: float = 1.0) -> Rules | None:
         """With one more rule, at the choice where it saves most. It may use a random `share` of the comparisons."""
         longer = {
-            label: fitter.grown(rules[label], self.random.random(len(fitter.table.comparisons)) < share)
+            label: fitter.grown(rules[label], width, self.random.random(len(fitter.table.comparisons)) < share)
             for label, fitter in self.fitters.items()
         }
         return min(({**rules, label: each} for label, each in longer.items() if each), key=self._cost, default=None)
@@ -172,63 +197,32 @@ class Search:
     def _shorter(self, rules: Rules) -> list[Rules]:
         return [{**rules, label: shorter} for label, each in rules.items() for shorter in each.shorter()]
 
-    def _proposal(self, rules: Rules) -> Rules:
-        """Where fitting is cheap beside a trial, several changes in a row are judged by the values alone."""
-        limit, best = self.spent + SETTINGS.proposal_work / self.judge.budget, self._rebuilt(rules)
-        for _ in range(SETTINGS.attempts):
-            if self.spent < limit and tuple((other := self._rebuilt(best)).values()) not in self.tried:
-                best = other if tuple(best.values()) in self.tried else min(best, other, key=self._cost)
-        return best
-
     def _rebuilt(self, rules: Rules) -> Rules:
         """With a few rules taken out at random, and as many fitted anew."""
         taken = 0
         for _ in range(self.random.integers(1, 5)):
             if shorter := self._shorter(rules):
                 rules, taken = shorter[self.random.integers(len(shorter))], taken + 1
+        is_first_test = not (self.judge.is_exact or self._shorter(rules)) and taken == 1
+        width = int(self.random.integers(MAX_COMPARISONS)) + 1 if is_first_test else MAX_COMPARISONS
         for _ in range(taken):
-            rules = self._grown(rules, self.random.uniform(0.4, 1)) or rules
-        refitted = self._refitted(rules)
+            rules = self._grown(rules, width, self.random.uniform(0.4, 1)) or rules
+        refitted = self._refitted(rules, width)
         return rules if tuple(refitted.values()) in self.tried else refitted
 
-    def _shifted(self, rules: Rules) -> Rules | None:
-        """With one threshold moved at random, by a share of its term's spread. None if there are none to move."""
-        movable = [
-            (label, at, slot, numbers)
-            for label, fitter in self.fitters.items()
-            for at, (test, _) in enumerate(rules[label].rules)
-            for slot, each in enumerate(test.comparisons)
-            if each.operator in ("<", ">") and not isinstance(each.right, Term)
-            if len(np.unique(numbers := fitter.table.numbers.get(each.left, ()))) > SETTINGS.categories
-        ]
-        if not movable:
-            return None
-        label, at, slot, numbers = movable[self.random.integers(len(movable))]
-        comparison = rules[label].rules[at].test.comparisons[slot]
-        assert isinstance(comparison.right, int | float)
-        step = float(np.std(numbers) * self.random.choice([-1, 1]) * 2 ** self.random.uniform(-4, 0))
-        moved = comparison._replace(right=rounded(comparison.right + step, abs(step) / 3))
-        return _with_comparison(rules, label, at, slot, moved)
+    def _varied(self, rules: Rules) -> Rules:
+        """With one comparison replaced by a neighbour, which most often has another threshold."""
+        fresh = [each for each, _, new in self._neighbours(rules) if new and tuple(each.values()) not in self.tried]
+        return fresh[self.random.integers(len(fresh))] if fresh else rules
 
     def _plainer(self, rules: Rules) -> Iterator[Rules]:
-        """Each program with one comparison less, or with a plainer one that mostly agrees in its place."""
+        return (each for each, old, new in self._neighbours(rules) if not new or new.complexity < old.complexity - 0.25)
+
+    def _neighbours(self, rules: Rules) -> Iterator[tuple[Rules, Comparison, Comparison | None]]:
+        """Each program with one comparison taken out or replaced, with the old one and the new."""
         for label, fitter in self.fitters.items():
-            table = fitter.table
-            for at, (test, _) in enumerate(rules[label].rules):
-                for slot, comparison in enumerate(test.comparisons):
-                    if test.connectives:
-                        yield _with_comparison(rules, label, at, slot, None)
-                    differences = np.abs(table.matrix - table.holds(comparison)).sum(axis=1)
-                    others = (table.comparisons[each] for each in np.argsort(differences, kind="stable")[:12])
-                    for other in others:
-                        if other.complexity < comparison.complexity - 0.25:
-                            yield _with_comparison(rules, label, at, slot, other)
-
-
-def _with_comparison(rules: Rules, label: str, at: int, slot: int, new: Comparison | None) -> Rules:
-    """With one comparison of one rule replaced, or taken out."""
-    (comparisons, connectives), result = rules[label].rules[at]
-    comparisons = (*comparisons[:slot], *([new] if new else []), *comparisons[slot + 1 :])
-    if not new:
-        connectives = connectives[1:] if slot < 2 else connectives[:1]
-    return {**rules, label: rules[label].spliced(at, at + 1, Rule(Test(comparisons, connectives), result))}
+            for at, rule in enumerate(rules[label].rules):
+                for slot, old in enumerate(rule.test.comparisons):
+                    for new in [*([None] if rule.test.connectives else []), *fitter.table.nearest(old, NEIGHBOURS)]:
+                        if not (test := rule.test.replaced(slot, new)).is_redundant:
+                            yield {**rules, label: rules[label].spliced(at, at + 1, Rule(test, rule.result))}, old, new

@@ -1,7 +1,8 @@
-"""The settings of `complete`. Budgets count work rather than seconds, so that a seed fixes the result."""
+"""The settings of `complete`, and its budget."""
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 
@@ -10,31 +11,46 @@ class Settings(NamedTuple):
     most_rules: int = 200  # a longer program would be a table in disguise
 
     # Fitting
-    thresholds: int = 24  # for each number: finer ones are left to the search on the return
+    thresholds: int = 24  # for each number; a sum of two gets a third as many
     categories: int = 100  # the commonest values of a term that it may be compared with
     paired_terms: int = 12  # the plainest terms, which are also compared with each other
     results: int = 32  # of a `choose`, the most that rules may give
     beam: int = 5  # partial tests kept under each weighting of their mistakes
     insertions: int = 8  # the most promising places and results for a new rule, which are searched in full
-    plainness: float = 0.002  # the share of the cost that a comparison must save for each unit of its complexity
+    plainness: float = 0.02  # the share of the cost that a comparison must save for each unit of its complexity
     samples: int = 4000  # for each choice; the lightest are dropped
     memory: float = 0.75  # what is left of the visits of earlier programs when the next one's are added
 
     # Search
-    attempts: int = 12  # changes without progress after which a size is given up
-    exact_attempts: int = 20  # the same with a model, where a trial costs little
-    proposal_work: float = 3000  # of fitting, for each program that is then tried
-    work: int = 500_000  # for the whole search, in steps of one effector; fitting is converted to these
+    attempts: int = 24  # changes without progress after which a size is given up
+    first_rule_share: float = 0.2  # of the budget, for programs with one test; the nth size gets 1/n² of that
+    plainer_share: float = 0.15  # for making the tests of the final program plainer
 
     # Returns
     nodes: int = 60_000  # of a chain that is evaluated exactly; beyond them, episodes are cheaper
-    least_episodes: int = 50  # before a program passes, as rare failures show no variance until they happen
-    least_steps: int = 3000  # likewise, where episodes are short
-    labelled_share: float = 1 / 3  # of the steps in a round, where no state repeats and neighbours tell the same
-    comparison_share: float = 0.2  # of the work, the most that one comparison takes, however large its error still is
-    rough_episodes: int = 400  # for the tolerance and for a round of samples, where episodes are short
-    visit_share: float = 0.006  # of the work, for the episodes on which one round of samples is drawn
+    test_share: float = (
+        0.15  # of the budget, the most that a program's fresh episodes take, whatever the error still is
+    )
+    round_share: float = 0.005  # for the episodes of one round of samples
     patience: int = 20  # a trial episode is cut at this multiple of the trained program's mean length
+
+    # Work is counted in the microseconds that it usually takes, and never timed, so that a seed fixes the result.
+    work: float = 25e6
+    step_work: float = 25  # in a state that comes again, so that the program's moves are remembered
+    new_step_work: float = 100  # in any other, for each effector; a reset costs as much
+    sample_work: float = 300
+    node_work: float = 8  # of a chain
+    product_work: float = 1e-4  # for each multiplication in a product of matrices
 
 
 SETTINGS = Settings()
+
+
+@dataclass
+class Budget:
+    total: float
+    step_work: float
+    spent: float = 0.0  # as a share of the total
+
+    def spend(self, work: float) -> None:
+        self.spent += work / self.total

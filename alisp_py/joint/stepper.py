@@ -68,8 +68,8 @@ class Stepper:
 
     def __init__(self, menus: Menus) -> None:
         self.menus, self.task, self.machine = menus, menus.task, menus.machine
-        is_passing = self.task.states.transient or (self.task.threaded and not self.task.environment.model)
-        self.cached = lru_cache(SNAPSHOT_CACHE_SIZE if is_passing else CACHE_SIZE)  # for functions of a position
+        self.is_transient = self.task.states.transient or (self.task.threaded and not self.task.environment.model)
+        self.cached = lru_cache(SNAPSHOT_CACHE_SIZE if self.is_transient else CACHE_SIZE)  # functions of a position
         self._run, self.allowed = self.cached(self._run_anew), self.cached(self._allowed)
 
     def arrive(self, observation: Observation, acted: Position | None = None) -> Position:

@@ -71,7 +71,7 @@ def test_the_taxi_needs_few_rules_and_no_policy(tmp_path):
     assert completion.rules <= 8
     assert "(if (at (pickup))" in completion.text
     assert format_source(Source("done", completion.text)) == completion.text
-    assert done.solve().mean_return == pytest.approx(completion.mean_return)
+    assert done.agent().evaluate().mean_return == pytest.approx(completion.mean_return)
     assert f"costs {completion.trained_mean_return - completion.mean_return:.3g}" in completion.diagnostics[0].message
 
 
