@@ -14,7 +14,8 @@ from statistics import median
 from lsprotocol import types as lsp
 from pygls.lsp.client import LanguageClient
 
-KEYSTROKES = 9
+KEYSTROKES = 5  # before each kind of request
+SECONDS_BETWEEN_KEYSTROKES = 0.1
 SUBROUTINE = """\
 (defun leg-{0} (rank patience)
   (loop for tries from 0 below (* 2 patience) until (at rank) do
@@ -48,6 +49,7 @@ async def measure(lines: int) -> dict[str, float]:
     seconds = defaultdict(list)
     for version, (name, parameters) in enumerate([*requests.items()] * KEYSTROKES, 1):
         change = lsp.TextDocumentContentChangeWholeDocument(f"{text}(defun root () (leg-0 r {version}))\n")
+        await asyncio.sleep(SECONDS_BETWEEN_KEYSTROKES)
         began = time.perf_counter()
         client.text_document_did_change(
             lsp.DidChangeTextDocumentParams(lsp.VersionedTextDocumentIdentifier(version, uri), [change])

@@ -27,6 +27,7 @@ from alisp_py.syntax.recovery import tokens_of
 
 AtPosition = lsp.TextDocumentPositionParams | lsp.ReferenceParams | lsp.RenameParams
 
+PAUSE_SECONDS = 0.003  # before a check, so that a request which came with the change is answered first
 _ITEM_KINDS = {
     "feature": lsp.CompletionItemKind.Property,
     "global": lsp.CompletionItemKind.Variable,
@@ -63,6 +64,7 @@ class Server(LanguageServer):
 
     async def _check(self) -> None:
         while self.stale:
+            await asyncio.sleep(PAUSE_SECONDS)
             del self.stale[uri := next(iter(self.stale))]
             source, found = self.files.documents.get(uri), []
             if source:

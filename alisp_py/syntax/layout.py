@@ -9,6 +9,8 @@ from typing import Literal
 
 from alisp_py.syntax.reader import Token
 
+_LINE_COMMENT = re.compile("(;.*)")
+
 
 @dataclass(slots=True)
 class Node:
@@ -65,7 +67,7 @@ def _pieces(text: str, tokens: list[Token]) -> Iterator[tuple[str, str, str]]:
     position, depth, opened, gap = 0, 0, 0, ""
     for kind, start, end in [*tokens, ("END", len(text), len(text))]:
         if not depth:
-            *commented, gap = re.split("(;.*)", text[position:start])
+            *commented, gap = _LINE_COMMENT.split(text[position:start])
             for before, comment in zip(commented[::2], commented[1::2], strict=True):
                 yield "COMMENT", comment.rstrip(), before
             opened = start
