@@ -130,7 +130,7 @@ def loads_program(command: Command) -> Command:
         with closing(loaded.environment):
             return command(program=loaded, **options)
 
-    name, _, _ = inspect.signature(load).parameters.values()
+    name = inspect.signature(load).parameters["program"]
     _, *others = inspect.signature(command).parameters.values()
     return option_group("loading", loading_options)(_presented_as(load, command, [name, *others]))
 

@@ -17,7 +17,7 @@ from alisp_py.joint.fingerprint import Fingerprint, Recorded, difference
 from alisp_py.joint.keys import TableName
 from alisp_py.joint.policy import Policy, Table
 from alisp_py.joint.schemes import Scheme
-from alisp_py.syntax.data import Cons, Value, lisp_list, show, symbol
+from alisp_py.syntax.data import Value, lisp_list, show, split, symbol
 from alisp_py.syntax.reader import read_datum
 
 Tables = dict[TableName, Table]
@@ -188,14 +188,11 @@ def _internal(recorded: Recorded) -> Recorded:
     """A definition without its external annotations."""
 
     def strip(form: Value) -> Value:
-        kept = []
-        while isinstance(form, Cons):
-            if form.car is symbol(":external-depends-on") and isinstance(form.cdr, Cons):
-                form = form.cdr
-            else:
-                kept.append(strip(form.car))
-            form = form.cdr
-        return lisp_list(kept, form)
+        items, tail = split(form)
+        if (keyword := symbol(":external-depends-on")) not in items[:-1]:
+            return lisp_list(map(strip, items), tail)
+        at = items.index(keyword)
+        return strip(lisp_list(items[:at] + items[at + 2 :], tail))
 
     try:
         return recorded._replace(text=show(strip(read_datum(recorded.text))))

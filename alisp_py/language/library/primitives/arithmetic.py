@@ -12,9 +12,9 @@ from alisp_py.language.library.primitives.registry import (
     INTEGER_BOUND,
     NEGATIVE_BOUND,
     NUMBERS,
-    PRIMITIVES,
     Primitive,
     calculate,
+    family,
     needs,
     number,
     primitive,
@@ -91,16 +91,12 @@ def _numbers(name: str, values: tuple[Value, ...]) -> list[Value]:
     return [number(name, value) for value in values]
 
 
-@primitive("min")
-def minimum(first: Value, *more: Value) -> Value:
-    return min(_numbers("min", (first, *more)))
+@family({"min": min, "max": max})
+def _extreme(name: str, pick: Callable[[list[Value]], Value]) -> Primitive:
+    return lambda first, *more: pick(_numbers(name, (first, *more)))
 
 
-@primitive("max")
-def maximum(first: Value, *more: Value) -> Value:
-    return max(_numbers("max", (first, *more)))
-
-
+@family({"=": operator.eq, "<": operator.lt, ">": operator.gt, "<=": operator.le, ">=": operator.ge})
 def _comparison(name: str, holds: Callable[[Value, Value], bool]) -> Primitive:
     def compare(first: Value, *more: Value) -> Value:
         if len(more) == 1 and type(first) in NUMBERS and type(more[0]) in NUMBERS:
@@ -110,21 +106,14 @@ def _comparison(name: str, holds: Callable[[Value, Value], bool]) -> Primitive:
     return compare
 
 
-_ORDERS = {"=": operator.eq, "<": operator.lt, ">": operator.gt, "<=": operator.le, ">=": operator.ge}
-PRIMITIVES.update({name: _comparison(name, holds) for name, holds in _ORDERS.items()})
-
-
 @primitive("/=")
 def all_differ(first: Value, *more: Value) -> Value:
     return T if len(set(_numbers("/=", (first, *more)))) > len(more) else None
 
 
+@family({"zerop": operator.eq, "plusp": operator.gt, "minusp": operator.lt})
 def _sign_test(name: str, holds: Callable[[Value, Value], bool]) -> Primitive:
     return lambda value: T if holds(number(name, value), 0) else None
-
-
-_SIGNS = {"zerop": operator.eq, "plusp": operator.gt, "minusp": operator.lt}
-PRIMITIVES.update({name: _sign_test(name, holds) for name, holds in _SIGNS.items()})
 
 
 @primitive("%step")

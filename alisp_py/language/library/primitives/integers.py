@@ -8,10 +8,10 @@ from collections.abc import Callable
 
 from alisp_py.language.library.primitives.arithmetic import quotient
 from alisp_py.language.library.primitives.registry import (
-    PRIMITIVES,
     Primitive,
     calculate,
     check_bits,
+    family,
     integer,
     natural,
     primitive,
@@ -71,30 +71,34 @@ def rem(dividend: Value, divisor: Value) -> Value:
     return calculate("rem", _rem, dividend, divisor)
 
 
+@family({"ceiling": _ceiling, "truncate": _truncate, "round": _round})
 def _rounding(name: str, operation: Primitive) -> Primitive:
     return lambda dividend, divisor=1: calculate(name, operation, dividend, divisor)
 
 
-def _to_float(operation: Primitive) -> Primitive:
-    return lambda dividend, divisor: float(operation(dividend, divisor))
+@family({"ffloor": _floor, "fceiling": _ceiling, "ftruncate": _truncate, "fround": _round})
+def _rounding_to_float(name: str, operation: Primitive) -> Primitive:
+    return lambda dividend, divisor=1: calculate(name, lambda *both: float(operation(*both)), dividend, divisor)
 
 
-_ROUNDINGS = {"ceiling": _ceiling, "truncate": _truncate, "round": _round}
-_ROUNDINGS |= {f"f{name}": _to_float(operation) for name, operation in {"floor": _floor, **_ROUNDINGS}.items()}
-PRIMITIVES.update({name: _rounding(name, operation) for name, operation in _ROUNDINGS.items()})
+_OF_ONE_INTEGER: dict[str, Callable[[int], Value]] = {
+    "evenp": lambda value: None if value & 1 else T,
+    "oddp": lambda value: T if value & 1 else None,
+    "lognot": lambda value: ~value,
+    "logcount": lambda value: max(value, ~value).bit_count(),
+    "integer-length": lambda value: max(value, ~value).bit_length(),
+}
 
 
-@primitive("evenp")
-def evenp(value: Value) -> Value:
-    return None if integer("evenp", value) & 1 else T
+@family(_OF_ONE_INTEGER)
+def _unary(name: str, operation: Callable[[int], Value]) -> Primitive:
+    return lambda value: operation(integer(name, value))
 
 
-@primitive("oddp")
-def oddp(value: Value) -> Value:
-    return T if integer("oddp", value) & 1 else None
+@family({"gcd": math.gcd, "lcm": math.lcm, "logand": operator.and_, "logior": operator.or_, "logxor": operator.xor})
+def _folding(name: str, operation: Callable[[int, int], int]) -> Primitive:
+    identity = {"lcm": 1, "logand": -1}.get(name, 0)
 
-
-def _folding(name: str, operation: Callable[[int, int], int], identity: int) -> Primitive:
     def fold(*values: Value) -> int:
         result = identity
         for value in values:
@@ -105,23 +109,9 @@ def _folding(name: str, operation: Callable[[int, int], int], identity: int) -> 
     return fold
 
 
-PRIMITIVES.update(
-    gcd=_folding("gcd", math.gcd, 0),
-    lcm=_folding("lcm", math.lcm, 1),
-    logand=_folding("logand", operator.and_, -1),
-    logior=_folding("logior", operator.or_, 0),
-    logxor=_folding("logxor", operator.xor, 0),
-)
-
-
 @primitive("isqrt")
 def isqrt(value: Value) -> int:
     return math.isqrt(natural("isqrt", value))
-
-
-@primitive("lognot")
-def lognot(value: Value) -> int:
-    return ~integer("lognot", value)
 
 
 @primitive("ash")
@@ -141,13 +131,3 @@ def logbitp(index: Value, value: Value) -> Value:
 @primitive("logtest")
 def logtest(left: Value, right: Value) -> Value:
     return T if integer("logtest", left) & integer("logtest", right) else None
-
-
-@primitive("logcount")
-def logcount(value: Value) -> int:
-    return max(integer("logcount", value), ~value).bit_count()
-
-
-@primitive("integer-length")
-def integer_length(value: Value) -> int:
-    return max(integer("integer-length", value), ~value).bit_length()

@@ -6,10 +6,10 @@ from itertools import product
 
 from alisp_py.diagnostics import ALispError
 from alisp_py.language.library.primitives.registry import (
-    PRIMITIVES,
     Primitive,
     any_list,
     check_length,
+    family,
     items_of,
     natural,
     needs,
@@ -63,6 +63,12 @@ def cdr(items: Value) -> Value:
     return items.cdr if isinstance(items, Cons) else any_list("cdr", items)
 
 
+_ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth")
+_PATHS = {f"c{path}r": path for size in (2, 3, 4) for path in map("".join, product("ad", repeat=size))}
+_PATHS |= {name: "a" + "d" * index for index, name in enumerate(_ORDINALS)} | {"rest": "d"}
+
+
+@family(_PATHS)
 def _accessor(name: str, path: str) -> Primitive:
     """`path` is read from the right, as in the name `cadr`."""
     takes_head = [letter == "a" for letter in reversed(path)]
@@ -75,12 +81,6 @@ def _accessor(name: str, path: str) -> Primitive:
         return value
 
     return access
-
-
-_ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth")
-_PATHS = {f"c{path}r": path for size in (2, 3, 4) for path in map("".join, product("ad", repeat=size))}
-_PATHS |= {name: "a" + "d" * index for index, name in enumerate(_ORDINALS)} | {"rest": "d"}
-PRIMITIVES.update({name: _accessor(name, path) for name, path in _PATHS.items()})
 
 
 def _drop(name: str, count: Value, items: Value) -> Value:

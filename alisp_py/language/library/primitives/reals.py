@@ -9,10 +9,10 @@ from fractions import Fraction
 from alisp_py.diagnostics import ALispError
 from alisp_py.language.library.primitives.registry import (
     NUMBERS,
-    PRIMITIVES,
     Primitive,
     calculate,
     check_bits,
+    family,
     needs,
     number,
     primitive,
@@ -33,16 +33,17 @@ CONSTANTS: dict[str, Value] = {
 _ABSENT: Value = object()
 
 
+_FROM_MATH = ("sqrt", "exp", "sin", "cos", "tan", "asin", "acos", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh")
+
+
+@family({name: getattr(math, name) for name in _FROM_MATH} | {"rational": Fraction})
 def _unary(name: str, operation: Primitive) -> Primitive:
     return lambda value: calculate(name, operation, value)
 
 
-_FROM_MATH = ("sqrt", "exp", "sin", "cos", "tan", "asin", "acos", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh")
-PRIMITIVES.update({name: _unary(name, getattr(math, name)) for name in _FROM_MATH})
-PRIMITIVES.update(
-    rational=_unary("rational", Fraction),
-    rationalize=_unary("rationalize", lambda value: _simplest(value) if type(value) is float else value),
-)
+@primitive("rationalize")
+def rationalize(value: Value) -> Value:
+    return calculate("rationalize", _simplest, value) if type(value) is float else number("rationalize", value)
 
 
 def _simplest(value: float) -> Fraction:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from fractions import Fraction
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from alisp_py.diagnostics import ALispError
 from alisp_py.syntax.data import MAX_TEXT, Cons, Symbol, Value, brief, is_keyword, split
@@ -29,6 +29,11 @@ def primitive(*names: str) -> Callable[[_Function], _Function]:
         return function
 
     return register
+
+
+def family(operations: Mapping[str, Any]) -> Callable[[Callable[[str, Any], Primitive]], None]:
+    """Registers what the decorated function makes of each name and its operation."""
+    return lambda make: PRIMITIVES.update({name: make(name, operation) for name, operation in operations.items()})
 
 
 def needs(name: str, wanted: str, value: Value) -> ALispError:

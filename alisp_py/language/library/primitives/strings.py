@@ -9,7 +9,7 @@ from itertools import takewhile
 
 from alisp_py.diagnostics import ALispError
 from alisp_py.language.library.primitives.lists import append
-from alisp_py.language.library.primitives.registry import PRIMITIVES, Primitive, check_text, needs, primitive
+from alisp_py.language.library.primitives.registry import Primitive, check_text, family, needs, primitive
 from alisp_py.syntax.atoms import parse_atom
 from alisp_py.syntax.data import Symbol, T, Value, brief, show, show_atom, symbol
 
@@ -33,10 +33,6 @@ def _text(name: str, value: Value) -> str:
     return value
 
 
-def _conversion(name: str, convert: Callable[[str], str]) -> Primitive:
-    return lambda value: convert(_name_or_text(name, value))
-
-
 _CONVERSIONS: dict[str, Callable[[str], str]] = {
     "string": str,
     "symbol-name": str,
@@ -44,18 +40,27 @@ _CONVERSIONS: dict[str, Callable[[str], str]] = {
     "string-downcase": str.lower,
     "string-capitalize": lambda text: re.sub(r"[^\W_]+", lambda word: word[0].capitalize(), text),
 }
-PRIMITIVES.update({name: _conversion(name, convert) for name, convert in _CONVERSIONS.items()})
 
 
+@family(_CONVERSIONS)
+def _conversion(name: str, convert: Callable[[str], str]) -> Primitive:
+    return lambda value: convert(_name_or_text(name, value))
+
+
+@family({"string-trim": str.strip, "string-left-trim": str.lstrip, "string-right-trim": str.rstrip})
 def _trimming(name: str, strip: Callable[[str, str], str]) -> Primitive:
     return lambda characters, value: strip(_name_or_text(name, value), _text(name, characters))
 
 
-_TRIMS = {"string-trim": str.strip, "string-left-trim": str.lstrip, "string-right-trim": str.rstrip}
-PRIMITIVES.update({name: _trimming(name, strip) for name, strip in _TRIMS.items()})
+_ORDERS = operator.eq, operator.ne, operator.lt, operator.gt, operator.le, operator.ge
+_EXACT = "=", "/=", "<", ">", "<=", ">="
+_CASELESS = "-equal", "-not-equal", "-lessp", "-greaterp", "-not-greaterp", "-not-lessp"
 
 
-def _comparison(name: str, holds: Callable[[str, str], bool], fold: Callable[[str], str]) -> Primitive:
+@family({f"string{ending}": holds for ending, holds in zip(_EXACT + _CASELESS, 2 * _ORDERS, strict=True)})
+def _comparison(name: str, holds: Callable[[str, str], bool]) -> Primitive:
+    fold: Callable[[str], str] = str.lower if name.endswith(_CASELESS) else str
+
     def compare(left: Value, right: Value) -> Value:
         texts = [fold(_name_or_text(name, value)) for value in (left, right)]
         if not holds(*texts):
@@ -64,18 +69,6 @@ def _comparison(name: str, holds: Callable[[str, str], bool], fold: Callable[[st
         return T if holds is operator.eq else sum(takewhile(bool, map(operator.eq, *texts)))
 
     return compare
-
-
-for _exact, _caseless, _holds in (
-    ("string=", "string-equal", operator.eq),
-    ("string/=", "string-not-equal", operator.ne),
-    ("string<", "string-lessp", operator.lt),
-    ("string>", "string-greaterp", operator.gt),
-    ("string<=", "string-not-greaterp", operator.le),
-    ("string>=", "string-not-lessp", operator.ge),
-):
-    PRIMITIVES[_exact] = _comparison(_exact, _holds, str)
-    PRIMITIVES[_caseless] = _comparison(_caseless, _holds, str.lower)
 
 
 @primitive("concatenate")
