@@ -10,10 +10,10 @@ from statistics import fmean, median_high
 from typing import Any, NamedTuple
 
 from alisp_py.atomic_write import make_folder, write_whole
-from alisp_py.diagnostics import ALispError, Diagnostic
+from alisp_py.diagnostics import ALispError, Diagnostic, warning
 from alisp_py.experiments.curves import Band, steps_to_stay_near
 from alisp_py.experiments.plots import save_curves
-from alisp_py.experiments.tables import Table, shown
+from alisp_py.experiments.sheet import Sheet, shown
 from alisp_py.pictures import require_plottable
 
 CURVES, SUMMARY, PLOT = "curves.csv", "summary.csv", "curves.png"
@@ -83,17 +83,17 @@ class Comparison:
             rows.append(Summary(program, learner, len(runs), parameters, *value, optimum, near, mean_return))
         return rows
 
-    def points(self) -> Table:
+    def points(self) -> Sheet:
         """One row for each point of each curve."""
         rows = [(run.program, run.learner, run.seed, *point) for run in self.runs for point in run.curve]
-        return Table(("program", "learner", "seed", "steps", "value"), rows)
+        return Sheet(("program", "learner", "seed", "steps", "value"), rows)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes the curves and the summary as CSV, and the plot. Without matplotlib, a warning takes its place."""
         folder = make_folder(Path(folder))
         rows = [["" if cell is None else cell for cell in row] for row in self.summary()]
         write_whole(folder / CURVES, self.points().to_csv())
-        write_whole(folder / SUMMARY, Table(Summary._fields, rows).to_csv())
+        write_whole(folder / SUMMARY, Sheet(Summary._fields, rows).to_csv())
         self.files = [folder / CURVES, folder / SUMMARY]
         if without_plot := why_not_plottable(folder / PLOT):
             self.diagnostics.append(without_plot)
@@ -135,7 +135,7 @@ class Comparison:
             )
             for row in self.summary()
         ]
-        return "\n".join([str(Table(HEADER, rows)), "", *self._notes()]) if rows else "no run has finished"
+        return "\n".join([str(Sheet(HEADER, rows)), "", *self._notes()]) if rows else "no run has finished"
 
     def _notes(self) -> list[str]:
         unknown = any(run.program not in self.optima for run in self.runs)
@@ -157,5 +157,5 @@ def why_not_plottable(path: Path) -> Diagnostic | None:
         require_plottable(path)
     except ALispError as error:
         fault = error.diagnostics[0]
-        return Diagnostic(f"{path} is not drawn: {fault.message}", severity="warning", hints=fault.hints)
+        return warning(f"{path} is not drawn: {fault.message}", *fault.hints)
     return None

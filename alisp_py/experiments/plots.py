@@ -28,13 +28,10 @@ def save_curves(
     *,
     optima: Mapping[str, float] = MappingProxyType({}),
     title: str = "",
-    log_steps: bool = False,
 ) -> None:
     """Draws the mean of each label's runs with its 95% bootstrap band, and a level line for each optimum."""
     with picture(path) as figure:
         axes = figure.add_subplot(title=title, xlabel="steps", ylabel="value of the greedy policy")
-        if log_steps:
-            axes.set_xscale("log")
         bands = {label: Band.of(runs) for label, runs in curves.items()}
         draw_bands(axes, bands, optima)
         fit_values(axes, np.concatenate([*(band.mean for band in bands.values()), list(optima.values())]))

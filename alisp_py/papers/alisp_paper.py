@@ -12,7 +12,7 @@ from alisp_py.diagnostics import ALispError
 from alisp_py.experiments.compare import compare
 from alisp_py.experiments.comparison import Comparison, Summary
 from alisp_py.experiments.plots import save_curves
-from alisp_py.experiments.tables import Table
+from alisp_py.experiments.sheet import Sheet
 from alisp_py.joint.policy import Policy
 from alisp_py.papers.study import Claim, Finding, Study, bundled
 
@@ -40,7 +40,7 @@ def table_1(_: Study) -> Finding:
         for at, part in enumerate(PARTS)
     ]
     title = "ALisp, Table 1: the parts of Q for (navigate (pickup)) at get-choice, exactly"
-    return Finding(title, claims, Table((*names, "from", *PARTS), rows))
+    return Finding(title, claims, Sheet((*names, "from", *PARTS), rows))
 
 
 def _equal_rows(values: list[float]) -> str:
@@ -56,7 +56,7 @@ def values(_: Study) -> Finding:
         Claim("values with the paper's annotations", "117", str(abstracted.total())),
         Claim("values without abstraction", "800", f"{whole['completion']} reachable joint states"),
     ]
-    table = Table(
+    table = Sheet(
         ("part", "with abstraction", "without"), [(part, abstracted[part], whole[part]) for part in PARTS[1:]]
     )
     return Finding("ALisp: the values stored for (action 'n) in navigate", claims, table)
@@ -75,7 +75,7 @@ def parameters(_: Study) -> Finding:
     ]
     rows = [(part, hierarchical[part], recursive[part]) for part in PARTS[1:]]
     return Finding(
-        "ALisp: the parameters of the taxi program", claims, Table(("part", "hierarchical", "recursive"), rows)
+        "ALisp: the parameters of the taxi program", claims, Sheet(("part", "hierarchical", "recursive"), rows)
     )
 
 
@@ -170,6 +170,6 @@ def _near(row: Summary) -> str:
     return f"more than {STEPS:,} steps" if row.steps_to_near is None else f"{row.steps_to_near:,} steps"
 
 
-def _table(rows: Mapping[str, Summary]) -> Table:
+def _table(rows: Mapping[str, Summary]) -> Sheet:
     lines = [(label, row.parameters, row.value, row.steps_to_near or "never") for label, row in rows.items()]
-    return Table(("method", "parameters", "final value", "median steps to within 5%"), lines)
+    return Sheet(("method", "parameters", "final value", "median steps to within 5%"), lines)

@@ -13,7 +13,7 @@ import hexq_compiler
 from alisp_py.api.program import Program
 from alisp_py.diagnostics import ALispError
 from alisp_py.experiments.curves import Floats
-from alisp_py.experiments.tables import Table
+from alisp_py.experiments.sheet import Sheet
 from alisp_py.papers import trials
 from alisp_py.papers.study import Claim, Finding, Study, bundled
 from alisp_py.pictures import picture
@@ -45,7 +45,7 @@ def table_1(study: Study) -> Finding:
     alike = sum([each.name for each in run] == order for run in runs)
     claim = Claim("the order, fastest first", ", ".join(TABLE_1), f"{', '.join(order)}, in {alike} of {len(runs)} runs")
     title = f"HEXQ, Table 1: changes in {ORDERING_STEPS:,} random steps, {len(runs)} runs"
-    return Finding(title, [claim], Table(("variable", "paper", "our mean", "least", "most"), rows))
+    return Finding(title, [claim], Sheet(("variable", "paper", "our mean", "least", "most"), rows))
 
 
 def regions(study: Study) -> Finding:
@@ -67,12 +67,12 @@ def regions(study: Study) -> Finding:
     ]
     study.draw(partial(_save_figure, found))
     title = "HEXQ, Figures 2 to 4: the taxi's regions and exits"
-    return Finding(title, claims, Table(("level", "variable", "state", "exits"), rows))
+    return Finding(title, claims, Sheet(("level", "variable", "state", "exits"), rows))
 
 
 def _levels(found: hexq_compiler.Discovery) -> str:
     return "; ".join(
-        f"{' '.join(level.variables)}: {level.states} states" + f", {level.outline}" * bool(level.exits)
+        f"{' '.join(level.variables)}: {level.states} states" + (f", {level.outline}" if level.exits else "")
         for level in found.levels
     )
 
@@ -93,7 +93,7 @@ def values(_: Study) -> Finding:
         Claim("MAXQ's values", "632", str(maxq)),
     ]
     rows = [(" ".join(level.variables), level.full_table, level.parameters) for level in found.levels]
-    return Finding("HEXQ: the values stored", claims, Table(("level", "as the paper counts", "in our policy"), rows))
+    return Finding("HEXQ: the values stored", claims, Sheet(("level", "as the paper counts", "in our policy"), rows))
 
 
 def figure_5(study: Study) -> Finding:
@@ -152,7 +152,7 @@ def figure_6(study: Study) -> Finding:
 
 def _play(
     study: Study, methods: Mapping[str, Callable[[int], list[int]]], runs: int, optimal: float, title: str
-) -> tuple[dict[str, Floats], Table]:
+) -> tuple[dict[str, Floats], Sheet]:
     """The length of each trial by method and run, and what each method took to converge."""
     work = {(label, seed): partial(method, seed) for label, method in methods.items() for seed in range(runs)}
     played, lengths, rows = study.workers.gather(work), {}, list[tuple[Any, ...]]()
@@ -169,7 +169,7 @@ def _play(
     study.write(trials.means_table(lengths), "-curves")
     study.draw(lambda path: trials.save_trials(path, lengths, optimal, title))
     header = "method", "trials to converge", "steps to converge", "final length", "optimal", "runs that finished"
-    return lengths, Table(header, rows)
+    return lengths, Sheet(header, rows)
 
 
 def _optimum(name: str, arguments: Mapping[str, Any]) -> float:

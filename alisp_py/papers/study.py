@@ -12,7 +12,7 @@ from alisp_py.api.workers import Workers
 from alisp_py.atomic_write import write_whole
 from alisp_py.diagnostics import Diagnostic
 from alisp_py.experiments.comparison import why_not_plottable
-from alisp_py.experiments.tables import Table
+from alisp_py.experiments.sheet import Sheet
 from alisp_py.syntax.paths import bundled_folder
 
 
@@ -25,7 +25,7 @@ class Claim(NamedTuple):
 class Finding(NamedTuple):
     title: str  # with the number of runs that were made
     claims: list[Claim]
-    table: Table
+    table: Sheet
 
     def to_json(self) -> dict[str, Any]:
         rows = [dict(zip(self.table.header, row, strict=True)) for row in self.table.rows]
@@ -51,7 +51,7 @@ class Study:
     def runs(self, in_paper: int) -> int:
         return self.run_count or (max(in_paper // 10, 2) if self.quick else in_paper)
 
-    def write(self, table: Table, suffix: str = "") -> None:
+    def write(self, table: Sheet, suffix: str = "") -> None:
         if self.folder:
             self.files.append(self.folder / f"{self.name}{suffix}.csv")
             write_whole(self.files[-1], table.to_csv())

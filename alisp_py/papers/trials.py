@@ -13,7 +13,7 @@ import hexq_compiler
 from alisp_py.api.program import Program
 from alisp_py.experiments.curves import Band, Floats
 from alisp_py.experiments.plots import draw_bands
-from alisp_py.experiments.tables import Table
+from alisp_py.experiments.sheet import Sheet
 from alisp_py.language.runtime import deep_stack
 from alisp_py.learning.episodes import simulated_lengths
 from alisp_py.learning.learner import Learner
@@ -61,13 +61,13 @@ def trials_to_converge(lengths: Floats, bound: float, window: int) -> int | None
     return first and first - 1
 
 
-def means_table(methods: Mapping[str, Floats]) -> Table:
+def means_table(methods: Mapping[str, Floats]) -> Sheet:
     rows = [
         (label, trial, mean)
         for label, lengths in methods.items()
         for trial, mean in enumerate(lengths.mean(axis=0).tolist(), 1)
     ]
-    return Table(("method", "trial", "mean steps"), rows)
+    return Sheet(("method", "trial", "mean steps"), rows)
 
 
 def save_trials(path: Path, methods: Mapping[str, Floats], optimal: float, title: str) -> None:

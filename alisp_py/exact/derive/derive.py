@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from alisp_py.atomic_write import write_whole
-from alisp_py.diagnostics import ALispError, Diagnostic, Source, whole_number
+from alisp_py.diagnostics import ALispError, Diagnostic, Source, warning, whole_number
 from alisp_py.exact.derive.evidence import Estimates, Proofs, model_of
 from alisp_py.exact.derive.placement import Extent, Placement
 from alisp_py.exact.derive.pseudo_rewards import with_pseudo_rewards
@@ -23,6 +23,7 @@ from alisp_py.exact.safety.verdict import Judgement
 from alisp_py.exact.solver.limits import require_finite
 from alisp_py.exact.solver.sampled_model import SAMPLES, sample
 from alisp_py.joint.task import Task
+from alisp_py.language.compilation.ir import Function
 from alisp_py.language.runtime import deep_stack, visible
 from alisp_py.syntax.annotations import without_annotations
 from alisp_py.syntax.edits import with_settings
@@ -78,20 +79,17 @@ def derive(task: Task, settings: Mapping[str, str | None], *, seed: int = 0, sam
     text = with_settings(source, {name: form for name, form in settings.items() if form}).removeprefix(UNPROVEN)
     if None in settings.values():
         message = "the annotations hold for the environment that was given, which the text cannot record"
-        warnings.append(Diagnostic(message, severity="warning", hints=("give the same one again",)))
+        warnings.append(warning(message, "give the same one again"))
     if task.environment.model:
         return Derivation(replace(source, text=text), "safe", parameters, before, warnings)
-    text = UNPROVEN + text
-    return Derivation(
-        replace(source, text=text), "unproven", parameters, before, [*warnings, _unproven(evidence, samples)]
-    )
+    warnings.append(_unproven(evidence, samples))
+    return Derivation(replace(source, text=UNPROVEN + text), "unproven", parameters, before, warnings)
 
 
 def _smallest(evidence: Proofs) -> tuple[int, Source]:
     """The number of parameters, and the annotated text."""
     attempts, placement = _Attempts(evidence), Placement(evidence.signatures(evidence.bare))
-    if not attempts.accept(placement.text(dict.fromkeys(placement.functions, Extent.DROPPED))):
-        _search(placement, attempts)
+    if not _search(placement, attempts):
         for text in with_pseudo_rewards(placement):
             with suppress(ALispError):
                 if _search(Placement(evidence.signatures(evidence.solve(text))), attempts):
@@ -99,26 +97,23 @@ def _smallest(evidence: Proofs) -> tuple[int, Source]:
     if evidence.task.source.text != placement.source.text:
         attempts.accept(evidence.task.source.text)  # the author's own annotations stay unless others are smaller
     if not attempts.best:
-        judgement = Judgement(evidence.bare)
+        judgement, name = Judgement(evidence.bare), placement.source.name
         faults = judgement.counterexamples() or [Diagnostic(str(judgement.doubt))]
-        raise ALispError.of(
-            [Diagnostic(f"no annotations in {placement.source.name} can make the program safe"), *faults]
-        )
+        raise ALispError.of([Diagnostic(f"no annotations in {name} can make the program safe"), *faults])
     return attempts.best
 
 
 def _search(placement: Placement, attempts: _Attempts) -> bool:
     """Finds the boldest extent that all subroutines can share, and emboldens one at a time. True if all can drop."""
     functions, order = placement.functions, list(Extent)
-    shared = next(
-        (each for each in order if attempts.accept(placement.text(dict.fromkeys(functions, each)))), Extent.NONE
-    )
-    extents = dict.fromkeys(functions, shared)
+
+    def accepts(extents: Mapping[Function, Extent]) -> bool:
+        return attempts.accept(placement.text(extents))
+
+    shared = next((each for each in order if accepts(dict.fromkeys(functions, each))), Extent.NONE)
+    extents, bolder = dict.fromkeys(functions, shared), order[: order.index(shared)]
     for function in functions:
-        bolder = order[: order.index(shared)]
-        extents[function] = next(
-            (each for each in bolder if attempts.accept(placement.text(extents | {function: each}))), shared
-        )
+        extents[function] = next((each for each in bolder if accepts(extents | {function: each})), shared)
     return shared is Extent.DROPPED
 
 
@@ -146,7 +141,7 @@ def _unproven(evidence: Proofs, samples: int) -> Diagnostic:
     if untried := len(model_of(evidence.bare).untried):
         hints.append(f"{untried:,} pairs of a state and an action were never tried: --samples takes more steps")
     message = f"there is no model, so these annotations are unproven: they are estimates from {samples:,} steps"
-    return Diagnostic(message, severity="warning", hints=tuple(hints))
+    return warning(message, *hints)
 
 
 def _warnings(task: Task) -> list[Diagnostic]:
@@ -155,6 +150,6 @@ def _warnings(task: Task) -> list[Diagnostic]:
         site.function: site.span for site in sites if site.span.source is not task.source and not site.annotations
     }
     return [
-        Diagnostic(f"`{function}` is in an included file, so it stays without annotations", span, "warning")
+        warning(f"`{function}` is in an included file, so it stays without annotations", span=span)
         for function, span in elsewhere.items()
     ]

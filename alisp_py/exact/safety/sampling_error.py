@@ -32,9 +32,8 @@ def sampled_findings(solved: Solved, model: SampledModel, seed: int) -> list[Une
         with suppress(UnboundedError):
             proof = Proof(solved)
             misled = [each for each in refute(proof, e_equivalence_suspects(proof)) if each.wrong != NONE]
-    if not (
-        misled or any(p_equivalence_violations(solved.entries)) or (proof and any(_unequal_values(proof, NO_MARGINS)))
-    ):
+    is_unequal = any(p_equivalence_violations(solved.entries)) or (proof and _unequal_values(proof, NO_MARGINS))
+    if not (misled or is_unequal):
         return []
 
     def measure(each: Solved) -> list[Floats]:
@@ -50,11 +49,8 @@ def sampled_findings(solved: Solved, model: SampledModel, seed: int) -> list[Une
     found: list[Unequal | Misled] = [*p_equivalence_violations(solved.entries, rewards)]
     if proof:
         found += _unequal_values(proof, margins)
-        found += [
-            each
-            for each, margin in zip(misled, margins[len(STORED) :], strict=True)
-            if all(_leads(solved, each) > margin)
-        ]
+        leads = zip(misled, margins[len(STORED) :], strict=True)
+        found += [each for each, margin in leads if all(_leads(solved, each) > margin)]
     return found
 
 
@@ -66,8 +62,7 @@ def _unequal_values(proof: Proof, margins: Sequence[Floats | float]) -> list[Une
 def _leads(solved: Solved, finding: Misled) -> Floats:
     """By how much the right option is better, and by how much the wrong one looks better."""
     proof = Proof(solved)
-    errors = (
-        Mixture(proof.errors, proof.policy, proof.parts.external, finding.members).at_options + proof.parts.steering
-    )
+    mixture = Mixture(proof.errors, proof.policy, proof.parts.external, finding.members)
+    errors = mixture.at_options + proof.parts.steering
     regret = solved.optimum.q[finding.right] - solved.optimum.q[finding.wrong]
     return np.array([regret, errors[finding.wrong] - errors[finding.right] - regret])

@@ -7,8 +7,9 @@ state it offers a menu, and so stands at a node. Each option of that node leads 
 from __future__ import annotations
 
 from array import array
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -19,7 +20,7 @@ from alisp_py.exact.solver import limits
 from alisp_py.exact.solver.limits import require_room, require_room_for_starts
 from alisp_py.exact.solver.moves import BLOCKED, INSTANT, Moves
 from alisp_py.exact.solver.process import Place, Process
-from alisp_py.exact.solver.size_estimate import Nodes, estimate_size
+from alisp_py.exact.solver.size_estimate import Graph, estimate_size
 from alisp_py.joint.menus import Exit, Menu, Menus, Step
 from alisp_py.language.machine import Calling, Frame, Pending
 from alisp_py.mdp.arrays import NONE, Ints, spans, starts_of
@@ -29,16 +30,21 @@ SMALL_SPACE = 10_000  # observations: with fewer, only the machine's states can 
 ESTIMATED_STARTS = 30  # from which the size is estimated
 
 
-@dataclass(eq=False, slots=True)
-class _Arrival:
+class Nodes(dict[int, int]):
+    """The nodes of a place or an arrival, by state. Each is found when it is first asked for."""
+
+    def __init__(self, find: Callable[[int], int]) -> None:
+        self.find = find
+
+    def __missing__(self, state: int) -> int:
+        node = self[state] = self.find(state)
+        return node
+
+
+class _Arrival(NamedTuple):
     frame: Frame
     opening: bool  # it is a start of root
-    after_action: bool = False
-    nodes: dict[int, int] = field(default_factory=dict)  # by state; NONE where no action can be reached
-
-
-# An option's action, if it has one, and its arrival, or a callee's place, or NONE for an exit that cannot be taken.
-_Lead = tuple[Step | None, _Arrival | int]
+    forced: bool  # the environment leads to it, so it must be able to act; otherwise its node is NONE where it cannot
 
 
 class Enumerator:
@@ -46,11 +52,11 @@ class Enumerator:
 
     def __init__(self, menus: Menus, model: Model) -> None:
         self.menus, self.model, self.moves = menus, model, Moves(menus.task, model)
-        self.arrivals: dict[tuple[Frame, bool], _Arrival] = {}
-        self.place_numbers: dict[tuple[Menu, Pending | None, bool], int] = {}
         self.places: list[Place] = []
-        self.nodes_at: list[dict[int, int]] = []  # of each place, by state
-        self.leads: dict[int, list[_Lead]] = {}  # of each place
+        self.at_places: dict[tuple[Menu, Pending | None, bool], Nodes] = {}
+        self.at_arrivals: dict[_Arrival, Nodes] = {}
+        # For each option of a place: its action if it has one, and where it leads.
+        self.leads: dict[int, list[tuple[Step | None, Nodes]]] = {}
         self.place, self.state = array("i"), array("i")  # of each node
         # Nodes at new places go first, so that a variable without bound shows before its states multiply.
         self.urgent: list[int] = []
@@ -63,8 +69,8 @@ class Enumerator:
         """Raises `TooLargeError` if a sample shows that there is no room. `run` goes on from what it has expanded."""
         starts, observations = require_room_for_starts(self.menus, self.model), self.menus.states.observations
         if self.menus.task.environment.layout.size > SMALL_SPACE:
-            nodes = Nodes(self._successors, self._place_of, lambda node: observations[self.state[node]])
-            size = estimate_size(nodes, map(self._start_node, starts[:ESTIMATED_STARTS]), limits.MAX_JOINT_STATES)
+            graph = Graph(self._successors, self._place_of, lambda node: observations[self.state[node]])
+            size = estimate_size(graph, map(self._start_node, starts[:ESTIMATED_STARTS]), limits.MAX_JOINT_STATES)
             require_room(self.menus, self.model, size)
 
     def run(self) -> Process:
@@ -79,7 +85,7 @@ class Enumerator:
         return self.menus.states.number(observation)
 
     def _start_node(self, state: int) -> int:
-        return self._acting_node(self._arrival(self.menus.machine.first, True), state)
+        return self._arrival(_Arrival(self.menus.machine.first, opening=True, forced=True))[state]
 
     def _place_of(self, node: int) -> Place:
         return self.places[self.place[node]]
@@ -94,98 +100,77 @@ class Enumerator:
     def _expand(self, node: int) -> None:
         place, state = self.place[node], self.state[node]
         self.expanded.append(node)
-        for action, lead in self.leads.get(place) or self._find_leads(place):
-            if isinstance(lead, int):
-                move = self._instant(NONE if lead == NONE else self._node(lead, state))
-            elif action is None:
-                move = self._instant(self._arrive(lead, state))
+        for action, nodes in self.leads.get(place) or self._find_leads(place):
+            if action:
+                self.option_moves.append(self._act(state, action, nodes))
+            elif nodes[state] == NONE:
+                self.option_moves.append(BLOCKED)
             else:
-                move = self._act(state, action, lead)
-            self.option_moves.append(move)
+                self.option_moves.append(INSTANT)
+                self.columns.append(nodes[state])
 
-    def _act(self, state: int, step: Step, arrival: _Arrival) -> int:
+    def _act(self, state: int, step: Step, nodes: Nodes) -> int:
         """Gives the move, and notes the nodes that it leads to."""
-        moves, known, nodes = self.moves, self.moves.known[step.action], arrival.nodes
+        moves, known = self.moves, self.moves.known[step.action]
         move = (state < len(known) and known[state]) or moves.read(state, step.action)
-        for following in moves.following[moves.first[move] : moves.first[move + 1]]:
-            target = nodes.get(following, NONE)
-            self.columns.append(self._acting_node(arrival, following) if target == NONE else target)
+        self.columns.extend(map(nodes.__getitem__, moves.following[moves.first[move] : moves.first[move + 1]]))
         return move
 
-    def _instant(self, target: int) -> int:
-        if target == NONE:
-            return BLOCKED
-        self.columns.append(target)
-        return INSTANT
-
-    def _find_leads(self, number: int) -> list[_Lead]:
+    def _find_leads(self, number: int) -> list[tuple[Step | None, Nodes]]:
         place = self.places[number]
-        self.leads[number] = leads = [self._lead(place, option) for option in place.menu.options]
-        return leads
+        return self.leads.setdefault(number, [self._lead(place, option) for option in place.menu.options])
 
-    def _lead(self, place: Place, option: Step | Exit) -> _Lead:
+    def _lead(self, place: Place, option: Step | Exit) -> tuple[Step | None, Nodes]:
         if isinstance(option, Exit):
-            return None, NONE if place.must_act else self._after_return(place.caller, option)
+            return None, Nodes(lambda _: NONE) if place.must_act else self._arrival(self._return(place.caller, option))
         if isinstance(option.stop, Calling):
             assert option.callee
-            return None, self._place(option.callee, option.stop.pending, bool(option.callee.exits))
-        arrival = self._arrival(option.stop.after, False)
-        arrival.after_action = True
-        return option, arrival
+            return None, self._place(option.callee, option.stop.pending, must_act=bool(option.callee.exits))
+        return option, self._after_action(option.stop.after)
 
-    def _after_return(self, caller: Pending | None, exit_: Exit) -> _Arrival:
-        return self._arrival(self.menus.machine.resume(caller, exit_.returning), caller is None)
+    def _after_action(self, frame: Frame) -> Nodes:
+        return self._arrival(_Arrival(frame, opening=False, forced=True))
 
-    def _arrival(self, frame: Frame, opening: bool) -> _Arrival:
-        key = frame, opening
-        return self.arrivals.get(key) or self.arrivals.setdefault(key, _Arrival(frame, opening))
+    def _return(self, caller: Pending | None, exit_: Exit) -> _Arrival:
+        return _Arrival(self.menus.machine.resume(caller, exit_.returning), opening=caller is None, forced=False)
+
+    def _arrival(self, arrival: _Arrival) -> Nodes:
+        if (nodes := self.at_arrivals.get(arrival)) is None:
+            nodes = self.at_arrivals[arrival] = Nodes(partial(self._arrive, arrival))
+        return nodes
 
     def _arrive(self, arrival: _Arrival, state: int) -> int:
-        node = arrival.nodes.get(state)
-        if node is None:
-            caller = arrival.frame.caller
+        caller, menu = arrival.frame.caller, self.menus.menu(arrival.frame, state, opening=arrival.opening)
+        if menu.acts or any(self._arrival(self._return(caller, each))[state] != NONE for each in menu.exits):
+            return self._place(menu, caller, must_act=False)[state]
+        if not arrival.forced:
+            return NONE
+        while menu.exits:  # to where the program goes round
+            arrival = self._return(arrival.frame.caller, menu.exits[0])
             menu = self.menus.menu(arrival.frame, state, opening=arrival.opening)
-            acts = menu.acts or any(
-                self._arrive(self._after_return(caller, each), state) != NONE for each in menu.exits
-            )
-            node = arrival.nodes[state] = self._node(self._place(menu, caller, False), state) if acts else NONE
-        return node
-
-    def _acting_node(self, arrival: _Arrival, state: int) -> int:
-        """The node of an arrival that the environment can force on the program, which must then be able to act."""
-        node = self._arrive(arrival, state)
-        if node != NONE:
-            return node
-        while (menu := self.menus.menu(arrival.frame, state, opening=arrival.opening)).exits:
-            arrival = self._after_return(arrival.frame.caller, menu.exits[0])
         raise self.menus.no_way_to_act(menu, state)
 
-    def _place(self, menu: Menu, caller: Pending | None, must_act: bool) -> int:
-        number = self.place_numbers.setdefault((menu, caller, must_act), len(self.places))
-        if number == len(self.places):
-            first_template = self.places[-1].first_template + len(self.places[-1].menu.options) if number else 0
+    def _place(self, menu: Menu, caller: Pending | None, *, must_act: bool) -> Nodes:
+        if (nodes := self.at_places.get((menu, caller, must_act))) is None:
+            nodes = self.at_places[menu, caller, must_act] = Nodes(partial(self._new_node, len(self.places)))
+            first_template = self.places[-1].first_template + len(self.places[-1].menu.options) if self.places else 0
             self.places.append(Place(menu, caller, must_act, first_template))
-            self.nodes_at.append({})
-        return number
+        return nodes
 
-    def _node(self, place: int, state: int) -> int:
-        nodes = self.nodes_at[place]
-        node = nodes.setdefault(state, len(self.place))
-        if node == len(self.place):
-            self.place.append(place)
-            self.state.append(state)
-            (self.urgent if len(nodes) == 1 else self.waiting).append(node)
+    def _new_node(self, place: int, state: int) -> int:
+        (self.waiting if place in self.leads else self.urgent).append(node := len(self.place))
+        self.place.append(place)
+        self.state.append(state)
         return node
 
     def _assemble(self, starts: list[tuple[int, float]]) -> Process:
         """Sorts the nodes by depth, place and state, and makes the matrix."""
         arrivals: list[tuple[Frame, Ints]] = [
-            (each.frame, np.fromiter((state for state, node in each.nodes.items() if node != NONE), np.int32))
-            for each in self.arrivals.values()
-            if each.opening or each.after_action
+            (each.frame, np.fromiter((state for state, node in nodes.items() if node != NONE), np.int32))
+            for each, nodes in self.at_arrivals.items()
+            if each.opening or each.forced
         ]
-        for nodes in (*(each.nodes for each in self.arrivals.values()), *self.nodes_at):
-            nodes.clear()  # their memory is needed for the matrix
+        self.at_places, self.at_arrivals, self.leads = {}, {}, {}  # their memory is needed for the matrix
         place, state = np.asarray(self.place), np.asarray(self.state)
         order = np.lexsort((state, place, np.array([each.depth for each in self.places])[place]))
         renumbered = np.argsort(order).astype(np.int32)

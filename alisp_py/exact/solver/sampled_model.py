@@ -71,7 +71,7 @@ def sample(task: Task, count: int, seed: int) -> Samples:
 
 
 @dataclass(slots=True)
-class _Results:
+class _Tries:
     """What one action did in one state."""
 
     times: Counter[tuple[Any, bool]] = field(default_factory=Counter)  # by next observation, and whether it ended
@@ -85,7 +85,7 @@ class SampledModel:
     def __init__(self, task: Task, samples: Samples) -> None:
         self.task, self.samples, self.start_count = task, samples, len(samples.starts)
         self.untried: set[tuple[Observation, Any]] = set()
-        self._results: defaultdict[tuple[Observation, Any], _Results] = defaultdict(_Results)
+        self._results: defaultdict[tuple[Observation, Any], _Tries] = defaultdict(_Tries)
         self._noise: np.random.Generator | None = None
         self._unseen_reward = 0.0
         states = task.states
@@ -108,7 +108,7 @@ class SampledModel:
         results = self._results.get((observation, action))
         if results is None:
             self.untried.add((observation, action))
-            results = _Results(Counter([(observation, True)]))
+            results = _Tries(Counter([(observation, True)]))
         weights, tries = [float(times) for times in results.times.values()], results.times.total()
         reward = mean = results.total / tries
         if self._noise:

@@ -28,7 +28,7 @@ FAR = 1 << 62  # beyond any variable's range
 TARGETS, DETOURS = 24, 6  # for each subroutine; and for each target, by way of random points
 
 
-class Nodes(NamedTuple):
+class Graph(NamedTuple):
     successors: Callable[[int], Sequence[int]]
     place: Callable[[int], Place]
     observation: Callable[[int], Any]
@@ -40,7 +40,7 @@ class _Subroutine:
     nodes: list[int] = field(default_factory=list)  # that were met breadth first
 
 
-def estimate_size(graph: Nodes, starts: Iterable[int], limit: int) -> float:
+def estimate_size(graph: Graph, starts: Iterable[int], limit: int) -> float:
     """It measures only if the answer may be above the limit, and is 0 otherwise."""
     estimator = _Estimator(graph)
     for start in starts:
@@ -53,7 +53,7 @@ def estimate_size(graph: Nodes, starts: Iterable[int], limit: int) -> float:
 
 
 class _Estimator:
-    def __init__(self, graph: Nodes) -> None:
+    def __init__(self, graph: Graph) -> None:
         self.graph, self.random, self.work = graph, random.Random(0), 0
         self.subroutines: defaultdict[Hashable, _Subroutine] = defaultdict(_Subroutine)
 

@@ -43,7 +43,7 @@ class TeamEnumerator(Enumerator):
     def _start_state(self, observation: Observation) -> int:
         return self.states.number(self.menus.task.new_team(self.menus.machine, observation).view())
 
-    def _act(self, state: int, step: Step, arrival: object) -> int:
+    def _act(self, state: int, step: Step, nodes: object) -> int:
         """A turn leads to the next thread's, and the last one to the first of the next step."""
         team: Team = self.states.observation(state).team.copy()
         before, stop = team.ordered(), step.stop
@@ -60,9 +60,7 @@ class TeamEnumerator(Enumerator):
             ]
         move = self.moves.add(outcomes)
         for following in self.moves.following[self.moves.first[move] :]:
-            onward = self._arrival(self.states.observation(following).team.running.frame, False)
-            onward.after_action = True
-            self.columns.append(self._acting_node(onward, following))
+            self.columns.append(self._after_action(self.states.observation(following).team.running.frame)[following])
         return move
 
     def _with_turns(self, process: Process) -> TeamProcess:

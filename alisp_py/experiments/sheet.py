@@ -1,4 +1,4 @@
-"""A table, as aligned text and as CSV."""
+"""Rows under a header, as aligned text and as CSV."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import NamedTuple
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-class Table(NamedTuple):
+class Sheet(NamedTuple):
     header: Sequence[str]
     rows: Sequence[Sequence[str | float]]
 
