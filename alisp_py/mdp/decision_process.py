@@ -15,7 +15,9 @@ from scipy import sparse
 from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints, starts_of, without_rows
 from alisp_py.mdp.linear_system import LinearSystem
 
-NEARLY_ONE = 1 - 1e-7  # a discount that gives a policy that never ends a very bad value instead of none
+# A discount that gives a policy that never ends a very bad value instead of none. What it takes off in one step must be
+# far more than a tie, or a short way could not be told from a long one. So it is lower than the kernel's.
+NEARLY_ONE = 1 - 1e-7
 
 
 @dataclass(eq=False)

@@ -25,8 +25,9 @@ class Grid(NamedTuple):
 
     def move(self, cell: Cell, heading: int) -> Cell:
         (x, y), (dx, dy) = cell, COMPASS[heading]
-        is_blocked = (min(x, x + dx), min(y, y + dy)) in (self.east_walls if dx else self.north_walls)
-        return (x + dx, y + dy) if 0 <= x + dx < self.size and 0 <= y + dy < self.size and not is_blocked else cell
+        to = x + dx, y + dy
+        is_blocked = (cell if dx + dy > 0 else to) in (self.east_walls if dx else self.north_walls)
+        return to if 0 <= to[0] < self.size and 0 <= to[1] < self.size and not is_blocked else cell
 
     def moves(self, cell: Cell, heading: int, slip: float) -> list[tuple[float, Cell]]:
         """Where a move leads, after each probability: as meant, or to either side."""
