@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 from alisp_py.diagnostics import ALispError
 from alisp_py.joint.blanks import BLANK
 from alisp_py.joint.keys import Keys
 from alisp_py.joint.menus import Menus, Step
-from alisp_py.joint.schemes import COMPLETION, EXTERNAL, PSEUDO, REWARD, STORED
+from alisp_py.joint.schemes import COMPLETION, DISCOUNT, EXTERNAL, REWARD, STORED
 from alisp_py.language.compilation.ir import Function, Site, Variable
 from alisp_py.language.compilation.linker import choices_in
 from alisp_py.language.library.primitives.registry import NUMBERS
@@ -63,7 +64,7 @@ class Query(NamedTuple):
 class NetworkInputs:
     """`slot_of` gives the position of a network's input, from the names of the two.
 
-    A subroutine that never chooses stores nothing: to its caller, it is one action that lasts several steps.
+    A subroutine that never chooses stores at most its discount: to its caller, it is one action of several steps.
     """
 
     def __init__(self, menus: Menus, slot_of: Callable[[str, str], int]) -> None:
@@ -122,7 +123,7 @@ class NetworkInputs:
             raise error.at(visible(site.span)) from None
 
     def _slots_of(self, network: str, form: tuple[int | str, ...]) -> list[int]:
-        names = list(_names(form))
+        names = list(islice(_names(form), MAX_INPUTS + 1))
         slots = [self._slot_of(network, name) for name in names[:MAX_INPUTS]]
         if len(names) > MAX_INPUTS or max(slots, default=0) >= MAX_INPUTS:
             raise ALispError(
@@ -137,24 +138,28 @@ class NetworkInputs:
     def _takes_total(self, site: Site, callee: Function | None) -> bool:
         scheme = self.menus.scheme
         is_whole = scheme.needs_whole_state(site, EXTERNAL) or not scheme.decomposed
-        return callee in self.choosing and (callee not in self._pooling or not scheme.decomposed) and is_whole
+        sees_beyond = callee in self.choosing and (callee not in self._pooling or not scheme.decomposed)
+        return sees_beyond and is_whole and not scheme.factored
 
     def _groups_of(self, site: Site, callee: Function | None) -> list[Group]:
         scheme, is_one_action = self.menus.scheme, callee not in self.choosing
-        if site.function not in self.choosing or not (scheme.decomposed or is_one_action):
-            return []
+        chooses = site.function in self.choosing
         if not scheme.decomposed:
-            return [Group(site.function.name, None, 0, (Head(EXTERNAL, (REWARD, COMPLETION, EXTERNAL), True),))]
-        stored = [REWARD] if is_one_action else []
-        stored += [part for part in (COMPLETION, EXTERNAL, PSEUDO) if scheme.stores(site, part)]
+            whole = Group(site.function.name, None, 0, (Head(EXTERNAL, (REWARD, COMPLETION, EXTERNAL), True),))
+            return [whole] if chooses and is_one_action else []
+        stored = [REWARD] if chooses and is_one_action else []
+        stored += [
+            part for part in (range(COMPLETION, len(STORED)) if chooses else [DISCOUNT]) if scheme.stores(site, part)
+        ]
         if self._takes_total(site, callee):
             stored.remove(EXTERNAL)
+        summed = range(COMPLETION if callee and scheme.factored else REWARD, EXTERNAL + 1)  # those with one factor
         by_labels: dict[tuple[str, ...] | None, list[int]] = {}
         for part in stored:
             annotation = site.annotations.get(STORED[_listed_by(part)]) if scheme.annotated else None
             by_labels.setdefault(tuple(map(show, annotation.items)) if annotation else None, []).append(part)
         return [
-            Group(_network_name(site.function, labels), labels, _listed_by(parts[0]), _heads(parts))
+            Group(_network_name(site.function, labels), labels, _listed_by(parts[0]), _heads(parts, summed))
             for labels, parts in by_labels.items()
         ]
 
@@ -184,17 +189,17 @@ def _callee(step: Step) -> Function | None:
 
 
 def _listed_by(part: int) -> int:
-    return COMPLETION if part == PSEUDO else part
+    return COMPLETION if part > EXTERNAL else part
 
 
 def _network_name(function: Function, labels: tuple[str, ...] | None) -> str:
     return function.name if labels is None else f"{function.name} ({' '.join(labels)})"
 
 
-def _heads(parts: list[int]) -> tuple[Head, ...]:
-    summed = [part for part in parts if part != PSEUDO]
-    heads = [Head(part, tuple(summed[: at + 1]), part == summed[-1]) for at, part in enumerate(summed)]
-    return (*heads, Head(PSEUDO, (PSEUDO,), True)) if PSEUDO in parts else tuple(heads)
+def _heads(parts: list[int], summed: range) -> tuple[Head, ...]:
+    terms = [part for part in parts if part in summed]
+    sums = [Head(part, tuple(terms[: at + 1]), part == terms[-1]) for at, part in enumerate(terms)]
+    return *sums, *(Head(part, (part,), True) for part in parts if part not in summed)
 
 
 @lru_cache(REMEMBERED)

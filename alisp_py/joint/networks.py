@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from alisp_py.joint.menus import Menus, Step
 from alisp_py.joint.network_inputs import NetworkInputs, Query
-from alisp_py.joint.schemes import EXTERNAL, STORED
+from alisp_py.joint.schemes import DISCOUNT, EXTERNAL, STORED
 
 WIDTH = 64  # of both hidden layers; a batch of updates then takes about 100 µs
 CLIP = 5.0  # standard deviations; beyond them an input says no more
@@ -27,6 +27,10 @@ class Network(NamedTuple):
     first: NDArray[np.float32]
     second: NDArray[np.float32]
     last: NDArray[np.float32]  # transposed: it has a row for each output, which begins with its bias
+
+    @property
+    def parameters(self) -> int:
+        return self.first.size + self.second.size + self.last.size
 
     def forward(self, inputs: NDArray[np.float64]) -> NDArray[np.float64]:
         values = np.clip((inputs - self.mean) * self.scale, -CLIP, CLIP)
@@ -52,6 +56,8 @@ class Networks:
             outputs = self._evaluate(query, step, state)
             for head in heads:
                 total = outputs.get(head.name, 0.0) + outputs.get(f"{option}: {head.name}", 0.0)
+                if head.part == DISCOUNT and outputs:  # it is no amount of reward
+                    total /= self._networks[query.network].unit
                 values[head.part] = total - sum(values[part] for part in head.parts)
         if self._inputs.takes_total(step):
             values[EXTERNAL] = None

@@ -55,7 +55,7 @@ class Policy:
     @property
     def parameters(self) -> int:
         """The number of values stored."""
-        weights = (layer.size for each in self.networks.values() for layer in (each.first, each.second, each.last))
+        weights = (network.parameters for network in self.networks.values())
         return sum(len(table.rows) for table in self.tables.values()) + sum(weights)
 
     @property

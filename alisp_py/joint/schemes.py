@@ -25,7 +25,7 @@ class Scheme(NamedTuple):
 
     def under(self, discount: float) -> Scheme:
         """The scheme for new tables at this discount."""
-        return self._replace(factored=self.decomposed and discount < 1 and not self.neural)
+        return self._replace(factored=self.decomposed and discount < 1)
 
     def drops(self, end: Choice | Site | None) -> bool:
         """Whether the external value counts as zero at a choice, an action or a call."""

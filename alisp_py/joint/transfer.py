@@ -1,4 +1,4 @@
-"""Carrying tables into another program or world: one subroutine's, or all that still fit after an edit.
+"""Carrying tables or networks into another program or world: one subroutine's, or all that still fit after an edit.
 
 The reward and completion parts say nothing of what follows a subroutine, so they hold wherever it behaves alike.
 """
@@ -15,6 +15,7 @@ from alisp_py.breadth_first import breadth_first
 from alisp_py.diagnostics import ALispError, suggest
 from alisp_py.joint.fingerprint import Fingerprint, Recorded, difference
 from alisp_py.joint.keys import TableName
+from alisp_py.joint.networks import Network
 from alisp_py.joint.policy import Policy, Table
 from alisp_py.joint.schemes import Scheme
 from alisp_py.syntax.data import Value, lisp_list, show, split, symbol
@@ -25,14 +26,16 @@ CALLER = re.compile(r"([^\s()]+)\.\d+\(")  # as the machine state of a key names
 
 
 class Transfer(NamedTuple):
-    """`kept` and `dropped` tell of each function's tables."""
+    """`kept` and `dropped` tell of each function's tables or networks."""
 
     tables: Tables
+    networks: dict[str, Network]
     kept: list[str]
     dropped: list[str]
 
     def to_json(self) -> dict[str, Any]:
         values = sum(len(table.rows) for table in self.tables.values())
+        values += sum(network.parameters for network in self.networks.values())
         return {"parameters": values, "kept": self.kept, "dropped": self.dropped}
 
 
@@ -40,14 +43,19 @@ def transferred(source: Policy, function: str | None, target: Fingerprint, schem
     """The tables of `function` and of the subroutines that it calls. With no function, all that still fit."""
     is_alike = source.scheme._replace(factored=scheme.factored, recursive=scheme.recursive) == scheme
     giving = source.scheme if source.pooled is None else Scheme()
-    if source.scheme.neural or scheme.neural:
-        raise ALispError("only tables can be transferred, not networks", hints=["--resume goes on with a network"])
+    if source.scheme.neural != scheme.neural:
+        learner = "neural" if source.scheme.neural else "model-based"
+        raise ALispError("tables and networks cannot start from each other", hints=[f"choose the learner {learner}"])
+    if scheme.neural and frozen:
+        raise ALispError("networks cannot be frozen", hints=["without --freeze, they are a first guess"])
     if not (all(each.annotated and each.decomposed for each in (giving, scheme)) or (is_alike and not function)):
         raise ALispError(
             "only a policy that is decomposed and follows the annotations can give or take a subroutine",
             hints=["use the learners alispq, maxq or model-based, or `solve`"],
         )
     changes = _Changes(source, target, scheme)
+    if scheme.neural:
+        return _networks(source.networks, function, changes)
     tables = source.tables if is_alike else _as_annotated(source)
     if function:
         tables = _of_subroutine(tables, function.lower(), changes)
@@ -62,18 +70,40 @@ def transferred(source: Policy, function: str | None, target: Fingerprint, schem
         else:
             taken[name] = table._replace(counts=(-1 if frozen else 1) * np.abs(table.counts))
             kept.setdefault((owner, ""), []).append(name.part)
-    return Transfer(taken, _listed(kept), _listed(dropped))
+    return Transfer(taken, {}, _listed(kept), _listed(dropped))
 
 
-def _of_subroutine(tables: Tables, function: str, changes: _Changes) -> Tables:
-    source, target = changes.source, changes.target
-    for side, fingerprint in (("policy", source), ("program", target)):
+def _networks(networks: dict[str, Network], function: str | None, changes: _Changes) -> Transfer:
+    """A network fits where the tables that it stands for would. It goes on learning, so all are first guesses."""
+    used = _used_by_subroutine(function.lower(), changes) if function else None
+    transfer = Transfer({}, {}, [], [])
+    for name, network in networks.items():
+        owner, _, items = name.partition(" ")
+        part = "external" if any("external" in each for each in network.outputs) else "completion"
+        table = TableName(part, owner, 0, "", None if items else "")
+        if used is not None and changes.key(table) not in used:
+            continue
+        if reason := changes.misfit(table):
+            transfer.dropped.append(f"the network {name}: {reason}")
+        else:
+            transfer.networks[name] = network
+            transfer.kept.append(f"the network {name}")
+    return transfer
+
+
+def _used_by_subroutine(function: str, changes: _Changes) -> list[str]:
+    for side, fingerprint in (("policy", changes.source), ("program", changes.target)):
         if f"defun {function}" not in fingerprint.definitions:
             known = [key.removeprefix("defun ") for key in fingerprint.definitions if key.startswith("defun ")]
             raise ALispError(f"the {side} has no subroutine `{function}`", hints=suggest(function, known))
     used = changes.used_by(f"defun {function}")
     if differences := [*changes.of_actions, *filter(None, map(changes.of_definition, used))]:
         raise ALispError(f"the policy's `{function}` does not match the program's", hints=differences)
+    return used
+
+
+def _of_subroutine(tables: Tables, function: str, changes: _Changes) -> Tables:
+    source, target, used = changes.source, changes.target, _used_by_subroutine(function, changes)
     tables = {name: each for name, each in tables.items() if name.part != "external" and changes.key(name) in used}
     if not tables:
         raise ALispError(f"the policy holds no values for `{function}`")
@@ -99,6 +129,8 @@ class _Changes:
         self._drops_external, self._refactored = scheme.recursive, policy.scheme.factored != scheme.factored
         self._actions = {(name.function, name.site) for name in policy.tables if name.part == "reward"}
         self._subroutines = {self.key(name) for name in (*policy.tables, *(policy.pooled or ()))}
+        if policy.networks:  # no function's edit changes what another's outputs stand for
+            self._subroutines = {key for key in source.definitions if key.startswith("defun ")}
         self._reasons = {key: self._own_change(key) for key in self._subroutines}
         self._outdated = {key for key in self._subroutines if any(map(self.of_definition, self.used_by(key)))}
         shared = [key for key in (*source.definitions, *target.definitions) if key.startswith(("defvar", "defparam"))]

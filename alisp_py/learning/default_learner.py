@@ -11,6 +11,7 @@ from typing import Any
 
 from alisp_py.diagnostics import ALispError
 from alisp_py.joint.menus import Menus
+from alisp_py.joint.network_inputs import MAX_INPUTS
 from alisp_py.joint.schemes import EXTERNAL, Scheme
 from alisp_py.joint.stepper import Rollout, Stepper
 from alisp_py.joint.task import Task
@@ -56,15 +57,17 @@ def _rows(task: Task, whole: bool) -> Iterator[tuple[Value, ...]]:
         while not rollout.over:
             position = rollout.position
             if isinstance(position.stop, Acting):
-                yield tuple(_atoms((task.states.values(position.state) if whole else (), position.stop.items)))
+                atoms = _atoms((task.states.values(position.state) if whole else (), position.stop.items))
+                yield tuple(islice(atoms, MAX_INPUTS))
                 rollout.act()
             else:
                 rollout.choose(chance.choice(rollout.allowed()))
 
 
 def _atoms(value: Any) -> Iterator[Value]:
-    if isinstance(value, Cons):
-        value = value.car, value.cdr
+    while isinstance(value, Cons):
+        yield from _atoms(value.car)
+        value = value.cdr
     if isinstance(value, tuple):
         for part in value:
             yield from _atoms(part)

@@ -10,8 +10,7 @@ from alisp_py.learning.direct_run import DirectRun
 from alisp_py.learning.dynamics import Dynamics
 from alisp_py.learning.graph import Graph
 from alisp_py.learning.neural.graph import NeuralGraph
-from alisp_py.learning.neural.run import NeuralRun
-from alisp_py.learning.neural.team_run import NeuralTeamRun
+from alisp_py.learning.neural.run import NeuralRun, NeuralTeamRun
 from alisp_py.learning.outline_run import OutlineRun
 from alisp_py.learning.outlines import OutlineGraph
 from alisp_py.learning.run import Run

@@ -88,7 +88,7 @@ class Learner(Uncopyable):
             with reading_memory():
                 self._take_up(resume)
         for each in self.transfers:
-            self.method.start_from(each.tables)
+            self.method.start_from(each)
         self._leave_environment()
 
     @property

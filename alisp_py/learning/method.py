@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from typing import Any
 
 from alisp_py.diagnostics import Diagnostic
-from alisp_py.joint.keys import TableName
 from alisp_py.joint.networks import Network
-from alisp_py.joint.policy import Policy, Table
+from alisp_py.joint.policy import Policy
+from alisp_py.joint.transfer import Transfer
 from alisp_py.learning.kernel.layout import NEVER
 
 
@@ -48,10 +48,10 @@ class Method(ABC):
 
     def take_up(self, policy: Policy) -> None:
         """Takes the values of a policy that is resumed."""
-        self.start_from(policy.tables)
+        self.start_from(policy)
 
     @abstractmethod
-    def start_from(self, tables: dict[TableName, Table]) -> None:
+    def start_from(self, values: Policy | Transfer) -> None:
         """Takes values that were learnt or worked out elsewhere."""
 
     @abstractmethod

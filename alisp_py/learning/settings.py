@@ -87,7 +87,8 @@ class Settings:
             scheme = LEARNERS[self.learner]
             if task.threaded and scheme == Scheme() and not task.linked.is_annotated:
                 scheme = Scheme(decomposed=False)  # parts would buy nothing, and sequential_run.py says what is gained
-            return scheme.under(task.discount)
+            # Networks on the whole joint state lose nothing to a discount, and a factor would only add its own error.
+            return scheme if scheme.neural and not task.linked.is_annotated else scheme.under(task.discount)
         fitting = _fitting(resume.scheme)
         if self.learner not in fitting:
             raise ALispError(

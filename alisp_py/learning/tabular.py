@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from alisp_py.joint.keys import TableName
-from alisp_py.joint.policy import MAX_COUNT, Table
+from alisp_py.joint.policy import MAX_COUNT, Policy
+from alisp_py.joint.transfer import Transfer
 from alisp_py.learning.kernel import layout
 from alisp_py.learning.kernel.layout import NOWHERE, Records
 from alisp_py.learning.method import Method
@@ -31,8 +32,8 @@ class Tabular(Method):
         entries = self.graph.used("entries").view(np.uint8)  # as records, they would go field by field
         entries[: snapshot.nbytes], entries[snapshot.nbytes :] = snapshot.view(np.uint8), 0
 
-    def start_from(self, tables: dict[TableName, Table]) -> None:
-        self.run.load(tables)
+    def start_from(self, values: Policy | Transfer) -> None:
+        self.run.load(values.tables)
 
     def memory(self) -> dict[str, Any]:
         graph = self.graph

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from alisp_py.diagnostics import ALispError
 from alisp_py.joint.menus import Menu, Step
 from alisp_py.joint.network_inputs import Head, NetworkInputs, Query
 from alisp_py.joint.networks import WIDTH
@@ -22,6 +23,8 @@ from alisp_py.learning.neural.layout import Model
 from alisp_py.learning.neural.settings import HYPERPARAMETERS
 from alisp_py.learning.neural.weights import Weights
 from alisp_py.learning.outlines import Outline, OutlineGraph
+
+MAX_OPTIONS = 5_000  # of one menu: each has outputs of its own, and every update works out all of them
 
 
 class Output(NamedTuple):
@@ -114,6 +117,12 @@ class NeuralGraph(OutlineGraph):
         return shape
 
     def _names(self, menu: Menu) -> tuple[tuple[Output, ...], ...]:
+        if len(menu.options) > MAX_OPTIONS:
+            message = f"this offers more than {MAX_OPTIONS:,} options, too many for a small network"
+            choice = next(filter(None, menu.choices), None)
+            raise ALispError(
+                message, choice.span if choice else None, hints=["choose among fewer, or `tune` a formula"]
+            )
         queries: dict[Query, int] = {}
         menu.inputs = []
         return tuple([tuple(self._outputs(each, menu, queries)) if type(each) is Step else () for each in menu.options])

@@ -1,17 +1,38 @@
-"""How the networks' own arithmetic is compiled."""
+"""How the neural learner's code is compiled."""
 
 from __future__ import annotations
 
+import zlib
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
-from numba import njit
+from numba import njit, typeof
 
-from alisp_py.learning.kernel.jit import OPTIONS, F
+from alisp_py.learning.kernel.jit import OPTIONS, F, compile_cached
 from alisp_py.learning.kernel.layout import Records
 
 _INTERNAL: dict[str, Any] = OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 _COUNTING_REFERENCES: dict[str, Any] = _INTERNAL | {"_nrt": True}
+_SOURCES = sorted([*Path(__file__).parent.glob("*.py"), *Path(__file__).parents[1].glob("kernel/*.py")])
+_VERSION = zlib.crc32(b"".join(map(Path.read_bytes, _SOURCES)))
+
+
+def entry_point(function: F) -> F:
+    """A function that Python calls, always with the same types.
+
+    numba optimises a function again within each of its callers, so many shallow ones compile faster than one deep one.
+    """
+    function.__qualname__ += f"_{_VERSION}"  # names its cache, which else notices an edit only in its own file
+    compiled: Callable[..., Any] | None = None
+
+    def call(*arguments: Any) -> Any:
+        nonlocal compiled
+        compiled = compiled or compile_cached(function, tuple(map(typeof, arguments)))
+        return compiled(*arguments)
+
+    return cast(F, call)
 
 
 def vectorised(function: F) -> F:

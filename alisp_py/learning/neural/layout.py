@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from alisp_py.joint.schemes import STORED
 from alisp_py.learning.kernel.layout import Records, record
+from alisp_py.learning.neural.settings import Hyperparameters
 
 ONLINE, AVERAGED, GRADIENT, MOMENTUM, VARIANCE = range(5)  # the rows of the weights
 
@@ -29,6 +30,7 @@ SAMPLE = record(
     returned="?",
     sees_beyond="?",
     discount="f8",
+    factor="f8",  # γᴺ of a call whose values are as of its return, and otherwise 1
     squares="f8",  # the sum of its squared z-scores,
     inputs="i8",  # and their count
     targets=("f8", len(STORED)),
@@ -45,7 +47,7 @@ TRANSITION = record(
     following="i8",
     reward="f4",
     pseudo_reward="f4",
-    discount="f4",
+    steps="i4",
     is_choice="?",
     is_call="?",  # of a subroutine that chooses
     has_external="?",
@@ -58,6 +60,10 @@ PROGRESS = record(
     learning_rate="f8",
     epsilon="f8",  # negative for the falling one
     discount="f8",
+    picks_discount="?",  # the program declares none below 1
+    delay="i8",  # the steps since the last surprise, or since the start
+    mean_delay="f8",
+    stride="i8",  # the steps since the last decision; only a thread waits for more or fewer than one
     random="u8",
     burst="i8",  # choices for which the random option is still held
     burst_random="u8",
@@ -71,7 +77,8 @@ PROGRESS = record(
     action="i8",  # the option under way
     first_rewards=("f8", 256),  # of each action, by its number modulo their count
     has_paid=("u1", 256),
-    reward_sizes="f8",  # summed
+    past_return="f8",  # the episode's rewards so far, discounted by their age
+    mean_square="f8",  # of that
     largest_reward="f8",
     diverged_at="i8",
 )
@@ -96,6 +103,7 @@ class Model(NamedTuple):
 
 
 class Replay(NamedTuple):
+    settings: Hyperparameters
     progress: Records
     transitions: Records
     numbers: Records

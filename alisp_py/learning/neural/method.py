@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from alisp_py.diagnostics import ALispError, Diagnostic
-from alisp_py.joint.keys import TableName
+from alisp_py.diagnostics import Diagnostic
 from alisp_py.joint.networks import Network
-from alisp_py.joint.policy import Policy, Table
+from alisp_py.joint.policy import Policy
+from alisp_py.joint.transfer import Transfer
 from alisp_py.language.machine import MAX_SUBROUTINE_DEPTH
 from alisp_py.learning.kernel.layout import NONE
 from alisp_py.learning.method import Method
@@ -20,7 +20,7 @@ from alisp_py.learning.neural.run import NeuralRun
 from alisp_py.learning.neural.saved_replay import recall, remember
 from alisp_py.learning.neural.settings import HYPERPARAMETERS
 
-SEEN_BEFORE = 10_000  # how many inputs the statistics of a network with no memory are taken to rest on
+SEEN_BEFORE = 10_000  # how many steps the statistics of a network with no memory are taken to rest on
 
 
 class Neural(Method):
@@ -30,6 +30,7 @@ class Neural(Method):
     def __init__(self, run: NeuralRun, learning_rate: float | None, epsilon: float | None) -> None:
         self.graph, self.weights, discount = run.graph, run.graph.weights, run.task.discount
         self.replay = run.replay = Replay(
+            HYPERPARAMETERS,
             np.zeros(1, layout.PROGRESS),
             np.zeros(HYPERPARAMETERS.replay_transitions, layout.TRANSITION),
             np.zeros(HYPERPARAMETERS.replay_numbers, np.float32),
@@ -38,17 +39,18 @@ class Neural(Method):
         self._settings = {
             "learning_rate": learning_rate or HYPERPARAMETERS.learning_rate,
             "epsilon": -1 if epsilon is None else epsilon,
-            "discount": discount if discount < 1 else HYPERPARAMETERS.discount,
+            "picks_discount": discount == 1,
+            "stride": 1,
             "diverged_at": 0,
         }
         run.set(greedy_calls=HYPERPARAMETERS.greedy_calls)
-        self._set(random=run.get("random"), **self._settings)
+        self._set(random=run.get("random"), discount=discount, **self._settings)
 
     def snapshot(self) -> dict[str, Network]:
         return self.weights.export()
 
     def restore(self, snapshot: dict[str, Network]) -> None:
-        self.weights.load(snapshot)
+        self.weights.restore(snapshot)
 
     def networks(self) -> dict[str, Network]:
         return self.weights.export()
@@ -56,11 +58,14 @@ class Neural(Method):
     def take_up(self, policy: Policy) -> None:
         if "replay" in policy.memory:
             self.weights.number_as(json.loads(bytes(policy.memory["replay"]["names"]))["networks"])
-        self.weights.start_from(policy.networks, SEEN_BEFORE)
-        self._set(surprises=HYPERPARAMETERS.surprises, choices=policy.steps)
+        self.start_from(policy)
+        self._set(choices=policy.steps)
 
-    def start_from(self, tables: dict[TableName, Table]) -> None:
-        raise ALispError("networks cannot start from tables", hints=["name a tabular learner, such as model-based"])
+    def start_from(self, values: Policy | Transfer) -> None:
+        self.weights.start_from(values.networks, SEEN_BEFORE)
+        for network in values.networks.values():
+            mean_square = (network.unit * HYPERPARAMETERS.return_size) ** 2
+            self._set(surprises=HYPERPARAMETERS.surprises, steps=SEEN_BEFORE, mean_square=mean_square)
 
     def memory(self) -> dict[str, Any]:
         return {"replay": remember(self.graph, self.replay)}

@@ -8,9 +8,8 @@ from alisp_py.joint.networks import CLIP, WIDTH
 from alisp_py.learning.kernel.layout import Record, Records
 from alisp_py.learning.neural.jit import multiply, vectorised
 from alisp_py.learning.neural.layout import AVERAGED, GRADIENT, MOMENTUM, ONLINE, VARIANCE
-from alisp_py.learning.neural.settings import HYPERPARAMETERS
+from alisp_py.learning.neural.settings import Hyperparameters
 
-POLYAK, WEIGHT_DECAY = HYPERPARAMETERS.polyak, HYPERPARAMETERS.weight_decay
 BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-8  # Kingma and Ba 2015
 TINY = 1e-12  # added to each gradient: the moments of a dead unit would turn denormal, which is very slow
 FIRST, SECOND, FIRST_GRADIENT, SECOND_GRADIENT = range(4)  # in `hidden`: each layer's activations, and d loss / d those
@@ -62,6 +61,8 @@ def track_inputs(row: Records, inputs: Records, seen: int) -> None:
 @vectorised
 def forward(first: Records, second: Records, batch: Records, hidden: Records) -> None:
     lower, upper = hidden[FIRST, : len(batch)], hidden[SECOND, : len(batch)]
+    if not len(batch):
+        return
     multiply(batch, first, lower)
     for row in range(len(batch)):
         for unit in range(WIDTH):
@@ -110,7 +111,7 @@ def backward(second: Records, to_first: Records, to_second: Records, batch: Reco
 
 
 @vectorised
-def adam(weights: Records, network: Record, learning_rate: float) -> None:
+def adam(weights: Records, network: Record, learning_rate: float, settings: Hyperparameters) -> None:
     """One step down the gradient, after which the averaged weights follow."""
     network.updates += 1
     step = f32(learning_rate * np.sqrt(1 - BETA_2**network.updates) / (1 - BETA_1**network.updates))
@@ -121,6 +122,6 @@ def adam(weights: Records, network: Record, learning_rate: float) -> None:
         slope = gradient[at] + f32(TINY)
         momentum[at] += f32(1 - BETA_1) * (slope - momentum[at])
         variance[at] += f32(1 - BETA_2) * (slope * slope - variance[at])
-        online[at] *= f32(1 - learning_rate * WEIGHT_DECAY)
+        online[at] *= f32(1 - learning_rate * settings.weight_decay)
         online[at] -= step * momentum[at] / (np.sqrt(variance[at]) + f32(EPSILON))
-        averaged[at] += f32(POLYAK) * (online[at] - averaged[at])
+        averaged[at] += f32(settings.polyak) * (online[at] - averaged[at])

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from alisp_py.joint.schemes import COMPLETION, EXTERNAL
+from alisp_py.joint.schemes import COMPLETION, DISCOUNT, EXTERNAL
 from alisp_py.learning.kernel.exploration import uniform
 from alisp_py.learning.kernel.jit import compiled
 from alisp_py.learning.kernel.layout import ACTION, NONE, NOWHERE, Core, Record, Records
 from alisp_py.learning.neural.layout import Model, Replay
-from alisp_py.learning.neural.settings import HYPERPARAMETERS
-
-RECENCY = HYPERPARAMETERS.recency
 
 
 @compiled
@@ -45,8 +42,8 @@ def add_step(replay: Replay, reward: float) -> None:
     for number in replay.levels[: progress.depth + 1]:
         if _is_kept(replay, number):
             transition = transition_at(replay, number)
-            transition.reward += transition.discount * reward
-            transition.discount *= progress.discount
+            transition.reward += progress.discount**transition.steps * reward
+            transition.steps += progress.stride
 
 
 @compiled
@@ -55,9 +52,9 @@ def _close(core: Core, replay: Replay, number: int, outline: int, at: int, place
     transition.complete, transition.next_outline, transition.next_at, transition.next_place = True, outline, at, place
     taken = core.menus[transition.menu].first + transition.index
     if core.options[taken].has_pseudo_reward:
-        is_action = core.options[taken].callee == ACTION  # a call's is paid at its return
-        transition.pseudo_reward = core.pseudo_rewards[taken] * (1.0 if is_action else transition.discount)
-        replay.progress[0].reward_sizes += abs(transition.pseudo_reward)
+        delay = 0 if core.options[taken].callee == ACTION else transition.steps  # a call's is paid at its return
+        transition.pseudo_reward = core.pseudo_rewards[taken] * replay.progress[0].discount ** delay
+        replay.progress[0].past_return += transition.pseudo_reward
         replay.progress[0].largest_reward = max(replay.progress[0].largest_reward, abs(transition.pseudo_reward))
     return transition
 
@@ -144,7 +141,8 @@ def _end_long_call(core: Core, replay: Replay, depth: int) -> None:
 
 @compiled
 def _has_values(core: Core, level: Record) -> bool:
-    return (core.bindings[level.binding + COMPLETION] or core.bindings[level.binding + EXTERNAL]) != NOWHERE
+    stored = core.bindings[level.binding + COMPLETION] or core.bindings[level.binding + EXTERNAL]
+    return stored != NOWHERE or (core.sizes[0].parts > DISCOUNT and core.bindings[level.binding + DISCOUNT] != NOWHERE)
 
 
 @compiled
@@ -154,7 +152,7 @@ def _begin(core: Core, replay: Replay, level: Record, outline: int, at: int) -> 
     progress.oldest = max(progress.oldest, progress.transitions - len(replay.transitions))
     new = transition_at(replay, progress.transitions - 1)
     new.outline, new.at, new.menu, new.index = outline, at, level.menu, level.option - menu.first
-    new.reward, new.pseudo_reward, new.discount, new.following = 0.0, 0.0, 1.0, NONE
+    new.reward, new.pseudo_reward, new.steps, new.following = 0.0, 0.0, 0, NONE
     new.is_call = option.callee != ACTION and not option.has_no_choice
     new.is_choice, new.complete, new.on_policy = menu.count > 1 or new.is_call, False, True
     new.has_external = option.takes_total or core.bindings[level.binding + EXTERNAL] != NOWHERE
@@ -163,11 +161,13 @@ def _begin(core: Core, replay: Replay, level: Record, outline: int, at: int) -> 
 
 @compiled
 def draw_transition(replay: Replay) -> int:
-    """One to learn from, or NONE. Where a call ends depends on its callee's policy, so only recent ones count."""
+    """One to learn from, or NONE."""
     progress = replay.progress[0]
-    position = uniform(progress) ** (1 / RECENCY)
-    number = progress.oldest + int(position * (progress.transitions - progress.oldest))
-    transition = transition_at(replay, number)
-    is_stale = transition.is_call and 2 * number < progress.transitions
-    is_usable = number < progress.transitions and transition.complete and transition.on_policy and not is_stale
-    return number if is_usable else NONE
+    for _ in range(replay.settings.draws):
+        position = uniform(progress) ** (1 / replay.settings.recency)
+        number = progress.oldest + int(position * (progress.transitions - progress.oldest))
+        transition = transition_at(replay, number)
+        is_stale = transition.is_call and number < replay.settings.stale * progress.transitions
+        if number < progress.transitions and transition.complete and transition.on_policy and not is_stale:
+            return number
+    return NONE

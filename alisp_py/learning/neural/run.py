@@ -1,4 +1,4 @@
-"""A run whose values come from networks. With a replay memory, it trains them after every step."""
+"""Runs whose values come from networks. With a replay memory, they train them after every step."""
 
 from __future__ import annotations
 
@@ -9,9 +9,12 @@ import numpy as np
 from alisp_py.joint.menus import Menu
 from alisp_py.learning.dynamics import Dynamics
 from alisp_py.learning.neural.graph import NeuralGraph
-from alisp_py.learning.neural.layout import Replay
-from alisp_py.learning.neural.steps import START, entry_point
+from alisp_py.learning.neural.layout import AVERAGED, ONLINE, Replay
+from alisp_py.learning.neural.steps import START, explore, remember_step
+from alisp_py.learning.neural.updates import update
+from alisp_py.learning.neural.values import compute_outputs, fill_decision, list_decision
 from alisp_py.learning.outline_run import OutlineRun
+from alisp_py.learning.team_run import Parked, TeamRun
 
 
 class NeuralRun(OutlineRun):
@@ -23,16 +26,35 @@ class NeuralRun(OutlineRun):
         self._learns = self.cursor["learns"]
 
     def _decide(self, ahead: list[Menu], reward: float | None, ending: int) -> int:
-        graph, outline = self.graph, self._outline
-        replay = self.replay if self._learns[0] else None
-        inputs = np.array(graph.inputs_of(ahead, self._snapshot), np.float32)
-        model = graph.model
-        if len(inputs):
-            entry_point("evaluate", 0, model, 0, inputs)(self.core, model, outline.number, inputs)
+        outline, replay = self._outline, self.replay if self._learns[0] else None
+        inputs = np.array(self.graph.inputs_of(ahead, self._snapshot), np.float32)
+        model = self.graph.model
+        if len(inputs):  # while learning, the online weights act: they find out sooner that an option gets nowhere
+            rows = list_decision(model, outline.number, inputs, bool(replay))
+            compute_outputs(model, ONLINE if replay else AVERAGED, rows, inputs)
+            fill_decision(self.core, model)
         if replay is None:
             return super()._decide(ahead, reward, ending)
-        entry_point("explore", 0, replay, True)(self.core, replay, bool(ahead) and outline.chooses)
+        explore(self.core, replay, bool(ahead) and outline.chooses)
         request = super()._decide(ahead, reward, ending)
-        arguments = model, replay, outline.number, inputs, reward or 0.0, START if reward is None else ending
-        entry_point("learn", 0, *arguments)(self.core, *arguments)
+        if remember_step(self.core, model, replay, inputs, reward or 0.0, START if reward is None else ending):
+            update(self.core, model, replay)
         return request
+
+
+class NeuralTeamRun(TeamRun, NeuralRun):
+    """All threads share the networks and the replay memory, and each has its own transitions under way."""
+
+    def _park(self, parked: Parked) -> None:
+        super()._park(parked)
+        if self.replay:
+            parked.transitions = self.replay.levels[: len(parked.under_way)].copy()
+
+    def _resume(self, parked: Parked, view: object, ending: int) -> int:
+        if self.replay and parked.transitions is not None:
+            self.replay.levels[: len(parked.transitions)] = parked.transitions
+            self.replay.progress["depth"], self.replay.progress["stride"] = len(parked.transitions) - 1, parked.steps
+        return super()._resume(parked, view, ending)
+
+    def _step_discount(self) -> float:
+        return self.replay.progress["discount"].item() if self.replay else super()._step_discount()

@@ -51,6 +51,9 @@ def recall(graph: NeuralGraph, replay: Replay, saved: dict[str, Any]) -> None:
     _require(0 <= progress["oldest"] <= progress["transitions"] and progress["numbers"] >= 0 <= progress["steps"])
     _require(0 <= progress["depth"] < len(replay.levels) and (weights.networks["unit"] > 0).all())
     _fill(transitions := replay.transitions[: progress["transitions"]], saved["transitions"])
+    if "steps" not in saved["transitions"]:  # an older file has their discounts in place of them
+        discounts = np.clip([*saved["transitions"]["discount"], progress["discount"]], 1e-38, None)
+        transitions["steps"] = np.rint(np.log(discounts[:-1]) / np.log(discounts[-1]))
     replay.numbers[: progress["numbers"]] = np.asarray_chkfinite(saved["numbers"])
     replay.levels[: progress["depth"] + 1] = saved["levels"]
     outlines, ended = graph.model.outlines[:-1], transitions["next_outline"] == NONE
@@ -76,8 +79,8 @@ def _columns(records: Records) -> dict[str, Records]:
 
 
 def _fill(records: Records, columns: dict[str, Any]) -> None:
-    for name, column in columns.items():
-        records[name] = np.asarray_chkfinite(column).reshape(records[name].shape)
+    for name in columns.keys() & set(records.dtype.names or ()):
+        records[name] = np.asarray_chkfinite(columns[name]).reshape(records[name].shape)
 
 
 def _within(indexes: Any, lengths: Any) -> bool:

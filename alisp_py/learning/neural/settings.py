@@ -7,25 +7,34 @@ from typing import NamedTuple
 
 class Hyperparameters(NamedTuple):
     batch: int = 64  # transitions in the one update that follows each step
+    draws: int = 2  # for each place in a batch, as some transitions cannot be learnt from
+    stale: float = 0.5  # the oldest share of the calls is not replayed: where one ends depends on its callee's policy
     learning_rate: float = 2e-3  # Adam's
     weight_decay: float = 0.05  # as in AdamW; without it, some runs never unlearn their first, poor policy
-    polyak: float = 0.01  # how far the averaged weights follow at each update; they give the targets and the policy
-    discount: float = 0.99  # a step, unless the program declares one below 1
+    polyak: float = 0.04  # how far the averaged weights follow at each update; they give the targets and the policy
     lookahead: int = 3  # choices that a return sums before it bootstraps, unless one of them explored
     longest_return: int = 50  # in options, since those with no rival do not count as choices
     lower_weight: float = 0.1  # in the loss, of the running sums before a network's last, which ranks the options
-    reward_size: float = 0.05  # rewards are scaled to this mean size, so their own scale does not matter
+    return_size: float = 2.5  # of the returns so far, in the networks' units, so the rewards' own scale does not matter
     recency: float = 2.0  # the chance that a transition is replayed grows with its position to this power, less one
+
+    # A surprise is a step that ends an episode, or that pays other than its action first did.
+    # Unless a discount below 1 is declared, the horizon 1 / (1 - discount) is the longest of these three.
+    least_horizon: float = 100.0  # steps; where every step pays, a longer one mostly adds up errors
+    delays_per_horizon: float = 6.0  # times the mean steps since a surprise, so that rare rewards are in sight,
+    choices_per_horizon: float = 10.0  # but no faster than values spread: a choice longer for so many choices made
+    steps_per_horizon: float = 300.0  # a step longer for so many taken, so that in the end every reward counts
+
     # Until rewards have something to teach, familiar inputs cost up to `familiarity_cost` a step, and that drives
-    # exploration. The cost fades with each surprise: a step that ends an episode, or pays other than its action did.
+    # exploration. The cost fades with each surprise.
     surprises: int = 12
-    familiarity_cost: float = 0.3  # in scaled rewards
+    familiarity_cost: float = 0.3  # in the networks' units
     patience: int = 20_000  # steps, after which the cost fades even with no surprise
-    unsurprised_epsilon: float = 0.2  # at least, until the last surprise
     epsilon_halves: float = 500.0  # after so many choices, the chance of exploring has halved
     least_epsilon: float = 0.02
-    longest_burst: int = 100  # a random option is held for n choices with chance about 1 / n² (Dabney and others 2021)
+    longest_burst: int = 1000  # a random option is held for n choices with chance about 1 / n² (Dabney and others 2021)
     greedy_calls: float = 0.1  # the share of calls that never explore, so that even long ones teach their callers
+
     replay_transitions: int = 250_000  # replay memory is capped at so many, about 25 MB,
     replay_numbers: int = 1 << 24  # and at so many numbers for their inputs, 64 MB
     divergence: float = 10.0  # a value that is so many times what rewards could add up to has diverged

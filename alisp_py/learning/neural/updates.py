@@ -4,89 +4,108 @@ from __future__ import annotations
 
 import numpy as np
 
-from alisp_py.joint.schemes import COMPLETION, EXTERNAL, PSEUDO, REWARD
+from alisp_py.joint.schemes import COMPLETION, DISCOUNT, EXTERNAL, FINAL_PSEUDO, PSEUDO, REWARD
+from alisp_py.learning.kernel.handles import core_at
 from alisp_py.learning.kernel.jit import compiled, inlined
-from alisp_py.learning.kernel.layout import NONE, Core, Record, Records
+from alisp_py.learning.kernel.layout import ACTION, NONE, Core, Record
 from alisp_py.learning.kernel.lookahead import look_ahead
 from alisp_py.learning.kernel.updates import completion_target, external_target
-from alisp_py.learning.neural.jit import vectorised
+from alisp_py.learning.neural.jit import entry_point
 from alisp_py.learning.neural.layout import AVERAGED, GRADIENT, ONLINE, Model, Replay
 from alisp_py.learning.neural.network import SECOND_GRADIENT, adam, backward, backward_output, forward, layers, output
 from alisp_py.learning.neural.replay import draw_transition, transition_at
-from alisp_py.learning.neural.settings import HYPERPARAMETERS
-from alisp_py.learning.neural.values import batch_of, compute_outputs, fill_entries, list_rows
-
-LOOKAHEAD, LONGEST_RETURN = HYPERPARAMETERS.lookahead, HYPERPARAMETERS.longest_return
-SURPRISES, FAMILIARITY_COST = HYPERPARAMETERS.surprises, HYPERPARAMETERS.familiarity_cost
-PATIENCE, DIVERGENCE = HYPERPARAMETERS.patience, HYPERPARAMETERS.divergence
-DRAWS = 2  # for each place in a batch, as some transitions cannot be learnt from
+from alisp_py.learning.neural.values import batch_of, compute_outputs, fill_entries, list_rows, unit_of
 
 
-@compiled
-def update(core: Core, model: Model, replay: Replay) -> None:
-    progress, count = replay.progress[0], 0
-    for _ in range(DRAWS * len(model.samples)):
-        number = draw_transition(replay) if count < len(model.samples) else NONE
-        if number != NONE:
-            sum_rewards(replay, number, model.samples[count])
-            count += 1
-    compute_outputs(model, model.weights[AVERAGED], list_rows(model, count, replay.numbers), replay.numbers)
-    largest, cost = 0.0, familiarity_cost(progress) * model.networks[0].unit
-    for index in range(count):
-        sample = model.samples[index]
+def update(handle: int, model: Model, replay: Replay) -> None:
+    rows = _draw_batch(handle, model, replay)
+    compute_outputs(model, AVERAGED, rows, replay.numbers)
+    rows = _complete_targets(handle, model, replay)
+    for network in range(len(model.networks)):
+        _descend(model, replay, rows, network)
+
+
+@entry_point
+def _draw_batch(handle: int, model: Model, replay: Replay) -> int:
+    """Lists the rows of the decisions where the samples' returns stop."""
+    for sample in model.samples:
+        sample.transition, sample.discount = draw_transition(replay), 0.0
+        if sample.transition != NONE:
+            _sum_rewards(replay, sample)
+            _factor_out_discount(core_at(handle), replay, sample)
+    return list_rows(model, len(model.samples), replay.numbers)
+
+
+@entry_point
+def _complete_targets(handle: int, model: Model, replay: Replay) -> int:
+    """Lists the rows of the samples' own decisions: none if the values have diverged."""
+    core, progress, unit = core_at(handle), replay.progress[0], model.networks[0].unit
+    largest, cost = 0.0, _familiarity_cost(replay) * unit
+    for index, sample in enumerate(model.samples):
         if sample.discount:
             steps = (1 - sample.discount) / (1 - progress.discount)  # those that the return has summed, discounted
-            sample.targets[COMPLETION] -= cost * steps * familiarity(sample) if cost else 0.0
+            # Familiarity is the density of the inputs under a normal distribution that is fitted to all that were seen.
+            sample.targets[COMPLETION] -= cost * steps * np.exp(-0.5 * sample.squares / max(sample.inputs, 1))
             largest = max(largest, abs(_bootstrap(core, model, index)))
         taken = transition_at(replay, sample.transition)
-        sample.outline, sample.at, sample.discount = taken.outline, taken.at, 1.0
-    if largest * (1 - progress.discount) > DIVERGENCE * max(progress.largest_reward, model.networks[0].unit):
+        sample.outline, sample.at, sample.discount = taken.outline, taken.at, sample.transition != NONE
+    if largest * (1 - progress.discount) > replay.settings.divergence * max(progress.largest_reward, unit):
         progress.diverged_at = core.cursor[0].steps
-    else:
-        descend(model, replay, list_rows(model, count, replay.numbers), progress.learning_rate)
+    return 0 if progress.diverged_at else list_rows(model, len(model.samples), replay.numbers)
 
 
 @compiled
-def familiarity_cost(progress: Record) -> float:
+def _familiarity_cost(replay: Replay) -> float:
     """It fades with each surprise. Some worlds hold none, so in the end it fades with time too."""
-    return FAMILIARITY_COST * max(1 - progress.surprises / SURPRISES, 0.0) * min(PATIENCE / progress.steps, 1.0) ** 2
+    progress, settings = replay.progress[0], replay.settings
+    unsurprised = max(1 - progress.surprises / settings.surprises, 0.0)
+    return settings.familiarity_cost * unsurprised * min(settings.patience / progress.steps, 1.0) ** 2
 
 
 @compiled
-def familiarity(sample: Record) -> float:
-    """From 0 to 1: the density of its inputs under a normal distribution that is fitted to all that were seen."""
-    return np.exp(-0.5 * sample.squares / max(sample.inputs, 1))
-
-
-@compiled
-def sum_rewards(replay: Replay, number: int, sample: Record) -> None:
+def _sum_rewards(replay: Replay, sample: Record) -> None:
     """Follows the greedy options after a transition, and leaves in the sample where to bootstrap from.
 
     Their rewards belong to its completion until its subroutine returns, and then to its external value.
     """
-    last, targets = transition_at(replay, number), sample.targets
-    targets[REWARD], targets[COMPLETION], targets[EXTERNAL], targets[PSEUDO] = last.reward, 0.0, 0.0, last.pseudo_reward
-    discount, choices, returned, sees_beyond = float(last.discount), 1, False, True
-    for _ in range(LONGEST_RETURN):
+    last, targets, gamma = transition_at(replay, sample.transition), sample.targets, replay.progress[0].discount
+    targets[:] = 0
+    targets[REWARD], targets[PSEUDO] = last.reward, last.pseudo_reward
+    discount, choices, returned, sees_beyond = gamma**last.steps, 1, False, True
+    for _ in range(replay.settings.longest_return):
         following = transition_at(replay, last.following)
         choices += following.is_choice
-        if last.following == NONE or choices > LOOKAHEAD or not (following.complete and following.on_policy):
+        if (
+            last.following == NONE
+            or choices > replay.settings.lookahead
+            or not (following.complete and following.on_policy)
+        ):
             break
+        if last.returned and not returned:
+            returned, targets[DISCOUNT] = True, discount
         if last.returned and (last.dropped or not sees_beyond):
             discount = 0.0
             break
-        returned = returned or last.returned
         sees_beyond = following.has_external and (sees_beyond or last.returned) if returned else True
         targets[EXTERNAL if returned else COMPLETION] += discount * following.reward
         targets[PSEUDO] += 0.0 if returned else discount * following.pseudo_reward
-        discount, last = discount * following.discount, following
-    sample.transition = number
+        discount, last = discount * gamma**following.steps, following
     sample.outline, sample.at, sample.place = last.next_outline, last.next_at, last.next_place
     sample.discount = 0.0 if last.next_outline == NONE else discount
     sample.returned, sample.sees_beyond = returned, sees_beyond
 
 
 @compiled
+def _factor_out_discount(core: Core, replay: Replay, sample: Record) -> None:
+    """What follows a call is learnt as E[γᴺV] / E[γᴺ]: the output for which γᴺ output - γᴺV is zero on average."""
+    taken, sample.factor = transition_at(replay, sample.transition), 1.0
+    if core.sizes[0].factored and core.options[core.menus[taken.menu].first + taken.index].callee != ACTION:
+        sample.factor = replay.progress[0].discount ** taken.steps
+        if taken.next_outline == NONE:
+            sample.factor, sample.targets[PSEUDO], sample.targets[FINAL_PSEUDO] = 0.0, 0.0, taken.pseudo_reward
+
+
+@inlined
 def _bootstrap(core: Core, model: Model, index: int) -> float:
     """Adds the value of the best option where the sample's return stops, and gives it."""
     cursor, sample = core.cursor[0], model.samples[index]
@@ -101,43 +120,24 @@ def _bootstrap(core: Core, model: Model, index: int) -> float:
     else:
         sample.targets[COMPLETION] += completion_target(sample.discount, best.inside)
         sample.targets[EXTERNAL] += external_target(sample.discount, best.inside, best.total)
+        sample.targets[DISCOUNT] += sample.discount * best.discount
         sample.targets[PSEUDO] += sample.discount * best.pseudo
     return best.total
 
 
-@vectorised
-def descend(model: Model, replay: Replay, rows: int, learning_rate: float) -> None:
-    """Takes one step of Adam for each network that the samples' own options use."""
-    for number in range(len(model.networks)):
-        network, count = model.networks[number], 0
-        for index in range(rows):
-            row = model.rows[index]
-            if model.queries[row.query].network == number and _serves(model, replay, row):
+@entry_point
+def _descend(model: Model, replay: Replay, rows: int, number: int) -> None:
+    """One step of Adam for a network, on half the weighted squared error of the outputs of the samples' options."""
+    network, count = model.networks[number], 0
+    for index in range(rows):
+        query = model.queries[model.rows[index].query]
+        for each in model.outputs[query.first_output :][: query.outputs if query.network == number else 0]:
+            if _is_taken(replay, model.samples[model.rows[index].sample], each):
                 model.chosen[count] = index
                 count += 1
-        if count:
-            _find_gradient(model, replay, network, count)
-            adam(model.weights, network, learning_rate)
-
-
-@inlined
-def _outputs(model: Model, row: Record) -> Records:
-    query = model.queries[row.query]
-    return model.outputs[query.first_output : query.first_output + query.outputs]
-
-
-@vectorised
-def _serves(model: Model, replay: Replay, row: Record) -> bool:
-    taken = transition_at(replay, model.samples[row.sample].transition)
-    for each in _outputs(model, row):  # noqa: SIM110  numba has no generators
-        if each.menu == taken.menu and each.index == taken.index:
-            return True
-    return False
-
-
-@vectorised
-def _find_gradient(model: Model, replay: Replay, network: Record, count: int) -> None:
-    """Of half the weighted squared error between each output and its target, as a mean over the batch."""
+                break
+    if not count:
+        return
     first, second, last = layers(model.weights[ONLINE], network)
     to_first, to_second, to_last = layers(model.weights[GRADIENT], network)
     batch, hidden = batch_of(model, network, count, replay.numbers), model.hidden
@@ -145,14 +145,25 @@ def _find_gradient(model: Model, replay: Replay, network: Record, count: int) ->
     to_last[:], hidden[SECOND_GRADIENT, :count] = 0, 0
     for index in range(count):
         row = model.rows[model.chosen[index]]
-        sample = model.samples[row.sample]
-        taken = transition_at(replay, sample.transition)
-        for each in _outputs(model, row):
-            if each.menu == taken.menu and each.index == taken.index:
-                target = 0.0
-                for part in range(len(sample.targets)):
-                    target += sample.targets[part] * (each.parts >> part & 1)
-                error = output(last, each.own, each.shared, hidden, index) - target / network.unit
-                backward_output(last, to_last, each.own, hidden, index, each.weight * error / len(model.samples))
-                backward_output(last, to_last, each.shared, hidden, index, each.weight * error / len(model.samples))
+        query, sample = model.queries[row.query], model.samples[row.sample]
+        for each in model.outputs[query.first_output :][: query.outputs]:
+            if _is_taken(replay, sample, each):
+                error = _error(sample, each, output(last, each.own, each.shared, hidden, index), unit_of(network, each))
+                for head in (each.own, each.shared):
+                    backward_output(last, to_last, head, hidden, index, each.weight * error / len(model.samples))
     backward(second, to_first, to_second, batch, hidden)
+    adam(model.weights, network, replay.progress[0].learning_rate, replay.settings)
+
+
+@compiled
+def _is_taken(replay: Replay, sample: Record, output: Record) -> bool:
+    taken = transition_at(replay, sample.transition)
+    return output.menu == taken.menu and output.index == taken.index
+
+
+@compiled
+def _error(sample: Record, output: Record, value: float, unit: float) -> float:
+    target = 0.0
+    for part in range(len(sample.targets)):
+        target += sample.targets[part] * (output.parts >> part & 1)
+    return value * (1.0 if output.part in (REWARD, FINAL_PSEUDO) else sample.factor) - target / unit

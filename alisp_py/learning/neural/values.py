@@ -2,16 +2,31 @@
 
 from __future__ import annotations
 
-from alisp_py.joint.schemes import EXTERNAL
+from alisp_py.joint.schemes import DISCOUNT, EXTERNAL
+from alisp_py.learning.kernel.handles import core_at
 from alisp_py.learning.kernel.jit import compiled, inlined
 from alisp_py.learning.kernel.layout import Core, Record, Records
 from alisp_py.learning.kernel.tables import bind, entry_at, values_changed
-from alisp_py.learning.neural.jit import vectorised
+from alisp_py.learning.neural.jit import entry_point
 from alisp_py.learning.neural.layout import Model
-from alisp_py.learning.neural.network import forward, layers, output, standardise
+from alisp_py.learning.neural.network import forward, layers, output, standardise, track_inputs
 
 
-@vectorised
+@entry_point
+def list_decision(model: Model, outline: int, inputs: Records, learns: bool) -> int:
+    """Makes the present decision the first sample, and gives the number of its rows."""
+    sample = model.samples[0]
+    sample.outline, sample.at, sample.discount = outline, 0, 1.0
+    rows = list_rows(model, 1, inputs)
+    for row in model.rows[: rows if learns else 0]:
+        network = model.networks[model.queries[row.query].network]
+        network.seen += 1
+        _read_inputs(model.batch[: network.inputs + 1], inputs, row.at)
+        track_inputs(model.batch, model.inputs[network.first_input :][: network.inputs], network.seen)
+    return rows
+
+
+@compiled
 def list_rows(model: Model, samples: int, numbers: Records) -> int:
     """Lists the queries of the first samples, each with the start of its inputs, and counts them."""
     count = 0
@@ -28,14 +43,14 @@ def list_rows(model: Model, samples: int, numbers: Records) -> int:
     return count
 
 
-@vectorised
+@compiled
 def _inputs_at(numbers: Records, at: int) -> int:
     """A damaged file must not lead outside the array."""
     return min(max(int(numbers[at]), 0), (len(numbers) - at - 1) // 2) if at < len(numbers) else 0
 
 
-@vectorised
-def read_inputs(row: Records, numbers: Records, at: int) -> None:
+@compiled
+def _read_inputs(row: Records, numbers: Records, at: int) -> None:
     count = _inputs_at(numbers, at)
     row[:] = 0
     for index in range(at + 1, at + 1 + count):
@@ -47,42 +62,45 @@ def read_inputs(row: Records, numbers: Records, at: int) -> None:
 def batch_of(model: Model, network: Record, count: int, numbers: Records) -> Records:
     """The standardised inputs of the chosen rows."""
     batch = model.batch[: count * (network.inputs + 1)].reshape(count, network.inputs + 1)
-    inputs = model.inputs[network.first_input : network.first_input + network.inputs]
     for index in range(count):
-        read_inputs(batch[index], numbers, model.rows[model.chosen[index]].at)
-        standardise(batch[index], inputs)
+        _read_inputs(batch[index], numbers, model.rows[model.chosen[index]].at)
+        standardise(batch[index], model.inputs[network.first_input :][: network.inputs])
     return batch
 
 
-@vectorised
-def compute_outputs(model: Model, weights: Records, rows: int, numbers: Records) -> None:
-    """Applies the networks to the listed rows, a batch at a time, into `values`."""
-    for number in range(len(model.networks)):
-        network, count = model.networks[number], 0
-        for index in range(rows):
-            if model.queries[model.rows[index].query].network == number:
-                model.chosen[count] = index
-                count += 1
-            if count == len(model.chosen) or (count and index == rows - 1):
-                _compute_batch(model, weights, network, count, numbers)
-                count = 0
+@entry_point
+def compute_outputs(model: Model, weights: int, rows: int, numbers: Records) -> None:
+    """Applies the ONLINE or the AVERAGED networks to the listed rows, a batch at a time, into `values`."""
+    for number, network in enumerate(model.networks):
+        first, second, last = layers(model.weights[weights], network)
+        listed = 0
+        while listed < rows:
+            count = 0
+            while listed < rows and count < len(model.chosen):
+                model.chosen[count] = listed
+                count += model.queries[model.rows[listed].query].network == number
+                listed += 1
+            batch = batch_of(model, network, count, numbers)
+            forward(first, second, batch, model.hidden)
+            for index in range(count):
+                row = model.rows[model.chosen[index]]
+                query, sample = model.queries[row.query], model.samples[row.sample]
+                sample.inputs += network.inputs
+                for at in range(network.inputs):
+                    sample.squares += batch[index, at + 1] ** 2
+                for each in model.outputs[query.first_output :][: query.outputs]:
+                    value = output(last, each.own, each.shared, model.hidden, index)
+                    model.values[row.sample, each.rank] = unit_of(network, each) * value
 
 
-@vectorised
-def _compute_batch(model: Model, weights: Records, network: Record, count: int, numbers: Records) -> None:
-    first, second, last = layers(weights, network)
-    batch = batch_of(model, network, count, numbers)
-    forward(first, second, batch, model.hidden)
-    for index in range(count):
-        row = model.rows[model.chosen[index]]
-        query, sample = model.queries[row.query], model.samples[row.sample]
-        sample.inputs += network.inputs
-        for at in range(network.inputs):
-            sample.squares += batch[index, at + 1] ** 2
-        for each in model.outputs[query.first_output : query.first_output + query.outputs]:
-            model.values[row.sample, each.rank] = network.unit * output(
-                last, each.own, each.shared, model.hidden, index
-            )
+@compiled
+def unit_of(network: Record, output: Record) -> float:
+    return 1.0 if output.part == DISCOUNT else network.unit
+
+
+@entry_point
+def fill_decision(handle: int, model: Model) -> None:
+    fill_entries(core_at(handle), model, 0)
 
 
 @compiled

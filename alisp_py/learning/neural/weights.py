@@ -92,23 +92,26 @@ class Weights:
         }
 
     def load(self, networks: Mapping[str, Network], rows: tuple[int, ...] = (AVERAGED,)) -> None:
-        """Makes these the policy. A network that they lack then gives zeros."""
-        positions = {
-            name: ([self.input(name, each) for each in net.inputs], [self.output(name, each) for each in net.outputs])
-            for name, net in networks.items()
-        }
-        self.make_room()
-        for number, name in enumerate(self.names.items):
+        """Makes these the policy."""
+        for name, network in networks.items():
+            inputs = [self.input(name, each) for each in network.inputs]
+            outputs = [self.output(name, each) for each in network.outputs]
+            number = self.number(name)
+            self.make_room()
             for row in rows:
                 first, second, last = self._layers(number, row)
-                last[:] = 0
-                if network := networks.get(name):
-                    inputs, outputs = positions[name]
-                    first[:], second[:], last[outputs] = 0, network.second, network.last
-                    first[[0, *(position + 1 for position in inputs)]] = network.first
-                    own = self._inputs_of(number)
-                    own["mean"][inputs], own["scale"][inputs] = network.mean, network.scale
-                    self.networks["unit"][number] = network.unit
+                first[:], last[:] = 0, 0
+                first[[0, *(position + 1 for position in inputs)]] = network.first
+                second[:], last[outputs] = network.second, network.last
+            own = self._inputs_of(number)
+            own["mean"][inputs], own["scale"][inputs] = network.mean, network.scale
+            self.networks["unit"][number] = network.unit
+
+    def restore(self, networks: Mapping[str, Network]) -> None:
+        """Goes back to an earlier policy. A network that it lacks gives zeros."""
+        self.make_room()
+        self.array[AVERAGED] = 0
+        self.load(networks)
 
     def start_from(self, networks: Mapping[str, Network], seen: int) -> None:
         """To go on learning from networks that come without their learner's memory."""

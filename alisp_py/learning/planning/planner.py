@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from alisp_py.joint.keys import TableName
-from alisp_py.joint.policy import Table
+from alisp_py.joint.policy import Policy
+from alisp_py.joint.transfer import Transfer
 from alisp_py.learning.kernel import layout
 from alisp_py.learning.kernel.loop import MAX_DISCOUNT
 from alisp_py.learning.planning.saved_counts import restore_counts, saved_counts
@@ -81,9 +81,11 @@ class Planner(Tabular):
             self._choose_discount(schedule, SETTINGS.final_tolerance)
             return self.snapshot()
 
-    def start_from(self, tables: dict[TableName, Table]) -> None:
+    def start_from(self, values: Policy | Transfer) -> None:
         most = SETTINGS.trusted_visits
-        super().start_from({name: each._replace(counts=np.minimum(each.counts, most)) for name, each in tables.items()})
+        self.run.load(
+            {name: each._replace(counts=np.minimum(each.counts, most)) for name, each in values.tables.items()}
+        )
 
     def memory(self) -> dict[str, Any]:
         counts = saved_counts(self.graph) | {"steps": self._steps}

@@ -90,3 +90,32 @@ def test_an_index_out_of_range_in_the_replay_memory_is_refused(column):
     policy.memory["replay"]["transitions"][column] += 1000
     with pytest.raises(ALispError, match="damaged"):
         program.learner(resume=policy)
+
+
+def test_too_many_options_are_refused_at_the_choice():
+    text = "(defun root ()\n (action (list (choose torque (loop for i below 6000 collect (/ i 3000.0))))))"
+    with pytest.raises(ALispError, match="more than 5,000 options") as caught:
+        alisp_py.loads(text, env="Pendulum-v1").train(10, learner="neural")
+    assert caught.value.diagnostics[0].span.line == 2
+
+
+def test_a_transfer_keeps_the_networks_that_still_fit():
+    policy = alisp_py.loads(CARTPOLE).learner().practise(100)
+    edited = alisp_py.loads(CARTPOLE.replace("(action 0))", "(action 0) (action 1))"))
+    learner = edited.learner(transfer=policy)
+    assert learner.transfers[0].kept == ["the network push"]
+    assert learner.transfers[0].dropped == ["the network root: `root` has changed"]
+    np.testing.assert_array_equal(learner.policy.networks["push"].last, policy.networks["push"].last)
+    assert set(learner.practise(50).networks) == {"root", "push"}
+    assert list(edited.learner(transfer=[(policy, "push")]).policy.networks) == ["push"]
+    with pytest.raises(ALispError, match="cannot be frozen"):
+        edited.learner(transfer=policy, freeze=True)
+
+
+def test_a_memory_with_discounts_in_place_of_steps_resumes():
+    program = alisp_py.loads(FLAT, env="CartPole-v1")
+    policy = program.learner().practise(100)
+    saved = policy.memory["replay"]
+    steps = saved["transitions"].pop("steps")
+    saved["transitions"]["discount"] = (saved["progress"]["discount"] ** steps).astype(np.float32)
+    np.testing.assert_array_equal(program.learner(resume=policy).run.replay.transitions["steps"][: len(steps)], steps)

@@ -62,3 +62,28 @@ def test_the_kernel_and_the_plain_forward_pass_agree():
     assert (taken.reward, taken.completion, taken.external) == pytest.approx(
         (best.reward, best.completion, best.external), abs=1e-4
     )
+
+
+ERRANDS = """(discount 0.9) (deffeature place (mod (obs) 9))
+  (defun root () (let ((goal (choose goal '(0 8)))) ((progn (call walk goal) (action 2)) :depends-on '(goal))))
+  (defun walk (goal) (loop until (= (place) goal) do {}))"""
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "(action (if (< (place) goal) 1 0))",
+        "((action (choose way '(0 1))) :external-depends-on nil :pseudo-reward (if (= (place) goal) 1 0))",
+    ],
+)
+def test_the_discount_of_a_call_is_a_factor_of_its_own(step):
+    """Both ends pay alike, and what follows the walk is not told the place. Only the factor tells the nearer end."""
+
+    def rule(state, action):
+        return (None, 1) if action == 2 else (min(max(state + 2 * action - 1, 0), 8), 0)
+
+    loaded = program(ERRANDS.format(step), lambda: Deterministic(9, 3, rule, starts=(2, 6)), episode_limit=30)
+    policy = loaded.train(3000, learner="neural").policy
+    assert set(loaded.run(policy, episodes=8).lengths) == {3}
+    options = loaded.explain("goal", where={"obs": 2}, policy=policy).states[0].options
+    assert [option.q for option in options] == pytest.approx([0.9**2, 0.9**6], abs=0.05)
