@@ -27,7 +27,7 @@ class Optimiser:
         self._played: Played = {}  # of the generation under way
         goes_on = memory.get("seed") == scorer.seed and list(memory["start"]) == list(space.domains)
         self._start = space.initial | space.admitted(memory["start"]) if goes_on else first.constants
-        self.search = None if space.combinations() else Search(space, space.point_of(self._start), scorer.seed)
+        self.search = None if space.combinations() else Search(space, self._start, scorer.seed)
         if self.search and goes_on:
             for scores in memory["scores"]:  # told its scores again, it comes to where it was
                 self.search.tell([float(each) for each in scores])
@@ -74,7 +74,7 @@ class Optimiser:
     def _evolve(self, search: Search, until: int, grace: int) -> None:
         """A generation that is under way at `until` may take `grace` more steps."""
         scorer, cost, has_choices = self.scorer, 0, bool(self._centre.policy)
-        least = (until - scorer.steps) / SETTINGS.generations  # with choices, what a generation is to take
+        least = max(until - scorer.steps, 0) ** (1 - SETTINGS.generations_power)  # with choices, a generation's steps
         while scorer.steps + cost / 2 < until:
             began, episodes = scorer.steps, search.episodes
             candidates = [replace(self._centre, constants=each) for each in search.candidates]

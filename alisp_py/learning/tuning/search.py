@@ -1,32 +1,41 @@
-"""CMA-ES (Hansen and Ostermeier 2001) with restarts. Its course follows from its seed and the scores."""
+"""CMA-ES (Hansen and Ostermeier 2001) for numbers, beside the cross-entropy method (Rubinstein 1999) for unordered
+lists, with restarts. Its course follows from its seed and the scores.
+"""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from alisp_py.diagnostics import ALispError
 from alisp_py.learning.tuning.settings import SETTINGS
-from alisp_py.learning.tuning.space import Constants, Space
+from alisp_py.learning.tuning.space import Constants, Point, Space
 from alisp_py.mdp.arrays import Floats
 
-if TYPE_CHECKING:
-    from cmaes import CMA
+MAX_CONSTANTS = 500  # CMA-ES takes time as the cube of their number
 
 
 class Search:
-    def __init__(self, space: Space, start: Floats, seed: int) -> None:
+    def __init__(self, space: Space, start: Constants, seed: int) -> None:
+        if len(space.domains) > MAX_CONSTANTS:
+            message = (
+                f"the program leaves {len(space.domains):,} constants open, and at most {MAX_CONSTANTS} can be tuned"
+            )
+            raise ALispError(message, hints=["networks learn many numbers better: write a `choose`"])
         self.space = space
         self.history: list[list[float]] = []  # each generation's scores
-        self.population = round(SETTINGS.population_factor * (4 + math.floor(3 * math.log(space.dimension))))
+        self.population = round(SETTINGS.population_factor * (4 + math.floor(3 * math.log(len(space.domains)))))
         self._random = np.random.default_rng(seed)
         self._earlier: list[tuple[float, Constants]] = []  # where earlier runs ended, with the score there
         self._luckiest = (-math.inf, space.initial)
         self._recent: list[Constants] = []  # the best two and the centre of each generation, the latest first
-        self._optimiser = self._new_run(start)
-        self._ties = 0
+        self._generations = self._ties = 0  # of the present run
+        self._start_run(space.coordinates_of(start))
+        for chances, (label, values) in zip(self._chances, space.unordered.items(), strict=True):
+            if start != space.initial:  # as much as a generation could tell
+                chances += SETTINGS.list_rate * (np.equal(range(len(values)), values.index(start[label])) - chances)
         self._points = self._ask()
 
     @property
@@ -41,7 +50,7 @@ class Search:
     @property
     def episodes(self) -> int:
         """For each of the candidates."""
-        return 1 + self._optimiser.generation // SETTINGS.generations_per_episode
+        return 1 + self._generations // SETTINGS.generations_per_episode
 
     def tell(self, scores: Sequence[float]) -> None:
         ranked = sorted(zip(scores, self.candidates, strict=True), key=lambda pair: -pair[0])
@@ -49,11 +58,10 @@ class Search:
         self._luckiest = max(ranked[0], self._luckiest, key=lambda pair: pair[0])
         self._ties = self._ties + 1 if min(scores) == max(scores) else 0
         if not self._ties:  # a tie says nothing, and would move the centre at random
-            self._optimiser.tell([(point, -score) for point, score in zip(self._points, scores, strict=True)])
-        is_flat = self._ties >= (SETTINGS.ties_to_restart if self._optimiser.generation else 1)
-        if is_flat or self._points.std(axis=0).max() < SETTINGS.converged or self._optimiser.should_stop():
+            self._move(scores)
+        if self._ties >= (SETTINGS.ties_to_restart if self._generations else 1) or self._has_converged():
             self._earlier.append((scores[0], self.centre))
-            self._optimiser, self._ties = self._new_run(self._random.random(self.space.dimension)), 0
+            self._start_run(self._random.random(len(self.space.ordered)))
         self.history.append(list(scores))
         self._points = self._ask()
 
@@ -62,11 +70,33 @@ class Search:
         earlier = [constants for _, constants in sorted(self._earlier, key=lambda pair: -pair[0])]
         return [self.centre, *earlier[:1], self._luckiest[1], *earlier[1:2], *self._recent]
 
-    def _new_run(self, centre: Floats) -> CMA:
+    def _start_run(self, centre: Floats) -> None:
         from cmaes import CMA  # it takes a second to import, which a few combinations need not wait for
 
         seed = int(self._random.integers(2**32))
-        return CMA(centre, SETTINGS.step_size, seed=seed, population_size=self.population)
+        self._cma = CMA(centre, SETTINGS.step_size, seed=seed, population_size=self.population) if len(centre) else None
+        self._chances = [np.full(len(values), 1 / len(values)) for values in self.space.unordered.values()]
+        self._generations = self._ties = 0
 
-    def _ask(self) -> Floats:
-        return np.array([self._optimiser.mean, *(self._optimiser.ask() for _ in range(self.population - 1))])
+    def _ask(self) -> list[Point]:
+        """About one element of a candidate is drawn evenly, so that none is ever ruled out."""
+        cma, even = self._cma, 1 / max(len(self._chances), 2)
+        mixed = [(1 - even) * chances + even / len(chances) for chances in self._chances]
+        points = [Point(cma.mean.copy() if cma else np.empty(0), [int(each.argmax()) for each in self._chances])]
+        while len(points) < self.population:
+            picks = [int(self._random.choice(len(chances), p=chances)) for chances in mixed]
+            points.append(Point(cma.ask() if cma else np.empty(0), picks))
+        return points
+
+    def _move(self, scores: Sequence[float]) -> None:
+        self._generations += 1
+        if self._cma:
+            self._cma.tell([(point.coordinates, -score) for point, score in zip(self._points, scores, strict=True)])
+        ranks = 1 + np.argsort(np.argsort(np.negative(scores), kind="stable"))
+        weights = np.maximum(np.log((self.population + 1) / 2 / ranks), 0)  # as CMA-ES weighs its candidates
+        for chances, picks in zip(self._chances, np.transpose([point.picks for point in self._points]), strict=True):
+            chances += SETTINGS.list_rate * (np.bincount(picks, weights, len(chances)) / weights.sum() - chances)
+
+    def _has_converged(self) -> bool:
+        spread = np.std([point.coordinates for point in self._points], axis=0)
+        return bool(self._cma and (spread.max() < SETTINGS.converged or self._cma.should_stop()))

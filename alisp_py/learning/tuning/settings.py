@@ -13,15 +13,14 @@ class TuningSettings:
     converged: float = 1e-5  # of each range; a run that has come so close starts again elsewhere
     ties_to_restart: int = 3  # generations in a row; one tie may be the luck of its episodes
     most_enumerated: int = 32  # combinations, each of which is then simply tried
-    most_unordered: int = 8  # elements of a list that each get a coordinate; a longer list is taken to be in order
+    list_rate: float = 0.5  # how far the chances of a list's elements move towards those of a generation's better half
     generations_to_lead: int = 3  # in a row, before a checkpoint prefers the centre to the confirmed best
     finalists: int = 12  # rare failures set good candidates apart, and a generation's few episodes miss those
     confirmation_share: float = 0.2  # of the steps, for choosing among the finalists on fresh episodes
     # With choices to learn as well. The steps that these leave go to the choices, under the constants that won.
     search_share: float = 0.45
     training_share: float = 2 / 3  # of a generation's or a round's steps; the rest scores what was learnt
-    trusted_visits: int = 3  # what a value that was learnt with other constants is worth; more would hide their effect
-    generations: int = 12  # at most, since each candidate costs a learner of its own
+    generations_power: float = 0.25  # n steps make n to this power generations, so more steps make longer ones too
 
 
 SETTINGS = TuningSettings()

@@ -1,4 +1,4 @@
-"""The open constants as a unit cube, in which CMA-ES moves."""
+"""The open constants as the search sees them: numbers in a unit cube, and lists that have no order."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,13 +18,18 @@ from alisp_py.mdp.arrays import Floats
 Constants = dict[str, Plain]
 
 
+class Point(NamedTuple):
+    coordinates: Floats  # one for each ordered constant
+    picks: list[int]  # an element of each unordered one
+
+
 class Space:
     def __init__(self, domains: Mapping[str, Interval | Alternatives]) -> None:
         self.domains = domains
         self.initial = {label: plain(domain.initial) for label, domain in domains.items()}
         self._values = {label: _values(domain) for label, domain in domains.items()}
-        self._widths = [len(each) if _is_unordered(each) else 1 for each in self._values.values()]
-        self.dimension = sum(self._widths)
+        self.unordered = {label: each for label, each in self._values.items() if _is_unordered(each)}
+        self.ordered = [label for label in domains if label not in self.unordered]
 
     @classmethod
     def of(cls, task: Task) -> Space:
@@ -44,30 +50,26 @@ class Space:
                 found[label] = plain(self.domains[label].member(constants[label]))
         return found
 
-    def point_of(self, constants: Constants) -> Floats:
+    def coordinates_of(self, constants: Constants) -> Floats:
         """A constant that has its initial value stands in the middle, as nothing is known of it."""
-        parts = [np.full(width, 0.5) for width in self._widths]
-        for part, (label, domain) in zip(parts, self.domains.items(), strict=True):
-            value, values = constants[label], self._values[label]
-            if value == self.initial[label]:
-                continue
-            if len(part) > 1:
-                part[values.index(value)] = 1
-            elif values:
-                part[0] = (values.index(value) + 0.5) / len(values)
-            elif isinstance(domain, Interval):
-                part[0] = (float(value) - domain.low) / (domain.high - domain.low)
-        return np.concatenate(parts)
+        coordinates = np.full(len(self.ordered), 0.5)
+        for at, label in enumerate(self.ordered):
+            value, values, domain = constants[label], self._values[label], self.domains[label]
+            if value != self.initial[label] and values:
+                coordinates[at] = (values.index(value) + 0.5) / len(values)
+            elif value != self.initial[label] and isinstance(domain, Interval):
+                coordinates[at] = (float(value) - domain.low) / (domain.high - domain.low)
+        return coordinates
 
-    def constants_at(self, point: Floats) -> Constants:
+    def constants_at(self, point: Point) -> Constants:
         """The cube's faces are mirrors, so that every point stands for some constants and no region is flat."""
-        parts = np.split(1 - np.abs(point % 2 - 1), np.cumsum(self._widths)[:-1])
-        return {label: self._value(label, part) for label, part in zip(self.domains, parts, strict=True)}
+        shares = 1 - np.abs(point.coordinates % 2 - 1)
+        found = {label: self._value(label, share) for label, share in zip(self.ordered, shares.tolist(), strict=True)}
+        found |= {label: values[at] for (label, values), at in zip(self.unordered.items(), point.picks, strict=True)}
+        return {label: found[label] for label in self.domains}
 
-    def _value(self, label: str, coordinates: Floats) -> Plain:
-        values, domain, share = self._values[label], self.domains[label], float(coordinates[0])
-        if len(coordinates) > 1:
-            return values[int(coordinates.argmax())]
+    def _value(self, label: str, share: float) -> Plain:
+        values, domain = self._values[label], self.domains[label]
         if values:
             return values[min(int(share * len(values)), len(values) - 1)]
         assert isinstance(domain, Interval)
@@ -87,4 +89,4 @@ def _values(domain: Interval | Alternatives) -> Sequence[Plain]:
 
 
 def _is_unordered(values: Sequence[Plain]) -> bool:
-    return 2 < len(values) <= SETTINGS.most_unordered and any(isinstance(each, str) for each in values)
+    return not isinstance(values, range) and any(isinstance(each, str) for each in values)

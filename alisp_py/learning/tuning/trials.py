@@ -26,7 +26,6 @@ from alisp_py.learning.episodes import Episode
 from alisp_py.learning.evaluation import Evaluation
 from alisp_py.learning.learner import Learner
 from alisp_py.learning.settings import Settings
-from alisp_py.learning.tuning.settings import SETTINGS
 from alisp_py.learning.tuning.space import Constants
 
 
@@ -105,11 +104,10 @@ def fitted(policy: Policy, task: Task) -> Policy:
     if policy.constants == task.constants:
         return policy
     kept = policy.memory.keys() - {"bookmark"} if policy.scheme.neural else policy.memory.keys() & {"settings"}
-    most = SETTINGS.trusted_visits
     return replace(
         policy,
         fingerprint=Fingerprint.of(task, policy.scheme),
-        tables={name: each._replace(counts=np.minimum(each.counts, most)) for name, each in policy.tables.items()},
+        tables={name: each._replace(counts=np.minimum(each.counts, 1)) for name, each in policy.tables.items()},
         memory={key: each for key, each in policy.memory.items() if key in kept},
     )
 

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from alisp_py.language.compilation.open_constants import Alternatives, Interval
-from alisp_py.learning.tuning.space import Space
+from alisp_py.learning.tuning.search import Search
+from alisp_py.learning.tuning.space import Point, Space
 from alisp_py.syntax.data import symbol
 
 SPACE = Space(
@@ -18,19 +19,29 @@ SPACE = Space(
 @pytest.mark.parametrize(
     ("point", "values"),
     [
-        ([0, 0, 0, 0.1, 0.2, 0], [-1.0, 1, 0.5, "b"]),
-        ([1, 1, 1, 0.9, 0.2, 0], [3.0, 4, 8, "a"]),
-        ([1.25, -0.3, 2.5, 0.1, 0.2, 1.5], [2.0, 2, 2, "c"]),  # mirrored at the faces
+        (Point(np.array([0, 0, 0]), [1]), [-1.0, 1, 0.5, "b"]),
+        (Point(np.array([1, 1, 1]), [0]), [3.0, 4, 8, "a"]),
+        (Point(np.array([1.25, -0.3, 2.5]), [2]), [2.0, 2, 2, "c"]),  # mirrored at the faces
     ],
 )
 def test_points_and_constants(point, values):
-    constants = SPACE.constants_at(np.array(point))
+    constants = SPACE.constants_at(point)
     assert list(constants.values()) == values
 
 
 def test_a_search_can_start_at_given_constants():
     constants = {"float": 2.5, "integer": 4, "numbers": 2, "names": "c"}
-    assert SPACE.constants_at(SPACE.point_of(constants)) == constants
+    assert Search(SPACE, constants, 0).centre == constants
+
+
+def test_the_best_element_of_each_long_list_is_found():
+    names = [f"name-{at}" for at in range(20)]
+    space = Space({label: Alternatives({name: symbol(name) for name in names}) for label in "abc"})
+    worth = dict(zip(names, np.random.default_rng(0).permutation(20), strict=True))
+    search = Search(space, space.initial, 0)
+    for _ in range(40):
+        search.tell([sum(map(worth.get, each.values())) for each in search.candidates])
+    assert [worth[each] for each in search.centre.values()] == [19, 19, 19]
 
 
 def test_few_combinations_are_listed_with_the_initial_one_first():
