@@ -10,12 +10,14 @@ from __future__ import annotations
 import sys
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import cache, partial
 from itertools import starmap
 from typing import Any, NamedTuple
 
 from alisp_py.diagnostics import ALispError, Span
 from alisp_py.environments.action_masks import Illegal
 from alisp_py.environments.actions import Action
+from alisp_py.joint.deferral import only_computes_action
 from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.state_limits import MAX_STOPS, Census, endless_idling
 from alisp_py.joint.states import Snapshot
@@ -49,7 +51,7 @@ class Step:
     """An action, or a call whose callee acts before it returns. Equal ones are the same object."""
 
     stop: Acting | Calling
-    action: Action | None
+    action: Action | None  # None also if it is deferred: its stop then has the frame that computes it
     callee: Menu | None
     picks: Picks = ()  # only where entries' names have blanks, which may leave nothing else to tell options apart
 
@@ -119,6 +121,8 @@ class Menus:
         self.machine = Machine(linked, set(linked.functions) if whole_stacks else scheme.contextual(linked))
         self.has_blanks = (scheme.neural or self.states.transient) and bool(linked.choices)
         self.varying = self.states.data_flow.varying() if self.has_blanks else set()
+        self.defers = False  # whoever sets it must ask `action` for a step's
+        self._only_computes_action = cache(partial(only_computes_action, varying=self.varying))
         self.census = Census(task.definitions)
         self._trees: tuple[dict[Frame, _Fork | Menu], ...] = ({}, {})  # ordinary menus, and openings
         self._steps: dict[tuple[Stop, Menu | None, Picks], Step] = {}
@@ -160,6 +164,13 @@ class Menus:
     def advance(self, frame: Frame, state: int) -> Stop:
         with self.reading(state, frame):
             return self.machine.advance(frame)
+
+    def action(self, step: Step, state: int) -> Action:
+        if step.action is not None:
+            return step.action
+        runtime = self.machine.runtime
+        runtime.observation, runtime.deadline = self.states.observation(state), 0.0
+        return self._action(self.machine.advance(step.stop.action))  # type: ignore[arg-type, union-attr]
 
     def pseudo_reward(self, step: Step, state: int) -> float:
         """What the subroutine pays itself for a step that has ended in this state, or in which the episode did."""
@@ -266,9 +277,17 @@ class Menus:
     def _picked(self, picks: Picks, choosing: Choosing, index: int) -> Picks:
         return (*picks, (choosing.end, index)) if self.has_blanks and type(choosing.end) is Choice else picks
 
+    def _advance(self, frame: Frame) -> Stop:
+        """What a deferred action reads is no part of the menu, which so serves all states that pass the same tests."""
+        if not (self.defers and self._only_computes_action(frame.point)):
+            return self.machine.advance(frame)
+        reads = self._reads.copy()
+        stop, self._reads = self.machine.advance(frame), reads
+        return stop._replace(action=frame)  # type: ignore[call-arg]
+
     def _build(self, start: Frame, opening: bool, passed: Stop | None = None, picks: Picks = ()) -> Menu:
         machine, scheme = self.machine, self.scheme
-        stop = machine.advance(start)
+        stop = self._advance(start)
         if type(stop) is Acting and not passed:  # the commonest case needs no search
             return self._intern((self._step(stop, None, picks),), (-1,), (None,), None)
         options: list[Step | Exit] = []
@@ -281,7 +300,7 @@ class Menus:
         idles_at = None
         while todo:
             frame, choice, dropped, gate, picks = todo.pop()
-            stop = machine.advance(frame) if frames else stop
+            stop = self._advance(frame) if frames else stop
             if _passed(stop, gate, gates, seen):
                 idles_at = idles_at or (None if isinstance(stop, Returning) else visible(stop.end.span))
                 continue
@@ -345,12 +364,15 @@ class Menus:
     def _step(self, stop: Acting | Calling, callee: Menu | None, picks: Picks) -> Step:
         step = self._steps.get((stop, callee, picks))
         if step is None:
-            try:
-                action = self.task.action(stop.action) if isinstance(stop, Acting) else None
-            except ALispError as error:
-                raise error.at(stop.end.span, [trace_line(stop.end.function, stop.end.span)]) from None
+            action = self._action(stop) if isinstance(stop, Acting) and type(stop.action) is not Frame else None
             step = self._steps[stop, callee, picks] = Step(stop, action, callee, picks)
         return step
+
+    def _action(self, stop: Acting) -> Action:
+        try:
+            return self.task.action(stop.action)
+        except ALispError as error:
+            raise error.at(stop.end.span, [trace_line(stop.end.function, stop.end.span)]) from None
 
 
 def _is_small(value: Value) -> bool:

@@ -10,6 +10,7 @@ from alisp_py.environments.boundary import Environment
 from alisp_py.environments.observations import Observation
 from alisp_py.joint.execution import Execution
 from alisp_py.joint.menus import Menu
+from alisp_py.language.machine import backtrace
 from alisp_py.learning.dynamics import Dynamics
 from alisp_py.learning.kernel.layout import DONE, NEED_START, NEED_STEP, STARTED, TERMINATED, TRUNCATED
 from alisp_py.learning.outlines import Outline, OutlineGraph
@@ -67,7 +68,11 @@ class OutlineRun(Run):
         return self.answer(self.graph.state(self._outline, self._snapshot) if ahead else 0, reward or 0.0, ending)
 
     def _action(self, request: int) -> Action:
-        return self.execution.take(*self._outline.paths[request - NEED_STEP]).action
+        step = self.execution.take(*self._outline.paths[request - NEED_STEP])
+        try:
+            return self.graph.source.action(step, self._snapshot)
+        except ALispError as error:
+            raise error.at(None, backtrace(self.execution.callers(len(self.execution.under_way) - 1)[::-1])) from None
 
     def _with_callers(self, error: ALispError) -> ALispError:
         return self.execution.with_callers(error, min(self.get("depth"), len(self.execution.under_way) - 1))

@@ -12,6 +12,7 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from alisp_py.diagnostics import ALispError
+from alisp_py.joint.deferral import may_defer
 from alisp_py.joint.keys import Address, TableName
 from alisp_py.joint.menus import Exit, Menu, Step
 from alisp_py.joint.policy import Table
@@ -52,6 +53,7 @@ class OutlineGraph(Graph):
     def __init__(self, task: Task, scheme: Scheme, *, stores: bool = True) -> None:
         super().__init__(task, scheme)
         self.stores = stores
+        self.source.defers = may_defer(task) and not scheme.neural  # a network is shown the action
         self.shapes = Numbering[Shape]()
         self.outlines: dict[tuple[int, ...], Outline] = {}
         self._examples: dict[int, Menu] = {}  # of each shape

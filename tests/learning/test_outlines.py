@@ -54,6 +54,27 @@ def test_tables_learn_among_computed_actions(body, learner):
     assert training.parameters <= 30
 
 
+def test_an_action_is_computed_from_the_present_observation_though_its_menu_is_remembered():
+    text = """(defun scaled (gain) (let ((x (first (obs)))) (if (< x 0.5) (* gain x) (- gain))))
+              (defun root () (let ((gain (choose gain '(1 2)))) (action (list (scaled gain))) (action (list gain))))"""
+    agent, gains = alisp_py.loads(text, env=Target).agent(), set()
+    for x in [0.0, *np.random.default_rng(0).random(30)]:  # at 0, the two options give one action
+        (first,), (gain,) = agent.act([x, 0, 0]), agent.act([0, 0, 0])
+        assert first == pytest.approx(gain * x if x < 0.5 else -gain)
+        gains.add(gain)
+    assert gains == {1, 2} and len(agent.graph.source._menus) < 10
+
+
+def test_a_fault_in_a_deferred_action_has_its_place_and_its_caller():
+    text = "(defun root () (call aim))\n(defun aim ()\n (action (list (/ (choose gain '(1 2)) (first (obs))))))"
+    agent = alisp_py.loads(text, env=Target).agent()
+    agent.act([1.0, 0, 0])
+    with pytest.raises(ALispError, match="division by zero") as caught:
+        agent.act([0.0, 0, 0])
+    (fault,) = caught.value.diagnostics
+    assert (fault.span.line, [line.split()[0] for line in fault.backtrace]) == (3, ["aim", "root"])
+
+
 def test_a_pseudo_reward_may_read_floats():
     text = """(defun root () (call aim))
               (defun aim () (let ((far (choose far '(0.0 9.0))))
