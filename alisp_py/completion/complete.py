@@ -17,7 +17,7 @@ from alisp_py.completion.rewriter import Rewriter
 from alisp_py.completion.search import Search
 from alisp_py.completion.settings import SETTINGS
 from alisp_py.completion.terms import keep_variables
-from alisp_py.diagnostics import ALispError, Diagnostic, Source, whole_number
+from alisp_py.diagnostics import ALispError, Diagnostic, Source, warning, whole_number
 from alisp_py.joint.greedy_policy import require_choices
 from alisp_py.joint.policy import Policy
 from alisp_py.joint.task import Task
@@ -123,10 +123,10 @@ def complete(
     )
     diagnostics = [] if estimate.passes else [_costly(estimate, tolerance, found.size, most)]
     if interrupted:
-        diagnostics.append(Diagnostic("interrupted: fewer rules may be enough", severity="warning"))
+        diagnostics.append(warning("interrupted: fewer rules may be enough"))
     if None in settings.values():
         message = "the environment cannot be written into the program: give it again when loading that"
-        diagnostics.append(Diagnostic(message, severity="warning"))
+        diagnostics.append(warning(message))
     figures = estimate.finished, estimate.trained, tolerance, estimate.episodes, estimate.error * tolerance
     return Completion(
         replace(task.source, text=text), found.size, *figures, time.perf_counter() - began, diagnostics, interrupted
@@ -137,7 +137,7 @@ def _costly(estimate: Estimate, tolerance: float, size: int, most: int | None) -
     lost = estimate.trained - estimate.finished
     cost = f"{lost:.3g} of the mean return, where {tolerance:.3g} is" if lost > tolerance else "more value than is"
     message = f"the best program that was found, with {size:,} rule{'' if size == 1 else 's'}, costs {cost} allowed"
-    return Diagnostic(message, severity="warning", hints=(_hint(most),))
+    return warning(message, _hint(most))
 
 
 def _hint(most: int | None) -> str:

@@ -53,13 +53,6 @@ class Scheme(NamedTuple):
     def contextual(self, linked: Linked) -> set[Function]:
         """The subroutines whose frames must know their callers: those with an entry for the whole joint
         state, and whatever calls them."""
-        found: set[Function] = set()
-
-        def needs_callers(site: Site) -> bool:
-            if any(self.needs_whole_state(site, part) for part in range(len(PARTS))):
-                return True
-            return isinstance(site, Call) and not found.isdisjoint(linked.callees(site))
-
-        while more := [each for each in linked.functions if each not in found and any(map(needs_callers, each.sites))]:
-            found.update(more)
-        return found
+        sites, parts = [site for function in linked.functions for site in function.sites], range(len(PARTS))
+        whole = [site for site in sites if any(self.needs_whole_state(site, part) for part in parts)]
+        return linked.with_callers(site.function for site in whole)

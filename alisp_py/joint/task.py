@@ -9,7 +9,7 @@ from numbers import Real
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
-from alisp_py.diagnostics import ALispError, Diagnostic, Source, Span, suggest, whole_number
+from alisp_py.diagnostics import ALispError, Diagnostic, Source, Span, suggest, warning, whole_number
 from alisp_py.environments.boundary import LONGEST_OWN_LIMIT, Environment, open_environment
 from alisp_py.joint.actions import Actions
 from alisp_py.joint.dict_keys import RESERVED, component_names
@@ -153,14 +153,14 @@ class Task:
         if self.time_limited or longest_episode != self.episode_limit:
             return []
         message = f"`{self.environment.name}` sets no time limit, so episodes were cut at {self.episode_limit:,} steps"
-        return [Diagnostic(message, severity="warning", hints=("--episode-limit N sets another limit",))]
+        return [warning(message, "--episode-limit N sets another limit")]
 
     def constant_warnings(self) -> list[Diagnostic]:
         """For a result that takes the open constants as they stand."""
         untuned = {label: self.constants[label] for label in self.tunable}
         message = f"this holds for the untrained constants alone: {assignments(untuned)}"
         hint = "`alisp train` finds good values, and --constant LABEL=VALUE sets one"
-        return [Diagnostic(message, severity="warning", hints=(hint,))] if untuned else []
+        return [warning(message, hint)] if untuned else []
 
     def require_root(self) -> Linked:
         if not self.linked.root:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from alisp_py.diagnostics import Diagnostic
+from alisp_py.diagnostics import Diagnostic, warning
 from alisp_py.joint.task import Task
 from alisp_py.learning.evaluation import Evaluation
 
@@ -21,7 +21,7 @@ def time_limit_warnings(task: Task, evaluation: Evaluation, *, can_finish: bool)
         return capped if evaluation.truncated > 1e-4 else []
     message = f"the policy never finishes within the limit of {evaluation.within or task.episode_limit:,} steps"
     hint = "train for more --steps, check that the program can reach the end, or set --episode-limit"
-    return [Diagnostic(message, severity="warning", hints=(hint,))]
+    return [warning(message, hint)]
 
 
 def progress_warnings(task: Task, points: Sequence[tuple[int, Evaluation]]) -> list[Diagnostic]:
@@ -37,4 +37,4 @@ def progress_warnings(task: Task, points: Sequence[tuple[int, Evaluation]]) -> l
     message = (
         f"the policy was still improving when the steps ran out: from {before:.4g} to {now:.4g} in the last quarter"
     )
-    return [Diagnostic(message, severity="warning", hints=("train for more --steps, or go on with --resume",))]
+    return [warning(message, "train for more --steps, or go on with --resume")]

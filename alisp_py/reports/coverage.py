@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
-from alisp_py.diagnostics import Diagnostic, Span, suggest
+from alisp_py.diagnostics import Diagnostic, Span, suggest, warning
 from alisp_py.joint.policy import Policy
 from alisp_py.joint.task import Task
 from alisp_py.language.compilation.codegen import BUCKET, compared_symbols
@@ -137,4 +137,4 @@ def _shortened(span: Span) -> str:
 
 
 def _warning(message: str, span: Span, *hints: str) -> Diagnostic:
-    return Diagnostic(message, span, "warning", hints)
+    return warning(message, *hints, span=span)

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from alisp_py.diagnostics import Diagnostic, whole_number
+from alisp_py.diagnostics import warning, whole_number
 from alisp_py.joint.fingerprint import Fingerprint
 from alisp_py.joint.policy import Policy
 from alisp_py.joint.schemes import Scheme
@@ -174,7 +174,7 @@ class Tuner:
         warnings, search = list(training.diagnostics), self._optimiser.search
         if search and not search.history and self.steps > first and not training.interrupted:
             message = f"the constants were hardly tuned: one generation takes {search.population} episodes"
-            warnings.append(Diagnostic(message, severity="warning", hints=("train for many more --steps",)))
+            warnings.append(warning(message, "train for many more --steps"))
         own: dict[str, Any] = {
             "steps": self.steps - first,
             "seconds": time.perf_counter() - began,
