@@ -25,10 +25,10 @@ class Hyperparameters(NamedTuple):
     choices_per_horizon: float = 10.0  # but no faster than values spread: a choice longer for so many choices made
     steps_per_horizon: float = 300.0  # a step longer for so many taken, so that in the end every reward counts
 
-    # Until rewards have something to teach, familiar inputs cost up to `familiarity_cost` a step, and that drives
+    # Until rewards have something to teach, familiar inputs have a cost, and that drives
     # exploration. The cost fades with each surprise.
     surprises: int = 12
-    familiarity_cost: float = 0.3  # in the networks' units
+    familiarity_cost: float = 30.0  # of staying among the most familiar for ever, in the networks' units
     patience: int = 20_000  # steps, after which the cost fades even with no surprise
     epsilon_halves: float = 500.0  # after so many choices, the chance of exploring has halved
     least_epsilon: float = 0.02

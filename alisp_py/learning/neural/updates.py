@@ -43,9 +43,10 @@ def _complete_targets(handle: int, model: Model, replay: Replay) -> int:
     largest, cost = 0.0, _familiarity_cost(replay) * unit
     for index, sample in enumerate(model.samples):
         if sample.discount:
-            steps = (1 - sample.discount) / (1 - progress.discount)  # those that the return has summed, discounted
             # Familiarity is the density of the inputs under a normal distribution that is fitted to all that were seen.
-            sample.targets[COMPLETION] -= cost * steps * np.exp(-0.5 * sample.squares / max(sample.inputs, 1))
+            sample.targets[COMPLETION] -= (
+                cost * (1 - sample.discount) * np.exp(-0.5 * sample.squares / max(sample.inputs, 1))
+            )
             largest = max(largest, abs(_bootstrap(core, model, index)))
         taken = transition_at(replay, sample.transition)
         sample.outline, sample.at, sample.discount = taken.outline, taken.at, sample.transition != NONE
