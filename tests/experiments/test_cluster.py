@@ -37,6 +37,12 @@ def test_a_cluster_gives_the_same_results(address):
     assert (there.runs, there.optima) == (here.runs, here.optima)
 
 
+def test_a_cluster_finds_the_same_constants(address):
+    here, there = (alisp_py.load("inventory").train(1700, scheduler=where) for where in (None, address))
+    assert here.policy.memory["tuning"]["scores"]
+    assert (there.constants, there.curve, there.policy.memory) == (here.constants, here.curve, here.policy.memory)
+
+
 def test_workers_need_not_see_the_files_and_a_failed_run_loses_no_other(address):
     first, _, third = alisp_py.compare("walk", **SMALL).runs
     program = {"walk": alisp_py.load("walk", env_args={"trouble": "crash"})}

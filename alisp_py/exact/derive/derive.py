@@ -71,6 +71,7 @@ def derive(task: Task, settings: Mapping[str, str | None], *, seed: int = 0, sam
     if task.threaded:
         task.environment.require_model()  # samples would have to try every joint action
     bare, warnings = without_annotations(task.source, keep=":pseudo-reward"), _warnings(task)
+    warnings += task.constant_warnings()
     evidence = (
         Proofs(task, bare) if task.environment.model else Estimates(task, bare, sample(task, samples, seed), seed)
     )

@@ -112,7 +112,7 @@ def test_a_damaged_memory_is_an_error(damage):
 
 
 def test_the_result_does_not_depend_on_the_jobs():
-    here, there = (alisp_py.load("inventory").train(4000, jobs=jobs) for jobs in (1, 2))
+    here, there = (alisp_py.load("inventory").train(1700, jobs=jobs) for jobs in (1, 2))
     assert (here.constants, here.curve, here.policy.memory) == (there.constants, there.curve, there.policy.memory)
 
 
@@ -136,6 +136,12 @@ def test_a_fault_names_the_constants_that_led_to_it():
         alisp_py.loads("(defun root () (action (list (/ 1 (tune k 0 2)) 0)))", env=Darts).train(100)
 
 
+def test_too_many_constants_are_refused():
+    gains = " ".join(f"(tune gain-{at} 0.0 1.0)" for at in range(501))
+    with pytest.raises(ALispError, match="at most 500"):
+        alisp_py.loads(f"(defun root () (action (list (+ {gains}) 0)))", env=Darts).train(10)
+
+
 def test_too_few_steps_are_said_to_be_so():
     (warning,) = alisp_py.loads(AIM, env=Darts).train(10).diagnostics
     assert "hardly tuned" in warning.message
@@ -150,6 +156,7 @@ def test_exact_commands_take_the_constants_as_they_stand(tmp_path, capsys):
     assert run(["solve", str(path), "--constant", "last=2", "-o", str(tmp_path / "p")]) == 0
     assert "value 0.590490" in capsys.readouterr().out
     assert Policy.load(tmp_path / "p").constants == {"last": 2}
+    assert "untrained constants alone" in alisp_py.load(path).abstract().diagnostics[0].message
 
 
 @pytest.mark.parametrize(("domain", "verdict"), [("'(9 8)", "safe"), ("'(9 1)", "unsafe"), ("0.0 99.0", "unproven")])
