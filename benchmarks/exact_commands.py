@@ -92,6 +92,27 @@ def errands() -> TableWorld:
     return world
 
 
+def queues(length: int) -> TableWorld:
+    """One server and four queues, whose states mix in four directions."""
+
+    def changed(state: tuple[int, ...], queue: int, by: int) -> tuple[int, ...]:
+        return *state[:queue], min(max(state[queue] + by, 0), length - 1), *state[queue + 1 :]
+
+    def row(state: tuple[int, ...]) -> list[list[tuple]]:
+        arrivals = [(0.45 / 4, changed(state, queue, 1), -sum(state), False) for queue in range(4)]
+        return [[(0.55, changed(state, queue, -1), -sum(state), False), *arrivals] for queue in range(4)]
+
+    return TableWorld((length,) * 4, {state: row(state) for state in product(range(length), repeat=4)})
+
+
+def wide_worlds() -> None:
+    for length in (8, 14):
+        program = alisp_py.loads("(discount 0.99) (defun root () (action (choose q '(0 1 2 3))))", env=queues(length))
+        program.environment.require_model()
+        began = time.process_time()
+        print(f"four queues: {program.solve().states:,} joint states in {time.process_time() - began:.2f} s")
+
+
 def derived_learning(name: str, text: str, **options: object) -> None:
     """Median steps, over 5 seeds, after which the greedy policy stays within 5% of the optimum."""
     plain = alisp_py.loads(text, **options)
@@ -143,6 +164,7 @@ def main() -> None:
         subprocess.run([sys.executable, __file__, "--only-size", str(max(size, 5))], check=True)
     check_and_abstract()
     flat_taxi()
+    wide_worlds()
     refusals()
     derived_learning("taxi", TAXI)
     derived_learning("errands", ERRANDS, env=errands())

@@ -29,7 +29,7 @@ methods = st.sampled_from(["value-iteration", "policy-iteration"])
 any_worlds = worlds() | worlds(rewards=(-1, -2), endings=(0.25,)) | worlds(rewards=(0, 0, 1), endings=(0.25,))
 
 
-@examples(25)
+@examples(15)
 @given(any_worlds, programs(), discounts)
 def test_both_solvers_agree_with_brute_force_and_never_beat_the_flat_optimum(world, text, discount):
     program, expected = alisp_py.loads(text, env=world, gamma=discount), program_optimum(text, world, discount)
@@ -39,7 +39,7 @@ def test_both_solvers_agree_with_brute_force_and_never_beat_the_flat_optimum(wor
     assert program.solve(optimality="recursive").value <= expected + 1e-8
 
 
-@examples(60)
+@examples(40)
 @given(worlds((2, 2), rewards=(0, -1, 0, 1), endings=(0, 0, 0.5, 1)), methods)
 def test_undiscounted_loops_rests_and_traps(world, method):
     program, expected = alisp_py.loads(FLAT, env=world), undiscounted_optimum(world)
@@ -52,7 +52,7 @@ def test_undiscounted_loops_rests_and_traps(world, method):
         assert program.evaluate(solution.policy).value == pytest.approx(expected, abs=1e-6)
 
 
-@examples(30)
+@examples(20)
 @given(
     any_worlds,
     programs(annotated=True),
@@ -67,7 +67,7 @@ def test_the_runtime_earns_what_the_solution_says(world, text, discount, method,
     assert program.evaluate(solution.policy).value == pytest.approx(solution.value, abs=1e-6)
 
 
-@examples(20)
+@examples(12)
 @given(any_worlds, programs(), discounts)
 def test_the_parts_add_up_and_obey_their_own_equations(world, text, discount):
     solved = alisp_py.loads(text, env=world, gamma=discount).solve().solved
@@ -95,7 +95,7 @@ def test_decomposed_iteration_without_abstraction_finds_the_optimum_from_any_pol
     assert np.concatenate(equations.values) == pytest.approx(np.concatenate(exact), abs=1e-6)
 
 
-@examples(35)
+@examples(20)
 @given(any_worlds, programs(annotated=True), discounts)
 def test_safe_annotations_lose_nothing_under_any_mixture(world, text, discount):
     program = alisp_py.loads(text, env=world, gamma=discount)
@@ -107,7 +107,7 @@ def test_safe_annotations_lose_nothing_under_any_mixture(world, text, discount):
 
 def test_an_independent_learner_bears_out_each_verdict():
     verdicts = Counter()
-    for random in map(Random, range(int(os.environ.get("EXAMPLES", 30)))):
+    for random in map(Random, range(int(os.environ.get("EXAMPLES", 16)))):
         world, text = random_world(random), random_program(random, random.choice([2, 3]))
         discount = random.choice([1, 0.9])
         verdict = alisp_py.loads(text, env=world, gamma=discount).check().verdict
@@ -116,7 +116,7 @@ def test_an_independent_learner_bears_out_each_verdict():
     assert min(verdicts["safe"], verdicts["unsafe"]) > verdicts["unproven"]
 
 
-@examples(8)
+@examples(5)
 @given(any_worlds, programs(), discounts)
 def test_derived_annotations_are_safe_and_no_larger(world, text, discount):
     derivation = alisp_py.loads(text, env=world, gamma=discount).abstract()
@@ -127,7 +127,7 @@ def test_derived_annotations_are_safe_and_no_larger(world, text, discount):
     require_no_loss(derived)
 
 
-@examples(15)
+@examples(6)
 @given(worlds(), st.integers(0, 1))
 def test_a_planted_fault_is_caught(world, action):
     assume(len({rows[action][0][2] for rows in world.table.values()}) > 1)

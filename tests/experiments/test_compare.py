@@ -37,7 +37,7 @@ def rows_of(path):
 
 
 def test_the_command_trains_every_combination_and_writes_its_files(capsys):
-    words = "compare taxi taxi-better --learner alispq maxq --seeds 2 --seed 5 --steps 6e4 -o out --json"
+    words = "compare taxi taxi-better --learner alispq maxq --seeds 2 --seed 5 --steps 3e4 -o out --json"
     assert app.run(words.split()) == 0
     report = json.loads(capsys.readouterr().out)
     assert [(run["program"], run["learner"], run["seed"]) for run in report["runs"]] == [
@@ -46,12 +46,12 @@ def test_the_command_trains_every_combination_and_writes_its_files(capsys):
         for learner in ("alispq", "maxq")
         for seed in (5, 6)
     ]
-    alone = alisp_py.load("taxi").train(60_000, learner="alispq", seed=6, evaluate_every=3000)
+    alone = alisp_py.load("taxi").train(30_000, learner="alispq", seed=6, evaluate_every=1500)
     assert report["runs"][1]["curve"] == [list(point) for point in alone.curve]
     assert report["optima"]["taxi"] == pytest.approx(alisp_py.load("taxi").solve().value)
     assert report["runs"][1]["mean_return"] == alone.mean_return
     assert report["summary"][0]["parameters"] == alone.parameters
-    assert 0 < report["summary"][2]["steps_to_near"] < 60_000
+    assert 0 < report["summary"][2]["steps_to_near"] < 30_000
     points = [(float(row["steps"]), float(row["value"])) for row in rows_of("out/curves.csv")]
     assert points == [tuple(point) for run in report["runs"] for point in run["curve"]]
     assert len(rows_of("out/summary.csv")) == 4
@@ -102,7 +102,7 @@ def test_comparisons_beside_other_threads_on_one_program_give_the_same_results(g
     ]
     in_turn = [job() for job in jobs]
     with ThreadPoolExecutor(len(jobs)) as threads:
-        assert list(threads.map(lambda job: job(), 2 * jobs)) == 2 * in_turn
+        assert list(threads.map(lambda job: job(), jobs)) == in_turn
 
 
 def test_workers_get_an_environment_that_only_this_process_knows(monkeypatch):

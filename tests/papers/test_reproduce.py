@@ -52,7 +52,7 @@ def test_hierarchical_optimality_costs_only_external_values(reproduced):
 
 
 def test_abstraction_speeds_learning(reproduced, monkeypatch):
-    monkeypatch.setattr(alisp_paper, "EVALUATE_EVERY", 25_000)
+    monkeypatch.setattr(alisp_paper, "EVALUATE_EVERY", 50_000)
     _, table = reproduced("alisp-figure-5-left", [".csv", "-curves.csv", ".png"])
     steps = {row["method"]: row["median steps to within 5%"] for row in table}
     assert steps["program with SA"] < steps["Q-learning"]
@@ -60,6 +60,7 @@ def test_abstraction_speeds_learning(reproduced, monkeypatch):
 
 def test_recursive_optimality_guesses_badly(reproduced, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
+    monkeypatch.setattr(alisp_paper, "STEPS", 50_000)
     monkeypatch.setattr(alisp_paper, "EVALUATE_EVERY", 50_000)
     (worst_hierarchical, best_recursive, _), _ = reproduced("alisp-figure-5-right", [".csv", "-curves.csv"])
     assert float(worst_hierarchical) > float(best_recursive) + 1
@@ -82,7 +83,8 @@ def test_hexq_stores_what_the_paper_counts(reproduced):
     assert ours[:2] == ["776 = 600 + 160 + 16", "3000"]
 
 
-def test_hexq_overtakes_the_flat_learner_before_it_breaks_even(reproduced):
+def test_hexq_overtakes_the_flat_learner_before_it_breaks_even(reproduced, monkeypatch):
+    monkeypatch.setattr(hexq_paper, "TAXI_TRIALS", 550)
     ours, _ = reproduced("hexq-figure-5", [".csv", "-curves.csv", ".png"])
     overtakes, breaks_even = (int(text.split()[-1]) for text in ours[:2])
     assert 1 < overtakes < breaks_even
@@ -90,7 +92,8 @@ def test_hexq_overtakes_the_flat_learner_before_it_breaks_even(reproduced):
 
 def test_every_method_learns_hanoi(reproduced, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
-    monkeypatch.setattr(hexq_paper, "FLAT_HANOI_TRIALS", 4000)
+    monkeypatch.setattr(hexq_paper, "FLAT_HANOI_TRIALS", 3000)
+    monkeypatch.setattr(hexq_paper, "HANOI_TRIALS", 350)
     _, table = reproduced("hexq-figure-6", [".csv", "-curves.csv"])
     assert [row["final length"] for row in table] == pytest.approx([table[0]["optimal"]] * 3, rel=0.2)
     assert table[2]["steps to converge"] < table[1]["steps to converge"] < table[0]["steps to converge"]

@@ -56,6 +56,8 @@ def _update(core: Core, binding: int, target: float, weight: float) -> None:
     step_size, error = 1.0, target - entry.value
     if cursor.rate_decays:
         own = core.step_sizes[number]
+        if own.scheduled == 0:  # a value from elsewhere had settled, so its errors count as noise until they persist
+            own.mean_size = abs(error)
         if entry.count < UPDATES_AT_ONE_RATE or entry.count % UPDATES_AT_ONE_RATE == 0 or own.scheduled == 0:
             own.scheduled = scheduled_step_size(entry.count + 1)
         step_size = max(own.scheduled, tracking_step_size(error, own.mean_error, own.mean_size))
