@@ -135,7 +135,10 @@ def complete(
 
 def _costly(estimate: Estimate, tolerance: float, size: int, most: int | None) -> Diagnostic:
     lost = estimate.trained - estimate.finished
-    cost = f"{lost:.3g} of the mean return, where {tolerance:.3g} is" if lost > tolerance else "more value than is"
+    error = f" ± {estimate.error * tolerance:.2g}" if estimate.episodes else ""
+    cost = (
+        f"{lost:.3g}{error} of the mean return, where {tolerance:.3g} is" if lost > tolerance else "more value than is"
+    )
     message = f"the best program that was found, with {size:,} rule{'' if size == 1 else 's'}, costs {cost} allowed"
     return warning(message, _hint(most))
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, lru_cache, partial
 from itertools import count
@@ -30,11 +29,13 @@ from alisp_py.joint.task import Task
 from alisp_py.language.machine import Choosing, GrowthError
 from alisp_py.mdp.arrays import Floats
 
+Taken = tuple[Sample, int | None, float]  # an option, and how often an episode takes it there
 Rules = Mapping[str, DecisionList]  # by the label of the choice
 T = TypeVar("T")
 
 SEEDS = 1_000_000  # for each purpose
-SAMPLED_SHARE = 1 / 3  # of the steps in a round, where no state comes again and neighbours tell the same
+TRAINED_ROUNDS = 3  # of samples before the first fit, as a trial costs far more than these
+ROUND_VISITS = 400  # that are kept, where no state comes again and neighbours tell the same
 UNTRAINED_WEIGHT = 0.002  # of the places that random choices reach: enough that rules do not idle there
 
 
@@ -66,11 +67,13 @@ class Judge:
         untrained, visits = self._explore(self._at_random, task.episode_limit)
         self.tolerances = self._tolerances(trained, untrained)
         self.tolerance = float(self.tolerances[0])  # of the mean return
-        for sample, times in self._count(visits).items():
-            sample.trained = UNTRAINED_WEIGHT * min(times, 1)
-        visits = self._expected.visits if self._expected else self._explore(self._trained, self.horizon)[1]
-        for sample, times in self._count(visits).items():
-            sample.trained += times
+        for sample, _, times in self._taken(visits):
+            sample.trained = min(sample.trained + UNTRAINED_WEIGHT * times, UNTRAINED_WEIGHT)
+        rounds = 1 if self._expected else TRAINED_ROUNDS
+        for _ in range(rounds):
+            visits = self._expected.visits if self._expected else self._explore(self._trained, self.horizon)[1]
+            for sample, _, times in self._taken(visits):
+                sample.trained += times / rounds
 
     @property
     def is_exact(self) -> bool:
@@ -96,41 +99,36 @@ class Judge:
         """Adds the places that these rules lead to. A loop must not drown the rest, so its visits are capped."""
         expected = self._expectation(rules)
         visits = expected.visits if expected else self._explore(self._chooser(rules), self.horizon)[1]
-        counts = self._count(visits)
+        taken = self._taken(visits)
         for sample in (sample for samples in self.samples.values() for sample in samples):
             sample.finished *= SETTINGS.memory
-        scale = min(1, 3 * self.length / max(counts.total(), 1e-9))
-        for sample, times in counts.items():
+        scale = min(1, 3 * self.length / max(sum(times for *_, times in taken), 1e-9))
+        for sample, _, times in taken:
             sample.finished += (1 - SETTINGS.memory) * times * scale
-        if not (estimate.passes or self.stepper.is_transient):
-            self._explain_loss(visits, estimate)
+        if not estimate.passes:
+            self._explain_loss(taken, estimate)
 
-    def _count(self, visits: Iterable[Visit]) -> Counter[Sample]:
-        counts = Counter[Sample]()
+    def _taken(self, visits: Iterable[Visit]) -> list[Taken]:
+        found: list[Taken] = []
         for decisions, times, failed in visits:
-            taken = [(self._sample(position), index) for position, index in decisions]
-            for sample, _ in taken:
-                counts[sample] += times  # type: ignore[assignment]
-            if failed and all(index is not None and sample.costs[index] != inf for sample, index in taken):
+            taken = [(self.samples[str(position.label)].at(position), index, times) for position, index in decisions]
+            if failed and all(index is not None and sample.costs[index] != inf for sample, index, _ in taken):
                 # Each option was possible, but together they go round in a circle.
-                for sample, index in [each for each in taken if each[1] != each[0].best][-1:]:
+                for sample, index, _ in [each for each in taken if each[1] != each[0].best][-1:]:
                     sample.costs[index or 0] = inf
-        return counts
+            found += taken
+        return found
 
-    def _explain_loss(self, visits: Iterable[Visit], estimate: Estimate) -> None:
+    def _explain_loss(self, taken: Iterable[Taken], estimate: Estimate) -> None:
         """If the values are right, the loss is the sum of the advantages on the way (Kakade and Langford 2002).
 
         Where it is far more, as when an option ties with the best but makes no progress, every mistake gets a cost.
         """
-        taken = ((self._sample(at), index, times) for decisions, times, _ in visits for at, index in decisions)
         mistakes = [(sample.costs[at], times) for sample, at, times in taken if at is not None and at != sample.best]
         unexplained = estimate.trained - estimate.finished - 2 * estimate.error * self.tolerance
         unexplained -= 4 * sum(cost * times for cost, times in mistakes)
         if isfinite(unexplained) and (number := sum(times for _, times in mistakes)):
             self.imitation = max(self.imitation, min(unexplained, 10 * self.tolerance) / number)
-
-    def _sample(self, position: Position) -> Sample:
-        return self.samples[str(position.label)].at(position)
 
     def _one_round(self, episodes: Iterable[Episode]) -> list[Episode]:
         """The first few, enough for a rough mean."""
@@ -146,7 +144,7 @@ class Judge:
         visits: list[Visit] = []
         played = self._one_round(play(self.stepper, chooser, horizon, seed, visits) for seed in self._seeds)
         self.budget.spend(sum(work_of(each, self.budget) for each in played))
-        share = SAMPLED_SHARE if self.stepper.is_transient and len(visits) > 300 else 1
+        share = ROUND_VISITS / max(len(visits), ROUND_VISITS) if self.stepper.is_transient else 1
         kept = (each for each in visits if each.failed or self.random.random() < share)
         return played, [each._replace(times=1 / share / len(played)) for each in kept]
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from itertools import count
-from math import inf
+from math import inf, isclose
 from typing import NamedTuple
 
 import numpy as np
@@ -37,6 +37,10 @@ class Candidate(NamedTuple):
     @property
     def loss(self) -> float:
         return self.estimate.loss
+
+    @property
+    def error(self) -> float:
+        return self.estimate.error
 
 
 class Search:
@@ -124,14 +128,16 @@ class Search:
         """
         latest, vain, limit = best, 0.0, min(self.budget.spent + share, 1)
         for turn in count() if self._shorter(best.rules) else ():
-            is_near = best.loss - 2 * best.estimate.error <= 1
+            is_near = best.loss - 2 * best.error <= 1
             if best.passes or vain >= attempts or self.budget.spent >= (1 if is_near else limit):
                 break
-            if turn % 6 == 0:
+            # Small changes cannot mend a program that has lost half of the gain. Its own states can.
+            is_rough, is_far = not self.judge.is_exact, best.loss > 0.5 / SETTINGS.tolerance
+            if turn % 4 == 0 or (is_rough and is_far):
                 self._learn_from(latest, best)
-            rules = self._varied(best.rules) if turn % 2 and not self.judge.is_exact else self._rebuilt(best.rules)
+            rules = self._varied(best.rules) if turn % 2 and is_rough and not is_far else self._rebuilt(best.rules)
             # An exact trial costs little, and a repeat shows that there is little left to try.
-            vain += 3 if tuple(rules.values()) in self.tried else 0.5 if self.judge.is_exact else 1
+            vain += 3 if self._known(rules) else 0.5 if self.judge.is_exact else 1
             latest = self._try(rules, best.loss)
             if latest.size <= best.size and latest.loss < best.loss:
                 best, vain = latest, 0 if latest.loss < 0.9 * best.loss else vain
@@ -148,26 +154,36 @@ class Search:
                 (each for each in self._plainer(best.rules) if self._cost(each) <= allowance), key=self._cost
             )
             trials = (self._try(each, 1) for each in plainer[:NEIGHBOURS] if self.budget.spent < limit)
-            found = next((each for each in trials if each.passes), None)
+            found = next((each for each in trials if each.passes and each is not best), None)
             if found is None:
                 return best
             best = found
 
     def _least_bad(self, most_rules: int) -> Candidate:
-        """The shortest of those that cannot be told from the best."""
-        bounds = [(each.loss + each.estimate.error, each) for each in self.tried.values() if each.size <= most_rules]
+        """The shortest of those that cannot be told from the best. A loss that is little known counts as large."""
+        bounds = [(each.loss + 2 * each.error, each) for each in self.tried.values() if each.size <= most_rules]
         least, best = min(bounds, key=lambda pair: pair[0])
-        near = (each for bound, each in bounds if bound <= least + best.estimate.error + 1e-6)
-        return min(near, key=lambda each: (each.size, each.loss))
+        near = (pair for pair in bounds if pair[0] <= least + best.error + 1e-6)
+        return min(near, key=lambda pair: (pair[1].size, pair[0]))[1]
 
     def _try(self, rules: Rules, rival: float = inf) -> Candidate:
-        key = tuple(rules.values())
-        if key not in self.tried:
-            estimate = self.judge.estimate(rules, rival)
-            confirmed = self.confirm(rules) if estimate.passes else None
-            self.tried[key] = Candidate(rules, self.size_of(rules), confirmed or estimate, confirmed is not None)
-            self.report(len(self.tried), self.tried[key].size)
-        return self.tried[key]
+        """A program goes on to the fresh seeds unless the shared ones speak against it."""
+        if known := self._known(rules):
+            return known
+        estimate = self.judge.estimate(rules, rival)
+        is_promising = estimate.loss - min(estimate.error, 1) <= 1
+        candidate = Candidate(
+            rules, self.size_of(rules), self.confirm(rules) if is_promising else estimate, is_promising
+        )
+        self.tried[tuple(rules.values())] = candidate
+        self.report(len(self.tried), candidate.size)
+        return candidate
+
+    def _known(self, rules: Rules) -> Candidate | None:
+        """Over floats, rules that cost just the same are one test written in two ways."""
+        others = self.tried.values() if self.judge.stepper.is_transient else ()
+        twins = (each for each in others if isclose(self._cost(each.rules), self._cost(rules)))
+        return self.tried.get(tuple(rules.values())) or next(twins, None)
 
     def _learn_from(self, candidate: Candidate, best: Candidate) -> None:
         self.judge.learn_from(candidate.rules, candidate.estimate)
@@ -208,11 +224,11 @@ class Search:
         for _ in range(taken):
             rules = self._grown(rules, width, self.random.uniform(0.4, 1)) or rules
         refitted = self._refitted(rules, width)
-        return rules if tuple(refitted.values()) in self.tried else refitted
+        return rules if self._known(refitted) else refitted
 
     def _varied(self, rules: Rules) -> Rules:
         """With one comparison replaced by a neighbour, which most often has another threshold."""
-        fresh = [each for each, _, new in self._neighbours(rules) if new and tuple(each.values()) not in self.tried]
+        fresh = [each for each, _, new in self._neighbours(rules) if new and not self._known(each)]
         return fresh[self.random.integers(len(fresh))] if fresh else rules
 
     def _plainer(self, rules: Rules) -> Iterator[Rules]:

@@ -23,7 +23,7 @@ class Settings(NamedTuple):
 
     # Search
     attempts: int = 24  # changes without progress after which a size is given up
-    first_rule_share: float = 0.2  # of the budget, for programs with one test; the nth size gets 1/n² of that
+    first_rule_share: float = 0.3  # of the budget, for programs with one test; the nth size gets 1/n² of that
     plainer_share: float = 0.15  # for making the tests of the final program plainer
 
     # Returns
