@@ -32,7 +32,7 @@ from alisp_py.environments.python_files import USER_FAULTS, python_fault
 from alisp_py.environments.seeds import Seeder, reproducibly
 from alisp_py.environments.trust import missing_from_model, trusted_depth
 from alisp_py.environments.worlds.world import World
-from alisp_py.environments.wrappers import Env, behaves_as, layers, may_truncate, time_limit_of
+from alisp_py.environments.wrappers import Env, behaves_as, inside_default_wrappers, layers, may_truncate, time_limit_of
 
 MAX_LISTED_ACTIONS = 1_000_000
 LONGEST_OWN_LIMIT = 100_000  # how long an environment is given to truncate an episode by itself
@@ -77,7 +77,10 @@ class Environment:
         self._seeder = Seeder(gym)
         self.lock = threading.RLock()  # held by the thread that works with it, or with a program on it
         self.resets = 0  # by which a user of a shared environment sees that its episode has been ended
-        self._inner, self._step, self._convert = gym.unwrapped, gym.step, layout.convert
+        # Gymnasium's default wrappers cost as much as this boundary, which can count the steps for them.
+        stepped, self._step_limit = inside_default_wrappers(gym)
+        self._inner, self._step, self._convert, self._steps = gym.unwrapped, stepped.step, layout.convert, 0
+        self._plain_type = int if isinstance(observation_space, spaces.Discrete) else None  # needs no conversion
         wrapped_actions = getattr(self._inner, "action_space", action_space) != action_space
         self._masked = MaskReader(self.name, self.action_shape, wrapped_actions=wrapped_actions).masked
         self._mask_method = gym.get_wrapper_attr("action_masks") if gym.has_wrapper_attr("action_masks") else None
@@ -100,13 +103,7 @@ class Environment:
 
     def observe(self, raw: Any, info: Mapping[str, Any] | None = None) -> Observation | Masked:
         """A plain copy of one of Gymnasium's observations."""
-        try:
-            observation = self._convert(raw)
-        except Exception as error:
-            why = f"it has no key {error}" if isinstance(error, KeyError) else error
-            raise ALispError(
-                f"`{self.name}` gave the observation {reprlib.repr(raw)}, which does not fit {self.layout.text}: {why}"
-            ) from error
+        observation = self._plain(raw)
         if self.agents:
             info = masks_in(self.agents, raw, info)
         return self._masked(observation, info.get("action_mask")) if info else observation
@@ -123,19 +120,19 @@ class Environment:
             )
 
     def reset(self, seed: int | None = None) -> Observation | Masked:
-        self.resets += 1
+        self.resets, self._steps = self.resets + 1, 0
         try:
             result = self.gym.reset(seed=self._seeder.seed_for(seed))
         except USER_FAULTS as error:
             raise python_fault(f"`{self.name}` failed in reset", error) from error
         if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
             raise ALispError(f"reset of `{self.name}` must return (observation, info), not {reprlib.repr(result)}")
-        return self._masked(unmasked(self.observe(result[0])), self._mask(result[1]))
+        return self._masked(self._plain(result[0]), self._mask(result[1]))
 
     def step(self, action: Action) -> tuple[Observation | Masked, float, bool, bool]:
         """The observation, the reward, and whether the episode is terminated or truncated."""
         try:
-            result = self._step(self.encode(action))
+            result = self._step(action if self.numbers_actions else self.encode(action))
         except USER_FAULTS as error:
             raise python_fault(f"`{self.name}` failed in step({action})", error) from error
         try:
@@ -143,12 +140,13 @@ class Environment:
             if self._sums_rewards and not isinstance(reward, float | int):
                 reward = _team_reward(reward)
             if fabs(reward) <= LARGEST_REWARD:
-                observation = self._convert(raw)
-                if (self._mask_method or (info and "action_mask" in info)) and not terminated:
-                    observation = self._masked(
-                        observation, self._mask(info) if self._mask_method else info["action_mask"]
-                    )
-                return observation, float(reward), bool(terminated), bool(truncated)
+                observation = raw if type(raw) is self._plain_type else self._convert(raw)
+                self._steps += 1
+                truncated = True if truncated else self._steps >= self._step_limit
+                if terminated:
+                    return observation, float(reward), True, truncated
+                mask = self._mask(info) if self._mask_method else info.get("action_mask") if info else None
+                return observation if mask is None else self._masked(observation, mask), float(reward), False, truncated
         except ALispError:
             raise
         except Exception:
@@ -161,7 +159,7 @@ class Environment:
         if self._seeder.next_seed is not None:
             return self._seeder.next_seed
         bits = getattr(self._inner.np_random, "bit_generator", None)
-        return dict(bits.state) if type(bits) is np.random.PCG64 else None
+        return bits.state if type(bits) is np.random.PCG64 else None
 
     @chance.setter
     def chance(self, state: Any) -> None:
@@ -230,6 +228,15 @@ class Environment:
     def missing_from_model(self) -> dict[Observation, Illegal]:
         return missing_from_model(self.gym, self.actions) if self.numbers_actions else {}
 
+    def _plain(self, raw: Any) -> Observation:
+        try:
+            return self._convert(raw)
+        except Exception as error:
+            why = f"it has no key {error}" if isinstance(error, KeyError) else error
+            raise ALispError(
+                f"`{self.name}` gave the observation {reprlib.repr(raw)}, which does not fit {self.layout.text}: {why}"
+            ) from error
+
     def _mask(self, info: Mapping[str, Any]) -> Any:
         if not callable(self._mask_method):
             return info.get("action_mask")
@@ -253,7 +260,7 @@ class Environment:
                 hints=[hint] if isinstance(result, tuple) and len(result) == 4 else [],
             )
         raw, reward, *flags, info = result
-        self.observe(raw)
+        self._plain(raw)
         if not isinstance(info, Mapping):
             return ALispError(f"{where} must return a dict as its info, not {reprlib.repr(info)}")
         with suppress(Exception):

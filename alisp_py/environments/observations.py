@@ -131,14 +131,15 @@ def _dict_layout(space: spaces.Dict) -> Layout:
 def _array_layout(kind: str, low: np.ndarray, high: np.ndarray) -> Layout:
     shape, continuous = low.shape, low.dtype.kind == "f"
     native_kinds, cast = ("f", float) if continuous else ("iu", _integer)
-    row_lengths = shape[:0:-1]
+    row_lengths, is_vector = shape[:0:-1], len(shape) == 1
+    dtype = low.dtype if low.dtype.kind in native_kinds else None
 
     def convert(raw: Any) -> Observation:
-        array = np.asarray(raw)
+        array = raw if type(raw) is np.ndarray else np.asarray(raw)
         if array.shape != shape:
             raise ValueError(f"its shape is {array.shape}, not {shape}")
-        values = (array.ravel() if len(shape) != 1 else array).tolist()
-        if array.dtype.kind not in native_kinds:
+        values = (array if is_vector else array.ravel()).tolist()
+        if array.dtype is not dtype and array.dtype.kind not in native_kinds:
             values = list(map(cast, values))
         if continuous and isnan(sum(values)) and any(map(isnan, values)):
             raise ValueError("it holds NaN")

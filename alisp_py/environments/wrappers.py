@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import copy
 import inspect
+import math
 import textwrap
 from collections.abc import Iterator
 from typing import Any
@@ -38,6 +39,15 @@ def behaves_as(layer: Env, *kinds: type[Env]) -> bool:
     """Whether its `step` and `reset` are those of one of these classes."""
     step, reset = (getattr(method, "__func__", None) for method in (layer.step, layer.reset))
     return any(step is kind.step and reset is kind.reset for kind in kinds)
+
+
+def inside_default_wrappers(env: Env) -> tuple[Env, float]:
+    """The first layer that is not one of those that `gymnasium.make` adds, and the time limit that those set."""
+    if not behaves_as(env, wrappers.TimeLimit, wrappers.OrderEnforcing, wrappers.PassiveEnvChecker):
+        return env, math.inf
+    assert isinstance(env, gymnasium.Wrapper)
+    inner, limit = inside_default_wrappers(env.env)
+    return inner, min(limit, env._max_episode_steps) if behaves_as(env, wrappers.TimeLimit) else limit
 
 
 def has_renderers(env: Env) -> bool:

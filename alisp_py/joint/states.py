@@ -110,16 +110,18 @@ class States:
             raise ALispError(message, self._raw_reads[0], hints=[hint])
 
     def number(self, observation: Observation | Masked) -> int:
+        if self.numbers and (number := self.numbers.get(observation)) is not None:
+            return number
         if self._by_observation:
-            number = self.numbers.get(observation)
-            return self.numbers.setdefault(observation, self._add(observation)) if number is None else number
-        runtime = self.runtime
-        runtime.observation, runtime.deadline = unmasked(observation), 0.0
+            return self.numbers.setdefault(observation, self._add(observation))
+        runtime, (plain, illegal) = self.runtime, observation if type(observation) is Masked else (observation, None)
+        runtime.observation, runtime.deadline = plain, 0.0
         try:
-            features = tuple([feature.run(None) for feature in self._watched])
+            key: tuple[Value | Illegal, ...] = (self._illegal(observation) if type(plain) is int else illegal,)
+            for feature in self._watched:
+                key += (feature.run(None),)
         except (ALispError, RecursionError) as error:
             raise with_location(error) from None
-        key = *features, self._illegal(observation)
         number = self._by_features.get(key)
         if number is None:
             number = self._by_features[key] = self._add(observation)

@@ -34,7 +34,7 @@ def play(
     total, discounted, weight, steps = 0.0, 0.0, 1.0, 0
     if seed is not None:
         run.reset_seed = seed
-    action = run.act(observation := run.reset(environment))
+    action = run.act(observation := run.reset(environment, may_pause=False))
     while True:
         if record:
             record(observation, action)

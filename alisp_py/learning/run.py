@@ -104,9 +104,10 @@ class Run(Uncopyable):
         """As `task.states` knows it."""
         return self.get("state")
 
-    def reset(self, environment: Environment) -> Observation:
-        """Starts an episode of the environment. The first reset seeds it."""
-        self.origin = self.next_origin
+    def reset(self, environment: Environment, *, may_pause: bool = True) -> Observation:
+        """Starts an episode. The first reset seeds it. A bookmark needs the origin of one in which the run pauses."""
+        if may_pause:
+            self.origin = self.next_origin
         seed, self.reset_seed = self.reset_seed, None
         return environment.reset(seed)
 
@@ -119,6 +120,7 @@ class Run(Uncopyable):
         self.cursor["stop_at"] = stop_at
         kernel, core, step, actions = self.kernel, self.core, environment.step, self.task.actions.met
         known, number = self.task.states.numbers.get, self.task.states.number
+        steps, last_whole_start = self.cursor["steps"], stop_at - self.task.episode_limit
         numbers_endings = self.graph.has_pseudo_rewards  # nothing else reads the last observation
         request = kernel(core, 0, 0.0, 0)
         while True:
@@ -133,7 +135,8 @@ class Run(Uncopyable):
             if request == DONE:
                 return
             if request == NEED_START:
-                request = kernel(core, number(self.reset(environment)), 0.0, 0)
+                state = known(observation := self.reset(environment, may_pause=steps.item() >= last_whole_start))
+                request = kernel(core, number(observation) if state is None else state, 0.0, 0)
             else:
                 self.serve(request)
                 core = self.core
