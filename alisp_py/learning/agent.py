@@ -72,12 +72,11 @@ class Episodes:
         return {"returns": self.returns, "mean": self.mean, "truncated": self.truncated, "lengths": self.lengths}
 
     def __repr__(self) -> str:
-        count, cut = len(self.returns), f", {self.truncated:,} cut short" * bool(self.truncated)
+        count, cut = len(self.returns), f", {self.truncated:,} cut short" if self.truncated else ""
+        spread = f" on average, from {min(self.returns):g} to {max(self.returns):g}" if count > 1 else ""
         return (
             f"episodes  {count:,}, of {fmean(self.lengths):,.1f} steps on average{cut}\n"
-            f"return    {self.mean:.6g}"
-            + f" on average, from {min(self.returns):g} to {max(self.returns):g}"
-            * (count > 1)
+            f"return    {self.mean:.6g}{spread}"
         )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -25,7 +25,7 @@ class Dynamics(Growable):
         self.moves, self.outcomes = np.zeros(self.width, layout.MOVE), np.zeros(1, layout.OUTCOME)
         self._size = self.starts = 0
         if model and model.start_count <= MAX_LISTED_STARTS:
-            self.starts = self._add((chance, start, 0.0, False) for chance, start in model.starts())
+            self.starts = self._add([(chance, start, 0.0, False) for chance, start in model.starts()])
         self._size += 1  # so that no move's outcomes start at 0
 
     def fetch(self, state: int, action: int) -> None:
@@ -35,13 +35,12 @@ class Dynamics(Growable):
         self.moves = self.grown(self.moves, (state + 1) * width)
         self.moves[state * width + action] = first, count
 
-    def _add(self, outcomes: Iterable[Outcome]) -> int:
-        number, first, records, total = self.states.number, self._size, [], 0.0
-        for chance, observation, reward, ends in outcomes:
+    def _add(self, outcomes: Sequence[Outcome]) -> int:
+        self.outcomes = self.grown(self.outcomes, self._size + len(outcomes))
+        number, total = self.states.number, 0.0
+        for at, (chance, observation, reward, ends) in enumerate(outcomes, self._size):
             total += chance
             state = number(observation) if self._numbers_endings or not ends else 0
-            records.append((total, reward, state, layout.TERMINATED if ends else 0))
-        self._size += len(records)
-        self.outcomes = self.grown(self.outcomes, self._size)
-        self.outcomes[first : self._size] = records
-        return len(records)
+            self.outcomes[at] = total, reward, state, layout.TERMINATED if ends else 0  # quicker than a slice
+        self._size += len(outcomes)
+        return len(outcomes)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from array import array
 from collections.abc import Hashable, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
@@ -76,7 +77,7 @@ class Graph(Growable):
         self.tables, self.rows = Numbering[TableName](), Numbering[str]()
         self.menu_list: list[Menu] = []
         self._menu_numbers: dict[Menu, int] = {}
-        self._shapes: dict[tuple[object, ...], int] = {}
+        self._shapes: dict[bytes, int] = {}
         self._shape_of: list[int] = []
         self._stateful: list[bool] = []
         self._state_rows: dict[int, int] = {}
@@ -87,7 +88,7 @@ class Graph(Growable):
         self.sizes = np.zeros(1, layout.SIZES)
         self.links, self.entries = np.zeros(1 << 14, layout.LINK), np.zeros(1 << 10, layout.ENTRY)
         self.menus, self.options = np.zeros(1 << 8, layout.MENU), np.zeros(1 << 10, layout.OPTION)
-        self.names, self.addresses = np.zeros(len(self.entries), layout.NAME), np.zeros(1 << 12, layout.NAME)
+        self.names, self.addresses = np.zeros(len(self.entries), layout.NAME), np.zeros(self.parts << 10, layout.NAME)
         self.bindings, self.work = np.zeros(1 << 10, layout.INDEX), np.zeros(len(self.options) + 1, layout.INDEX)
         self.ahead, self.pseudo_rewards = np.zeros(1 << 6, layout.AHEAD), np.zeros(1, layout.FLOAT)
         self.situations, self.slots = np.zeros(1 << 8, layout.SITUATION), np.zeros(1 << 10, layout.SLOT)
@@ -100,7 +101,7 @@ class Graph(Growable):
 
     @property
     def arrays(self) -> dict[str, Records]:
-        return {name: array for name, array in vars(self).items() if name in Core._fields}
+        return {name: each for name, each in vars(self).items() if name in Core._fields}
 
     def used(self, name: str) -> Records:
         """The part in use of the entries, the situations, the slots or the edges."""
@@ -184,23 +185,25 @@ class Graph(Growable):
     def add_menu(self, options: Sequence[Option], addresses: Sequence[int], menu: Menu = NO_MENU) -> int:
         """Numbers a menu after its callees. `addresses` has a table and a row for each part of each option."""
         number, first = len(self.menu_list), self._option_count
-        callees = [option.callee for option in options if option.callee >= 0]
-        stateful = STATE_ROW in addresses[1::2] or any(self._stateful[callee] for callee in callees)
-        layout_of_values = [
-            (self._shape_of[each.callee] if each.callee >= 0 else each.callee, each.gate, each.dropped)
-            for each in options
-        ]
-        shape = self._shapes.setdefault((*layout_of_values, *addresses), number)
+        self._option_count = last = first + len(options)
+        if number == len(self.menus) or last > len(self.options):
+            self.menus, self.options = self.grown(self.menus, number + 1), self.grown(self.options, last)
+            self.work = self.grown(self.work, len(self.options) + 1)
+            self.addresses = self.grown(self.addresses, self.parts * len(self.options))
+        calls = exits = gated = False
+        stateful, key = STATE_ROW in addresses[1::2], array("i", addresses)
+        self.addresses.view(np.int32)[2 * self.parts * first : 2 * self.parts * last] = key
+        for at, option in enumerate(options, first):
+            self.options[at], callee = option + _UNEVALUATED_OPTION, option.callee
+            if callee >= 0:
+                calls, stateful, callee = True, stateful or self._stateful[callee], self._shape_of[callee]
+            exits, gated = exits or callee == EXIT, gated or option.is_gate
+            key.extend((callee, option.gate, option.dropped))
+        shape = self._shapes.setdefault(key.tobytes(), number)
+        self.menus[number] = first, len(options), shape, calls, exits, gated, stateful, *_UNEVALUATED_MENU
         self.menu_list.append(menu)
         self._shape_of.append(shape)
         self._stateful.append(stateful)
-        self._option_count = last = first + len(options)
-        self.menus, self.options = self.grown(self.menus, number + 1), self.grown(self.options, last)
-        self.work, self.addresses = self.grown(self.work, last + 1), self.grown(self.addresses, self.parts * last)
-        self.options[first:last] = [option + _UNEVALUATED_OPTION for option in options]
-        self.addresses.view(np.int32)[2 * self.parts * first : 2 * self.parts * last] = addresses
-        exits, gated = any(each.callee == EXIT for each in options), any(each.is_gate for each in options)
-        self.menus[number] = first, len(options), shape, bool(callees), exits, gated, stateful, *_UNEVALUATED_MENU
         return number
 
     def _number_menu(self, menu: Menu) -> int:

@@ -26,9 +26,9 @@ def test_blackjack():
 
 def test_cartpole():
     program = alisp_py.load("cartpole")
-    assert program.run(program.train(60_000).policy, episodes=10).mean > 400
+    assert program.run(program.train(30_000).policy, episodes=10).mean > 400
 
 
 def test_doorkey():
     program = alisp_py.load("doorkey")
-    assert program.run(program.train(100_000).policy, episodes=200).truncated <= 10
+    assert program.run(program.train(15_000).policy, episodes=100).truncated <= 5

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import asdict, dataclass, replace
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,10 +14,10 @@ from alisp_py.joint.transfer import Transfer
 from alisp_py.learning.kernel import layout
 from alisp_py.learning.kernel.loop import MAX_DISCOUNT
 from alisp_py.learning.planning.saved_counts import restore_counts, saved_counts
-from alisp_py.learning.planning.time_limit import discounts_for, earns_more, within_limit
+from alisp_py.learning.planning.time_limit import return_within
 from alisp_py.learning.run import Run
 from alisp_py.learning.tabular import Tabular
-from alisp_py.mdp.markov_chain import Horizon
+from alisp_py.mdp.discount_search import best_plan, discounts_between
 
 
 class PlanningSettings(NamedTuple):
@@ -32,6 +33,9 @@ class PlanningSettings(NamedTuple):
     real_work: int = 60  # for any other real step: a small share of what the step costs
     simulated_work: int = 12  # and for one that is drawn from a model
     final_work: int = 200_000_000  # about a second
+    longest_horizon: float = 2.0  # of the discounts that are tried under a time limit, as multiples of the limit
+    shortest_horizon: float = 1 / 8
+    least_gain: float = 1e-4  # that a discount must bring, as a share of the return
     trusted_visits: int = 100  # at most, for a value from elsewhere; it stays until it has as many samples
 
 
@@ -134,12 +138,12 @@ class Planner(Tabular):
             # The counts cannot tell the return, or not in time. The chance of being cut short is a fair discount.
             schedule.discount = 1 - self.run.get("greedy_truncations") / (self.run.get("steps") + 1)
             return self._iterate_values(schedule, tolerance)
-        best: tuple[Horizon, float, Any] | None = None
-        for schedule.discount in discounts_for(limit):
+
+        def plan(discount: float) -> tuple[float, float, Any]:
+            schedule.discount = discount
             self._iterate_values(schedule, tolerance)
-            estimate = within_limit(self.run, limit)
-            if not best or earns_more(estimate, best[0]):
-                best = estimate, schedule.discount, self.snapshot()
-        assert best
-        _, schedule.discount, snapshot = best
+            return return_within(self.run, limit), discount, self.snapshot()
+
+        discounts = 1.0, *discounts_between(SETTINGS.longest_horizon * limit, SETTINGS.shortest_horizon * limit)
+        _, schedule.discount, snapshot = best_plan(discounts, plan, itemgetter(0), margin=SETTINGS.least_gain)
         return self.restore(snapshot)
