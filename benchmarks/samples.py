@@ -65,15 +65,17 @@ def steps_to_stay(curve: list[tuple[int, float]], good: float) -> float:
     return stays_from
 
 
-def mean_returns(program: alisp_py.Program, steps: int, **options: Any) -> list[tuple[int, float]]:
-    """Of the latest policy, at 40 points."""
-    every, points = steps // 40, {}
+def mean_returns(
+    program: alisp_py.Program, steps: int, count: int = 40, *, learner: str, **options: Any
+) -> list[tuple[int, float]]:
+    """Of the latest policy, at so many points."""
+    every, points = steps // count, {}
 
     def note(progress: Any) -> None:
         if progress.steps % every == 0 and progress.steps < steps:
             points[progress.steps] = progress.mean_return
 
-    last = program.train(steps, evaluate_every=every, callback=note, **options).mean_return
+    last = program.learner(learner, **options).learn(steps, evaluate_every=every, callback=note).mean_return
     return [*points.items(), (steps, last)]
 
 

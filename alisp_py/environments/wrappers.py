@@ -47,7 +47,7 @@ def inside_default_wrappers(env: Env) -> tuple[Env, float]:
         return env, math.inf
     assert isinstance(env, gymnasium.Wrapper)
     inner, limit = inside_default_wrappers(env.env)
-    return inner, min(limit, env._max_episode_steps) if behaves_as(env, wrappers.TimeLimit) else limit
+    return inner, min(limit, env._max_episode_steps) if isinstance(env, wrappers.TimeLimit) else limit
 
 
 def has_renderers(env: Env) -> bool:

@@ -139,7 +139,7 @@ class Learner(Uncopyable):
         """Evaluates the policy, and sums up the training since step `first` and the clock's time `began`."""
         steps = self.steps - first
         budget = max(self.method.evaluation_share * steps, min(self.steps, FINAL_EVALUATION_STEPS))
-        best, latest = self._selection.conclude(self.steps, budget)
+        best, latest = self._selection.conclude(self.steps, budget, hurried=interrupted)
         self._concluded = self.steps, best.snapshot
         self._points = [*(point for point in self._points if point[0] < self.steps), (self.steps, latest)]
         warnings = time_limit_warnings(self.task, best.evaluation, can_finish=self.run.get("terminations") > 0)

@@ -18,6 +18,7 @@ class Method(ABC):
     """It learns while its run advances. One that works between steps overrides `steps_left` and `pause`."""
 
     evaluation_share = 0.02  # of the steps, for the points along the curve, and as much again for the last
+    significance = 2.0  # standard errors by which an earlier policy must beat the latest, which has learnt from more
     steps_left = NEVER  # until the next pause
 
     def pause(self) -> None:

@@ -53,9 +53,10 @@ class Selection:
             self.finalists = [*ahead, Candidate(steps, evaluation, self.method.snapshot()), *behind][:places]
         return evaluation
 
-    def conclude(self, steps: int, budget: float) -> tuple[Candidate, Evaluation]:
+    def conclude(self, steps: int, budget: float, *, hurried: bool) -> tuple[Candidate, Evaluation]:
         """The policy to hand back, and the evaluation of the latest."""
-        seed, snapshot = int(self._seeds.integers(2**31)), self.method.final_snapshot()
+        seed = int(self._seeds.integers(2**31))
+        snapshot = self.method.snapshot() if hurried else self.method.final_snapshot()
         with self.method.using(snapshot):
             exact = self._exactly(steps)
             played = [] if exact else self.evaluator.play(self._environment, MAX_EPISODES, budget, seed)
@@ -74,13 +75,13 @@ class Selection:
     def _confirmed(
         self, latest: Candidate, rivals: list[Candidate], played: list[Episode], seed: int, budget: float
     ) -> Candidate:
-        """A rival must beat the latest policy on the same fresh episodes, by more than the standard error."""
+        """A rival must beat the latest policy on the same fresh episodes, by more than luck would give."""
         played = played or self._play(latest, MAX_EPISODES, budget, seed)
         best, best_lead = latest, 0.0
         for rival in rivals:
             again = self._play(rival, len(played), 2 * budget, seed)  # its episodes may be far longer
             leads = np.subtract(self._goals(again), self._goals(played[: len(again)]))
-            if (lead := leads.mean() - (standard_error(leads) or 0.0)) > best_lead:
+            if (lead := leads.mean() - self.method.significance * (standard_error(leads) or 0.0)) > best_lead:
                 best, best_lead = rival, lead
         if best is latest:
             return latest

@@ -11,6 +11,8 @@ from alisp_py.diagnostics import ALispError, suggest
 from alisp_py.joint.policy import Policy
 from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.task import Task
+from alisp_py.learning import hyperparameters
+from alisp_py.learning.kernel.layout import CURSOR
 
 LEARNERS = {
     "model-based": Scheme(),
@@ -21,9 +23,6 @@ LEARNERS = {
     "neural": Scheme(neural=True),
 }
 TD_OPTIONS = {"learning_rate", "decay", "epsilon", "temperature"}  # with no learner named, they mean alispq
-GREEDY_CALLS = 0.3  # the share of calls that run without exploring, and teach their caller
-EPSILON = 0.2
-CURIOSITY = 8  # an option that has been tried n times, and least of its menu, is taken with chance 8 / (8 + n)
 
 
 @dataclass(frozen=True)
@@ -102,16 +101,16 @@ class Settings:
         if self.learner == "neural":  # the kernel only decides; the networks learn, and set its exploration
             return {"counts": False, "rate": 0.0}
         counts, is_own_exploration = self.learner == "model-based", self.epsilon is None and self.temperature is None
-        default_epsilon = 0 if counts else EPSILON
-        return {
+        constants = (hyperparameters.MODEL_BASED if counts else hyperparameters.TEMPORAL_DIFFERENCE)._asdict()
+        cursor = {name: value for name, value in constants.items() if name in (CURSOR.names or ())}
+        if not is_own_exploration:
+            cursor |= {"exploration": self.temperature or self.epsilon, "curiosity": 0}
+        return cursor | {
             "counts": counts,
             "seeks_novelty": counts and is_own_exploration,
             "rate": self.learning_rate or 1.0,
             "rate_decays": bool(self.decay),
             "boltzmann": self.temperature is not None,
-            "exploration": self.temperature or (default_epsilon if self.epsilon is None else self.epsilon),
-            "curiosity": CURIOSITY if is_own_exploration and not counts else 0,
-            "greedy_calls": GREEDY_CALLS,
         }
 
     def to_json(self) -> dict[str, Any]:

@@ -240,3 +240,12 @@ def test_each_folder_imports_its_own_helper(tmp_path):
         (tmp_path / name / "own_helper.py").write_text(f"NAME = {name!r}")
         (tmp_path / name / "world.py").write_text("from own_helper import NAME")
     assert [load_python(tmp_path / name / "world.py").NAME for name in "aba"] == list("aba")
+
+
+@pytest.mark.parametrize("outer", [gymnasium.Wrapper, lambda env: env], ids=["under another wrapper", "outermost"])
+def test_the_shortest_time_limit_truncates_each_episode(outer):
+    made = gymnasium.wrappers.TimeLimit(gymnasium.make("MountainCar-v0", max_episode_steps=3), 5)
+    environment = open_environment(outer(made))
+    for _ in range(2):
+        environment.reset()
+        assert [environment.step(0)[3] for _ in range(3)] == [False, False, True]

@@ -15,7 +15,6 @@ from alisp_py.learning.kernel.novelty import update_novelty
 from alisp_py.learning.kernel.tables import binding_link, entry_at, has_room
 
 LISTED_EDGES = 4  # so many of a slot's edges are found by a search, and any others by hashing
-OFF_POLICY_WEIGHT = 1e-6  # such samples of a call count only while there are no others
 
 
 @compiled
@@ -121,11 +120,11 @@ def count_option(core: Core, level: Record, reward: float, pseudo_reward: float,
     Where a call ends depends on its callee's policy, which improves. So a sample of a call weighs the cube of
     the time, which leaves nearly half of them in effect, and almost nothing if the callee explored.
     """
-    slot, weight = core.slots[level.slot], 1.0
+    cursor, slot, weight = core.cursor[0], core.slots[level.slot], 1.0
     if core.options[level.option].callee != ACTION:
-        weight = float(core.cursor[0].steps) ** 3 * (1.0 if level.on_policy else OFF_POLICY_WEIGHT)
-        if successor == TERMINAL and core.cursor[0].truncated:
-            weight = OFF_POLICY_WEIGHT**2
+        weight = float(cursor.steps) ** 3 * (1.0 if level.on_policy else cursor.off_policy_weight)
+        if successor == TERMINAL and cursor.truncated:
+            weight = cursor.off_policy_weight**2
         reward, pseudo_reward = 0.0, level.discount * pseudo_reward
         if successor == TERMINAL and core.sizes[0].factored:
             reward, pseudo_reward = pseudo_reward, 0.0  # a call has no reward, so its final pseudo-reward goes there

@@ -10,10 +10,6 @@ from alisp_py.learning.kernel.novelty import confidence_bonus, option_novelty, v
 from alisp_py.learning.kernel.trail import noted, retraced
 from alisp_py.learning.kernel.values import count_of
 
-# By default epsilon falls, to a quarter, once every option has been tried so often. Where the state hides
-# something, values depend on the behaviour that taught them, so that should come near the greedy one.
-WELL_TRIED, LEAST_SHARE = 200, 0.25
-
 
 @compiled
 def uniform(cursor: Record) -> float:
@@ -47,7 +43,7 @@ def _pick_anew(core: Core, menu: Record, may_exit: bool, explores: bool) -> int:
     explores = explores and (menu.least_count != KNOWN or menu.calls or may_exit)  # frozen tables are followed
     if cursor.counts and ((explores and cursor.seeks_novelty and cursor.exploring) or not menu.least_count):
         return _most_novel(core, menu, may_exit)
-    noise = core.situations[menu.situation].noise if explores and cursor.seeks_novelty else 0.0
+    noise = cursor.standard_errors * core.situations[menu.situation].noise if explores and cursor.seeks_novelty else 0.0
     explores = explores and cursor.exploration + cursor.curiosity > 0
     if explores and cursor.boltzmann:
         return _boltzmann(core, menu, may_exit)
@@ -59,7 +55,7 @@ def _pick_anew(core: Core, menu: Record, may_exit: bool, explores: bool) -> int:
             return menu.least_tried
         at_random = draw < cursor.exploration
         if at_random and cursor.curiosity:
-            at_random = draw < cursor.exploration * max(WELL_TRIED / menu.least_count, LEAST_SHARE)
+            at_random = draw < cursor.exploration * max(cursor.well_tried / menu.least_count, cursor.least_share)
     if not (at_random or may_exit or noise) and (menu.ties == 1 or not cursor.learns):
         return menu.best
     if at_random and not menu.exits:

@@ -38,7 +38,7 @@ extending.register_model(CoreType)(extending.models.OpaqueModel)
 class _Attributes(AttributeTemplate):
     key = CoreType
 
-    def generic_resolve(self, _: CoreType, name: str) -> Any:
+    def generic_resolve(self, _: CoreType, name: str) -> Any:  # type: ignore[override]
         return _ARRAYS.get(name)
 
 

@@ -43,7 +43,6 @@ from alisp_py.learning.kernel.updates import update_option
 FIRST_FRAME = 0
 # Without this, at discount 1, a move that gets nowhere can tie with one that arrives, and be repeated for ever.
 MAX_DISCOUNT = 1 - 1e-9
-MAX_IMBALANCE = 0.25  # of all steps: an episode that only explores, or never does, changes over past this
 
 
 @inlined
@@ -166,9 +165,9 @@ def _share_steps(core: Core) -> None:
     """Half of the steps explore and half are greedy, in whole episodes where these are short enough."""
     cursor = core.cursor[0]
     cursor.balance += 1 if cursor.exploring and not core.stack[cursor.depth].greedy else -1
-    if cursor.balance > MAX_IMBALANCE * cursor.steps:
+    if cursor.balance > cursor.max_imbalance * cursor.steps:
         cursor.exploring = False
-    elif cursor.balance < -MAX_IMBALANCE * cursor.steps:
+    elif cursor.balance < -cursor.max_imbalance * cursor.steps:
         cursor.exploring = True
         for depth in range(cursor.depth + 1):
             core.stack[depth].greedy = False

@@ -13,8 +13,6 @@ from alisp_py.learning.kernel.jit import compiled
 from alisp_py.learning.kernel.layout import EXIT, KNOWN, NONE, START, TERMINAL, Core, Record
 from alisp_py.learning.kernel.tables import entry_at
 
-BONUS_DISCOUNT = 0.99  # novelty falls as it is used, so a longer horizon would only be out of date
-STANDARD_ERRORS = 2.0  # of an upper confidence bound
 UNTRIED = 2.0  # above any novelty, so that each option is tried before any is tried again
 
 
@@ -24,9 +22,9 @@ def count_bonus(visits: int) -> float:
 
 
 @compiled
-def _novelty(bonus: float, onward: float) -> float:
+def _novelty(bonus: float, onward: float, horizon: float) -> float:
     """At least the bonus, or an option that is seldom tried would be lost in the mean of all that follows it."""
-    return max(bonus, (1 - BONUS_DISCOUNT) * bonus + BONUS_DISCOUNT * onward)
+    return max(bonus, onward + (bonus - onward) / horizon)
 
 
 @compiled
@@ -51,7 +49,8 @@ def option_novelty(core: Core, situation: Record, index: int) -> tuple[float, fl
         callee, option = core.situations[slot.callee], core.options[core.menus[situation.menu].first + index]
         onward = callee.novelty if option.sees_beyond or option.takes_total else max(onward, callee.inner_novelty)
         inner = max(inner, callee.inner_novelty)
-    return _novelty(bonus, onward), _novelty(bonus, inner)
+    horizon = core.cursor[0].bonus_horizon
+    return _novelty(bonus, onward, horizon), _novelty(bonus, inner, horizon)
 
 
 @compiled
@@ -83,7 +82,7 @@ def _back_up(core: Core, slot: Record) -> None:
 @compiled
 def confidence_bonus(noise: float, visits: int) -> float:
     """How much more an option may be worth than its mean. Where nothing is left to chance, it is 0."""
-    return STANDARD_ERRORS * noise / max(visits, 1) ** 0.5
+    return noise / max(visits, 1) ** 0.5
 
 
 @compiled

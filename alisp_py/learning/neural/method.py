@@ -25,7 +25,7 @@ SEEN_BEFORE = 10_000  # how many steps the statistics of a network with no memor
 
 class Neural(Method):
     # A step with its update costs several of an evaluation's, and a network's policy can get worse at any time.
-    evaluation_share = 0.1
+    evaluation_share, significance = 0.1, 1.0
 
     def __init__(self, run: NeuralRun, learning_rate: float | None, epsilon: float | None) -> None:
         self.graph, self.weights, discount = run.graph, run.graph.weights, run.task.discount

@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 from dataclasses import asdict, dataclass, replace
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from alisp_py.joint.policy import Policy
 from alisp_py.joint.transfer import Transfer
+from alisp_py.learning import hyperparameters
 from alisp_py.learning.kernel import layout
 from alisp_py.learning.kernel.loop import MAX_DISCOUNT
 from alisp_py.learning.planning.saved_counts import restore_counts, saved_counts
@@ -18,28 +19,6 @@ from alisp_py.learning.planning.time_limit import return_within
 from alisp_py.learning.run import Run
 from alisp_py.learning.tabular import Tabular
 from alisp_py.mdp.discount_search import best_plan, discounts_between
-
-
-class PlanningSettings(NamedTuple):
-    """Work is counted in the situations, slots and edges that sweeps pass, so that a seed decides everything."""
-
-    growth: float = 0.02  # of the experience, between two plans; values may be as far off, so it is the margin too
-    tolerance: float = 1e-3  # for a plan, which the next one goes on from
-    final_tolerance: float = 1e-7
-    least_sweeps: int = 8  # a plan waits until it can afford so many, or the experience has doubled
-    most_sweeps: int = 5_000  # values that are unbounded never settle
-    early_steps: int = 20_000  # while samples are few, each is worth much work
-    early_work: int = 2_000  # for each of those steps
-    real_work: int = 60  # for any other real step: a small share of what the step costs
-    simulated_work: int = 12  # and for one that is drawn from a model
-    final_work: int = 200_000_000  # about a second
-    longest_horizon: float = 2.0  # of the discounts that are tried under a time limit, as multiples of the limit
-    shortest_horizon: float = 1 / 8
-    least_gain: float = 1e-4  # that a discount must bring, as a share of the return
-    trusted_visits: int = 100  # at most, for a value from elsewhere; it stays until it has as many samples
-
-
-SETTINGS = PlanningSettings()
 
 
 @dataclass
@@ -56,7 +35,7 @@ class Schedule:
 class Planner(Tabular):
     def __init__(self, run: Run) -> None:
         super().__init__(run)
-        self.schedule = Schedule()
+        self.settings, self.schedule = hyperparameters.MODEL_BASED, Schedule()
         self._first = run.get("steps")  # the counts begin here
 
     @property
@@ -69,24 +48,26 @@ class Planner(Tabular):
         if steps >= schedule.discount_due_at:
             truncations = self.run.get("greedy_truncations")
             schedule.limit_binds = truncations > schedule.truncations
-            self._choose_discount(schedule, SETTINGS.tolerance)
+            self._choose_discount(schedule, self.settings.tolerance)
             schedule.discount_due_at, schedule.truncations = 2 * steps, truncations
         else:
-            self._iterate_values(schedule, SETTINGS.tolerance)
-        schedule.credit -= self._size * self.run.call("iterate_novelty", SETTINGS.tolerance, self._sweeps(schedule))
-        lacking = 2 * SETTINGS.least_sweeps * self._size - schedule.credit
+            self._iterate_values(schedule, self.settings.tolerance)
+        schedule.credit -= self._size * self.run.call(
+            "iterate_novelty", self.settings.tolerance, self._sweeps(schedule)
+        )
+        lacking = 2 * self.settings.least_sweeps * self._size - schedule.credit
         wait = min(lacking // (self._allowance(steps + 1) - self._allowance(steps)), steps)
-        schedule.planned_at, schedule.due_at = steps, steps + max(math.ceil(SETTINGS.growth * steps), wait)
+        schedule.planned_at, schedule.due_at = steps, steps + max(math.ceil(self.settings.growth * steps), wait)
 
     def final_snapshot(self) -> Any:
         binds = self.schedule.limit_binds or self.run.get("greedy_truncations") > self.schedule.truncations
         with self.using(self.snapshot()):
-            schedule = replace(self.schedule, credit=SETTINGS.final_work, limit_binds=binds)
-            self._choose_discount(schedule, SETTINGS.final_tolerance)
+            schedule = replace(self.schedule, credit=self.settings.final_work, limit_binds=binds)
+            self._choose_discount(schedule, self.settings.final_tolerance)
             return self.snapshot()
 
     def start_from(self, values: Policy | Transfer) -> None:
-        most = SETTINGS.trusted_visits
+        most = self.settings.trusted_visits
         self.run.load(
             {name: each._replace(counts=np.minimum(each.counts, most)) for name, each in values.tables.items()}
         )
@@ -113,16 +94,16 @@ class Planner(Tabular):
         return sum(self.graph.sizes[["situations", "slots", "edges"]].item())
 
     def _allowance(self, steps: int) -> int:
-        work = SETTINGS.simulated_work if self.run.get("simulates") else SETTINGS.real_work
-        return work * steps + SETTINGS.early_work * min(steps, SETTINGS.early_steps)
+        work = self.settings.simulated_work if self.run.get("simulates") else self.settings.real_work
+        return work * steps + self.settings.early_work * min(steps, self.settings.early_steps)
 
     def _sweeps(self, schedule: Schedule) -> int:
         """Half of the credit, so that some is left for whatever comes next."""
-        return min(max(schedule.credit // 2 // self._size, SETTINGS.least_sweeps), SETTINGS.most_sweeps)
+        return min(max(schedule.credit // 2 // self._size, self.settings.least_sweeps), self.settings.most_sweeps)
 
     def _iterate_values(self, schedule: Schedule, tolerance: float) -> None:
         means = np.zeros(len(self.graph.used("entries")), layout.MEAN)
-        margin = SETTINGS.growth if self.graph.task.discount == schedule.discount == 1 else 0.0
+        margin = self.settings.growth if self.graph.task.discount == schedule.discount == 1 else 0.0
         # The counts have the discount just under 1, whose powers give any other.
         power = max(math.log(schedule.discount) / math.log(MAX_DISCOUNT), 1.0)
         sweeps = self.run.call("iterate_values", means, power, margin, tolerance, self._sweeps(schedule))
@@ -134,7 +115,7 @@ class Planner(Tabular):
         is_our_cap = limit == task.episode_limit and not task.time_limited
         if task.discount_declared or is_our_cap or not schedule.limit_binds:
             return self._iterate_values(schedule, tolerance)
-        if task.threaded or limit * self._size > SETTINGS.final_work:
+        if task.threaded or limit * self._size > self.settings.final_work:
             # The counts cannot tell the return, or not in time. The chance of being cut short is a fair discount.
             schedule.discount = 1 - self.run.get("greedy_truncations") / (self.run.get("steps") + 1)
             return self._iterate_values(schedule, tolerance)
@@ -144,6 +125,9 @@ class Planner(Tabular):
             self._iterate_values(schedule, tolerance)
             return return_within(self.run, limit), discount, self.snapshot()
 
-        discounts = 1.0, *discounts_between(SETTINGS.longest_horizon * limit, SETTINGS.shortest_horizon * limit)
-        _, schedule.discount, snapshot = best_plan(discounts, plan, itemgetter(0), margin=SETTINGS.least_gain)
+        discounts = (
+            1.0,
+            *discounts_between(self.settings.longest_horizon * limit, self.settings.shortest_horizon * limit),
+        )
+        _, schedule.discount, snapshot = best_plan(discounts, plan, itemgetter(0), margin=self.settings.least_gain)
         return self.restore(snapshot)

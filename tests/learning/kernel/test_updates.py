@@ -33,4 +33,4 @@ def test_the_step_size_stays_large_while_the_errors_keep_their_sign(earlier, err
 
 def test_the_bonuses():
     assert novelty.count_bonus(3) == 0.25
-    assert novelty.confidence_bonus(1.5, 36) == 0.5
+    assert novelty.confidence_bonus(3, 36) == 0.5
