@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from alisp_py.diagnostics import Diagnostic, Span, suggest, warning
 from alisp_py.joint.policy import Policy
@@ -12,7 +12,6 @@ from alisp_py.language.compilation.codegen import BUCKET, compared_symbols
 from alisp_py.language.compilation.flow import Flow
 from alisp_py.language.compilation.ir import Constant, Function, Instruction
 from alisp_py.language.compilation.linker import choices_in, instructions
-from alisp_py.language.display import as_written
 from alisp_py.language.library.expansion import symbols_in
 from alisp_py.language.library.primitives import PRIMITIVES
 from alisp_py.language.runtime import visible
@@ -24,80 +23,89 @@ STATES_READ = 2000  # for the symbols that features give
 
 
 class Coverage:
-    """Of the program's own files. A bundled file that it includes is a library, of which it may use a part."""
+    """Of copies of one program. `where` tells what they have run in, as in "in training"."""
 
-    def __init__(self, task: Task) -> None:
-        self.task, linked = task, task.linked
-        functions = linked.reach([*linked.running(), *linked.features.values()])
-        self.functions = [each for each in functions if any(block.reached for block in each.blocks)]
+    def __init__(self, tasks: Sequence[Task], where: str) -> None:
+        self.tasks, self.where = tasks, where
 
-    def unreached_forms(self) -> Iterator[Diagnostic]:
+    @property
+    def functions(self) -> list[Function]:
+        """Those that have run so far."""
+        linked = [task.linked for task in self.tasks]
+        found = (function for each in linked for function in each.reach([*each.running(), *each.features.values()]))
+        return [function for function in found if any(block.reached for block in function.blocks)]
+
+    def warnings(self) -> list[Iterator[Diagnostic]]:
+        """Of each kind."""
+        return [self._absent_symbols(), self._unused_buckets(), self._unreached_forms()]
+
+    def untaken_options(self, policy: Policy) -> Iterator[Diagnostic]:
+        """Those that were on offer, but of whose actions and calls the tables know nothing, unlike another's."""
+        known = {(name.function, name.site) for name in policy.tables}
+        taken: defaultdict[Span, dict[Span, bool]] = defaultdict(dict)  # by choice and option
+        for function in self.functions:
+            for choice in (each for each in choices_in(function) if not each.operands):
+                for option in (each for each in elements(choice.form)[2:] if isinstance(each, Located)):
+                    sites = [each for each in function.sites if option.span.holds(each.span) and each.block.reached]
+                    if sites and _is_own(option.span, self.tasks[0]):
+                        is_known = any((function.name, each.index) in known for each in sites)
+                        taken[choice.span][option.span] = is_known or taken[choice.span].get(option.span, False)
+        hint = "either it never leads to an action, or the environment always rules that out"
+        for options in (each for each in taken.values() if any(each.values())):
+            for span in (span for span, is_taken in options.items() if not is_taken):
+                yield warning(f"the option `{_shortened(span)}` was never taken in training", hint, span=span)
+
+    def _unreached_forms(self) -> Iterator[Diagnostic]:
         """The outermost forms of which nothing has run. Those that stand in a row are told as one."""
         reached: set[Span] = set()
         unreached: set[Span] = set()
         for function in self.functions:
             flow = Flow(function)
             for block in function.blocks:
-                # No code is written for a block that only jumps on, so it tells nothing.
-                if block not in flow.instructions or flow.skip_jumps(block) is block:
-                    spans = [block.end.span, *(each.span for each in block.instructions)]
-                    (reached if block.reached else unreached).update(spans)
+                spans = [each.span for each in block.instructions]
+                if block in flow.instructions and flow.skip_jumps(block) is not block:
+                    reached.update(spans)  # no code is written for a block that only jumps on, so it tells nothing
                 else:
-                    reached.update(each.span for each in block.instructions)
+                    (reached if block.reached else unreached).update([block.end.span, *spans])
         errors = [each.span for each in instructions(self.functions) if each.detail is PRIMITIVES["error"]]
-        unreached = {span for span in unreached if not any(each.holds(span) for each in errors)}  # as is meant
+        suspects = (span for span in unreached - reached if _is_own(span, self.tasks[0]))
         last = None
-        for span in sorted(
-            filter(self._is_own, unreached - reached), key=lambda each: (each.source.name, each.start, -each.end)
-        ):
-            if any(map(span.holds, reached)) or (last and last.holds(span)):
+        for span in sorted(suspects, key=lambda each: (each.source.name, each.start, -each.end)):
+            is_meant = any(each.holds(span) for each in errors)
+            if is_meant or any(map(span.holds, reached)) or (last and last.holds(span)):
                 continue
             if not (last and last.source is span.source and not span.source.text[last.end : span.start].strip()):
-                yield _warning(f"`{_shortened(span)}` was never reached in training", span)
+                yield warning(f"`{_shortened(span)}` was never reached {self.where}", span=span)
             last = span
 
-    def untaken_options(self, policy: Policy) -> Iterator[Diagnostic]:
-        """Those that were on offer, but of whose actions and calls the tables know nothing."""
-        taken = {(name.function, name.site) for name in policy.tables}
-        for function in self.functions:
-            for choice in choices_in(function):
-                for option in elements(choice.form)[2:] if not choice.operands else ():
-                    span = option.span if isinstance(option, Located) else choice.span
-                    sites = [each for each in function.sites if span.holds(each.span) and each.block.reached]
-                    if sites and self._is_own(span) and taken.isdisjoint((function.name, each.index) for each in sites):
-                        hint = "either it never leads to an action, or the environment always rules that out"
-                        yield _warning(f"the option `{as_written(option)}` was never taken in training", span, hint)
-
-    def absent_symbols(self) -> Iterator[Diagnostic]:
+    def _absent_symbols(self) -> Iterator[Diagnostic]:
         """Those that no comparison has ever matched, and that no feature has given."""
         compared: dict[Symbol, Span] = {}
         occurred: set[Symbol] = set()
         for _, instruction, results in self._watched():
             symbols = compared_symbols(instruction)
             occurred.update(each.car if isinstance(each, Cons) else symbols[0] for each in results if symbols and each)
-            if self._is_own(instruction.span):
+            if _is_own(instruction.span, self.tasks[0]):
                 compared |= {each: instruction.span for each in symbols if each not in compared}
         if compared.keys() - occurred:
-            occurred |= self._symbols_of_features()
+            occurred.update(*map(_symbols_of_features, self.tasks))
         for name, span in compared.items():
             if name not in occurred:
-                hints = suggest(name.name, map(str, occurred))
-                yield _warning(
-                    f"this compares with the symbol `{name}`, which never occurred in training", span, *hints
-                )
+                message = f"this compares with the symbol `{name}`, which never occurred {self.where}"
+                yield warning(message, *suggest(name.name, map(str, occurred)), span=span)
 
-    def unused_buckets(self) -> Iterator[Diagnostic]:
+    def _unused_buckets(self) -> Iterator[Diagnostic]:
         used: defaultdict[Span, set[int]] = defaultdict(set)
         found = {}
         for function, instruction, results in self._watched():
-            if instruction.detail is BUCKET and self._is_own(instruction.span):
+            if instruction.detail is BUCKET and _is_own(instruction.span, self.tasks[0]):
                 used[instruction.span] |= results
                 found[instruction.span] = function, instruction
         for span, (function, instruction) in found.items():
             low, high, count = (each.value if isinstance(each, Constant) else None for each in instruction.operands[1:])
             if count and count > 1 and (len(used[span]) == 1 or count - len(used[span]) >= UNUSED_BUCKETS * count):
-                message = f"`{function}` used only {len(used[span])} of its {count} buckets in training"
-                yield _warning(message, span, *_range_hint(low, high, count, used[span]))
+                message = f"`{function}` used only {len(used[span])} of its {count} buckets {self.where}"
+                yield warning(message, *_range_hint(low, high, count, used[span]), span=span)
 
     def _watched(self) -> Iterator[tuple[Function, Instruction, set[Value]]]:
         for function in self.functions:
@@ -105,20 +113,19 @@ class Coverage:
                 if results := function.results.get(instruction.target):
                     yield function, instruction, results
 
-    def _symbols_of_features(self) -> set[Symbol]:
-        """The state's features are known to have a value in every state that was met."""
-        states = self.task.states
-        numbers = (
-            range(0, len(states.observations), 1 + len(states.observations) // STATES_READ) if states.declared else ()
-        )
-        return {name for state in numbers for value in states.values(state) for name in symbols_in(value)}
 
-    def _is_own(self, span: Span) -> bool:
-        path = span.source.path
-        is_library = (
-            span.source is not self.task.source and path and path.resolve().is_relative_to(bundled_folder().resolve())
-        )
-        return bool(visible(span) and span.end and not is_library)
+def _symbols_of_features(task: Task) -> set[Symbol]:
+    """The state's features are known to have a value in every state that was met."""
+    met = len(task.states.observations) if task.states.declared else 0
+    values = (value for state in range(0, met, 1 + met // STATES_READ) for value in task.states.values(state))
+    return {name for value in values for name in symbols_in(value)}
+
+
+def _is_own(span: Span, task: Task) -> bool:
+    """A bundled file that a program includes is a library, of which it may use a part."""
+    path = span.source.path
+    is_library = span.source is not task.source and path and path.resolve().is_relative_to(bundled_folder().resolve())
+    return bool(visible(span) and span.end and not is_library)
 
 
 def _range_hint(low: float | None, high: float | None, count: int, used: set[int]) -> list[str]:
@@ -134,7 +141,3 @@ def _range_hint(low: float | None, high: float | None, count: int, used: set[int
 def _shortened(span: Span) -> str:
     text = " ".join(span.text.split())
     return text if len(text) <= 40 else text[:37] + "..."
-
-
-def _warning(message: str, span: Span, *hints: str) -> Diagnostic:
-    return warning(message, *hints, span=span)

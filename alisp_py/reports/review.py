@@ -4,71 +4,101 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain, islice
 
-from alisp_py.diagnostics import ALispError, Diagnostic
+import numpy as np
+
+from alisp_py.diagnostics import ALispError, Diagnostic, warning
+from alisp_py.joint.policy import Policy
 from alisp_py.joint.task import Task
 from alisp_py.language.runtime import deep_stack
 from alisp_py.learning.agent import Agent
 from alisp_py.learning.episodes import Episode
 from alisp_py.learning.evaluation import Evaluation
 from alisp_py.learning.training import Training
+from alisp_py.learning.tuning.space import Point, Space
 from alisp_py.reports.coverage import Coverage
 
 LEAST_STEPS = 1000  # in fewer, it means nothing that something has not happened
 MOST_WARNINGS = 5  # of one kind
 UNTRAINED_SHARE = 0.02  # of the training's steps, for the untrained program's episodes
-UNTRAINED_STEPS = 500, 20_000  # the least and the most of them
-FIRST_EPISODE_SHARE = 0.1  # it must end if there is to be a figure at all, so it may take longer
+UNTRAINED_STEPS = 500, 4000  # the least and the most of them
+TRIAL_SHARE = 0.1  # for episodes that must end if there is to be a figure at all, and for those that test a warning
+TRIAL_STEPS = 3000, 50_000
+DRAWS = 30  # of the open constants, so that each element of a list has its turn
 
 
-class _OutOfSteps(Exception):
+class _OutOfStepsError(Exception):
     pass
 
 
 @deep_stack
 def reviewed(task: Task, training: Training) -> Training:
     """With the untrained program's return, and with further warnings."""
-    if training.interrupted or training.steps < LEAST_STEPS:
+    if training.interrupted or training.policy.steps < LEAST_STEPS:
         return training
-    warnings = [*_reward_warnings(task, training), *_coverage_warnings(task, training)]
-    return replace(training, untrained=_untrained(task, training.steps), diagnostics=warnings + training.diagnostics)
+    trial, steps = task.copy({}), training.steps
+    wanted = np.clip(UNTRAINED_SHARE * steps, *UNTRAINED_STEPS)
+    most = max(wanted, task.episode_limit if task.environment.model else TRIAL_SHARE * steps)
+    untrained = _episodes(trial, None, wanted, most)
+    warnings = [*_reward_warnings(task, training), *_coverage_warnings(task, trial, training)]
+    evaluation = Evaluation.of(untrained) if untrained else None
+    return replace(training, untrained=evaluation, diagnostics=warnings + training.diagnostics)
 
 
 def _reward_warnings(task: Task, training: Training) -> list[Diagnostic]:
     if training.reward_seen or training.mean_return:
         return []
-    message = f"no reward was seen in {training.steps:,} steps, so nothing tells one option from another"
+    message = f"no reward was seen in {training.policy.steps:,} steps, so nothing tells one option from another"
     hint = "check that the environment pays, and that the program can get there; or train for longer"
-    return [Diagnostic(message, task.require_root().root.span, "warning", (hint,))]  # type: ignore[union-attr]
+    return [warning(message, hint, span=task.linked.root and task.linked.root.span)]
 
 
-def _coverage_warnings(task: Task, training: Training) -> list[Diagnostic]:
-    """Only where this task's own code has seen the whole of the training."""
-    policy = training.policy
-    if task.tunable or policy.scheme.flat or policy.steps != training.steps:
+def _coverage_warnings(task: Task, trial: Task, training: Training) -> list[Diagnostic]:
+    """Earlier trainings and other constants ran in other code, so a warning must then outlast further episodes."""
+    policy, scheme = training.policy, training.policy.scheme
+    if scheme.flat:
         return []
-    coverage = Coverage(task)
-    kinds = [coverage.absent_symbols(), coverage.unused_buckets(), coverage.unreached_forms()]
-    if policy.scheme.decomposed and not policy.scheme.neural and training.best_at is None and not task.threaded:
+    if policy.steps == training.steps and not task.tunable:
+        coverage = Coverage([task], "in training")
+    else:
+        coverage, steps = (
+            Coverage([task, trial], "in trial episodes"),
+            np.clip(TRIAL_SHARE * policy.steps, *TRIAL_STEPS),
+        )
+        if any(chain(*coverage.warnings())):
+            trial.linked.set_constants(policy.constants)
+            _episodes(trial, policy, steps, steps)
+        if any(chain(*coverage.warnings())):
+            _explore(trial, steps)
+    kinds = coverage.warnings()
+    if scheme.decomposed and not scheme.neural and training.best_at is None and not task.threaded:
         kinds.append(coverage.untaken_options(policy))
-    return [warning for kind in kinds for warning, _ in zip(kind, range(MOST_WARNINGS), strict=False)]
+    return [each for kind in kinds for each in islice(kind, MOST_WARNINGS)]
 
 
-def _untrained(task: Task, steps: int) -> Evaluation | None:
-    """Random choices, with each constant at its initial value. None if not even one episode ends in time."""
-    wanted = min(max(UNTRAINED_SHARE * steps, UNTRAINED_STEPS[0]), UNTRAINED_STEPS[1])
-    most = max(wanted, task.episode_limit if task.environment.model else FIRST_EPISODE_SHARE * steps)
+def _explore(trial: Task, steps: float) -> None:
+    """Plays with random choices, and with random values for any open constants."""
+    space, random, draws = Space.of(trial), np.random.default_rng(0), DRAWS if trial.tunable else 1
+    for _ in range(draws):
+        picks = [int(random.integers(len(each))) for each in space.unordered.values()]
+        with suppress(ALispError):
+            trial.linked.set_constants(space.constants_at(Point(random.random(len(space.ordered)), picks)))
+            _episodes(trial, None, steps / draws, steps / draws)
+
+
+def _episodes(task: Task, policy: Policy | None, steps: float, most: float) -> list[Episode]:
+    """Until they have taken so many steps. One that passes the `most` is given up."""
     played: list[Episode] = []
-    taken = 0
 
     def watch(step: int, *_: object) -> None:
-        if step > most and not played:
-            raise _OutOfSteps
+        if step > most:
+            raise _OutOfStepsError
 
     # Random choices may lead where training never went, and a fault there must not cost the user the result.
-    with suppress(_OutOfSteps, ALispError):
-        agent = Agent(task.copy({}), None)
-        while taken < wanted:
+    with suppress(_OutOfStepsError, ALispError):
+        agent = Agent(task, policy)
+        while steps > 0:
             played.append(agent.episode(len(played), watch))
-            taken += played[-1].steps
-    return Evaluation.of(played) if played else None
+            steps -= played[-1].steps
+    return played

@@ -54,11 +54,28 @@ def test_a_world_that_never_pays():
     assert warning.startswith("1: no reward was seen in 2,000 steps")
 
 
-def test_a_short_or_resumed_training_cannot_tell_what_is_never_reached():
-    text = f"(defun root () (when (> (obs) 99) (action 0)) {MOVE})"
-    first = program(text, corridor).train(200)
-    second = program(text, corridor).train(2000, resume=first.policy)
-    assert not [each for each in first.diagnostics + second.diagnostics if "never" in each.message]
+SLIPS = """(deffeature place (bucket (obs) 0 60 6)) (deffeature half (if (< (obs) 3) 'first 'second))
+            (defun stay () (when (< (place) 0) (action 0)))
+            (defun root () (when (eq (half) 'frist) nil) (choice way (action AHEAD) (call stay)))"""
+TOLD = ("symbol `frist`", "`place` used only 1", "`(action 0)` was never reached", "`(call stay)` was never taken")
+
+
+def test_a_short_training_tells_nothing_and_a_resumed_one_everything():
+    first = program(SLIPS.replace("AHEAD", "1"), corridor).train(200)
+    second = program(SLIPS.replace("AHEAD", "1"), corridor).train(900, resume=first.policy)
+    assert (first.diagnostics, second.untrained.mean_return) == ([], -6)
+    assert all(text in each.message for text, each in zip(TOLD, second.diagnostics, strict=True))
+
+
+def test_a_tuned_program_is_told_everything():
+    told = warnings(SLIPS.replace("AHEAD", "(min 1 (tune ahead 1.0 2.0))"))
+    assert all(text in each for text, each in zip(TOLD, told, strict=True))
+
+
+def test_what_other_constants_would_reach_is_no_slip():
+    assert (
+        warnings("(defun root () (case (tune gait '(a b c)) (a (action 1)) (b (action 0)) (c (action (+ 0 0)))))") == []
+    )
 
 
 @pytest.mark.parametrize("name", ["taxi", "taxi-extended", "gymnasium-taxi", "discovered-office", "discovered-craft"])
