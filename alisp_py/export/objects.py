@@ -155,7 +155,8 @@ class Objects:
             case count():
                 return self._call(count)
             case partial():
-                return self._call(partial, thing.func, *thing.args)
+                keywords = [f"**{self.value(thing.keywords)}"] if thing.keywords else []
+                return f"{self.value(partial)}({', '.join([*map(self.value, (thing.func, *thing.args)), *keywords])})"
             case np.ndarray():
                 data = self._call(base64.b64decode, base64.b64encode(thing.tobytes()))
                 return (
@@ -166,7 +167,7 @@ class Objects:
             case FunctionType() if thing.__globals__["__name__"].startswith(PACKAGE):
                 maker = self.definitions.closure(thing.__code__, thing.__globals__["__name__"])
                 return f"{maker}({self._listed(cell.cell_contents for cell in thing.__closure__ or ())})"
-            case _ if hasattr(thing, "cache_parameters") and isinstance(thing.__wrapped__, MethodType):
+            case _ if hasattr(thing, "cache_parameters") and isinstance(thing.__wrapped__, MethodType | partial):
                 size = thing.cache_parameters()["maxsize"]
                 return f"{self.definitions.name('functools', 'lru_cache')}({size})({self.value(thing.__wrapped__)})"
             case _ if isinstance(thing, SimpleNamespace) or type(thing).__module__.startswith(PACKAGE):

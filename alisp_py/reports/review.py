@@ -51,7 +51,7 @@ def _reward_warnings(task: Task, training: Training) -> list[Diagnostic]:
         return []
     message = f"no reward was seen in {training.policy.steps:,} steps, so nothing tells one option from another"
     hint = "check that the environment pays, and that the program can get there; or train for longer"
-    return [warning(message, hint, span=task.linked.root and task.linked.root.span)]
+    return [warning(message, hint, span=task.linked.root.span if task.linked.root else None)]
 
 
 def _coverage_warnings(task: Task, trial: Task, training: Training) -> list[Diagnostic]:
