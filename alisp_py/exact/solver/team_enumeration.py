@@ -44,7 +44,7 @@ class TeamEnumerator(Enumerator):
         return self.states.number(self.menus.task.new_team(self.menus.machine, observation).view())
 
     def _act(self, state: int, step: Step, nodes: object) -> int:
-        """A turn leads to the next thread's, and the last one to the first of the next step."""
+        """A turn leads not to its own thread's `nodes`, but to the next turn, in this step or the next."""
         team: Team = self.states.observation(state).team.copy()
         before, stop = team.ordered(), step.stop
         assert isinstance(stop, Acting)
