@@ -20,10 +20,11 @@ STEPS = {"taxi": 200_000, "blackjack": 2_000_000, "cartpole-network": 20_000, "l
 IMPORT = "import time; began = time.process_time(); import exported; print(time.process_time() - began)"
 
 
-def import_milliseconds(folder: Path) -> float:
-    """In a new interpreter. The first import also compiles the file, and later ones read its bytecode."""
-    command = [sys.executable, "-E", "-c", IMPORT]
-    return 1000 * float(subprocess.run(command, cwd=folder, capture_output=True, check=True).stdout)
+def import_milliseconds(folder: Path, keeps_bytecode: bool) -> float:
+    """The least of five new interpreters. Each must compile the file, unless it may keep the bytecode."""
+    command = [sys.executable, "-E" if keeps_bytecode else "-EB", "-c", IMPORT]
+    runs = (subprocess.run(command, cwd=folder, capture_output=True, check=True) for _ in range(5))
+    return 1000 * min(float(each.stdout) for each in runs)
 
 
 def decision_microseconds(agent: Any, episodes: list[list[Any]]) -> float:
@@ -66,7 +67,7 @@ def measure(name: str, policies: Path) -> None:
     for kind, exported in (("policy", program.export(policy)), ("finished program", finished.export())):
         with tempfile.TemporaryDirectory() as folder:
             exported.save(Path(folder, "exported.py"))
-            first, later = import_milliseconds(Path(folder)), import_milliseconds(Path(folder))
+            first, later = (import_milliseconds(Path(folder), keeps_bytecode) for keeps_bytecode in (False, True))
         namespace: dict[str, Any] = {"__name__": "exported"}
         exec(exported.text, namespace)
         decision = decision_microseconds(namespace["Agent"](), episodes)

@@ -298,6 +298,8 @@ def _globals_of(module: str) -> dict[str, ast.stmt]:
 
 def _origin(module: str, name: str) -> Origin:
     """Where a global is defined, through any imports."""
+    if (module, name) == ("dataclasses", "replace"):
+        return standalone.__name__, name
     if not (name and module.startswith(PACKAGE)):
         return module, name
     if name in STAND_INS:

@@ -107,11 +107,13 @@ def _stand_ins(greedy: Greedy, boundary: standalone.Boundary) -> dict[int, Any]:
     names = sorted({name for each in running for name in each.quoted}, key=str) if calls_values or task.threaded else []
     definitions = {name: task.compiler.function_definition(name) for name in names}
     functions = {name: task.compiler.function_of(each) for name, each in definitions.items() if each}
-    parts = {name: getattr(task, name) for name in ("states", "action", "action_text", "effectors")}
+    parts = {name: getattr(task, name) for name in ("states", "action", "action_text")}
+    parts["effectors"] = task.effectors if task.threaded else None
     settings = {name: value for name, value in vars(task).items() if isinstance(value, int | float)}
     return {
         id(task): SimpleNamespace(**parts, **settings),
         id(task.environment): boundary,
+        id(greedy.menus._only_computes_action): standalone.ignore,  # it reads the compiler's blocks
         id(greedy.menus.census): SimpleNamespace(count=standalone.ignore),
         id(runtime.function_named): partial(standalone.lookup, functions),
     }
@@ -154,5 +156,4 @@ def _writer(space: Space[Any]) -> Callable[[Any], Any]:
             return partial(standalone.write_tuple, [*map(_writer, space)])
         case spaces.Dict():
             return partial(standalone.write_dict, {key: _writer(space[key]) for key in sorted(space.spaces, key=str)})
-    assert space.dtype is not None
-    return partial(standalone.write_array, "q" if space.dtype.kind != "f" else "d" if space.dtype.itemsize > 4 else "f")
+    return partial(standalone.write_array, str(space.dtype))

@@ -8,7 +8,6 @@ from __future__ import annotations
 import builtins
 import json
 import sys
-from array import array
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from threading import Lock
 from types import ModuleType
@@ -56,6 +55,11 @@ def suggest(name: str, known: Iterable[str]) -> list[str]:
 
 def endless_idling(*_: object) -> ALispError:
     return ALispError("the program goes on without reaching an action")
+
+
+def replace(record: Any, **changes: Any) -> Any:
+    """As in `dataclasses`, which would take a third of the time to import."""
+    return type(record)(**vars(record) | changes)
 
 
 def ignore(*_: object) -> None:
@@ -116,13 +120,11 @@ def read_agents(readers: Mapping[Any, Callable[[Any], Observation]], raw: Any) -
     return tuple([read(raw[name]) if name in raw else None for name, read in readers.items()])
 
 
-def write_array(typecode: str, action: Action) -> Any:
-    """Nested lists, whose floats are rounded as the space's are."""
-    if type(action) is not tuple:
-        return array(typecode, [action])[0]
-    if action and type(action[0]) is tuple:
-        return [write_array(typecode, each) for each in action]
-    return array(typecode, action).tolist()
+def write_array(dtype: str, action: Action) -> Any:
+    """An environment that wants arrays has imported NumPy, so this file need not. Any other gets nested lists."""
+    if numpy := sys.modules.get("numpy"):
+        return numpy.array(action, dtype)
+    return [write_array(dtype, each) for each in action] if type(action) is tuple else action
 
 
 def write_tuple(writers: Sequence[Callable[[Action], Any]], action: Action) -> Any:

@@ -207,9 +207,9 @@ def test_sampled_returns_are_confirmed_on_fresh_episodes():
 def test_what_cannot_be_done_is_refused():
     program = alisp_py.load("taxi")
     with pytest.raises(ALispError, match="does not fit"):
-        program.complete(alisp_py.load("taxi-better").solve().policy)
+        program.complete(alisp_py.load("taxi-better").train(1).policy)
     with pytest.raises(ALispError, match="fewer than 3"):
-        program.complete(program.solve().policy, max_rules=2)
+        program.complete(program.train(1).policy, max_rules=2)
 
 
 @settings(

@@ -42,7 +42,9 @@ def assert_acts_alike(program, policy=None, *, episodes=3, steps=40, needs=()):
         exported.reset(), own.reset()
         for _ in range(steps):
             action = own.act(observation, info)
-            np.testing.assert_equal(exported.act(observation, info), action)
+            given = exported.act(observation, info)
+            assert repr(given) == repr(action)
+            assert env.action_space.contains(given)
             observation, _, *endings, info = env.step(action)
             if any(endings):
                 break
@@ -89,6 +91,27 @@ def test_it_runs_where_nothing_is_installed(tmp_path):
     done = subprocess.run([sys.executable, "-IS", "-c", script], cwd=tmp_path, capture_output=True, text=True)
     assert done.stdout == f"{program.agent(policy).act((2, 2, 0, 1))}\n", done.stderr
     assert program.export(policy).text == (tmp_path / "driver.py").read_text()
+
+
+def test_what_is_slow_to_import_stays_out():
+    text = echo("(defun root () (action 1))").export().text
+    assert "dataclasses import" not in text
+    assert "class Instruction" not in text
+
+
+def test_arrays_are_lists_where_nothing_has_imported_numpy(monkeypatch):
+    text = echo("(defun root () (action '((0.5 2) (0 0))))", actions=spaces.Box(-1, 1, (2, 2))).export().text
+    agent = module_of(text)["Agent"]()
+    assert agent.act(0).dtype == np.float32
+    monkeypatch.delitem(sys.modules, "numpy")
+    assert agent.act(0) == [[0.5, 1.0], [0.0, 0.0]]
+
+
+def test_tables_tell_calls_with_float_arguments_apart():
+    text = """(deffeature high (> (first (obs)) 0)) (defstate high) (defun shove (x) (action (if (> x 0) 1 0)))
+              (defun root () (shove (choose a (list (first (obs)) (- (first (obs)))))))"""
+    program = echo(text, spaces.Box(-1, 1, (1,)), spaces.Discrete(2), mask=[1, 1])
+    assert_acts_alike(program, program.train(200).policy)
 
 
 def test_every_primitive_can_be_copied():
@@ -159,7 +182,7 @@ def test_an_open_program_needs_its_own_policy():
     with pytest.raises(ALispError, match="is still open"):
         program.export()
     with pytest.raises(ALispError, match="does not fit"):
-        program.export(alisp_py.load("taxi-better").solve().policy)
+        program.export(alisp_py.load("taxi-better").train(1).policy)
 
 
 def test_faults_are_told_and_the_agent_goes_on():
