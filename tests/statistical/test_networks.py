@@ -1,13 +1,47 @@
 """The neural learner's one setting on tasks of different kinds. benchmarks/networks.py has the longer ones."""
 
+import gymnasium
+import numpy as np
 import pytest
 
 import alisp_py
 
 
-@pytest.mark.parametrize(("name", "steps", "good"), [("pendulum", 5000, -250), ("mountain-car", 8000, -130)])
+@pytest.mark.parametrize(("name", "steps", "good"), [("pendulum", 3500, -250), ("mountain-car", 6000, -130)])
 def test_a_bundled_program_is_soon_learnt(name, steps, good):
     program = alisp_py.load(name)
     training = program.train(steps)
     assert training.learner == "neural"
-    assert program.run(training.policy, episodes=20).mean > good > program.run(episodes=20).mean
+    assert program.run(training.policy, episodes=8).mean > good > program.run(episodes=8).mean
+
+
+class Road(gymnasium.Env):
+    """Moves are about one long. The far end pays `prize`, and so ends the episode, as the near one does with `near`."""
+
+    observation_space, action_space = gymnasium.spaces.Box(-1e3, 1e3, (1,), np.float64), gymnasium.spaces.Discrete(2)
+
+    def __init__(self, length, cost=0, prize=0, near=None):
+        self.length, self.cost, self.prize, self.near = length, cost, prize, near
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.place = 20 * (self.near is not None) + self.np_random.random()
+        return np.array([self.place]), {}
+
+    def step(self, action):
+        self.place = max(self.place + (2 * action - 1) * self.np_random.uniform(0.8, 1.2), 0)
+        paid = self.prize if self.place > self.length else None if self.place else self.near
+        return np.array([self.place]), (paid or 0) - self.cost, paid is not None, False, {}
+
+
+@pytest.mark.parametrize(
+    ("body", "road", "good"),
+    [
+        ("(action (choose way '(0 1)))", {"length": 300, "cost": 1}, -320),
+        ("(action (choose way '(0 1)))", {"length": 200, "prize": 3e-3, "near": 1e-3}, 2.9e-3),
+        ("(call drive (choose way '(0 1)))", {"length": 200, "prize": 1500, "near": 1000}, 1450),
+    ],
+)
+def test_a_reward_that_comes_hundreds_of_steps_late_counts(body, road, good):
+    text = f"(defun root () {body}) (defun drive (way) (loop (action way)))"
+    assert alisp_py.loads(text, env=Road, env_args=road, episode_limit=1000).train(7000).mean_return > good

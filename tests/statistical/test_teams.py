@@ -37,4 +37,4 @@ def test_threads_share_a_network_that_tells_them_apart():
 
 def test_foraging():
     program = alisp_py.load("foraging")
-    assert program.run(program.train(8_000).policy, episodes=50).mean > 0.6  # untrained, it earns under 0.1
+    assert program.run(program.train(4_000).policy, episodes=30).mean > 0.6  # untrained, it earns under 0.1

@@ -153,8 +153,8 @@ def _begin(core: Core, replay: Replay, level: Record, outline: int, at: int) -> 
     new = transition_at(replay, progress.transitions - 1)
     new.outline, new.at, new.menu, new.index = outline, at, level.menu, level.option - menu.first
     new.reward, new.pseudo_reward, new.steps, new.following = 0.0, 0.0, 0, NONE
-    new.is_call = option.callee != ACTION and not option.has_no_choice
-    new.is_choice, new.complete, new.on_policy = menu.count > 1 or new.is_call, False, True
+    new.is_choice = menu.count > 1 or (option.callee != ACTION and not option.has_no_choice)
+    new.complete, new.on_policy = False, True
     new.has_external = option.takes_total or core.bindings[level.binding + EXTERNAL] != NOWHERE
     return progress.transitions - 1
 
@@ -163,11 +163,7 @@ def _begin(core: Core, replay: Replay, level: Record, outline: int, at: int) -> 
 def draw_transition(replay: Replay) -> int:
     """One to learn from, or NONE."""
     progress = replay.progress[0]
-    for _ in range(replay.settings.draws):
-        position = uniform(progress) ** (1 / replay.settings.recency)
-        number = progress.oldest + int(position * (progress.transitions - progress.oldest))
-        transition = transition_at(replay, number)
-        is_stale = transition.is_call and number < replay.settings.stale * progress.transitions
-        if number < progress.transitions and transition.complete and transition.on_policy and not is_stale:
-            return number
-    return NONE
+    position = uniform(progress) ** (1 / replay.settings.recency)
+    number = progress.oldest + int(position * (progress.transitions - progress.oldest))
+    transition = transition_at(replay, number)
+    return number if number < progress.transitions and transition.complete and transition.on_policy else NONE

@@ -7,8 +7,6 @@ from typing import NamedTuple
 
 class Hyperparameters(NamedTuple):
     batch: int = 64  # transitions in the one update that follows each step
-    draws: int = 2  # for each place in a batch, as some transitions cannot be learnt from
-    stale: float = 0.5  # the oldest share of the calls is not replayed: where one ends depends on its callee's policy
     learning_rate: float = 2e-3  # Adam's
     weight_decay: float = 0.05  # as in AdamW; without it, some runs never unlearn their first, poor policy
     polyak: float = 0.04  # how far the averaged weights follow at each update; they give the targets and the policy
@@ -30,6 +28,7 @@ class Hyperparameters(NamedTuple):
     surprises: int = 12
     familiarity_cost: float = 30.0  # of staying among the most familiar for ever, in the networks' units
     patience: int = 20_000  # steps, after which the cost fades even with no surprise
+    unsurprised_epsilon: float = 0.2  # at least, until the last surprise: familiarity alone misses corners
     epsilon_halves: float = 500.0  # after so many choices, the chance of exploring has halved
     least_epsilon: float = 0.02
     longest_burst: int = 1000  # a random option is held for n choices with chance about 1 / n² (Dabney and others 2021)

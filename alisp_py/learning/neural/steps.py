@@ -22,7 +22,8 @@ def explore(handle: int, replay: Replay, chooses: bool) -> None:
     if chooses:
         progress.burst = max(progress.burst - 1, 0)
         progress.choices += 1
-        falling = max(1 / (1 + progress.choices / settings.epsilon_halves), settings.least_epsilon)
+        least = settings.unsurprised_epsilon if progress.surprises < settings.surprises else settings.least_epsilon
+        falling = max(1 / (1 + progress.choices / settings.epsilon_halves), least)
         if not progress.burst and uniform(progress) < (falling if progress.epsilon < 0 else progress.epsilon):
             progress.burst = int(1 / max(uniform(progress), 1 / settings.longest_burst))
             progress.burst_random = int(uniform(progress) * 2**53)
@@ -74,6 +75,6 @@ def _horizon(replay: Replay, episode_limit: int) -> float:
     """1 / (1 - discount), in steps. The mean return asks for a long one, but the errors of values add up along it."""
     progress, settings = replay.progress[0], replay.settings
     learnable = progress.steps / settings.choices_per_horizon * progress.steps / max(progress.choices, 1)
-    for_delays = min(settings.delays_per_horizon * progress.mean_delay, learnable)
+    for_delays = min(settings.delays_per_horizon * progress.mean_delay, learnable) if progress.surprises else 0.0
     for_experience = min(progress.steps / settings.steps_per_horizon, float(episode_limit))
     return max(settings.least_horizon, for_delays, for_experience)
