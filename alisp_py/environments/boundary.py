@@ -63,7 +63,7 @@ class Environment:
     """A Gymnasium environment. Where it rules some actions out, its observation comes as `Masked`."""
 
     def __init__(self, recipe: Recipe, gym: Env) -> None:
-        self.name, self.gym, self._recipe = recipe.name, gym, recipe
+        self.name, self.gym, self.recipe = recipe.name, gym, recipe
         action_space, observation_space = self._space("action_space"), self._space("observation_space")
         self.action_shape, self.encode = shape_of(action_space), encoder_of(action_space)
         self.agents = action_space if isinstance(action_space, Agents) else None  # of PettingZoo
@@ -168,13 +168,13 @@ class Environment:
 
     def twin(self, render_mode: str | None = None) -> Environment:
         """An independent environment with the same dynamics. It is closed when nothing refers to it any more."""
-        twin = self.around(self._recipe.remake(self.gym, render_mode))
+        twin = self.around(self.recipe.remake(self.gym, render_mode))
         twin.close = weakref.finalize(twin, twin.close)
         return twin
 
     def around(self, gym: Env) -> Environment:
         """The boundary around another object of the same origin, which keeps this one open."""
-        other = Environment(self._recipe, gym)
+        other = Environment(self.recipe, gym)
         other._origin = self
         return other
 

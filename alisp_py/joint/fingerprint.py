@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import json
 import textwrap
+import zlib
 from collections.abc import Set
 from itertools import accumulate, takewhile
 from typing import NamedTuple
 
 from alisp_py.diagnostics import ALispError
+from alisp_py.environments.boundary import Environment
 from alisp_py.joint.python_sources import helpers_of, source_text
 from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.task import Task
@@ -80,6 +83,15 @@ class Fingerprint(NamedTuple):
         if not differences and self.constants != program.constants:
             differences.append(f"the constants: the policy has {self.constants}, the program {program.constants}")
         return differences
+
+
+def checksum_of(environment: Environment) -> str:
+    """Of its arguments, and of its code if a file is named. A policy fits any, but experience holds only for one."""
+    recipe, spec = environment.recipe, environment.gym.unwrapped.spec
+    arguments = {**(spec.kwargs if spec else {}), **recipe.arguments, "render_mode": None}
+    code = helpers_of(recipe.factory) if ".py:" in recipe.name.lower() else {}
+    text = json.dumps([sorted(arguments.items()), code], skipkeys=True, default=lambda each: type(each).__name__)
+    return f"{zlib.crc32(text.encode()):08x}"
 
 
 def _fits_any_team(task: Task, scheme: Scheme) -> bool:

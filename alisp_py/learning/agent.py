@@ -98,7 +98,7 @@ class Agent(Uncopyable):
             self._seed,
             Dynamics(task, None),
             exploration=0 if policy else 1,
-            reconsiders=hierarchical_greedy,
+            hierarchical_greedy=hierarchical_greedy,
             episode_limit=NEVER,
         )
         self._run.load(policy.tables if policy else {})
@@ -175,7 +175,7 @@ class Agent(Uncopyable):
 
     def _evaluator(self) -> Evaluator:
         dynamics = new_dynamics(self.graph)
-        return Evaluator(self.graph, self._seed, dynamics, reconsiders=self._run.get("reconsiders"))
+        return Evaluator(self.graph, self._seed, dynamics, hierarchical_greedy=self._run.get("hierarchical_greedy"))
 
     def _record(self, observation: Any, action: Any) -> None:
         self._latest = observation, action

@@ -27,7 +27,7 @@ class DirectRun(OutlineRun):
     def act(self, observation: Observation, reward: float | None = None) -> Action:
         if self.traced:
             return super().act(observation, reward)
-        acted = None if reward is None or self._reconsiders else self._acted
+        acted = None if reward is None or self._hierarchical_greedy else self._acted
         self._acted = stack, stop = self._next_action(observation, acted) or self._slowly(observation, acted)
         try:
             return self.task.action(stop.action)

@@ -81,9 +81,11 @@ def _figure(mean: float, error: float | None) -> str:
 class Evaluator:
     """`cost` adds up its work, in steps, so that callers can keep it to a share of their own."""
 
-    def __init__(self, graph: Graph, seed: int | list[int], dynamics: Dynamics, *, reconsiders: bool = False) -> None:
+    def __init__(
+        self, graph: Graph, seed: int | list[int], dynamics: Dynamics, *, hierarchical_greedy: bool = False
+    ) -> None:
         self.task = graph.task
-        self.run = new_run(graph, seed, dynamics, reconsiders=reconsiders)
+        self.run = new_run(graph, seed, dynamics, hierarchical_greedy=hierarchical_greedy)
         self.cost = 0
         self._capacity = 1 << 12
         self._too_large = 0.0  # a number of nodes that a chain has been seen to pass

@@ -27,6 +27,7 @@ class ModelBased(NamedTuple):
     shortest_horizon: float = 1 / 8
     least_gain: float = 1e-4  # that a discount must bring, as a share of the return
     trusted_visits: int = 100  # at most, for a value from elsewhere; it stays until it has as many samples
+    contradiction: float = 4.0  # or until the squared errors of such values are so many times what noise explains
 
 
 class TemporalDifference(NamedTuple):

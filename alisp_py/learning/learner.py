@@ -9,8 +9,8 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any
 
-from alisp_py.diagnostics import ALispError, whole_number
-from alisp_py.joint.fingerprint import Fingerprint
+from alisp_py.diagnostics import ALispError, Diagnostic, warning, whole_number
+from alisp_py.joint.fingerprint import Fingerprint, checksum_of
 from alisp_py.joint.policy import Policy
 from alisp_py.joint.task import Task, exclusive
 from alisp_py.joint.transfer import transferred
@@ -58,6 +58,7 @@ class Learner(Uncopyable):
         self.settings = settings
         self.scheme = settings.scheme(resume, task)
         self.fingerprint = Fingerprint.of(task, self.scheme)
+        self._checksum, self._warnings = checksum_of(task.environment), list[Diagnostic]()
         self._points: list[tuple[int, Evaluation]] = []
         self._concluded: tuple[int, Any] | None = None  # the steps of the last report, and its policy's snapshot
         if resume:
@@ -105,7 +106,7 @@ class Learner(Uncopyable):
     def policy(self) -> Policy:
         """A copy of the tables: those of the last report, or the best so far, or else the present ones."""
         memory = {"settings": self.settings.to_json(), "seed": self._seed, "bookmark": self._bookmark}
-        memory |= self.method.memory()
+        memory |= {"environment": self._checksum} | self.method.memory()
         chosen = self._chosen()
         with nullcontext() if chosen is None else self.method.using(chosen):
             tables, networks = self.graph.export(), self.method.networks()
@@ -145,7 +146,7 @@ class Learner(Uncopyable):
         warnings = time_limit_warnings(self.task, best.evaluation, can_finish=self.run.get("terminations") > 0)
         if steps and not interrupted and best.steps == self.steps:
             warnings += progress_warnings(self.task, [(at - first, each) for at, each in self._points if at > first])
-        warnings += self.method.warnings()
+        warnings += self._warnings + self.method.warnings()
         policy, best_at = self.policy, None if best.steps == self.steps else best.steps
         summary = self.settings.learner, best.evaluation, steps, time.perf_counter() - began, self.curve, policy
         return Training(*summary, interrupted, warnings, self.run.get("rewarded"), best_at)
@@ -170,7 +171,12 @@ class Learner(Uncopyable):
 
     def _take_up(self, policy: Policy) -> None:
         memory = policy.memory
-        self.method.take_up(policy)
+        if memory.get("environment", self._checksum) == self._checksum:
+            self.method.take_up(policy)
+        else:
+            self._warnings.append(warning("the environment has changed, so the policy's values are only a start"))
+            self.method.start_from(policy)
+            memory = {}
         if self._selection.keeps_best:
             self._resumed = self.method.snapshot()
         if memory.keys() & {"entries", "replay"} and policy.origin == self.settings.learner:

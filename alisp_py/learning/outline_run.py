@@ -23,7 +23,7 @@ class OutlineRun(Run):
     def __init__(self, graph: OutlineGraph, seed: int | list[int], dynamics: Dynamics, **settings: Any) -> None:
         super().__init__(graph, seed, dynamics, **settings)
         self.execution = Execution(graph.source)
-        self._reconsiders = settings.get("reconsiders", False)
+        self._hierarchical_greedy = settings.get("hierarchical_greedy", False)
         self._snapshot = 0
         self._outline = Outline(())
 
@@ -54,7 +54,7 @@ class OutlineRun(Run):
         """Shows the kernel a start, which has no reward, or the result of a step. Gives its next request."""
         execution, graph = self.execution, self.graph
         self._snapshot = snapshot = self.task.states.snapshot(observation)
-        if reward is None or self._reconsiders:
+        if reward is None or self._hierarchical_greedy:
             execution.under_way.clear()
         elif graph.has_pseudo_rewards and self.get("learns"):
             for depth, option in enumerate(self.stack["option"][: len(execution.under_way)]):

@@ -71,7 +71,7 @@ def copied(team: Team, parked: dict[Thread, Parked]) -> tuple[Team, dict[Thread,
 
 class TeamRun(OutlineRun):
     def __init__(self, graph: OutlineGraph, seed: int | list[int], dynamics: Dynamics, **settings: Any) -> None:
-        if settings.get("reconsiders"):
+        if settings.get("hierarchical_greedy"):
             raise ALispError("a program with threads cannot decide every step from root: it would spawn them again")
         super().__init__(graph, seed, dynamics, **settings)
         self.team: Team

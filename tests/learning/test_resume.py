@@ -150,3 +150,14 @@ def test_calls_whose_values_are_not_decomposed_go_on_too():
     given = loaded.policy_from({}, decomposed=False)
     whole, first = (loaded.train(steps, resume=given, learner="model-based").policy for steps in (200, 80))
     assert values_of(loaded.train(120, resume=first).policy) == values_of(whole)
+
+
+@pytest.mark.parametrize(("before", "now", "steps", "good"), [(0, 0.7, 30_000, -33), (0.7, 0, 3_000, 8.5)])
+def test_values_of_another_environment_give_way_to_the_counts(before, now, steps, good):
+    old, new = (alisp_py.load("taxi", env_args={"slip": slip}) for slip in (before, now))
+    policy = old.train(100_000).policy
+    resumed = new.learner("model-based", resume=policy).learn(steps)
+    transferred = new.learner("model-based", transfer=[(policy, "navigate")]).learn(steps)
+    assert min(resumed.mean_return, transferred.mean_return) > good
+    assert "the environment has changed" in resumed.diagnostics[0].message
+    assert not old.train(10, resume=policy).diagnostics

@@ -73,9 +73,9 @@ def _add_transitions(core: Core, chain: GreedyChain, joint: int) -> int:
     if lacks_nodes or progress.transitions + move.count > len(chain.transitions):
         return CHAIN_FULL
     stack = NONE
-    for depth in range(0 if cursor.reconsiders else cursor.depth):
+    for depth in range(0 if cursor.hierarchical_greedy else cursor.depth):
         stack = _node(chain, STACK, stack, core.stack[depth].pending)
-    place = _node(chain, PLACE, stack, FIRST_FRAME if cursor.reconsiders else option.onward)
+    place = _node(chain, PLACE, stack, FIRST_FRAME if cursor.hierarchical_greedy else option.onward)
     below = 0.0
     for at in range(move.first, move.first + move.count):
         outcome = core.outcomes[at]

@@ -146,7 +146,7 @@ def _arrive(core: Core, state: int, reward: float, ending: int) -> None:
         cursor.truncations += 1
         if not (cursor.seeks_novelty and cursor.exploring):
             cursor.greedy_truncations, cursor.truncated_at = cursor.greedy_truncations + 1, cursor.episode_steps
-    if cursor.reconsiders:
+    if cursor.hierarchical_greedy:
         _start_at_root(core, state)
 
 

@@ -14,6 +14,7 @@ from alisp_py.joint.transfer import Transfer
 from alisp_py.learning import hyperparameters
 from alisp_py.learning.kernel import layout
 from alisp_py.learning.kernel.loop import MAX_DISCOUNT
+from alisp_py.learning.planning.priors import drop_contradicted
 from alisp_py.learning.planning.saved_counts import restore_counts, saved_counts
 from alisp_py.learning.planning.time_limit import return_within
 from alisp_py.learning.run import Run
@@ -30,6 +31,7 @@ class Schedule:
     discount_due_at: int = 1
     truncations: int = 0  # of greedy episodes, when it was last chosen
     limit_binds: bool = False  # there were more than the time before
+    tests_priors: bool = False
 
 
 class Planner(Tabular):
@@ -66,7 +68,12 @@ class Planner(Tabular):
             self._choose_discount(schedule, self.settings.final_tolerance)
             return self.snapshot()
 
+    def take_up(self, policy: Policy) -> None:
+        super().take_up(policy)
+        self.schedule.tests_priors = False  # they were made for this task, and may only be rough
+
     def start_from(self, values: Policy | Transfer) -> None:
+        self.schedule.tests_priors = True
         most = self.settings.trusted_visits
         self.run.load(
             {name: each._replace(counts=np.minimum(each.counts, most)) for name, each in values.tables.items()}
@@ -80,7 +87,8 @@ class Planner(Tabular):
         super().recall(memory)
         restore_counts(self.run, memory["counts"], self.table_numbers, self.row_numbers)
         self._first = self.run.get("steps") - int(memory["counts"]["steps"])
-        schedule = Schedule(**{name: type(kind)(memory["schedule"][name]) for name, kind in asdict(Schedule()).items()})
+        saved = asdict(Schedule()) | memory["schedule"]
+        schedule = Schedule(**{name: type(kind)(saved[name]) for name, kind in asdict(Schedule()).items()})
         if not (0 <= schedule.planned_at <= self._steps <= schedule.due_at and 0 < schedule.discount <= 1):
             raise ValueError("the schedule is out of range")
         self.schedule = schedule
@@ -108,6 +116,8 @@ class Planner(Tabular):
         power = max(math.log(schedule.discount) / math.log(MAX_DISCOUNT), 1.0)
         sweeps = self.run.call("iterate_values", means, power, margin, tolerance, self._sweeps(schedule))
         schedule.credit -= sweeps * self._size
+        if schedule.tests_priors and drop_contradicted(self.graph, means["samples"], power, self.settings):
+            self._iterate_values(schedule, tolerance)
 
     def _choose_discount(self, schedule: Schedule, tolerance: float) -> None:
         """Plans with the discount whose policy earns most within the time limit, if that has cut greedy episodes."""
