@@ -5,7 +5,7 @@ from __future__ import annotations
 import random
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, zip_longest
 from math import prod
 from typing import Any
 
@@ -39,7 +39,7 @@ def needs_networks(task: Task) -> bool:
     for steps, share in LOOKS:
         rows += islice(walk, steps - len(rows))
         new = len(set(rows[steps // 2 :]) - set(rows[: steps // 2])) / (steps / 2)
-        columns = [set(column) for column in _columns(rows)]
+        columns = [set(column) - {None} for column in zip_longest(*rows)]
         is_continuous = any(sum(type(each) is float for each in column) > steps / 4 for column in columns)
         if new > share and (is_continuous or prod(map(len, columns)) > MAX_COMBINATIONS):
             return True
@@ -73,7 +73,3 @@ def _atoms(value: Any) -> Iterator[Value]:
             yield from _atoms(part)
     elif value is not None:
         yield value
-
-
-def _columns(rows: list[tuple[Value, ...]]) -> Iterator[list[Value]]:
-    return ([row[at] for row in rows if at < len(row)] for at in range(max(map(len, rows))))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from alisp_py.diagnostics import Diagnostic
+from alisp_py.diagnostics import Diagnostic, warning
 from alisp_py.joint.networks import Network
 from alisp_py.joint.policy import Policy
 from alisp_py.joint.transfer import Transfer
@@ -78,8 +78,7 @@ class Neural(Method):
         if not (steps := self.replay.progress["diverged_at"].item()):
             return []
         message = f"the networks diverged after {steps:,} steps, so they were not trained further"
-        hints = "the policy is the best that was evaluated", "try a lower learning rate, or a lower discount"
-        return [Diagnostic(message, severity="warning", hints=hints)]
+        return [warning(message, "the policy is the best that was evaluated", "try a lower learning rate or discount")]
 
     def _set(self, **fields: Any) -> None:
         for name, value in fields.items():

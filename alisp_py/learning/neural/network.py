@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from alisp_py.joint.networks import CLIP, WIDTH
+from alisp_py.learning.kernel.jit import compiled
 from alisp_py.learning.kernel.layout import Record, Records
 from alisp_py.learning.neural.jit import multiply, vectorised
 from alisp_py.learning.neural.layout import AVERAGED, GRADIENT, MOMENTUM, ONLINE, VARIANCE
@@ -16,12 +17,15 @@ FIRST, SECOND, FIRST_GRADIENT, SECOND_GRADIENT = range(4)  # in `hidden`: each l
 f32 = np.float32
 
 
+@compiled
 def size_of(inputs: int, outputs: int) -> int:
     return (WIDTH + 1) * WIDTH + (inputs + 1) * WIDTH + outputs * (WIDTH + 1)
 
 
-def layers_of(weights: Records, offset: int, inputs: int, outputs: int) -> tuple[Records, Records, Records]:
+@compiled
+def layers(weights: Records, network: Record) -> tuple[Records, Records, Records]:
     """The first, second and last layer, as views."""
+    offset, inputs, outputs = network["offset"], network["inputs"], network["outputs"]
     first = offset + (WIDTH + 1) * WIDTH
     last = first + (inputs + 1) * WIDTH
     return (
@@ -29,14 +33,6 @@ def layers_of(weights: Records, offset: int, inputs: int, outputs: int) -> tuple
         weights[offset:first].reshape(WIDTH + 1, WIDTH),
         weights[last : last + outputs * (WIDTH + 1)].reshape(outputs, WIDTH + 1),
     )
-
-
-_size_of, _layers_of = vectorised(size_of), vectorised(layers_of)
-
-
-@vectorised
-def layers(weights: Records, network: Record) -> tuple[Records, Records, Records]:
-    return _layers_of(weights, network.offset, network.inputs, network.outputs)
 
 
 @vectorised
@@ -115,7 +111,7 @@ def adam(weights: Records, network: Record, learning_rate: float, settings: Hype
     """One step down the gradient, after which the averaged weights follow."""
     network.updates += 1
     step = f32(learning_rate * np.sqrt(1 - BETA_2**network.updates) / (1 - BETA_1**network.updates))
-    start, end = network.offset, network.offset + _size_of(network.inputs, network.outputs)
+    start, end = network.offset, network.offset + size_of(network.inputs, network.outputs)
     online, averaged, gradient = weights[ONLINE, start:end], weights[AVERAGED, start:end], weights[GRADIENT, start:end]
     momentum, variance = weights[MOMENTUM, start:end], weights[VARIANCE, start:end]
     for at in range(len(online)):

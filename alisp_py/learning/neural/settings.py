@@ -23,14 +23,13 @@ class Hyperparameters(NamedTuple):
     choices_per_horizon: float = 10.0  # but no faster than values spread: a choice longer for so many choices made
     steps_per_horizon: float = 300.0  # a step longer for so many taken, so that in the end every reward counts
 
-    # Until rewards have something to teach, familiar inputs have a cost, and that drives
-    # exploration. The cost fades with each surprise.
-    surprises: int = 12
+    # Until rewards have something to teach, familiar inputs have a cost, which drives exploration.
+    surprises: int = 12  # the cost fades with each, and is gone after so many
     familiarity_cost: float = 30.0  # of staying among the most familiar for ever, in the networks' units
     patience: int = 20_000  # steps, after which the cost fades even with no surprise
     unsurprised_epsilon: float = 0.2  # at least, until the last surprise: familiarity alone misses corners
     epsilon_halves: float = 500.0  # after so many choices, the chance of exploring has halved
-    least_epsilon: float = 0.02
+    least_epsilon: float = 0.02  # so that no option is given up for good
     longest_burst: int = 1000  # a random option is held for n choices with chance about 1 / n² (Dabney and others 2021)
     greedy_calls: float = 0.1  # the share of calls that never explore, so that even long ones teach their callers
 

@@ -43,10 +43,9 @@ def _complete_targets(handle: int, model: Model, replay: Replay) -> int:
     largest, cost = 0.0, _familiarity_cost(replay) * unit
     for index, sample in enumerate(model.samples):
         if sample.discount:
-            # Familiarity is the density of the inputs under a normal distribution that is fitted to all that were seen.
-            sample.targets[COMPLETION] -= (
-                cost * (1 - sample.discount) * np.exp(-0.5 * sample.squares / max(sample.inputs, 1))
-            )
+            # The density of its inputs under a normal distribution that is fitted to all that were seen.
+            familiarity = np.exp(-0.5 * sample.squares / max(sample.inputs, 1))
+            sample.targets[COMPLETION] -= cost * (1 - sample.discount) * familiarity
             largest = max(largest, abs(_bootstrap(core, model, index)))
         taken = transition_at(replay, sample.transition)
         sample.outline, sample.at, sample.discount = taken.outline, taken.at, sample.transition != NONE
@@ -76,11 +75,8 @@ def _sum_rewards(replay: Replay, sample: Record) -> None:
     for _ in range(replay.settings.longest_return):
         following = transition_at(replay, last.following)
         choices += following.is_choice
-        if (
-            last.following == NONE
-            or choices > replay.settings.lookahead
-            or not (following.complete and following.on_policy)
-        ):
+        is_usable = last.following != NONE and following.complete and following.on_policy
+        if choices > replay.settings.lookahead or not is_usable:
             break
         if last.returned and not returned:
             returned, targets[DISCOUNT] = True, discount

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from alisp_py.learning.graph import Numbering
 from alisp_py.learning.kernel.layout import Records
 from alisp_py.learning.neural import layout
 from alisp_py.learning.neural.layout import AVERAGED, ONLINE, VARIANCE
-from alisp_py.learning.neural.network import layers_of, size_of
+from alisp_py.learning.neural.network import layers, size_of
 
 
 class Weights:
@@ -71,7 +70,7 @@ class Weights:
         for number, old in enumerate(old_networks):
             self._inputs_of(number)[: old["inputs"]] = old_inputs[old["first_input"] :][: old["inputs"]]
             for row, old_row in enumerate(old_array):
-                for layer, before in zip(self._layers(number, row), _layers(old_row, old), strict=True):
+                for layer, before in zip(self._layers(number, row), layers(old_row, old), strict=True):
                     layer[: len(before)] = before
         for number in range(len(old_networks), len(networks)):
             self._initialise(number)
@@ -127,7 +126,7 @@ class Weights:
         return position
 
     def _layers(self, number: int, row: int) -> tuple[Records, Records, Records]:
-        return _layers(self.array[row], self.networks[number])
+        return layers(self.array[row], self.networks[number])
 
     def _inputs_of(self, number: int) -> Records:
         network = self.networks[number]
@@ -141,7 +140,3 @@ class Weights:
         second[1:] = random.uniform(-1, 1, (WIDTH, WIDTH)) / np.sqrt(WIDTH)
         for layer, online in zip(self._layers(number, AVERAGED), (first, second), strict=False):
             layer[:] = online
-
-
-def _layers(weights: Records, network: Any) -> tuple[Records, Records, Records]:
-    return layers_of(weights, network["offset"], network["inputs"], network["outputs"])

@@ -1,5 +1,6 @@
-"""CMA-ES (Hansen and Ostermeier 2001) for numbers, beside the cross-entropy method (Rubinstein 1999) for unordered
-lists, with restarts. Its course follows from its seed and the scores.
+"""CMA-ES (Hansen and Ostermeier 2001) for numbers, and the cross-entropy method (Rubinstein 1999) for lists.
+
+Both restart together. Their course follows from the seed and the scores.
 """
 
 from __future__ import annotations
@@ -20,9 +21,7 @@ MAX_CONSTANTS = 500  # CMA-ES takes time as the cube of their number
 class Search:
     def __init__(self, space: Space, start: Constants, seed: int) -> None:
         if len(space.domains) > MAX_CONSTANTS:
-            message = (
-                f"the program leaves {len(space.domains):,} constants open, and at most {MAX_CONSTANTS} can be tuned"
-            )
+            message = f"at most {MAX_CONSTANTS} constants can be tuned, not {len(space.domains):,}"
             raise ALispError(message, hints=["networks learn many numbers better: write a `choose`"])
         self.space = space
         self.history: list[list[float]] = []  # each generation's scores

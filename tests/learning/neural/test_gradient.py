@@ -5,7 +5,7 @@ import pytest
 
 import alisp_py
 from alisp_py.learning.neural.layout import GRADIENT, ONLINE
-from alisp_py.learning.neural.network import layers_of
+from alisp_py.learning.neural.network import layers as layers_of
 
 TEXT = """(environment "CartPole-v1")
 (defun root () ((action (choose push '(0 1))) :reward-depends-on '((third (obs)))))"""
@@ -37,10 +37,9 @@ def test_the_gradient_agrees_with_finite_differences(number):
     replay.progress["learning_rate"] = 0  # the weights stay where the gradient is taken
     network = list(learner.practise(1).networks.values())[number]
     model, random = learner.graph.model, np.random.default_rng(0)
-    sizes = model.networks[number][["offset", "inputs", "outputs"]].item()
-    layers = [layer.astype(float) for layer in layers_of(model.weights[ONLINE], *sizes)]
+    layers = [layer.astype(float) for layer in layers_of(model.weights[ONLINE], model.networks[number])]
     network = network._replace(first=layers[0], second=layers[1], last=layers[2])
-    for layer, gradient in zip(layers, layers_of(model.weights[GRADIENT], *sizes), strict=True):
+    for layer, gradient in zip(layers, layers_of(model.weights[GRADIENT], model.networks[number]), strict=True):
         for direction in 1e-7 * random.standard_normal((3, *layer.shape)):
             layer += direction
             above = loss(model, replay, number, network)
