@@ -1,6 +1,6 @@
 """The greedy rule in plain Python: what a policy says that each option is worth, and which one it takes.
 
-The kernel applies the same rule to arrays, and a property test holds the two equal. This one serves whatever reads
+The kernel and the solver apply the same rule to arrays, and tests hold the three equal. This one serves whatever reads
 a policy out, and is copied into exported agents, so it uses only the standard library.
 """
 

@@ -74,7 +74,7 @@ class Vocabulary:
                 yield from (Cons(name, Cons(argument, None)) for argument in arguments)
 
     def is_expression(self, form: Value, variables: list[Symbol], hidden: set[Symbol]) -> bool:
-        """Whether the form is pure, and means at the sites what it means at the top layer, given these locals."""
+        """Whether the form is pure, and means at the sites what it means at the top level, given these locals."""
         definitions = self.definitions
         if isinstance(form, Symbol):
             return form in variables or (form not in hidden and (form in definitions.variables or form.name == "t"))

@@ -18,19 +18,19 @@ from alisp_py.mdp.graph import reachable
 
 
 class Contexts(NamedTuple):
-    """A *mark* is an arbitrary number that stands for the entries that a node reads."""
+    """A hash is an arbitrary number that stands for the entries that a node reads."""
 
     varies: Bools  # the nodes whose external value may differ between options
     is_zero: Bools  # the lifted vertices whose external value is always zero
-    inner_marks: Floats  # nodes with the same one make the same choice and have the same inside
-    outer_marks: Floats  # these have the same external value too
+    inner_hashes: Floats  # nodes with the same one make the same choice and have the same inside
+    outer_hashes: Floats  # these have the same external value too
 
 
 def contexts_of(solved: Solved) -> Contexts:
     process = solved.process
     varies = np.ones(process.mdp.size, bool)
     while True:
-        inner, outer = _marks(solved, varies & process.has_choice)
+        inner, outer = _hashes(solved, varies & process.has_choice)
         before, (varies, is_zero) = varies, _ways_out(solved, np.unique(outer, return_inverse=True)[1])
         if np.array_equal(before & process.has_choice, varies & process.has_choice):
             return Contexts(varies, is_zero, inner, outer)
@@ -65,7 +65,7 @@ def _ways_out(solved: Solved, classes: Ints) -> tuple[Bools, Bools]:
     return varies[lifted.own_vertex], (~varies & (nearest == zero))[: len(lifted.node)]
 
 
-def _marks(solved: Solved, looks_out: Bools) -> tuple[Floats, Floats]:
+def _hashes(solved: Solved, looks_out: Bools) -> tuple[Floats, Floats]:
     process, mdp, noise = solved.process, solved.process.mdp, np.random.default_rng(0)
     reward, completion, external = (pool.read(noise.random(pool.size)) for pool in solved.entries.stored[:3])
     first, is_gate = mdp.first[mdp.owner], mdp.marked(process.gate)
@@ -73,18 +73,18 @@ def _marks(solved: Solved, looks_out: Bools) -> tuple[Floats, Floats]:
     layout = 0.37 * (np.arange(len(first)) - first) + 0.61 * np.where(process.gate == NONE, NONE, process.gate - first)
     tags, (inner, outer) = reward + completion + layout, np.zeros((2, mdp.size))
 
-    def mark(terms: Floats, nodes: slice) -> Floats:  # not linear, so that pairings count
+    def hashed(terms: Floats, nodes: slice) -> Floats:  # not linear, so that pairings count
         return np.add.reduceat(np.sin(7 * terms + 1), mdp.first[nodes] - mdp.first[nodes.start])
 
     for layer in reversed(process.layers):
         options, nodes = layer.options, layer.nodes
         tags[options] += np.where(process.is_call[options], inner[process.target[options]], 0.0)
         tags[options] += np.where(is_gate[options], outer[process.target[options]], 0.0)
-        outer[nodes] = mark(tags[options] + external[options], nodes)
-        inner[nodes] = np.where(looks_out[nodes], outer[nodes], mark(tags[options], nodes))
+        outer[nodes] = hashed(tags[options] + external[options], nodes)
+        inner[nodes] = np.where(looks_out[nodes], outer[nodes], hashed(tags[options], nodes))
     for layer in process.layers:  # an exit shows the caller's next node too
         options, nodes = layer.options, layer.nodes
         callers = np.where(process.is_kept_exit[options], 2 + outer[process.target[options]], 0.0)
-        outer[nodes] = mark(tags[options] + external[options] + callers, nodes)
+        outer[nodes] = hashed(tags[options] + external[options] + callers, nodes)
         inner[nodes] = np.where(looks_out[nodes], outer[nodes], inner[nodes])
     return inner, outer

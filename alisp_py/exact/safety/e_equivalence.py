@@ -86,7 +86,7 @@ def _tempted_to_go_round(proof: Proof, bounds: Bounds) -> Ints:
 def _exploring_misleads(proof: Proof, openings: Bools, possible: Bools) -> bool:
     """Whether the choices at these openings can change what a pooled entry of a call to them backs up.
 
-    They cannot if the call ends in the same nodes with the same chances. An arbitrary prize at each node tests that.
+    They cannot if the call ends in the same nodes with the same chances. Arbitrary terminal values test that.
     """
     process, pools = proof.process, proof.solved.entries.stored
     watched = np.zeros(process.mdp.size, bool)
@@ -94,11 +94,11 @@ def _exploring_misleads(proof: Proof, openings: Bools, possible: Bools) -> bool:
     watched &= openings
     among = proof.among | (possible & openings[process.mdp.owner])
     may_stop = (proof.policy == NONE) | process.mdp.offers(end_components(process.mdp, among))
-    prizes = np.tile(1 + np.random.default_rng(0).random(process.mdp.size), (2, 1))
+    terminal_values = np.tile(1 + np.random.default_rng(0).random(process.mdp.size), (2, 1))
     for layer in process.layers:
         if watched[layer.nodes].any():
             evaluate = extreme_evaluation(process, layer, among, may_stop, proof.policy)
-            least, most = evaluate(on_return(process, layer, prizes))[:, : layer.size]
+            least, most = evaluate(on_return(process, layer, terminal_values))[:, : layer.size]
             if (most - least > SLACK)[watched[layer.nodes]].any():
                 return True
     return False

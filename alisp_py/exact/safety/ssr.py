@@ -1,10 +1,10 @@
 """SSR-equivalence, Definition 4 of the ALisp paper, which makes an abstraction hold while the policy is still bad.
 
-Distributions over next entries are compared by the `contexts`' marks, while callees follow an arbitrary random policy.
-Marks are arbitrary too, so distributions that have the same mean mark are the same.
+Distributions over next entries are compared by the `contexts`' hashes, while callees follow an arbitrary random policy.
+Hashes are arbitrary too, so distributions that have the same mean hash are the same.
 
 Condition 3, that the abstraction determines the policy, needs no test of its own. Wherever a choice may depend on the
-external entries, those are part of its node's mark. So nodes that might choose differently count as different.
+external entries, those are part of its node's hash. So nodes that might choose differently count as different.
 """
 
 from __future__ import annotations
@@ -35,8 +35,8 @@ class Violations(NamedTuple):
 def ssr_equivalence_violations(solved: Solved, contexts: Contexts) -> Violations:
     """Definition 4: an entry's members have the same chances of each next entry (1), and the same reward (2)."""
     process, pools = solved.process, solved.entries.stored
-    marks = np.column_stack([np.ones(process.mdp.size), contexts.inner_marks, contexts.outer_marks])
-    returned, inner, outer = _next_means(solved, contexts.inner_marks, marks).T
+    hashes = np.column_stack([np.ones(process.mdp.size), contexts.inner_hashes, contexts.outer_hashes])
+    returned, inner, outer = _next_means(solved, contexts.inner_hashes, hashes).T
     # Where a call's discount is a factor of its own, only the distribution given a return must agree.
     is_factor = process.is_call & process.menus.scheme.factored
     chances, counted = np.where(is_factor, 0.0, returned), ~is_factor | (returned > 0)
@@ -54,12 +54,12 @@ def ssr_by_subroutine(process: Process, violations: Violations) -> dict[str, boo
     return {str(function): function not in failing for function in functions}
 
 
-def _next_means(solved: Solved, marks: Floats, values: Floats) -> Floats:
-    """For each option, the expected values at its subroutine's next node. Callees choose at random, by their marks."""
+def _next_means(solved: Solved, hashes: Floats, values: Floats) -> Floats:
+    """For each option, the expected values at its subroutine's next node. Callees choose at random, by their hashes."""
     lifted, usable = solved.lifted, solved.process.mdp.usable
     rows = np.flatnonzero(usable[lifted.option] & ~lifted.is_own)
     owners = lifted.owner[rows]
-    weights = 2 + np.sin(11 * marks[lifted.node[owners]] + 3 * (rows - lifted.first[owners]))
+    weights = 2 + np.sin(11 * hashes[lifted.node[owners]] + 3 * (rows - lifted.first[owners]))
     policy = selection(owners, rows, lifted.transitions.shape[::-1], weights / np.bincount(owners, weights)[owners])
     chain, known = policy @ lifted.passing, np.zeros((len(lifted.node), values.shape[1]))
     known[lifted.own_vertex] = values

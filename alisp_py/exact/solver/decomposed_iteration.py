@@ -4,7 +4,8 @@ An entry is the mean of its members. If each joint state has entries of its own,
 in the ALisp paper, on equations 1 to 3. With annotations they are those of Theorem 4, on equations 4 to 7.
 
 Safe annotations leave the exact solution a fixed point. Unsafe ones may have several, or none, and so may
-pseudo-rewards. So an iteration stops when its policy holds, comes round again or has had its time.
+pseudo-rewards. So an iteration stops when its policy holds, comes round again or has had its time. `solve` starts
+it from the true optimum, which a quicker undecomposed iteration has found, so with safe annotations it ends at once.
 """
 
 from __future__ import annotations

@@ -124,7 +124,10 @@ class _Equations:
         self._sum_over_next(self.parts.completion, self.insides)
 
     def external(self, values: Floats) -> None:
-        """Equation 3. Q_e(ω, a) = Σ F_EX(ω', N | ω, a) γ^N Q(o(ω')): what the inside leaves of the whole value."""
+        """Equation 3. Q_e(ω, a) = Σ F_EX(ω', N | ω, a) γ^N Q(o(ω')): what the inside leaves of the whole value.
+
+        The paper prints Q_r for this Q, but its equation 7 has the whole value.
+        """
         nodes, exits = self.layer.nodes, self.layer.own(self.process.is_exit & self.process.mdp.usable)
         self.externals[:, nodes] = values[nodes] - self.insides[::-1, nodes]  # the least goes with the most
         self._sum_over_next(self.parts.external, self.externals)

@@ -125,7 +125,7 @@ class SampledModel:
     ) -> list[Floats]:
         """How far sampling may have put each measure of the solution off, by a Bayesian bootstrap.
 
-        The layer is Student's, with Bonferroni's correction, since any option might be picked for a comparison. If
+        The level is Student's, with Bonferroni's correction, since any option might be picked for a comparison. If
         `wary`, each action's rewards may hide a rare one, as far off as half the range of all that were seen.
         """
         rewards, redrawn, centres = [step[3] for step in self.samples.steps], copy(self), measure(solved)

@@ -1,6 +1,14 @@
 """The ALispQ learning algorithm (Andre and Russell 2002, "The ALispQ learning algorithm").
 
 An action or a call a has taken N steps from the joint state ω to ω′, where the same subroutine's best option is a′.
+
+It departs from the paper in three ways:
+- Every return updates Qe, and not one distinguished exit. The paper's footnote 4 suggests this.
+- A call updates its caller only if its callee did not explore.
+- With no discount, it discounts by the chance that the time limit cuts an episode at a step, which is 0 if none is cut.
+
+Theorem 5, of convergence, needs step sizes that fall and exploration that is greedy in the limit. `--temperature` gives
+such exploration. The default gives that up for speed: its epsilon stays above 0.
 """
 
 from __future__ import annotations

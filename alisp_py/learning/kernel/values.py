@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
+from alisp_py.joint.greedy import LAST_RESORT
 from alisp_py.joint.schemes import COMPLETION, DISCOUNT, EXTERNAL, FINAL_PSEUDO, PSEUDO, REWARD
 from alisp_py.learning.kernel.jit import compiled
 from alisp_py.learning.kernel.layout import EXIT, KNOWN, NONE, Core, Record
 from alisp_py.learning.kernel.tables import entry_at
-
-BARRED = 1e12  # what a barred option loses in rank: it is taken only if there is no other
 
 
 @compiled
@@ -74,7 +73,7 @@ def evaluate_menu(core: Core, menu: Record) -> None:
         count = count_of(core, at)
         is_unknown = not count and not hopes
         if barred or is_unknown:
-            option.rank -= BARRED * (barred + is_unknown)
+            option.rank -= LAST_RESORT * (barred + is_unknown)
         rank = option.rank
         ties = 1 if rank > top else ties + (rank == top)
         best = index if rank > top else best
@@ -93,7 +92,7 @@ def offer_exit(here: Record, index: int, option: Record, after: float) -> None:
     """Lets an exit compete with the best option so far. All of its value is external: that of what it returns to."""
     option.inside, option.discount, option.pseudo = 0.0, 1.0, 0.0
     option.total = 0.0 if option.dropped and after > -np.inf else after
-    option.rank = option.total - BARRED * option.barred
+    option.rank = option.total - LAST_RESORT * option.barred
     if option.rank > here.rank or (option.rank == here.rank and index < here.best):
         here.best = index
         copy_values(here, option)
