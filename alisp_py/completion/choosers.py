@@ -31,10 +31,6 @@ class Estimate(NamedTuple):
     finished: float
     episodes: int = 0  # 0 if it is exact
 
-    @property
-    def passes(self) -> bool:
-        return self.loss <= 1
-
 
 def decide(stepper: Stepper, position: Position, chooser: Chooser) -> tuple[Position | None, list[Decision]]:
     """Makes choices until the next action. None stands for a failure."""

@@ -11,10 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from alisp_py.atomic_write import write_whole
-from alisp_py.completion.choosers import FAILURE, Estimate
-from alisp_py.completion.judge import Judge, Rules
-from alisp_py.completion.rewriter import Rewriter
-from alisp_py.completion.search import Search
+from alisp_py.completion.choosers import FAILURE
+from alisp_py.completion.judge import Judge
+from alisp_py.completion.search import Candidate, Search
 from alisp_py.completion.settings import SETTINGS
 from alisp_py.completion.terms import keep_variables
 from alisp_py.diagnostics import ALispError, Diagnostic, Source, warning, whole_number
@@ -92,21 +91,8 @@ def complete(
     task = task.copy(task.with_constants(policy.constants).constants)
     keep_variables(task)
     judge = Judge(task, policy, whole_number("the seed", seed, 0), steps)
-    rewriter = Rewriter(task, {label: samples.terms for label, samples in judge.samples.items()})
-
-    def confirm(rules: Rules) -> Estimate:
-        overrides = replace(task.overrides, env=task.environment, constants=None)
-        finished = Task(replace(task.source, text=rewriter.text(rules)), overrides)
-        for choice in finished.linked.choices.values():
-            hint = "write the choice out, or let the macro's template hold it"
-            span = judge.samples[choice.label.name].terms.choice.span
-            raise ALispError(
-                f"the choice `{choice.label}` is written in a way that cannot be replaced", span, hints=[hint]
-            )
-        return judge.confirm(rules, finished)
-
-    search = Search(judge, rewriter.size, confirm, callback or (lambda *_: None))
-    least = rewriter.size(search.fewest())
+    search = Search(judge, callback or (lambda *_: None))
+    least = judge.rewriter.size(search.fewest())
     if most is not None and most < least:
         raise ALispError(f"each choice needs a rule, so the program cannot have fewer than {least}, as asked: {most}")
     try:
@@ -115,35 +101,30 @@ def complete(
         if not (passing := search.best_so_far()):
             raise
         found, interrupted = passing, True
-    estimate, tolerance = found.estimate, judge.tolerance
-    if estimate.loss >= FAILURE:
+    if found.loss >= FAILURE:
         raise ALispError("no rules were found that always lead to a legal action", hints=[_hint(most)])
-    text = with_settings(
-        replace(task.source, text=rewriter.text(found.rules)), {k: v for k, v in settings.items() if v}
-    )
-    diagnostics = [] if estimate.passes else [_costly(estimate, tolerance, found.size, most)]
+    given = {name: form for name, form in settings.items() if form}
+    text = with_settings(replace(task.source, text=judge.rewriter.text(found.rules)), given)
+    diagnostics = [] if found.passes else [_costly(found, judge.tolerance, most)]
     if interrupted:
         diagnostics.append(warning("interrupted: fewer rules may be enough"))
     if None in settings.values():
-        message = "the environment cannot be written into the program: give it again when loading that"
-        diagnostics.append(warning(message))
-    figures = estimate.finished, estimate.trained, tolerance, estimate.episodes, estimate.error * tolerance
-    return Completion(
-        replace(task.source, text=text), found.size, *figures, time.perf_counter() - began, diagnostics, interrupted
-    )
+        diagnostics.append(warning("the environment cannot be written into the program: give it again to load that"))
+    figures = found.finished, found.trained, judge.tolerance, found.episodes, found.error * judge.tolerance
+    seconds = time.perf_counter() - began
+    return Completion(replace(task.source, text=text), found.size, *figures, seconds, diagnostics, interrupted)
 
 
-def _costly(estimate: Estimate, tolerance: float, size: int, most: int | None) -> Diagnostic:
-    lost = estimate.trained - estimate.finished
-    error = f" ± {estimate.error * tolerance:.2g}" if estimate.episodes else ""
+def _costly(found: Candidate, tolerance: float, most: int | None) -> Diagnostic:
+    lost, error = found.trained - found.finished, f" ± {found.error * tolerance:.2g}" if found.episodes else ""
     cost = (
         f"{lost:.3g}{error} of the mean return, where {tolerance:.3g} is" if lost > tolerance else "more value than is"
     )
-    message = f"the best program that was found, with {size:,} rule{'' if size == 1 else 's'}, costs {cost} allowed"
-    return warning(message, _hint(most))
+    size = f"{found.size:,} rule{'' if found.size == 1 else 's'}"
+    return warning(f"the best program that was found, with {size}, costs {cost} allowed", _hint(most))
 
 
 def _hint(most: int | None) -> str:
     if most is not None:
         return "allow more rules"
-    return "rules can test features and named variables: add a `deffeature` for what the choices depend on"
+    return "allow more --steps, or add a `deffeature` for what the choices depend on, as rules can test features"

@@ -91,6 +91,9 @@ class DecisionList(NamedTuple):
             yield DecisionList(self.rules[:-1], self.rules[-1].result)
 
 
+Rules = dict[str, DecisionList]  # by the label of the choice
+
+
 class Fitter:
     """Fits lists to one table of samples. A test's `width` is the most comparisons that it may have."""
 
@@ -112,10 +115,7 @@ class Fitter:
         return min((DecisionList((), result) for result in self.results), key=self.cost)
 
     def grown(self, fitted: DecisionList, width: int, among: Bools) -> DecisionList | None:
-        """With the rule that saves the most, wherever in the list. None if none saves anything.
-
-        `among` marks the comparisons that it may use.
-        """
+        """With a rule made from `among` the comparisons, at the most promising place where one saves anything."""
         current, deciding = self._costs(fitted)
         places = list(product(range(len(fitted.rules) + 1), self.results))
         gains = np.array([(current - self.costs[result]) * (deciding >= at) for at, result in places], np.float32)
@@ -123,15 +123,12 @@ class Fitter:
             return None
         promise = (np.maximum(gains, LOSS_WEIGHTS[1] * gains) @ self.table.matrix.T).max(axis=1)
         self.budget.spend(SETTINGS.product_work * len(gains) * self.table.matrix.size)
-        best, most = None, 0.0
-        for number in np.argsort(-promise, kind="stable")[: SETTINGS.insertions]:
+        for number in np.argsort(-promise, kind="stable")[: SETTINGS.beam]:
             at, result = places[number]
-            charge = self.price * result.complexity
-            if np.maximum(gains[number], 0).sum() - charge > most:
-                test, gain = self._best_test(gains[number], width, among)
-                if gain - charge > most:
-                    best, most = fitted.spliced(at, at, Rule(test, result)), gain - charge
-        return best
+            test, gain = self._best_test(gains[number], width, among)
+            if gain > self.price * result.complexity:
+                return fitted.spliced(at, at, Rule(test, result))
+        return None
 
     def _refitted(self, fitted: DecisionList, width: int) -> DecisionList:
         """Each rule in turn gets the best test that it can have beside the others, and the default the best result."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from math import inf
 from typing import NamedTuple
 
@@ -26,24 +27,23 @@ class Chains:
 
     def __init__(self, stepper: Stepper, model: Model, budget: Budget) -> None:
         self.stepper, self.model, self.budget = stepper, model, budget
-        self._positions: list[Position] = []
-        self._numbers: dict[Position, int] = {}
-        self._moves: dict[Position, tuple[float, list[int], list[float]]] = {}
-        self._starts = [(self._number(stepper.arrive(start)), chance) for chance, start in model.starts()]
+        self._moves: dict[Position, tuple[float, list[Position], list[float]]] = {}
+        self._starts: defaultdict[Position, float] = defaultdict(float)
+        for chance, start in model.starts():
+            self._starts[stepper.arrive(start)] += chance
 
     def expectation(self, chooser: Chooser, horizon: int, most_nodes: int) -> Expectation | None:
         """None if the chain has too many nodes."""
-        order = list(dict.fromkeys(number for number, _ in self._starts))
-        nodes = {number: node for node, number in enumerate(order)}
+        order = list(self._starts)
+        nodes = {position: node for node, position in enumerate(order)}
         rewards, failures, made, targets, chances, firsts = [], [], [], [], [], [0]
-        for number in order:
-            acting, decisions = decide(self.stepper, self._positions[number], chooser)
+        for position in order:
+            acting, decisions = decide(self.stepper, position, chooser)
             reward, following, weights = self._move(acting) if acting else (0.0, [], [])
             for each in following:
-                if each not in nodes:
-                    nodes[each] = len(order)
+                targets.append(nodes.setdefault(each, len(order)))
+                if len(nodes) > len(order):
                     order.append(each)
-                targets.append(nodes[each])
             chances += weights
             firsts.append(len(targets))
             rewards.append(reward)
@@ -54,9 +54,7 @@ class Chains:
                 return None
         # With the arrows reversed and the starts as rewards, a chain's values are its expected visits.
         backwards = sparse.csr_array((chances, targets, firsts), (len(order), len(order))).T.tocsr()
-        starts = np.zeros(len(order))
-        for number, chance in self._starts:
-            starts[nodes[number]] += chance
+        starts = np.pad([*self._starts.values()], (0, len(order) - len(self._starts)))
         times, sweeps = Chain(backwards, starts).values_within(horizon)
         discount = self.stepper.task.discount
         discounted = times if discount == 1 else Chain(discount * backwards, starts).values_within(horizon)[0]
@@ -64,23 +62,17 @@ class Chains:
         visits = [Visit(*each) for each in zip(made, times.tolist(), failures, strict=True) if each[0]]
         return Expectation(np.array([times, discounted]) @ rewards, visits)
 
-    def _move(self, acting: Position) -> tuple[float, list[int], list[float]]:
+    def _move(self, acting: Position) -> tuple[float, list[Position], list[float]]:
         if acting not in self._moves:
             self.budget.spend(SETTINGS.new_step_work)
             outcomes = self.model.outcomes(self.stepper.observation(acting), self.stepper.action(acting))
             onward = [(chance, observation) for chance, observation, _, ended in outcomes if not ended]
             self._moves[acting] = (
                 sum(chance * reward for chance, _, reward, _ in outcomes),
-                [self._number(self.stepper.arrive(observation, acting)) for _, observation in onward],
+                [self.stepper.arrive(observation, acting) for _, observation in onward],
                 [chance for chance, _ in onward],
             )
         return self._moves[acting]
-
-    def _number(self, position: Position) -> int:
-        number = self._numbers.setdefault(position, len(self._positions))
-        if number == len(self._positions):
-            self._positions.append(position)
-        return number
 
 
 def exact_estimate(trained: Expectation, finished: Expectation | None, tolerances: Floats) -> Estimate:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import cache, lru_cache, partial
 from itertools import count
 from math import inf, isfinite
@@ -11,10 +12,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from alisp_py.completion.choosers import Chooser, Decision, Estimate, Visit
-from alisp_py.completion.decision_lists import DecisionList
+from alisp_py.completion.choosers import FAILURE, Chooser, Decision, Estimate, Visit
+from alisp_py.completion.decision_lists import DecisionList, Fitter, Rules
 from alisp_py.completion.exact_returns import Chains, Expectation, exact_estimate
-from alisp_py.completion.sampled_returns import Episode, PairedTest, play, work_of
+from alisp_py.completion.rewriter import Rewriter
+from alisp_py.completion.sampled_returns import Episode, PairedTest, play
 from alisp_py.completion.samples import Sample, Samples, advice, index_of
 from alisp_py.completion.settings import SETTINGS, Budget
 from alisp_py.completion.terms import Terms
@@ -30,12 +32,11 @@ from alisp_py.language.machine import Choosing, GrowthError
 from alisp_py.mdp.arrays import Floats
 
 Taken = tuple[Sample, int | None, float]  # an option, and how often an episode takes it there
-Rules = Mapping[str, DecisionList]  # by the label of the choice
 T = TypeVar("T")
 
 SEEDS = 1_000_000  # for each purpose
-TRAINED_ROUNDS = 3  # of samples before the first fit, as a trial costs far more than these
-ROUND_VISITS = 400  # that are kept, where no state comes again and neighbours tell the same
+FIRST_ROUNDS = 3  # of episodes, for the tolerance and the first fit where there is no model
+ROUND_VISITS = 400  # that are kept of each, where no state comes again and neighbours tell the same
 UNTRAINED_WEIGHT = 0.002  # of the places that random choices reach: enough that rules do not idle there
 
 
@@ -51,6 +52,7 @@ class Judge:
             label.name: Samples(Terms(stepper, vocabulary, choice), self.greedy, self.budget)
             for label, choice in task.linked.choices.items()
         }
+        self.rewriter = Rewriter(task, {label: each.terms for label, each in self.samples.items()})
         self.imitation = 0.0  # a cost of differing from the policy, for when its values cannot explain a loss
         self._advice = self._remembered(partial(advice, self.greedy, stepper))
         self._followers = lru_cache(8 * len(self.samples))(self._follower)
@@ -61,19 +63,17 @@ class Judge:
         self._fresh = PairedTest(player, first + SEEDS, self.budget, errors=3, share=SETTINGS.test_share)
         self._seeds = count(first + 2 * SEEDS)
 
-        trained = self._one_round(self._shared.trained())
+        rounds = 1 if self._expected else FIRST_ROUNDS
+        trained, visits = self._explore(self._trained, task.episode_limit, rounds)
+        untrained, strays = self._explore(self._at_random, task.episode_limit, rounds)
         self.length = float(np.mean([each.steps for each in trained]))
         self.horizon = min(task.episode_limit, max(200, round(SETTINGS.patience * self.length)))
-        untrained, visits = self._explore(self._at_random, task.episode_limit)
         self.tolerances = self._tolerances(trained, untrained)
         self.tolerance = float(self.tolerances[0])  # of the mean return
-        for sample, _, times in self._taken(visits):
+        for sample, _, times in self._taken(strays[:: rounds if stepper.is_transient else 1]):
             sample.trained = min(sample.trained + UNTRAINED_WEIGHT * times, UNTRAINED_WEIGHT)
-        rounds = 1 if self._expected else TRAINED_ROUNDS
-        for _ in range(rounds):
-            visits = self._expected.visits if self._expected else self._explore(self._trained, self.horizon)[1]
-            for sample, _, times in self._taken(visits):
-                sample.trained += times / rounds
+        for sample, _, times in self._taken(self._expected.visits if self._expected else visits):
+            sample.trained += times
 
     @property
     def is_exact(self) -> bool:
@@ -85,8 +85,14 @@ class Judge:
             return exact_estimate(self._expected, self._expectation(rules), self.tolerances)
         return self._shared.estimate(self.stepper, self._chooser(rules), self.horizon, self.tolerances, rival)
 
-    def confirm(self, rules: Rules, finished: Task) -> Estimate:
+    def confirm(self, rules: Rules) -> Estimate:
         """The finished program itself, with the whole time limit, and on seeds that the search has not seen."""
+        overrides = replace(self.task.overrides, env=self.task.environment, constants=None)
+        finished = Task(replace(self.task.source, text=self.rewriter.text(rules)), overrides)
+        for label in finished.linked.choices:
+            message = f"the choice `{label}` is written in a way that cannot be replaced"
+            hint = "write the choice out, or let the macro's template hold it"
+            raise ALispError(message, self.samples[label.name].terms.choice.span, hints=[hint])
         stepper = Stepper(Menus(finished, Scheme(recursive=True, annotated=False)))
         chooser, limit = self._chooser(rules), self.task.episode_limit
         if self._chains and self._expected:
@@ -95,8 +101,12 @@ class Judge:
             return exact_estimate(self._expected, expected, self.tolerances)
         return self._fresh.estimate(stepper, chooser, limit, self.tolerances, inf)
 
-    def learn_from(self, rules: Rules, estimate: Estimate) -> None:
-        """Adds the places that these rules lead to. A loop must not drown the rest, so its visits are capped."""
+    def fitters(self, best: Rules) -> dict[str, Fitter]:
+        reached = {label: samples for label, samples in self.samples.items() if any(samples)}
+        return {label: each.fitter(self.tolerance, self.imitation, best.get(label)) for label, each in reached.items()}
+
+    def learn_from(self, rules: Rules, loss: float) -> None:
+        """Adds the places that rules with this loss lead to. Visits are capped, or a loop would drown the rest."""
         expected = self._expectation(rules)
         visits = expected.visits if expected else self._explore(self._chooser(rules), self.horizon)[1]
         taken = self._taken(visits)
@@ -105,8 +115,8 @@ class Judge:
         scale = min(1, 3 * self.length / max(sum(times for *_, times in taken), 1e-9))
         for sample, _, times in taken:
             sample.finished += (1 - SETTINGS.memory) * times * scale
-        if not estimate.passes:
-            self._explain_loss(taken, estimate)
+        if 1 < loss < FAILURE:
+            self._explain_loss(taken, loss * self.tolerance)
 
     def _taken(self, visits: Iterable[Visit]) -> list[Taken]:
         found: list[Taken] = []
@@ -119,32 +129,23 @@ class Judge:
             found += taken
         return found
 
-    def _explain_loss(self, taken: Iterable[Taken], estimate: Estimate) -> None:
+    def _explain_loss(self, taken: Iterable[Taken], lost: float) -> None:
         """If the values are right, the loss is the sum of the advantages on the way (Kakade and Langford 2002).
 
         Where it is far more, as when an option ties with the best but makes no progress, every mistake gets a cost.
         """
         mistakes = [(sample.costs[at], times) for sample, at, times in taken if at is not None and at != sample.best]
-        unexplained = estimate.trained - estimate.finished - 2 * estimate.error * self.tolerance
-        unexplained -= 4 * sum(cost * times for cost, times in mistakes)
+        unexplained = lost - 4 * sum(cost * times for cost, times in mistakes)
         if isfinite(unexplained) and (number := sum(times for _, times in mistakes)):
             self.imitation = max(self.imitation, min(unexplained, 10 * self.tolerance) / number)
 
-    def _one_round(self, episodes: Iterable[Episode]) -> list[Episode]:
-        """The first few, enough for a rough mean."""
-        played, work = [], 0.0
-        for episode in episodes:
-            played.append(episode)
-            if (work := work + work_of(episode, self.budget)) >= SETTINGS.round_share * self.budget.total:
-                break
-        return played
-
-    def _explore(self, chooser: Chooser, horizon: int) -> tuple[list[Episode], list[Visit]]:
-        """A round of new episodes, with their visits."""
-        visits: list[Visit] = []
-        played = self._one_round(play(self.stepper, chooser, horizon, seed, visits) for seed in self._seeds)
-        self.budget.spend(sum(work_of(each, self.budget) for each in played))
-        share = ROUND_VISITS / max(len(visits), ROUND_VISITS) if self.stepper.is_transient else 1
+    def _explore(self, chooser: Chooser, horizon: int, rounds: int = 1) -> tuple[list[Episode], list[Visit]]:
+        """New episodes, with their visits."""
+        played, visits, until = list[Episode](), list[Visit](), self.budget.spent + rounds * SETTINGS.round_share
+        while self.budget.spent < until:
+            played.append(play(self.stepper, chooser, horizon, next(self._seeds), visits))
+            self.budget.spend(self.budget.episode_work(played[-1].steps))
+        share = min(rounds * ROUND_VISITS / (len(visits) + 1), 1) if self.stepper.is_transient else 1
         kept = (each for each in visits if each.failed or self.random.random() < share)
         return played, [each._replace(times=1 / share / len(played)) for each in kept]
 

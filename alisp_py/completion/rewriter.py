@@ -9,8 +9,7 @@ from pathlib import Path
 
 from alisp_py.completion.callers import Argument
 from alisp_py.completion.conditionals import conditional, occurrences, substituted
-from alisp_py.completion.decision_lists import DecisionList
-from alisp_py.completion.judge import Rules
+from alisp_py.completion.decision_lists import DecisionList, Rules
 from alisp_py.completion.terms import ORDINALS, Terms, literal
 from alisp_py.diagnostics import ALispError, Source, Span
 from alisp_py.joint.task import Task

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from itertools import count
 from math import hypot, inf, sqrt
 from typing import NamedTuple
@@ -44,10 +44,6 @@ def play(stepper: Stepper, chooser: Chooser, horizon: int, seed: int, visits: li
     return Episode(total, discounted, steps, acting is None, made if may_repeat else None)
 
 
-def work_of(episode: Episode, budget: Budget) -> float:
-    return SETTINGS.new_step_work + budget.step_work * episode.steps
-
-
 class PairedTest:
     """A sequential test of choosers against the trained program, on one run of seeds.
 
@@ -62,19 +58,15 @@ class PairedTest:
         self.errors, self.most_work = errors, share * budget.total
         self._seen: list[list[Episode]] = []  # for each seed, the trained one first
 
-    def trained(self) -> Iterator[Episode]:
-        for number in count():
-            if number == len(self._seen):
-                self._seen.append([self._paid(self.play_trained(self.first_seed + number))])
-            yield self._seen[number][0]
-
     def estimate(self, stepper: Stepper, chooser: Chooser, horizon: int, tolerances: Floats, rival: float) -> Estimate:
         """It ends once the loss is known well enough, or is clearly beyond both the tolerance and the `rival`'s."""
         pairs, work, next_look = [], 0.0, 4
-        for number, trained in enumerate(self.trained()):
-            finished = self._episode(stepper, chooser, horizon, number)
+        for number in count():
+            if number == len(self._seen):
+                self._seen.append([self._paid(self.play_trained(self.first_seed + number))])
+            trained, finished = self._seen[number][0], self._episode(stepper, chooser, horizon, number)
             pairs.append(trained[:2] + finished[:2])
-            work += work_of(max(trained, finished, key=lambda each: each.steps), self.budget)
+            work += self.budget.episode_work(max(trained.steps, finished.steps))
             if finished.failed:
                 return Estimate(FAILURE * (1 + 1 / len(pairs)), 0.0, trained.total, -inf, len(pairs))
             is_spent = work >= self.most_work and len(pairs) >= 4
@@ -99,7 +91,7 @@ class PairedTest:
         return episode
 
     def _paid(self, episode: Episode) -> Episode:
-        self.budget.spend(work_of(episode, self.budget))
+        self.budget.spend(self.budget.episode_work(episode.steps))
         return episode
 
 

@@ -21,7 +21,7 @@ from alisp_py.joint.greedy import LAST_RESORT, Greedy
 from alisp_py.joint.stepper import Position, Stepper
 from alisp_py.language.machine import Choosing
 from alisp_py.mdp.arrays import Ints
-from alisp_py.syntax.data import Cons, T, Value
+from alisp_py.syntax.data import Cons, T, Value, split
 
 Columns = dict[Term, tuple[Value, ...]]
 
@@ -63,11 +63,9 @@ class Samples:
                 self._at[position] = sample
         return sample
 
-    def fitter(self, tolerance: float, imitation: float, best: DecisionList | None) -> Fitter | None:
-        """`imitation` is a further cost of any option but the policy's. None if there are no samples."""
+    def fitter(self, tolerance: float, imitation: float, best: DecisionList | None) -> Fitter:
+        """`imitation` is a further cost of any option but the policy's."""
         samples = sorted(self, key=lambda each: -(each.trained + each.finished))[: SETTINGS.samples]
-        if not samples:
-            return None
         columns = dict(zip(self._terms, zip(*(each.values for each in samples), strict=True), strict=True))
         columns = {term: values for term, values in columns.items() if not any(each is FAILED for each in values)}
         tested = {term: columns[term] for term in self.terms.tested if term in columns}
@@ -109,14 +107,13 @@ class Samples:
     def _memberships(self, samples: Sequence[Sample]) -> Columns:
         """Where a list varies, a rule may have to ask whether its result is on offer."""
         counts = Counter(option for sample in samples for option in set(sample.options))
+        partial = (each for each, count in counts.items() if count < len(samples) and not isinstance(each, Cons | str))
+        common = sorted(filter(is_literal, partial), key=lambda each: (-counts[each], literal(each)))
+        terms = {
+            Term(f"(member {literal(each)} {self.terms.options})", 0.5): each for each in common[: SETTINGS.results]
+        }
         return {
-            Term(f"(member {literal(option)} {self.terms.options})", 0.5): tuple(
-                T if option in sample.options else None for sample in samples
-            )
-            for option, count in sorted(counts.items(), key=lambda item: (-item[1], literal(item[0])))[
-                : SETTINGS.results
-            ]
-            if count < len(samples) and is_literal(option) and not isinstance(option, Cons | str)
+            term: tuple(T if each in sample.options else None for sample in samples) for term, each in terms.items()
         }
 
     def _results(self, samples: Sequence[Sample], columns: Columns) -> Iterator[tuple[Term, Sequence[Value]]]:
@@ -191,16 +188,10 @@ def _components(columns: Columns) -> Columns:
     """The elements of the terms that are lists of one length, and their elements in turn."""
     found = {}
     for term, values in columns.items():
-        if all(isinstance(value, Cons) and is_proper(value) for value in values):
+        if all(isinstance(value, Cons) and split(value)[1] is None for value in values):
             rows = [tuple(value) for value in values]
             if len(set(map(len, rows))) == 1 and len(rows[0]) <= SETTINGS.categories:
                 for at, column in enumerate(zip(*rows, strict=True)):
                     text = f"({ORDINALS[at]} {term})" if len(rows[0]) <= 4 else f"(nth {at} {term})"
                     found[Term(text, term.complexity + 0.3)] = column
     return found | _components(found) if found else {}
-
-
-def is_proper(value: Value) -> bool:
-    while isinstance(value, Cons):
-        value = value.cdr
-    return value is None

@@ -15,8 +15,7 @@ class Settings(NamedTuple):
     categories: int = 100  # the commonest values of a term that it may be compared with
     paired_terms: int = 12  # the plainest terms, which are also compared with each other
     results: int = 32  # of a `choose`, the most that rules may give
-    beam: int = 5  # partial tests kept under each weighting of their mistakes
-    insertions: int = 8  # the most promising places and results for a new rule, which are searched in full
+    beam: int = 5  # partial tests kept under each weighting of their mistakes, and places tried for a new rule
     plainness: float = 0.02  # the share of the cost that a comparison must save for each unit of its complexity
     samples: int = 4000  # for each choice; the lightest are dropped
     memory: float = 0.75  # what is left of the visits of earlier programs when the next one's are added
@@ -54,3 +53,6 @@ class Budget:
 
     def spend(self, work: float) -> None:
         self.spent += work / self.total
+
+    def episode_work(self, steps: int) -> float:
+        return SETTINGS.new_step_work + self.step_work * steps

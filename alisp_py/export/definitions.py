@@ -6,6 +6,7 @@ import ast
 import builtins
 import dataclasses
 import inspect
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from copy import copy
@@ -34,8 +35,7 @@ class Definitions:
         self.called: set[Origin] = set()
         self._names, self._taken = dict(names), {*dir(builtins), *reserved, *names.values()}
         self.imports: dict[Origin, str] = {}
-        self._statements: dict[Origin, ast.stmt | None] = {}
-        self._needed: dict[Origin, list[Origin]] = {}  # as the statement is run, and not only when it is called
+        self._statements: dict[Origin, ast.stmt] = {}
         self._members: dict[Origin, list[ast.stmt]] = {}  # that were copied of each class
 
     def add_members(self) -> None:
@@ -55,7 +55,7 @@ class Definitions:
         if not origin[0].startswith(PACKAGE):
             self.imports[origin] = self._names[origin]
         elif origin not in self._statements:
-            self._statements[origin] = None
+            self._statements[origin] = ast.Pass()  # so that it may name itself
             self._statements[origin] = self._copy(origin)
         return self._names[origin]
 
@@ -73,33 +73,24 @@ class Definitions:
             else:
                 node.decorator_list = []
                 maker.body = [node, ast.Return(ast.Name(node.name, ast.Load()))]
-            self._statements[origin] = _Rewriter(self, module, self._needed.setdefault(origin, [])).visit(maker)
+            self._statements[origin] = _Rewriter(self, module).visit(maker)
         return self._names[origin]
 
     def text(self) -> str:
-        """The imports, and then the definitions, each after those that it needs."""
+        """The imports, and then the definitions, in the order in which Python ran them."""
         lines = [
             (f"from {module} import {name}" if name else f"import {module}")
             + (f" as {own}" if own != (name or module) else "")
             for (module, name), own in sorted(self.imports.items(), key=lambda item: (bool(item[0][1]), item[0]))
         ]
-        ordered: dict[Origin, ast.stmt] = {}
-
-        def place(origin: Origin) -> None:
-            if origin not in ordered and (statement := self._statements.get(origin)):
-                for each in self._needed[origin]:
-                    place(each)
-                ordered[origin] = statement
-
         modules = _in_import_order(sorted({module for module, _ in self._statements}), {})
-        for origin in sorted(self._statements, key=lambda origin: (modules[origin[0]], _line_of(origin))):
-            place(origin)
-        texts = [ast.unparse(ast.fix_missing_locations(each)) for each in ordered.values()]
+        order = sorted(self._statements, key=lambda each: (each[1] not in STAND_INS, modules[each[0]], _line_of(each)))
+        texts = [ast.unparse(ast.fix_missing_locations(self._statements[each])) for each in order]
         return "\n\n\n".join(["\n".join(lines), *texts])
 
     def _copy(self, origin: Origin) -> ast.stmt:
         module, name = origin
-        statement, rewriter = _globals_of(module)[name], _Rewriter(self, module, self._needed.setdefault(origin, []))
+        statement, rewriter = _globals_of(module)[name], _Rewriter(self, module)
         if isinstance(statement, ast.FunctionDef | ast.ClassDef):
             statement = copy(statement)
             statement.name = self._names[origin]
@@ -173,15 +164,13 @@ def _dataclass_methods(kind: type) -> list[ast.stmt]:
 class _Rewriter(ast.NodeTransformer):
     """Gives the globals their names in the file, and takes out the type annotations."""
 
-    def __init__(self, definitions: Definitions, module: str, needed: list[Origin]) -> None:
-        self.definitions, self.module, self.needed = definitions, module, needed
+    def __init__(self, definitions: Definitions, module: str) -> None:
+        self.definitions, self.module = definitions, module
         self.scopes: list[tuple[ast.AST, set[str]]] = []
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
         if not self._is_global(node.id):
             return node
-        if not any(isinstance(scope, ast.FunctionDef | ast.Lambda) for scope, _ in self.scopes):
-            self.needed.append(_origin(self.module, node.id))
         return ast.Name(self.definitions.name(self.module, node.id), node.ctx)
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
@@ -196,14 +185,8 @@ class _Rewriter(ast.NodeTransformer):
         made = node.func.value if isinstance(node.func, ast.Subscript) else node.func
         if isinstance(made, ast.Name) and self._is_global(made.id):
             self.definitions.called.add(_origin(self.module, made.id))
-        if (
-            isinstance(node.func, ast.Subscript)
-            and isinstance(made, ast.Name)
-            and made.id[0].isupper() != made.id.isupper()
-        ):
-            node.func = made  # a generic class, with its type
-        elif isinstance(made, ast.Name) and made.id in ("list", "set", "dict"):
-            node.func = made
+        if isinstance(made, ast.Name) and (made.id in ("list", "set", "dict") or re.match("[A-Z][a-z]", made.id)):
+            node.func = made  # a generic class, without its types
         return self.generic_visit(node)
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
@@ -231,7 +214,7 @@ class _Rewriter(ast.NodeTransformer):
             node.body = self.visit(node.body)
         else:
             node.returns, node.decorator_list = None, [*map(self.visit, node.decorator_list)]
-            self.scopes.append((node, {each.arg for each in arguments} | set(_bound_in(node.body))))
+            self.scopes.append((node, {each.arg for each in arguments} | set(bound_in(node.body))))
             node.body = [*filter(None, map(self.visit, node.body))] or [ast.Pass()]
         self.scopes.pop()
         return node
@@ -241,10 +224,10 @@ class _Rewriter(ast.NodeTransformer):
     def visit_ClassDef(self, node: ast.ClassDef) -> ast.AST:
         node.bases = [each for each in node.bases if not ast.unparse(each).startswith("Generic[")]
         node.bases = [each.value if isinstance(each, ast.Subscript) else each for each in node.bases]
-        return self._within(node, set(_bound_in(node.body)))
+        return self._within(node, set(bound_in(node.body)))
 
     def visit_ListComp(self, node: ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp) -> ast.AST:
-        return self._within(node, set(_bound_in([each.target for each in node.generators])))
+        return self._within(node, set(bound_in([each.target for each in node.generators])))
 
     visit_SetComp = visit_DictComp = visit_GeneratorExp = visit_ListComp
 
@@ -264,19 +247,21 @@ class _Rewriter(ast.NodeTransformer):
         return name in _globals_of(self.module) and not any(name in bound for bound in seen)
 
 
-def _bound_in(nodes: Iterable[ast.AST]) -> Iterator[str]:
+def bound_in(nodes: Iterable[ast.AST]) -> Iterator[str]:
     for node in nodes:
         match node:
             case ast.FunctionDef(name) | ast.ClassDef(name) | ast.Name(name, ast.Store()):
                 yield name
+            case ast.alias():
+                yield node.asname or node.name.partition(".")[0]
             case ast.Lambda():
                 pass
             case ast.comprehension():
-                yield from _bound_in([node.iter, *node.ifs])
+                yield from bound_in([node.iter, *node.ifs])
             case _:
                 if isinstance(node, ast.ExceptHandler | ast.MatchAs | ast.MatchStar) and node.name:
                     yield node.name
-                yield from _bound_in(ast.iter_child_nodes(node))
+                yield from bound_in(ast.iter_child_nodes(node))
 
 
 @cache
@@ -287,13 +272,7 @@ def _tree_of(module: str) -> ast.Module:
 @cache
 def _globals_of(module: str) -> dict[str, ast.stmt]:
     """The statement that binds each."""
-    found: dict[str, ast.stmt] = {}
-    for statement in _tree_of(module).body:
-        if isinstance(statement, ast.Import | ast.ImportFrom):
-            found |= {alias.asname or alias.name: statement for alias in statement.names}
-        else:
-            found |= dict.fromkeys(_bound_in([statement]), statement)
-    return found
+    return {name: statement for statement in _tree_of(module).body for name in bound_in([statement])}
 
 
 def _origin(module: str, name: str) -> Origin:

@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 from types import SimpleNamespace
 from typing import Any
 
@@ -132,28 +133,22 @@ def _boundary(environment: Environment) -> standalone.Boundary:
 
 
 def _reader(space: Space[Any]) -> Callable[[Any], Any]:
-    match space:
-        case spaces.Discrete():
-            return int
-        case Agents():
-            return partial(standalone.read_agents, dict(zip(space.names, map(_reader, space), strict=True)))
-        case spaces.Tuple():
-            return partial(standalone.read_parts, dict(enumerate(map(_reader, space))))
-        case spaces.Dict():
-            return partial(standalone.read_parts, {key: _reader(space[key]) for key in sorted(space.spaces, key=str)})
-        case spaces.Box() | spaces.MultiDiscrete() | spaces.MultiBinary():
-            return partial(standalone.read_array, float if space.dtype.kind == "f" else int, space.shape)
-    return str
+    if parts := _parts(space, _reader):
+        return partial(standalone.read_agents if isinstance(space, Agents) else standalone.read_parts, parts)
+    if isinstance(space, spaces.Box | spaces.MultiDiscrete | spaces.MultiBinary):
+        return partial(standalone.read_array, float if space.dtype.kind == "f" else int, space.shape)
+    return int if isinstance(space, spaces.Discrete) else str
 
 
 def _writer(space: Space[Any]) -> Callable[[Any], Any]:
-    match space:
-        case spaces.Discrete():
-            return int
-        case Agents():
-            return partial(standalone.write_dict, dict(zip(space.names, map(_writer, space), strict=True)))
-        case spaces.Tuple():
-            return partial(standalone.write_tuple, [*map(_writer, space)])
-        case spaces.Dict():
-            return partial(standalone.write_dict, {key: _writer(space[key]) for key in sorted(space.spaces, key=str)})
-    return partial(standalone.write_array, str(space.dtype))
+    if parts := _parts(space, _writer):
+        is_keyed = isinstance(space, Agents | spaces.Dict)
+        return partial(standalone.write_dict if is_keyed else standalone.write_tuple, parts)
+    return int if isinstance(space, spaces.Discrete) else partial(standalone.write_array, str(space.dtype))
+
+
+def _parts(space: Space[Any], convert: Callable[[Any], Any]) -> dict[Any, Any]:
+    """By the agent's name, the position or the key, in the program's order."""
+    if isinstance(space, spaces.Tuple):
+        return dict(zip(space.names if isinstance(space, Agents) else count(), map(convert, space), strict=False))
+    return {key: convert(space[key]) for key in sorted(space.spaces, key=str)} if isinstance(space, spaces.Dict) else {}

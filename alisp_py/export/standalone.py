@@ -127,8 +127,8 @@ def write_array(dtype: str, action: Action) -> Any:
     return [write_array(dtype, each) for each in action] if type(action) is tuple else action
 
 
-def write_tuple(writers: Sequence[Callable[[Action], Any]], action: Action) -> Any:
-    return tuple([write(each) for write, each in zip(writers, action, strict=True)])
+def write_tuple(writers: Mapping[int, Callable[[Action], Any]], action: Action) -> Any:
+    return tuple([write(each) for write, each in zip(writers.values(), action, strict=True)])
 
 
 def write_dict(writers: Mapping[Any, Callable[[Action], Any]], action: Action) -> Any:
@@ -204,8 +204,7 @@ class SingleAgent:
     def __init__(self) -> None:
         self._states, self._moves = self._greedy.menus.states, 0
         self._places: dict[tuple[Stack, Frame], _Place] = {}
-        self._start = _Place((), self._greedy.menus.machine.first)
-        self.reset()
+        self._place = self._start = _Place((), self._greedy.menus.machine.first)
 
     def reset(self) -> None:
         """The next `act` starts the program again."""

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from alisp_py.diagnostics import ALispError
+from alisp_py.export.definitions import bound_in
 
 EVERYTHING = "*"
 _FILE_NAMES = ("open", "__file__", "read_text", "read_bytes")
@@ -92,7 +93,7 @@ def _needed(statements: list[ast.stmt], names: set[str]) -> list[ast.stmt]:
     statements = [each for statement in statements for each in _one_import_each(statement)]
     functions = {each.name: each for each in statements if isinstance(each, ast.FunctionDef)}
     code = ast.FunctionDef | ast.ClassDef | ast.Import | ast.ImportFrom
-    data = {name for each in statements if not isinstance(each, code) for name in _bound(each)}
+    data = {name for each in statements if not isinstance(each, code) for name in bound_in([each])}
 
     def touched(statement: ast.stmt) -> set[str]:
         found = list(_mentioned(statement))
@@ -103,7 +104,7 @@ def _needed(statements: list[ast.stmt], names: set[str]) -> list[ast.stmt]:
     def is_needed(statement: ast.stmt) -> bool:
         if isinstance(statement, ast.ImportFrom) and statement.module == "__future__":
             return True
-        bound = set(_bound(statement))
+        bound = set(bound_in([statement]))
         is_effect = not isinstance(statement, code) and not (
             isinstance(statement, ast.Assign | ast.AnnAssign) and bound
         )
@@ -125,19 +126,6 @@ def _one_import_each(statement: ast.stmt) -> Iterator[ast.stmt]:
         yield statement
 
 
-def _bound(node: ast.AST) -> Iterator[str]:
-    match node:
-        case ast.FunctionDef(name) | ast.ClassDef(name) | ast.Name(name, ast.Store()):
-            yield name
-        case ast.alias():
-            yield node.asname or node.name.partition(".")[0]
-        case ast.comprehension() | ast.Lambda():
-            pass
-        case _:
-            for child in ast.iter_child_nodes(node):
-                yield from _bound(child)
-
-
 def _mentioned(statement: ast.stmt) -> set[str]:
     """The globals that it names. A function's parameters and locals are not among them."""
     names = {node.id for node in ast.walk(statement) if isinstance(node, ast.Name)}
@@ -151,7 +139,7 @@ def _mentioned(statement: ast.stmt) -> set[str]:
         if isinstance(node, ast.Name)
     }
     own = {node.arg for node in ast.walk(statement.args) if isinstance(node, ast.arg)}
-    return names - own.union(*map(_bound, statement.body)) | declared | outside
+    return names - own.union(bound_in(statement.body)) | declared | outside
 
 
 def _members(alias: ast.alias, statements: list[ast.stmt]) -> set[str]:
