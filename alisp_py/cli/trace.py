@@ -16,7 +16,7 @@ from alisp_py.api.animation import Camera, Caption
 
 if TYPE_CHECKING:
     from alisp_py.learning.agent import Moment
-    from alisp_py.reports.choice_trace import ChoiceMade
+    from alisp_py.reports.choice_trace import ChoiceMade, ChoiceTrace
 
 CAPTION_WIDTH, CHOICE_WIDTH = 48, 110
 _ESCAPES = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
@@ -28,7 +28,7 @@ class Trace:
     For JSON it keeps them.
     """
 
-    def __init__(self, choices: Callable[[Moment], list[ChoiceMade]] | None) -> None:
+    def __init__(self, choices: ChoiceTrace | None) -> None:
         self._choices = choices
         self.steps: list[dict[str, Any]] = []
         self._prints = sys.stdout is not sys.stderr  # under --json, they are one
@@ -51,7 +51,7 @@ class Trace:
         widest, step, shown = max(map(len, states)), str(moment.step), None
         if moment.step == 0:
             self._width = max(self._width, widest + 3)
-            yield f"episode {moment.episode + 1}"
+            yield f"episode {moment.episode + 1}" + (f", with {self._choices.source}" if self._choices else "")
             yield f"step  {'state':<{self._width}}  reward completion external  decision"
         self._width = max(self._width, widest)
         for each, state in zip(moment.stack, states, strict=True):

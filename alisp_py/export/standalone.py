@@ -186,12 +186,12 @@ class Boundary:
         """A state that training never saw has no values, so it needs no check."""
 
 
-class _Place:
+class ResumePoint:
     """Where the program goes on after an action, with what it has done from there in each state."""
 
     def __init__(self, stack: Stack, frame: Frame) -> None:
         self.stack, self.frame = stack, frame
-        self.moves: dict[int, tuple[Action, _Place]] = {}
+        self.moves: dict[int, tuple[Action, ResumePoint]] = {}
 
 
 class SingleAgent:
@@ -203,8 +203,8 @@ class SingleAgent:
 
     def __init__(self) -> None:
         self._states, self._moves = self._greedy.menus.states, 0
-        self._places: dict[tuple[Stack, Frame], _Place] = {}
-        self._place = self._start = _Place((), self._greedy.menus.machine.first)
+        self._places: dict[tuple[Stack, Frame], ResumePoint] = {}
+        self._place = self._start = ResumePoint((), self._greedy.menus.machine.first)
 
     def reset(self) -> None:
         """The next `act` starts the program again."""
@@ -218,11 +218,11 @@ class SingleAgent:
             action, self._place = place.moves.get(state) or self._move(place, state)
         return self._boundary.write(action)
 
-    def _move(self, place: _Place, state: int) -> tuple[Action, _Place]:
+    def _move(self, place: ResumePoint, state: int) -> tuple[Action, ResumePoint]:
         with deep_recursion:
             stack, step = self._greedy.decide(place.stack, place.frame, state)
         assert isinstance(step.stop, Acting)
-        following = _Place(stack, step.stop.after)
+        following = ResumePoint(stack, step.stop.after)
         if type(state) is Snapshot:
             return step.action, following
         self._moves += 1

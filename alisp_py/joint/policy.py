@@ -51,6 +51,7 @@ class Policy:
     memory: dict[str, Any] = field(default_factory=dict)
     pooled: dict[TableName, Table] | None = None
     networks: dict[str, Network] = field(default_factory=dict)
+    discount: float | None = None  # of the values, if it is known; it may be the learner's own, where none is declared
 
     @property
     def parameters(self) -> int:
@@ -78,6 +79,7 @@ class Policy:
             "version": VERSION,
             "origin": self.origin,
             "steps": self.steps,
+            "discount": self.discount,
             "scheme": self.scheme._asdict(),
             "constants": program.pop("constants"),
             "program": program,
@@ -174,6 +176,7 @@ def _parse(document: dict[str, Any]) -> Policy:
         _typed(document["memory"], dict),
         dict(map(_parse_table, _list_of(document["pooled"], dict))) if "pooled" in document else None,
         {name: _parse_network(each) for name, each in _typed(document.get("networks", {}), dict).items()},
+        None if document.get("discount") is None else float(document["discount"]),
     )
 
 

@@ -109,8 +109,9 @@ class Learner(Uncopyable):
         memory |= {"environment": self._checksum} | self.method.memory()
         chosen = self._chosen()
         with nullcontext() if chosen is None else self.method.using(chosen):
-            tables, networks = self.graph.export(), self.method.networks()
-        return Policy(self.fingerprint, self.scheme, self.settings.learner, tables, self.steps, memory, None, networks)
+            tables, networks, discount = self.graph.export(), self.method.networks(), self.method.discount
+        made = self.fingerprint, self.scheme, self.settings.learner, tables, self.steps, memory
+        return Policy(*made, networks=networks, discount=discount)
 
     @exclusive
     def learn(
@@ -219,6 +220,7 @@ class Learner(Uncopyable):
             raise
         else:
             seconds = time.perf_counter() - began
+            self.method.note_discount()
             if self.method.steps_left <= 0:
                 self.method.pause()
         finally:

@@ -20,13 +20,18 @@ class Method(ABC):
     evaluation_share = 0.02  # of the steps, for the points along the curve, and as much again for the last
     significance = 2.0  # standard errors by which an earlier policy must beat the latest, which has learnt from more
     steps_left = NEVER  # until the next pause
+    discount: float | None = None  # at which its values stand; with none declared, it may have picked one
+
+    def note_discount(self) -> None:
+        """After steps that may have changed it."""
+        return
 
     def pause(self) -> None:
         return
 
     @abstractmethod
     def snapshot(self) -> Any:
-        """A copy of what the greedy policy follows."""
+        """A copy of what the greedy policy follows, with its discount."""
 
     def final_snapshot(self) -> Any:
         """The best that can be made of the experience so far. Learning goes on as if it had not been asked for."""
@@ -50,6 +55,7 @@ class Method(ABC):
     def take_up(self, policy: Policy) -> None:
         """Takes the values of a policy that is resumed."""
         self.start_from(policy)
+        self.discount = policy.discount
 
     @abstractmethod
     def start_from(self, values: Policy | Transfer) -> None:

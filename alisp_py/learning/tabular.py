@@ -25,12 +25,17 @@ class Tabular(Method):
         if not run.get("counts"):
             self.graph.keep_step_sizes()
 
+    def note_discount(self) -> None:
+        if not self.run.get("counts"):
+            self.discount = self.run.get("discount")
+
     def snapshot(self) -> Any:
-        return self.graph.used("entries").copy()
+        return self.graph.used("entries").copy(), self.discount
 
     def restore(self, snapshot: Any) -> None:
+        saved, self.discount = snapshot
         entries = self.graph.used("entries").view(np.uint8)  # as records, they would go field by field
-        entries[: snapshot.nbytes], entries[snapshot.nbytes :] = snapshot.view(np.uint8), 0
+        entries[: saved.nbytes], entries[saved.nbytes :] = saved.view(np.uint8), 0
 
     def start_from(self, values: Policy | Transfer) -> None:
         self.run.load(values.tables)
@@ -52,7 +57,7 @@ class Tabular(Method):
         names["table"], names["row"] = self.table_numbers[names["table"]], self.row_numbers[names["row"]]
         if not ((entries["count"] < MAX_COUNT) & (entries["visits"] > 0) & (entries["visits"] <= MAX_COUNT)).all():
             raise ValueError("a count is out of range")
-        self.restore(graph.entries[: NOWHERE + 1].copy())
+        self.restore((graph.entries[: NOWHERE + 1].copy(), self.discount))
         numbers = self.run.find_entries(names)
         graph.entries[numbers] = entries
         if len(graph.step_sizes):

@@ -123,7 +123,7 @@ def choice_map(
     if not any(cells.values()):
         raise ALispError(f"the policy has no values for the choice `{label}` there", query.choice.span)
     return ChoiceMap(
-        _title(query, names, states, is_grid=bool(grid)),
+        _title(query, names, states, is_grid=bool(grid)) + (f"; {values.source}" if values else ""),
         across,
         up,
         [[Counter(each.form for each in cell).most_common(1)[0][0] if cell else None for cell in row] for row in table],

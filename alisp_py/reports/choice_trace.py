@@ -15,6 +15,7 @@ from alisp_py.joint.task import Task
 from alisp_py.language.machine import Acting
 from alisp_py.language.runtime import deep_stack
 from alisp_py.learning.agent import Moment
+from alisp_py.reports.policy_values import source_of
 
 MAX_DETOURS = 1000  # options that are tried in vain before a step is given up
 
@@ -35,6 +36,7 @@ class ChoiceTrace:
         self._greedy = greedy_for(task.copy(), policy)
         self._stepper, self._starts_anew = Stepper(self._greedy.menus), hierarchical_greedy
         self._acted: Position | None = None
+        self.source = source_of(task, policy)
 
     @deep_stack
     def __call__(self, moment: Moment) -> list[ChoiceMade]:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import islice, product
+from math import isclose
 from numbers import Real
 from random import Random
 from typing import Any, NamedTuple
@@ -45,11 +46,8 @@ class PolicyValues:
     def __init__(self, task: Task, policy: Policy, label: str, where: Mapping[str, Any]) -> None:
         require_choices(policy)
         self.greedy = greedy_for(task, policy)
-        self.task, self.stepper, self.source = (
-            self.greedy.menus.task,
-            Stepper(self.greedy.menus),
-            f"the values made by {policy.origin}",
-        )
+        self.task, self.stepper = self.greedy.menus.task, Stepper(self.greedy.menus)
+        self.source = source_of(task, policy)
         self.query = Query(self.task, label, where)
         self.components = {} if self.task.threaded else _components(self.task)
         self._random, self._episodes = Random(0), 0
@@ -203,6 +201,17 @@ class PolicyValues:
             value = float(value) if type(self._component(observation, name)) is float else value
             observation = value if index is None else (*observation[:index], value, *observation[index + 1 :])
         return observation
+
+
+def source_of(task: Task, policy: Policy) -> str:
+    """Names a policy's values. It says so where they are not at the program's discount, and so are no returns."""
+    source = f"the values made by {policy.origin}"
+    if policy.discount is None:
+        return (
+            source if task.discount < 1 or not policy.steps else f"{source}, which rank options but may be no returns"
+        )
+    is_own = not isclose(policy.discount, task.discount, abs_tol=1e-8)
+    return f"{source}, at its own discount of {policy.discount:.7g} in place of {task.discount:g}" if is_own else source
 
 
 def _components(task: Task) -> dict[str, int | None]:

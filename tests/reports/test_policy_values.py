@@ -1,5 +1,7 @@
+import re
+
 import pytest
-from tiny_worlds import corridor, program
+from tiny_worlds import Deterministic, corridor, program
 
 import alisp_py
 from alisp_py import ALispError
@@ -26,6 +28,16 @@ def test_values_need_no_model(walk):
         (pytest.approx(-4, abs=0.1), False),
         (pytest.approx(-2, abs=0.1), True),
     ]
+
+
+def test_a_discount_that_the_learner_has_picked_is_named(walk):
+    assert walk[0].explain("way", policy=walk[1]).source == "the values made by model-based"
+    endless = program(WALK, lambda: Deterministic(1, 2, lambda s, a: (0, a)), episode_limit=20)
+    for policy in (endless.train(2000, learner="alispq").policy, endless.solve().policy):
+        explanation = endless.explain("way", policy=policy)
+        discount = float(re.search(r"own discount of (\S+) in place of 1", str(explanation))[1])
+        assert explanation.states[0].options[1].q == pytest.approx(1 / (1 - discount), rel=0.01)
+    assert "may be no returns" in endless.explain("way", policy=endless.train(100).policy).source
 
 
 def test_a_map_has_the_best_option_and_its_value(walk, tmp_path):

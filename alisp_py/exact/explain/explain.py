@@ -27,7 +27,7 @@ def explain(task: Task, label: str, where: Mapping[str, Any]) -> Explanation:
     query, solved = Query(task, label, where), _solved(task)
     states, source = list(islice(exact_states(query, solved), MAX_LISTED + 1)), "exact values"
     if solved.process.discount != task.discount:
-        source += f" at a discount of {solved.process.discount:.6g}, as they are unbounded without one"
+        source += f" at a discount of {solved.process.discount:.7g}, as they are unbounded without one"
     return Explanation(query.label, source, states[:MAX_LISTED], len(states) <= MAX_LISTED)
 
 

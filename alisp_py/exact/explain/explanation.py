@@ -53,7 +53,7 @@ class Explanation:
             lines += ["", listing(state.values) + called_from(state.callers)]
             lines.append(" " * (width + 2) + "".join(f"{name:>12}" for name in OptionValue._fields[1:5]))
             for option in state.options:
-                numbers = "".join(f"{'-':>12}" if each is None else f"{each:>z12.4f}" for each in option[1:5])
+                numbers = "".join(f"{'-':>12}" if each is None else f" {each:>z11.4f}" for each in option[1:5])
                 lines.append(f"{' *'[option.best]} {option.form:<{width}}{numbers}")
         if len(self.states) > MAX_PRINTED:
             more = f"{'' if self.complete else 'over '}{len(self.states) - MAX_PRINTED:,}"

@@ -49,7 +49,8 @@ class Solution:
         solved, menus = self.solved, self.solved.process.menus
         tables = solved.entries.tables(solved.stored)
         pooled = None if self.abstracted else solved.pooled()
-        return Policy(Fingerprint.of(menus.task, menus.scheme), menus.scheme, self.method, tables, pooled=pooled)
+        fingerprint, discount = Fingerprint.of(menus.task, menus.scheme), solved.process.discount
+        return Policy(fingerprint, menus.scheme, self.method, tables, pooled=pooled, discount=discount)
 
     def to_json(self) -> dict[str, Any]:
         names = "mean_return", "value", "states", "method", "optimality", "abstracted", "within_limit"

@@ -46,11 +46,15 @@ class Neural(Method):
         run.set(greedy_calls=HYPERPARAMETERS.greedy_calls)
         self._set(random=run.get("random"), discount=discount, **self._settings)
 
-    def snapshot(self) -> dict[str, Network]:
-        return self.weights.export()
+    def note_discount(self) -> None:
+        self.discount = self.replay.progress["discount"].item()
 
-    def restore(self, snapshot: dict[str, Network]) -> None:
-        self.weights.restore(snapshot)
+    def snapshot(self) -> Any:
+        return self.weights.export(), self.discount
+
+    def restore(self, snapshot: Any) -> None:
+        networks, self.discount = snapshot
+        self.weights.restore(networks)
 
     def networks(self) -> dict[str, Network]:
         return self.weights.export()
@@ -58,7 +62,7 @@ class Neural(Method):
     def take_up(self, policy: Policy) -> None:
         if "replay" in policy.memory:
             self.weights.number_as(json.loads(bytes(policy.memory["replay"]["names"]))["networks"])
-        self.start_from(policy)
+        super().take_up(policy)
         self._set(choices=policy.steps)
 
     def start_from(self, values: Policy | Transfer) -> None:

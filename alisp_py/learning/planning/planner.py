@@ -114,8 +114,10 @@ class Planner(Tabular):
         margin = self.settings.growth if self.graph.task.discount == schedule.discount == 1 else 0.0
         # The counts have the discount just under 1, whose powers give any other.
         power = max(math.log(schedule.discount) / math.log(MAX_DISCOUNT), 1.0)
-        sweeps = self.run.call("iterate_values", means, power, margin, tolerance, self._sweeps(schedule))
+        sweeps = self.run.call("iterate_values", means, power, margin, tolerance, most := self._sweeps(schedule))
         schedule.credit -= sweeps * self._size
+        discount = self.graph.task.discount * schedule.discount
+        self.discount = discount if discount < 1 or sweeps < most else None  # they may be growing without bound
         if schedule.tests_priors and drop_contradicted(self.graph, means["samples"], power, self.settings):
             self._iterate_values(schedule, tolerance)
 
