@@ -10,7 +10,7 @@ class ModelBased(NamedTuple):
 
     greedy_calls: float = 0.3  # the share of calls that do not explore, and so teach their caller
     off_policy_weight: float = 1e-6  # of a call whose callee explored: it counts only while there are no others
-    bonus_horizon: float = 100  # novelty falls as it is used, so a longer horizon would only be out of date
+    bonus_share: float = 0.01  # 1 less novelty's discount; it falls as it is used, so a longer horizon would be stale
     standard_errors: float = 2.0  # of the upper confidence bound, which finds a near rival that was unlucky
     max_imbalance: float = 0.25  # of all steps: an episode that only explores, or never does, changes over past this
     growth: float = 0.02  # of the experience, between two plans; values may be as far off, so it is the margin too

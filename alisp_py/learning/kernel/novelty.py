@@ -8,6 +8,8 @@ The other half of the steps follow the values, with an upper confidence bound th
 
 from __future__ import annotations
 
+import math
+
 from alisp_py.joint.schemes import EXTERNAL
 from alisp_py.learning.kernel.jit import compiled
 from alisp_py.learning.kernel.layout import EXIT, KNOWN, NONE, START, TERMINAL, Core, Record
@@ -22,9 +24,9 @@ def count_bonus(visits: int) -> float:
 
 
 @compiled
-def _novelty(bonus: float, onward: float, horizon: float) -> float:
+def _novelty(bonus: float, onward: float, share: float) -> float:
     """At least the bonus, or an option that is seldom tried would be lost in the mean of all that follows it."""
-    return max(bonus, onward + (bonus - onward) / horizon)
+    return max(bonus, onward + share * (bonus - onward))
 
 
 @compiled
@@ -49,8 +51,8 @@ def option_novelty(core: Core, situation: Record, index: int) -> tuple[float, fl
         callee, option = core.situations[slot.callee], core.options[core.menus[situation.menu].first + index]
         onward = callee.novelty if option.sees_beyond or option.takes_total else max(onward, callee.inner_novelty)
         inner = max(inner, callee.inner_novelty)
-    horizon = core.cursor[0].bonus_horizon
-    return _novelty(bonus, onward, horizon), _novelty(bonus, inner, horizon)
+    share = core.cursor[0].bonus_share
+    return _novelty(bonus, onward, share), _novelty(bonus, inner, share)
 
 
 @compiled
@@ -82,7 +84,7 @@ def _back_up(core: Core, slot: Record) -> None:
 @compiled
 def confidence_bonus(noise: float, visits: int) -> float:
     """How much more an option may be worth than its mean. Where nothing is left to chance, it is 0."""
-    return noise / max(visits, 1) ** 0.5
+    return noise / math.sqrt(max(visits, 1))
 
 
 @compiled

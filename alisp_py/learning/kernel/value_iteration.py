@@ -56,8 +56,11 @@ def _add(core: Core, means: Records, binding: int, total: float, weight: float) 
 
 
 @compiled
-def _back_up(core: Core, means: Records, situation: Record, index: int, power: float) -> float:
-    """The expected update of one option. Every discount is raised to `power`. Gives the size of the change."""
+def _back_up(core: Core, means: Records, situation: Record, index: int, power: float, per_step: float) -> float:
+    """The expected update of one option, and the size of the change.
+
+    Every discount is raised to `power`. `per_step` is that of one step, which spares most edges the power.
+    """
     sizes, slot = core.sizes[0], core.slots[situation.slots + index]
     option, binding = core.options[core.menus[situation.menu].first + index], situation.binding + sizes.parts * index
     completion = external = discount = pseudo = returned = 0.0
@@ -66,7 +69,7 @@ def _back_up(core: Core, means: Records, situation: Record, index: int, power: f
         edge = core.edges[number]
         if edge.successor != TERMINAL:
             after = core.situations[edge.successor]
-            weight = edge.weight * (edge.discount if power == 1 else edge.discount**power)
+            weight = edge.weight * (per_step if edge.discount == core.cursor[0].discount else edge.discount**power)
             completion += completion_target(weight, after.inside)
             external += external_target(weight, after.inside, after.total)
             discount += weight * after.discount
@@ -125,7 +128,7 @@ def iterate_values(core: Core, means: Records, power: float, margin: float, tole
     pays nothing would otherwise keep the highest value that luck ever gave it.
     """
     _enrol(core, means, margin)
-    sizes, sweep, settled = core.sizes[0], 0, False
+    sizes, sweep, settled, per_step = core.sizes[0], 0, False, core.cursor[0].discount ** power
     while sweep < most and not settled:
         settled = sweep > 0  # the first only evaluates
         for at in range(TERMINAL + 1, sizes.situations):
@@ -133,7 +136,7 @@ def iterate_values(core: Core, means: Records, power: float, margin: float, tole
             menu, change, total = core.menus[situation.menu], 0.0, situation.total
             for index in range(menu.count if sweep and situation.exit == NONE else 0):
                 if core.slots[situation.slots + index].samples:
-                    change += _back_up(core, means, situation, index, power)
+                    change += _back_up(core, means, situation, index, power, per_step)
             _evaluate(core, situation)
             size = abs(situation.inside) + abs(situation.total) + abs(situation.pseudo)
             if max(change, abs(situation.total - total)) > tolerance * size:
