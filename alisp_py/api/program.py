@@ -301,7 +301,7 @@ class Program:
     ) -> Completion:
         """This program with a few rules in place of each choice, and each `tune` set. It needs no policy.
 
-        steps: about how many the search may take, 500,000 by default. An interrupt returns the best program so far.
+        steps: about how many the search may take. An interrupt returns the best program so far.
         callback: is given the number of programs tried so far, and the latest one's number of rules.
         """
         from alisp_py.completion.complete import complete

@@ -23,7 +23,7 @@ def command(
         Path | None, typer.Option("--output", "-o", metavar="PROGRAM", help="Write it here, instead of printing it.")
     ] = None,
     max_rules: Annotated[int | None, count_option(help="Give the best program of at most so many rules.")] = None,
-    steps: Annotated[int | None, count_option(least=1, help="About how many the search may take. Default 5e5.")] = None,
+    steps: Annotated[int | None, count_option(least=1, help="About how many the search may take.")] = None,
     seed: Seed = 0,
     force: Force = False,
 ) -> Report:

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from functools import cache
 from math import inf
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
-from alisp_py.completion.choosers import FAILURE, Chooser, Estimate, Visit, decide
+from alisp_py.completion.choosers import FAILURE, Chooser, Decision, Estimate, Visit, decide
 from alisp_py.completion.settings import SETTINGS, Budget
 from alisp_py.environments.model import Model
 from alisp_py.joint.stepper import Position, Stepper
 from alisp_py.mdp.arrays import Floats
-from alisp_py.mdp.markov_chain import Chain
+from alisp_py.mdp.markov_chain import Chain, Chances, unrolled
 
 
 class Expectation(NamedTuple):
@@ -27,52 +26,36 @@ class Chains:
 
     def __init__(self, stepper: Stepper, model: Model, budget: Budget) -> None:
         self.stepper, self.model, self.budget = stepper, model, budget
-        self._moves: dict[Position, tuple[float, list[Position], list[float]]] = {}
-        self._starts: defaultdict[Position, float] = defaultdict(float)
-        for chance, start in model.starts():
-            self._starts[stepper.arrive(start)] += chance
+        self._starts = [(chance, stepper.arrive(start)) for chance, start in model.starts()]
+        self._move = cache(self._move_anew)
 
     def expectation(self, chooser: Chooser, horizon: int, most_nodes: int) -> Expectation | None:
         """None if the chain has too many nodes."""
-        order = list(self._starts)
-        nodes = {position: node for node, position in enumerate(order)}
-        rewards, failures, made, targets, chances, firsts = [], [], [], [], [], [0]
-        for position in order:
+        decided: list[tuple[list[Decision], bool]] = []  # in each node, and whether that has failed
+
+        def move(position: Position) -> tuple[float, Chances[Position]]:
             acting, decisions = decide(self.stepper, position, chooser)
-            reward, following, weights = self._move(acting) if acting else (0.0, [], [])
-            for each in following:
-                targets.append(nodes.setdefault(each, len(order)))
-                if len(nodes) > len(order):
-                    order.append(each)
-            chances += weights
-            firsts.append(len(targets))
-            rewards.append(reward)
-            failures.append(acting is None)
-            made.append(decisions)
-            if len(order) > most_nodes:
-                self.budget.spend(SETTINGS.node_work * len(order))
-                return None
+            decided.append((decisions, acting is None))
+            return self._move(acting) if acting else (0.0, [])
+
+        found = unrolled(self._starts, move, most_nodes)
+        self.budget.spend(SETTINGS.node_work * len(decided))
+        if not found:
+            return None
         # With the arrows reversed and the starts as rewards, a chain's values are its expected visits.
-        backwards = sparse.csr_array((chances, targets, firsts), (len(order), len(order))).T.tocsr()
-        starts = np.pad([*self._starts.values()], (0, len(order) - len(self._starts)))
+        (forwards, rewards), starts = found
+        backwards, discount = forwards.T.tocsr(), self.stepper.task.discount
         times, sweeps = Chain(backwards, starts).values_within(horizon)
-        discount = self.stepper.task.discount
         discounted = times if discount == 1 else Chain(discount * backwards, starts).values_within(horizon)[0]
-        self.budget.spend(SETTINGS.node_work * (len(order) + sweeps * (1 + len(targets) / 3000)))
-        visits = [Visit(*each) for each in zip(made, times.tolist(), failures, strict=True) if each[0]]
+        self.budget.spend(SETTINGS.node_work * sweeps * (1 + backwards.nnz / 3000))
+        visits = [Visit(made, n, failed) for (made, failed), n in zip(decided, times.tolist(), strict=True) if made]
         return Expectation(np.array([times, discounted]) @ rewards, visits)
 
-    def _move(self, acting: Position) -> tuple[float, list[Position], list[float]]:
-        if acting not in self._moves:
-            self.budget.spend(SETTINGS.new_step_work)
-            outcomes = self.model.outcomes(self.stepper.observation(acting), self.stepper.action(acting))
-            onward = [(chance, observation) for chance, observation, _, ended in outcomes if not ended]
-            self._moves[acting] = (
-                sum(chance * reward for chance, _, reward, _ in outcomes),
-                [self.stepper.arrive(observation, acting) for _, observation in onward],
-                [chance for chance, _ in onward],
-            )
-        return self._moves[acting]
+    def _move_anew(self, acting: Position) -> tuple[float, Chances[Position]]:
+        self.budget.spend(SETTINGS.new_step_work)
+        outcomes = self.model.outcomes(self.stepper.observation(acting), self.stepper.action(acting))
+        onward = [(chance, self.stepper.arrive(seen, acting)) for chance, seen, _, ended in outcomes if not ended]
+        return sum(chance * reward for chance, _, reward, _ in outcomes), onward
 
 
 def exact_estimate(trained: Expectation, finished: Expectation | None, tolerances: Floats) -> Estimate:

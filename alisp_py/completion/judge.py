@@ -17,12 +17,12 @@ from alisp_py.completion.decision_lists import DecisionList, Fitter, Rules
 from alisp_py.completion.exact_returns import Chains, Expectation, exact_estimate
 from alisp_py.completion.rewriter import Rewriter
 from alisp_py.completion.sampled_returns import Episode, PairedTest, play
-from alisp_py.completion.samples import Sample, Samples, advice, index_of
+from alisp_py.completion.samples import Sample, Samples, index_of
 from alisp_py.completion.settings import SETTINGS, Budget
 from alisp_py.completion.terms import Terms
 from alisp_py.diagnostics import ALispError
 from alisp_py.exact.items.vocabulary import Vocabulary
-from alisp_py.joint.greedy_policy import greedy_for
+from alisp_py.joint.greedy_policy import advice, greedy_for
 from alisp_py.joint.menus import Menus
 from alisp_py.joint.policy import Policy
 from alisp_py.joint.schemes import Scheme

@@ -18,7 +18,8 @@ from alisp_py.completion.settings import SETTINGS, Budget
 from alisp_py.completion.terms import ORDINALS, Term, Terms, is_literal, literal
 from alisp_py.diagnostics import ALispError
 from alisp_py.joint.greedy import LAST_RESORT, Greedy
-from alisp_py.joint.stepper import Position, Stepper
+from alisp_py.joint.greedy_policy import advice
+from alisp_py.joint.stepper import Position
 from alisp_py.language.machine import Choosing
 from alisp_py.mdp.arrays import Ints
 from alisp_py.syntax.data import Cons, T, Value, split
@@ -141,13 +142,6 @@ def _levels(amounts: Sequence[int], quantities: Sequence[int]) -> list[int]:
     return [
         level for level, count in Counter(map(sum, sorted(pairs))).most_common(3) if count >= max(3, len(pairs) / 4)
     ]
-
-
-def advice(greedy: Greedy, stepper: Stepper, position: Position) -> list[float]:
-    """The policy's rank of each option, or -inf if it cannot be taken."""
-    assert isinstance(position.stop, Choosing)
-    allowed, worths = stepper.allowed(position), greedy.choice(position.stack, position.stop, position.state)
-    return [max(worth.rank, -3 * LAST_RESORT) if at in allowed else -inf for at, worth in enumerate(worths)]
 
 
 def index_of(value: Value, options: tuple[Value, ...]) -> int | None:

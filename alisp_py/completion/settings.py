@@ -27,9 +27,7 @@ class Settings(NamedTuple):
 
     # Returns
     nodes: int = 60_000  # of a chain that is evaluated exactly; beyond them, episodes are cheaper
-    test_share: float = (
-        0.15  # of the budget, the most that a program's fresh episodes take, whatever the error still is
-    )
+    test_share: float = 0.15  # of the budget, the most for a program's fresh episodes, whatever their error is
     round_share: float = 0.005  # for the episodes of one round of samples
     patience: int = 20  # a trial episode is cut at this multiple of the trained program's mean length
 

@@ -203,34 +203,34 @@ class SingleAgent:
 
     def __init__(self) -> None:
         self._states, self._moves = self._greedy.menus.states, 0
-        self._places: dict[tuple[Stack, Frame], ResumePoint] = {}
-        self._place = self._start = ResumePoint((), self._greedy.menus.machine.first)
+        self._points: dict[tuple[Stack, Frame], ResumePoint] = {}
+        self._point = self._start = ResumePoint((), self._greedy.menus.machine.first)
 
     def reset(self) -> None:
         """The next `act` starts the program again."""
-        self._place = self._start
+        self._point = self._start
 
     def act(self, observation: Any, info: Mapping[str, Any] | None = None) -> Any:
         """The action for an observation, as Gymnasium gave it. Choices avoid what `info["action_mask"]` rules out."""
-        place, self._place = self._place, self._start  # where it stands after an error
+        point, self._point = self._point, self._start  # where it stands after an error
         with self._lock:
             state = self._states.visit(self._boundary.observe(observation, info))
-            action, self._place = place.moves.get(state) or self._move(place, state)
+            action, self._point = point.moves.get(state) or self._move(point, state)
         return self._boundary.write(action)
 
-    def _move(self, place: ResumePoint, state: int) -> tuple[Action, ResumePoint]:
+    def _move(self, point: ResumePoint, state: int) -> tuple[Action, ResumePoint]:
         with deep_recursion:
-            stack, step = self._greedy.decide(place.stack, place.frame, state)
+            stack, step = self._greedy.decide(point.stack, point.frame, state)
         assert isinstance(step.stop, Acting)
         following = ResumePoint(stack, step.stop.after)
         if type(state) is Snapshot:
             return step.action, following
         self._moves += 1
         if self._moves % REMEMBERED_MOVES == 0:
-            self._start.moves, self._places = {}, {}
+            self._start.moves, self._points = {}, {}
             self._greedy.menus.forget()
-        following = self._places.setdefault((stack, following.frame), following)
-        return place.moves.setdefault(state, (step.action, following))
+        following = self._points.setdefault((stack, following.frame), following)
+        return point.moves.setdefault(state, (step.action, following))
 
 
 class TeamAgent:
@@ -239,14 +239,12 @@ class TeamAgent:
     _greedy: Greedy
     _boundary: Boundary
     _personal: bool
+    _team: Team | None = None
     _lock = Lock()  # all agents share the one machine
-
-    def __init__(self) -> None:
-        self.reset()
 
     def reset(self) -> None:
         """The next `act` starts the program again."""
-        self._team: Team | None = None
+        self._team = None
 
     def act(self, observation: Any, info: Mapping[str, Any] | None = None) -> Any:
         """The whole team's action for an observation, as the environment gave it."""

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from math import inf
+
 from alisp_py.diagnostics import ALispError
 from alisp_py.joint.fingerprint import Fingerprint
-from alisp_py.joint.greedy import Greedy, Tables
+from alisp_py.joint.greedy import LAST_RESORT, Greedy, Tables
 from alisp_py.joint.keys import Keys
 from alisp_py.joint.menus import Menus
 from alisp_py.joint.networks import Networks
 from alisp_py.joint.policy import Policy
+from alisp_py.joint.stepper import Position, Stepper
 from alisp_py.joint.task import Task
+from alisp_py.language.machine import Choosing
 
 
 def greedy_for(task: Task, policy: Policy) -> Greedy:
@@ -21,6 +25,13 @@ def greedy_for(task: Task, policy: Policy) -> Greedy:
         return Greedy(menus, Networks(menus, policy.networks))
     rows = {name: dict(zip(table.rows, table.values.tolist(), strict=True)) for name, table in policy.tables.items()}
     return Greedy(menus, Tables(Keys(menus), rows))
+
+
+def advice(greedy: Greedy, stepper: Stepper, position: Position) -> list[float]:
+    """The policy's rank of each option of a choice, or -inf if it cannot be taken."""
+    assert isinstance(position.stop, Choosing)
+    allowed, worths = stepper.allowed(position), greedy.choice(position.stack, position.stop, position.state)
+    return [max(worth.rank, -3 * LAST_RESORT) if at in allowed else -inf for at, worth in enumerate(worths)]
 
 
 def require_choices(policy: Policy) -> None:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Callable, Hashable, Iterable
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -14,6 +15,9 @@ from alisp_py.mdp.linear_system import LinearSystem
 NEGLIGIBLE = 1e-12  # an expected reward that is only rounding
 PERIOD = 24  # once the expected rewards repeat after so many steps, the rest need not be worked out
 TOLERANCE = 1e-8  # of the total that is then extrapolated
+
+State = TypeVar("State", bound=Hashable)
+Chances = Iterable[tuple[float, State]]
 
 
 class Horizon(NamedTuple):
@@ -70,3 +74,34 @@ class Chain(NamedTuple):
 
 
 lu_solver = LinearSystem
+
+
+def unrolled(
+    starts: Chances[State], move: Callable[[State], tuple[float, Chances[State]]], most: int
+) -> tuple[Chain, Floats] | None:
+    """The chain that the starts lead to, and their distribution. None if it has more than so many states.
+
+    `move` gives a state's expected reward and its next states. It is called for each in the order of their rows.
+    """
+    found: list[State] = []
+    rows: dict[State, int] = {}
+
+    def row_of(state: State) -> int:
+        if (row := rows.setdefault(state, len(found))) == len(found):
+            found.append(state)
+        return row
+
+    firsts, shares = zip(*((row_of(state), chance) for chance, state in starts), strict=True)
+    rewards, chances, targets, ends = [], [], [], [0]
+    for state in found:
+        reward, following = move(state)
+        for chance, each in following:
+            chances.append(chance)
+            targets.append(row_of(each))
+        rewards.append(reward)
+        ends.append(len(targets))
+        if len(found) > most:
+            return None
+    transitions = sparse.csr_array((chances, targets, ends), (len(found),) * 2, dtype=float)
+    transitions.sum_duplicates()
+    return Chain(transitions, np.array(rewards, float)), np.bincount(firsts, shares, len(found)).astype(float)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
-from itertools import islice, product
+from itertools import count, islice, product
 from math import isclose
 from numbers import Real
 from random import Random
@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from alisp_py.breadth_first import breadth_first
 from alisp_py.diagnostics import ALispError
 from alisp_py.environments.action_masks import unmasked
 from alisp_py.environments.observations import Observation
@@ -20,13 +21,13 @@ from alisp_py.exact.descriptions import caller_texts
 from alisp_py.exact.explain.explanation import Explanation, StateValues
 from alisp_py.exact.explain.option_values import option_values
 from alisp_py.exact.explain.query import MAX_LISTED, Query
-from alisp_py.joint.greedy_policy import greedy_for, require_choices
+from alisp_py.joint.greedy_policy import advice, greedy_for, require_choices
 from alisp_py.joint.policy import Policy
 from alisp_py.joint.stepper import Position, Stepper
 from alisp_py.joint.task import Task
 from alisp_py.language.compilation.ir import Function, Op, Whole
 from alisp_py.language.compilation.linker import instructions
-from alisp_py.language.machine import Acting, Choosing, GrowthError
+from alisp_py.language.machine import Choosing, GrowthError
 from alisp_py.language.runtime import deep_stack
 from alisp_py.syntax.data import Value
 
@@ -57,9 +58,8 @@ class PolicyValues:
     def explanation(self) -> Explanation:
         most = MAX_CONTINUOUS if self.task.states.transient else MAX_LISTED
         states = list(islice(self.states(), most + 1))
-        return Explanation(
-            self.query.label, self.source, states[:most], len(states) <= most and self._listed is not None
-        )
+        is_complete = len(states) <= most and self._listed is not None
+        return Explanation(self.query.label, self.source, states[:most], is_complete)
 
     def states(self) -> Iterator[StateValues]:
         """Those that match. Conditions on the observation's components are set, rather than sought."""
@@ -78,25 +78,19 @@ class PolicyValues:
 
         None unless both are continuous.
         """
-        if not (
-            self.task.states.transient and self.task.environment.continuous and set(names) <= self.components.keys()
-        ):
+        is_continuous = self.task.states.transient and self.task.environment.continuous
+        if not (is_continuous and set(names) <= self.components.keys()):
             return None
         next(self.states())
-        arrivals = [
-            each
-            for each in self._arrivals[: STEPS[0] * 4]
-            if any(self._matching(self._positions([each]), values=False))
-        ]
+        arrivals = self._arrivals[: STEPS[0] * 4]
+        arrivals = [each for each in arrivals if any(self._matching(self._positions([each]), values=False))]
         numbers = np.array([[self._component(each.observation, name) for name in self.components] for each in arrivals])
         if numbers.dtype.kind != "f" or numbers.ndim != 2:
             return None
         deviations = np.abs(numbers - np.median(numbers, axis=0)) / (numbers.std(axis=0) + 1e-12)
         typical = arrivals[int(deviations.sum(axis=1).argmin())]
-        columns = [numbers[:, list(self.components).index(name)] for name in names]
-        axes = [
-            np.linspace(np.quantile(column, 0.005), np.quantile(column, 0.995), GRID).tolist() for column in columns
-        ]
+        ranges = dict(zip(self.components, np.quantile(numbers, [0.005, 0.995], axis=0).T, strict=True))
+        axes = [np.linspace(ranges[name][0], ranges[name][1], GRID).tolist() for name in names]
         points = (dict(zip(names, point, strict=True)) for point in product(*axes))
         return [each for point in points for each in islice(self._matching(self._positions([typical], point)), 1)]
 
@@ -106,22 +100,19 @@ class PolicyValues:
         model, stepper = self.task.environment.model, self.stepper
         if model is None or model.start_count > LISTED_POSITIONS:
             return None
-        positions = list(dict.fromkeys(stepper.arrive(start) for _, start in model.starts()))
-        seen = set(positions)
+        taken = count()
+
+        def onward(position: Position) -> Iterable[Position]:
+            if next(taken) > LISTED_POSITIONS:
+                raise GrowthError("there are too many to list")
+            if isinstance(position.stop, Choosing):
+                return filter(None, (stepper.choose(position, index) for index in stepper.allowed(position)))
+            outcomes = model.outcomes(stepper.observation(position), stepper.action(position))
+            return (stepper.arrive(observation, position) for _, observation, _, ended in outcomes if not ended)
+
         with suppress(GrowthError):
-            for position in positions:
-                if isinstance(position.stop, Acting):
-                    outcomes = model.outcomes(stepper.observation(position), stepper.action(position))
-                    onward = [
-                        stepper.arrive(observation, position) for _, observation, _, ended in outcomes if not ended
-                    ]
-                else:
-                    onward = [*filter(None, (stepper.choose(position, index) for index in stepper.allowed(position)))]
-                positions += [each for each in dict.fromkeys(onward) if each not in seen]
-                seen.update(onward)
-                if len(positions) > LISTED_POSITIONS:
-                    return None
-            return sorted(positions, key=lambda each: each.state)
+            starts = (stepper.arrive(start) for _, start in model.starts())
+            return sorted(breadth_first(starts, onward), key=lambda each: each.state)
         return None
 
     def _play(self, steps: int) -> None:
@@ -138,8 +129,7 @@ class PolicyValues:
                     if self._random.random() < exploration:
                         index = self._random.choice(allowed)
                     else:
-                        worths = self.greedy.choice(position.stack, position.stop, position.state)
-                        index = max(allowed, key=lambda each: worths[each].rank)
+                        index = max(allowed, key=advice(self.greedy, stepper, position).__getitem__)
                     position, passed = stepper.choose(position, index) or position, passed | {position}
                 observation, _, terminated, truncated = environment.step(stepper.action(position))
                 if terminated or truncated:

@@ -11,6 +11,9 @@ from tiny_worlds import Deterministic
 
 import alisp_py
 from alisp_py import ALispError, testing
+from alisp_py.completion import decision_lists
+from alisp_py.completion.comparisons import Comparison
+from alisp_py.completion.terms import Term
 from alisp_py.diagnostics import Source
 from alisp_py.syntax.formatter import format_source
 
@@ -202,6 +205,39 @@ def test_sampled_returns_are_confirmed_on_fresh_episodes():
     assert (completion.rules, completion.exact) == (2, False)
     assert completion.mean_return == pytest.approx(30 * (1.3**2 + 0.7**2) / 4, abs=1)
     assert completion.trained_mean_return - completion.mean_return <= completion.tolerance
+
+
+class Slope(Threshold):
+    """Action 1 is right above a line, and the second number is on a scale of its own."""
+
+    observation_space = spaces.Box(-100, 100, (2,))
+
+    def step(self, action):
+        reward, self.steps = float((self.numbers[0] + self.numbers[1] / 100) * (2 * action - 1)), self.steps + 1
+        return self._draw(), reward, self.steps == 30, False, {}
+
+    def _draw(self):
+        self.numbers = super()._draw() * np.float32([1, 100])
+        return self.numbers
+
+
+@pytest.mark.parametrize("steps", [20_000, 50_000])
+def test_two_floats_are_weighed_whatever_the_budget(steps):
+    text = """(deffeature x (first (obs))) (deffeature twice (* 2 (x))) (deffeature y (second (obs)))
+              (defun root () (choice c (action 0) (action 1)))"""
+    program = alisp_py.loads(text, env=Slope, gamma=0.1)
+    completion = program.complete(program.train(1500).policy, steps=steps)
+    assert completion.rules == 2
+    assert re.search(r"\(if \([<>] \(\+ \(x\) \(\* 0.01 \(y\)\)\) \S+\)", completion.text)
+
+
+def test_a_range_is_written_as_one_comparison():
+    above, below, small = (
+        Comparison(*each) for each in ((">", Term("x"), 2), ("<", Term("x"), 9), ("", Term("small")))
+    )
+    assert str(decision_lists.Test((below, above), ("and",))) == "(< 2 x 9)"
+    assert str(decision_lists.Test((below, small, above), ("and", "and"))) == "(and small (< 2 x 9))"
+    assert str(decision_lists.Test((below, above), ("or",))) == "(or (> x 2) (< x 9))"
 
 
 def test_what_cannot_be_done_is_refused():
