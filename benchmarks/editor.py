@@ -1,4 +1,4 @@
-"""How long `alisp lsp` takes to answer just after a keystroke, as its client sees it.
+"""How long `alisp lsp` takes to answer just after a keystroke: as its client sees it, and in CPU time.
 
 python benchmarks/editor.py
 """
@@ -9,8 +9,9 @@ import asyncio
 import sys
 import time
 from collections import defaultdict
-from statistics import median
+from statistics import mean, median
 
+import psutil
 from lsprotocol import types as lsp
 from pygls.lsp.client import LanguageClient
 
@@ -25,7 +26,7 @@ SUBROUTINE = """\
 """
 
 
-async def measure(lines: int) -> dict[str, float]:
+async def measure(lines: int) -> dict[str, tuple[float, float]]:
     client, published = LanguageClient("benchmark", "1"), asyncio.Queue[object]()
     client.feature(lsp.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS)(lambda params: published.put_nowait(params))
     await client.start_io(sys.executable, "-m", "alisp_py", "lsp")
@@ -46,25 +47,27 @@ async def measure(lines: int) -> dict[str, float]:
         "formatting": lsp.DocumentFormattingParams(document, lsp.FormattingOptions(2, insert_spaces=True)),
         "diagnostics": None,
     }
-    seconds = defaultdict(list)
+    (server,) = psutil.Process().children()
+    seconds, cpu_seconds = defaultdict(list), defaultdict(list)
     for version, (name, parameters) in enumerate([*requests.items()] * KEYSTROKES, 1):
         change = lsp.TextDocumentContentChangeWholeDocument(f"{text}(defun root () (leg-0 r {version}))\n")
         await asyncio.sleep(SECONDS_BETWEEN_KEYSTROKES)
-        began = time.perf_counter()
+        used, began = sum(server.cpu_times()[:2]), time.perf_counter()
         client.text_document_did_change(
             lsp.DidChangeTextDocumentParams(lsp.VersionedTextDocumentIdentifier(version, uri), [change])
         )
         await (getattr(client, f"text_document_{name}_async")(parameters) if parameters else published.get())
         seconds[name].append(time.perf_counter() - began)
+        cpu_seconds[name].append(sum(server.cpu_times()[:2]) - used)
         if parameters:
             await published.get()
     await client.shutdown_async(None)
     client.exit(None)
     await client.stop()
-    return {name: median(each) for name, each in seconds.items()}
+    return {name: (median(seconds[name]), mean(cpu_seconds[name])) for name in requests}
 
 
 if __name__ == "__main__":
-    for lines in (50, 500, 5000):
-        times = asyncio.run(measure(lines))
-        print(f"{lines:>5} lines: " + ", ".join(f"{name} {1000 * each:.0f} ms" for name, each in times.items()))
+    for lines in (500, 5000):
+        for name, (wall, cpu) in asyncio.run(measure(lines)).items():
+            print(f"{lines:>5} lines  {name:<12}{1000 * wall:6.0f} ms, {1000 * cpu:4.0f} ms of CPU")

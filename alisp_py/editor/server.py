@@ -73,7 +73,7 @@ class Server(LanguageServer):
                 earlier, self.found[uri] = self.found.get(uri, []), found
                 for each in {uri, *(self._uri_of(each) for each in (*earlier, *found))}:
                     self._publish(each)
-            gc.collect(0)  # the compiled program is garbage, and the next check would have to stop for it
+            gc.collect(0)  # the compiled program
 
     def _diagnose(self, source: Source) -> list[Diagnostic]:
         """Its own, and the errors of the other files in its program."""
@@ -144,6 +144,7 @@ server = Server()
 
 @server.feature(lsp.INITIALIZED)
 def _initialized(_: lsp.InitializedParams) -> None:
+    gc.disable()  # garbage is collected after each check, so that no answer has to stop for it
     uris = [*server.workspace.folders, server.workspace.root_uri]
     server.files.folders[:] = [Path(path) for uri in dict.fromkeys(uris) if uri and (path := to_fs_path(uri))]
 
