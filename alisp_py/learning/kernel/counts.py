@@ -11,7 +11,7 @@ from __future__ import annotations
 from alisp_py.learning.kernel.hash_table import key_of, place_of
 from alisp_py.learning.kernel.jit import compiled
 from alisp_py.learning.kernel.layout import ACTION, EXIT, NONE, TERMINAL, TO_EDGE, TO_SITUATION, Core, Record
-from alisp_py.learning.kernel.novelty import update_novelty
+from alisp_py.learning.kernel.novelty import add_exit_novelty, update_novelty
 from alisp_py.learning.kernel.tables import binding_link, entry_at, has_room
 
 LISTED_EDGES = 4  # so many of a slot's edges are found by a search, and any others by hashing
@@ -46,7 +46,7 @@ def with_exit(core: Core, before: int, index: int, after: int) -> int:
         situation, earlier = core.situations[link.value], core.situations[before]
         situation.menu, situation.slots = earlier.menu, earlier.slots
         situation.exit, situation.before, situation.after = index, before, after
-        update_novelty(core, situation)
+        add_exit_novelty(core, situation)
         sizes.situations += 1
         sizes.links += 1
     return link.value
@@ -54,21 +54,26 @@ def with_exit(core: Core, before: int, index: int, after: int) -> int:
 
 @compiled
 def name_situations(core: Core) -> bool:
-    """Adds the exits to the situations in `ahead`. False if that needs more room."""
-    last = index = 0
+    """Adds the exits to the situations in `ahead`, and renews any novelty that is in use. False if that needs room."""
+    cursor, last, index = core.cursor[0], 0, 0
     while index <= last:
         menu = core.menus[core.ahead[index].menu]
         for at in range(menu.first, menu.first + menu.count * menu.exits):
             last += core.options[at].callee == EXIT
         index += 1
-    if not has_room(core, last):
+    if not has_room(core, last + cursor.depth + 1):  # the rest is for the edges of the options that end
         return False
     for index in range(last, -1, -1):
         here = core.ahead[index]
         menu, child = core.menus[here.menu], here.children
+        renews = cursor.learns and (cursor.exploring or not menu.least_count)
+        if renews:
+            update_novelty(core, core.situations[here.situation])
         for at in range(menu.count * menu.exits):
             if core.options[menu.first + at].callee == EXIT:
                 here.situation = with_exit(core, here.situation, at, core.ahead[child].situation)
+                if renews:
+                    add_exit_novelty(core, core.situations[here.situation])
                 child += 1
     return True
 

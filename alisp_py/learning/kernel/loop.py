@@ -236,13 +236,7 @@ def _look_around(core: Core, level: Record) -> int:
         return request
     if here.total == -np.inf:
         return NO_WAY
-    if cursor.counts:
-        menu = core.menus[here.menu]
-        if (menu.exits and not name_situations(core)) or not has_room(core, cursor.depth + 1):
-            return NEED_ROOM
-        if cursor.learns and (cursor.exploring or not menu.least_count):
-            update_novelty(core, core.situations[menu.situation])
-    return DONE
+    return NEED_ROOM if cursor.counts and not name_situations(core) else DONE
 
 
 @compiled

@@ -56,13 +56,16 @@ def option_novelty(core: Core, situation: Record, index: int) -> tuple[float, fl
 
 
 @compiled
+def add_exit_novelty(core: Core, situation: Record) -> None:
+    """For a situation that is an earlier one with an exit."""
+    before = core.situations[situation.before]
+    situation.novelty = max(before.novelty, core.situations[situation.after].novelty)
+    situation.inner_novelty = before.inner_novelty
+
+
+@compiled
 def update_novelty(core: Core, situation: Record) -> None:
-    """That of its most novel option."""
-    if situation.exit != NONE:
-        before = core.situations[situation.before]
-        situation.novelty = max(before.novelty, core.situations[situation.after].novelty)
-        situation.inner_novelty = before.inner_novelty
-        return
+    """That of a plain situation's most novel option."""
     menu, most, most_inner = core.menus[situation.menu], 0.0, 0.0
     for index in range(menu.count):
         if core.options[menu.first + index].callee != EXIT:
@@ -124,7 +127,10 @@ def iterate_novelty(core: Core, tolerance: float, most: int) -> int:
                 if slot.samples:
                     _back_up(core, slot)
             before = situation.novelty
-            update_novelty(core, situation)
+            if situation.exit == NONE:
+                update_novelty(core, situation)
+            else:
+                add_exit_novelty(core, situation)
             settled = settled and abs(situation.novelty - before) <= tolerance * before
         sweep += 1
     for at in range(TERMINAL + 1, count):
