@@ -2,6 +2,7 @@
 
 import pytest
 import textbook_worlds as worlds
+from gymnasium.wrappers import TimeLimit
 
 import alisp_py
 
@@ -22,6 +23,23 @@ import alisp_py
 def test_textbook_worlds(world, arguments, steps, least):
     training = worlds.flat(world, **arguments).train(steps, seed=1)
     assert (training.mean_return > least, training.diagnostics) == (True, [])
+
+
+def test_a_long_noisy_way_is_explored_though_a_small_reward_ends_the_episode_at_once():
+    def rule(cell, action):
+        if (cell, action) == (0, 2):
+            return [(1, None, 0.5)]
+        ahead = (0.9, cell + 1, 0) if cell < 249 else (0.9, None, 100)
+        return [ahead, (0.1, cell, 0)] if action == cell % 2 else [(1, max(cell - 1, 0), -0.01)]
+
+    assert worlds.flat(lambda: worlds.Finite(250, 3, rule)).train(100_000).mean_return == pytest.approx(100)
+
+
+def test_the_time_limit_is_waited_out_where_finishing_costs_more():
+    def rule(cell, goes):
+        return [(1, cell, -1)] if not goes else [(1, cell + 1, -0.5)] if cell < 4 else [(1, None, -100)]
+
+    assert worlds.flat(lambda: TimeLimit(worlds.Finite(5, 2, rule), 50)).train(5_000).mean_return >= -50
 
 
 @pytest.mark.parametrize(

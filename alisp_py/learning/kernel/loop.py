@@ -143,9 +143,8 @@ def _arrive(core: Core, state: int, reward: float, ending: int) -> None:
     cursor.phase, cursor.frame = DECIDING, core.options[core.stack[cursor.depth].option].onward
     cursor.truncated = ending == TRUNCATED or cursor.episode_steps >= cursor.episode_limit
     if cursor.truncated:
-        cursor.truncations += 1
-        if not (cursor.seeks_novelty and cursor.exploring):
-            cursor.greedy_truncations, cursor.truncated_at = cursor.greedy_truncations + 1, cursor.episode_steps
+        cursor.truncations, cursor.truncated_at = cursor.truncations + 1, cursor.episode_steps
+        cursor.greedy_truncations += not (cursor.seeks_novelty and cursor.exploring)
     if cursor.hierarchical_greedy:
         _start_at_root(core, state)
 

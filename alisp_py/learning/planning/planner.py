@@ -16,7 +16,7 @@ from alisp_py.learning.kernel import layout
 from alisp_py.learning.kernel.loop import MAX_DISCOUNT
 from alisp_py.learning.planning.priors import drop_contradicted
 from alisp_py.learning.planning.saved_counts import restore_counts, saved_counts
-from alisp_py.learning.planning.time_limit import return_within
+from alisp_py.learning.planning.time_limit import may_pay_to_stall, within_limit
 from alisp_py.learning.run import Run
 from alisp_py.learning.tabular import Tabular
 from alisp_py.mdp.discount_search import best_plan, discounts_between
@@ -122,24 +122,27 @@ class Planner(Tabular):
             self._iterate_values(schedule, tolerance)
 
     def _choose_discount(self, schedule: Schedule, tolerance: float) -> None:
-        """Plans with the discount whose policy earns most within the time limit, if that has cut greedy episodes."""
-        task, limit, schedule.discount = self.graph.task, self.run.get("truncated_at"), 1.0
-        is_our_cap = limit == task.episode_limit and not task.time_limited
-        if task.discount_declared or is_our_cap or not schedule.limit_binds:
-            return self._iterate_values(schedule, tolerance)
-        if task.threaded or limit * self._size > self.settings.final_work:
-            # The counts cannot tell the return, or not in time. The chance of being cut short is a fair discount.
+        """Plans with the discount whose policy earns most within the time limit."""
+        task, settings = self.graph.task, self.settings
+        limit, schedule.discount = self.run.get("truncated_at") or task.episode_limit, 1.0
+        limit_counts = not task.discount_declared and (task.time_limited or limit != task.episode_limit)
+        can_estimate = not task.threaded and limit * self._size <= settings.final_work
+        if limit_counts and schedule.limit_binds and not can_estimate:
+            # The chance of being cut short is a fair discount.
             schedule.discount = 1 - self.run.get("greedy_truncations") / (self.run.get("steps") + 1)
-            return self._iterate_values(schedule, tolerance)
+        self._iterate_values(schedule, tolerance)
+        if not (limit_counts and can_estimate):
+            return
+        is_late = schedule.limit_binds and within_limit(self.run, limit).truncated > settings.tolerance
+        if not (is_late or may_pay_to_stall(self.graph, limit)):
+            return
 
         def plan(discount: float) -> tuple[float, float, Any]:
-            schedule.discount = discount
-            self._iterate_values(schedule, tolerance)
-            return return_within(self.run, limit), discount, self.snapshot()
+            if discount != schedule.discount:
+                schedule.discount = discount
+                self._iterate_values(schedule, tolerance)
+            return within_limit(self.run, limit).mean_return, discount, self.snapshot()
 
-        discounts = (
-            1.0,
-            *discounts_between(self.settings.longest_horizon * limit, self.settings.shortest_horizon * limit),
-        )
-        _, schedule.discount, snapshot = best_plan(discounts, plan, itemgetter(0), margin=self.settings.least_gain)
-        return self.restore(snapshot)
+        discounts = 1.0, *discounts_between(settings.longest_horizon * limit, settings.shortest_horizon * limit)
+        _, schedule.discount, snapshot = best_plan(discounts, plan, itemgetter(0), margin=settings.least_gain)
+        self.restore(snapshot)

@@ -9,13 +9,24 @@ from __future__ import annotations
 import numpy as np
 from scipy import sparse
 
+from alisp_py.learning.graph import Graph
 from alisp_py.learning.kernel.layout import NONE, START, TERMINAL
 from alisp_py.learning.run import Run
-from alisp_py.mdp.markov_chain import Chain
+from alisp_py.mdp.markov_chain import Chain, Horizon
 
 
-def return_within(run: Run, limit: int) -> float:
-    """What the greedy policy of the last plan earns in the Markov chain that the counts make of the situations."""
+def may_pay_to_stall(graph: Graph, limit: int) -> bool:
+    """Whether every step costs, and yet the last plan costs more than the cheapest step would until the limit."""
+    situations, slots, edges = map(graph.used, ("situations", "slots", "edges"))
+    starts, onward = edges[1:][edges["slot"][1:] == START], edges["slot"][edges["successor"] != TERMINAL]
+    actions = slots[onward[(onward != START) & (slots["callee"][onward] == 0)]]
+    cheapest = (actions["rewards"] / actions["weight"]).max() if len(actions) else 0.0
+    planned = starts["weight"] @ situations["total"][starts["successor"]]
+    return bool(cheapest < 0 and planned < limit * cheapest * slots["weight"][START])
+
+
+def within_limit(run: Run, limit: int) -> Horizon:
+    """How the greedy policy of the last plan fares in the Markov chain that the counts make of the situations."""
     situations, slots, edges = map(run.graph.used, ("situations", "slots", "edges"))
     run.call("greedy_slots", taken := np.zeros(len(situations), np.int64))
     edges = edges[1:][edges["successor"][1:] != TERMINAL]
@@ -24,4 +35,4 @@ def return_within(run: Run, limit: int) -> float:
     successors = sparse.csr_array((chances, (edges["slot"], edges["successor"])), (len(weights), len(situations)))
     taken[taken == NONE] = len(slots)
     chain = Chain(successors[taken], (np.append(slots["rewards"], 0) / weights)[taken])
-    return chain.within(successors[[START]].toarray()[0], limit).mean_return
+    return chain.within(successors[[START]].toarray()[0], limit)
