@@ -39,7 +39,8 @@ def reviewed(task: Task, training: Training) -> Training:
         return training
     trial, steps = task.copy({}), training.steps
     wanted = np.clip(UNTRAINED_SHARE * steps, *UNTRAINED_STEPS)
-    most = max(wanted, task.episode_limit if task.environment.model else TRIAL_SHARE * steps)
+    can_wait = task.environment.model or task.episode_limit <= steps / 4
+    most = max(wanted, task.episode_limit if can_wait else TRIAL_SHARE * steps)
     untrained = _episodes(trial, None, wanted, most)
     warnings = [*_reward_warnings(task, training), *_coverage_warnings(task, trial, training)]
     evaluation = Evaluation.of(untrained) if untrained else None
