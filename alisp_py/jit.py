@@ -25,13 +25,13 @@ def cached_dispatcher(function: Callable[..., Any], types: tuple[Any, ...], **op
     return njit(**options)(function)
 
 
-def compiled_on_first_call(function: F) -> F:
+def compiled_on_first_call(function: F, compiler: Callable[..., Any] = cached_dispatcher) -> F:
     dispatcher = None
 
     @wraps(function)
     def call(*arguments: Any) -> Any:
         nonlocal dispatcher
-        dispatcher = dispatcher or cached_dispatcher(function, tuple(map(typeof, arguments)))
+        dispatcher = dispatcher or compiler(function, tuple(map(typeof, arguments)))
         return dispatcher(*arguments)
 
     return cast(F, call)

@@ -29,6 +29,7 @@ from alisp_py.language.machine import (
 from alisp_py.language.runtime import deep_stack, visible
 
 CACHE_SIZE = 50_000  # a bound keeps the memory flat
+UNWATCHED = 20  # stops, before any is kept to find a cycle; most runs need fewer
 SNAPSHOT_CACHE_SIZE = 256  # a snapshot serves one step, and may hold an image or a team
 
 
@@ -135,8 +136,11 @@ class Stepper:
     def _resume(self, stack: Stack, frame: Frame, state: int) -> Position:
         position = self._run(stack, frame, state)
         if position is None or not self.can_act(position):
-            raise self.menus.no_way_to_act(self.menus.menu(frame, state), state).at(None, backtrace(stack[::-1]))
+            raise self.no_way_to_act(stack, frame, state)
         return position
+
+    def no_way_to_act(self, stack: Stack, frame: Frame, state: int) -> ALispError:
+        return self.menus.no_way_to_act(self.menus.menu(frame, state), state).at(None, backtrace(stack[::-1]))
 
     def _take_turns(self, team: Team, position: Position | None = None) -> Position:
         """Runs the threads in turn, from a position of the running one, until one must choose or all have acted."""
@@ -167,30 +171,31 @@ class Stepper:
         return isinstance(position.stop, Acting) and self.action(position) not in illegal
 
     def _run_anew(self, stack: Stack, frame: Frame, state: int) -> Position | None:
-        """Runs through calls, returns and the pauses of long loops."""
-        seen: dict[tuple[Stack, Frame], Stop] = {}
         with self.menus.reading(state, frame):
-            while (stack, frame) not in seen:
-                if len(seen) > MAX_STOPS:
-                    raise endless_idling(self.menus.census, list(seen.values()))
-                stop = seen[stack, frame] = self._advance(stack, frame)
-                if isinstance(stop, Calling):
-                    if len(stack) >= MAX_SUBROUTINE_DEPTH:
-                        raise too_deep(stop.end)
-                    stack, frame = (*stack, stop.pending), stop.callee
-                elif isinstance(stop, Returning):
-                    stack, frame = stack[:-1], self.machine.resume(stack[-1] if stack else None, stop)
-                elif isinstance(stop, Acting) or isinstance(stop.end, Choice):
-                    return Position(stack, stop, state)
-                else:
-                    (frame,) = stop.options
-        return None
+            found = self.next_stop(stack, frame)
+        return found and Position(*found, state)
 
-    def _advance(self, stack: Stack, frame: Frame) -> Stop:
-        try:
-            return self.machine.advance(frame)
-        except ALispError as error:
-            raise error.at(visible(stack[-1].site.span) if stack else None, backtrace(stack[::-1])) from None
+    def next_stop(self, stack: Stack, frame: Frame) -> tuple[Stack, Choosing | Acting] | None:
+        """Runs through calls, returns and the pauses of long loops. None if it goes round for ever."""
+        seen: dict[tuple[Stack, Frame], Stop] = {}
+        for stops in range(MAX_STOPS + UNWATCHED):
+            try:
+                stop = self.machine.advance(frame)
+            except ALispError as error:
+                raise error.at(visible(stack[-1].site.span) if stack else None, backtrace(stack[::-1])) from None
+            if stops >= UNWATCHED and seen.setdefault((stack, frame), stop) is not stop:
+                return None
+            if isinstance(stop, Returning):
+                stack, frame = stack[:-1], self.machine.resume(stack[-1] if stack else None, stop)
+            elif isinstance(stop, Calling):
+                if len(stack) >= MAX_SUBROUTINE_DEPTH:
+                    raise too_deep(stop.end)
+                stack, frame = (*stack, stop.pending), stop.callee
+            elif isinstance(stop, Acting) or isinstance(stop.end, Choice):
+                return stack, stop
+            else:
+                (frame,) = stop.options
+        raise endless_idling(self.menus.census, list(seen.values()))
 
 
 class Rollout:

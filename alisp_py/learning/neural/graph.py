@@ -19,7 +19,7 @@ from alisp_py.joint.task import Task
 from alisp_py.language.compilation.ir import Site
 from alisp_py.learning.kernel.layout import EXIT, NONE, TO_FRAME, TO_MENU, Records
 from alisp_py.learning.neural import layout
-from alisp_py.learning.neural.layout import Model
+from alisp_py.learning.neural.layout import NetworkArrays
 from alisp_py.learning.neural.settings import HYPERPARAMETERS
 from alisp_py.learning.neural.weights import Weights
 from alisp_py.learning.outlines import Outline, OutlineGraph
@@ -58,18 +58,18 @@ class NeuralGraph(OutlineGraph):
         self._lists: dict[str, list[tuple[Any, ...]]] = {"outlines": [], "queries": [], "outputs": [], "places": []}
         self._arrays = {name: np.zeros(1, dtype) for name, dtype in _DTYPES.items()}
         self._first_output = self._most_queries = self._most_outputs = 0
-        self._model: Model | None = None
+        self._nets: NetworkArrays | None = None
 
     def export(self) -> dict[Any, Table]:
         return {}
 
     @property
-    def model(self) -> Model:
+    def network_arrays(self) -> NetworkArrays:
         """Ask again whenever an outline, an input or an output may have been added."""
         self.weights.make_room()
-        if self._model is None or self._model.weights is not self.weights.array:
-            self._model = self._new_model()
-        return self._model
+        if self._nets is None or self._nets.weights is not self.weights.array:
+            self._nets = self._new_nets()
+        return self._nets
 
     def inputs_of(self, ahead: Sequence[Menu], state: int) -> list[float]:
         """For each query of their outline: a count of inputs, their positions, and their values."""
@@ -102,7 +102,7 @@ class NeuralGraph(OutlineGraph):
         lists["outlines"].append((first_query, queries, first_place, len(places), outputs))
         self._most_queries, self._most_outputs = max(self._most_queries, queries), max(self._most_outputs, outputs)
         self.make_room(self.parts * len(self.options) + len(self.menus))
-        self.ahead, self._model = self.grown(self.ahead, len(places) + 1), None
+        self.ahead, self._nets = self.grown(self.ahead, len(places) + 1), None
         return outline
 
     def traits(self, step: Step) -> tuple[bool, bool, bool, bool]:
@@ -159,11 +159,11 @@ class NeuralGraph(OutlineGraph):
                 rank, weight = len(outputs) - self._first_output, 1 if each.is_last else HYPERPARAMETERS.lower_weight
                 outputs.append((number, index, rank, each.part, each.parts, each.own, each.shared, weight))
 
-    def _new_model(self) -> Model:
+    def _new_nets(self) -> NetworkArrays:
         weights, batch = self.weights, HYPERPARAMETERS.batch
         for name, rows in self._lists.items():
             self._arrays[name] = self._extended(self._arrays[name], rows)
-        return Model(
+        return NetworkArrays(
             weights.array,
             weights.networks,
             weights.inputs,

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
-from numba import njit, typeof
+from numba import njit
 
+from alisp_py.jit import compiled_on_first_call
 from alisp_py.learning.kernel.jit import OPTIONS, F, compile_cached
 from alisp_py.learning.kernel.layout import Records
 
@@ -25,14 +25,7 @@ def entry_point(function: F) -> F:
     numba optimises a function again within each of its callers, so many shallow ones compile faster than one deep one.
     """
     function.__qualname__ += f"_{_VERSION}"  # names its cache, which else notices an edit only in its own file
-    compiled: Callable[..., Any] | None = None
-
-    def call(*arguments: Any) -> Any:
-        nonlocal compiled
-        compiled = compiled or compile_cached(function, tuple(map(typeof, arguments)))
-        return compiled(*arguments)
-
-    return cast(F, call)
+    return compiled_on_first_call(function, compile_cached)
 
 
 def vectorised(function: F) -> F:

@@ -83,7 +83,7 @@ PROGRESS = record(
 )
 
 
-class Model(NamedTuple):
+class NetworkArrays(NamedTuple):
     """The networks, how they fill the outlines' entries, and room to work in."""
 
     weights: Records

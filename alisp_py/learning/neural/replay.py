@@ -6,7 +6,7 @@ from alisp_py.joint.schemes import COMPLETION, DISCOUNT, EXTERNAL
 from alisp_py.learning.kernel.exploration import uniform
 from alisp_py.learning.kernel.jit import compiled
 from alisp_py.learning.kernel.layout import ACTION, NONE, NOWHERE, Core, Record, Records
-from alisp_py.learning.neural.layout import Model, Replay
+from alisp_py.learning.neural.layout import NetworkArrays, Replay
 
 
 @compiled
@@ -84,10 +84,10 @@ def _mark_exploration(replay: Replay, depth: int) -> None:
 
 
 @compiled
-def add_decision(core: Core, model: Model, replay: Replay, number: int, at: int, starts: bool) -> None:
+def add_decision(core: Core, nets: NetworkArrays, replay: Replay, number: int, at: int, starts: bool) -> None:
     """Ends the transitions that the kernel has returned from, and begins those of the options that it has taken."""
-    cursor, progress, outline = core.cursor[0], replay.progress[0], model.outlines[number]
-    places = model.places[outline.first_place : outline.first_place + outline.places]
+    cursor, progress, outline = core.cursor[0], replay.progress[0], nets.outlines[number]
+    places = nets.places[outline.first_place : outline.first_place + outline.places]
     base, arrival = cursor.depth + 0, 0
     while base and core.stack[base - 1].since == cursor.steps:
         base -= 1

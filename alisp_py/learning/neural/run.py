@@ -28,17 +28,17 @@ class NeuralRun(OutlineRun):
     def _decide(self, ahead: list[Menu], reward: float | None, ending: int) -> int:
         outline, replay = self._outline, self.replay if self._learns[0] else None
         inputs = np.array(self.graph.inputs_of(ahead, self._snapshot), np.float32)
-        model = self.graph.model
+        nets = self.graph.network_arrays
         if len(inputs):  # while learning, the online weights act: they find out sooner that an option gets nowhere
-            rows = list_decision(model, outline.number, inputs, bool(replay))
-            compute_outputs(model, ONLINE if replay else AVERAGED, rows, inputs)
-            fill_decision(self.core, model)
+            rows = list_decision(nets, outline.number, inputs, bool(replay))
+            compute_outputs(nets, ONLINE if replay else AVERAGED, rows, inputs)
+            fill_decision(self.core, nets)
         if replay is None:
             return super()._decide(ahead, reward, ending)
         explore(self.core, replay, bool(ahead) and outline.chooses)
         request = super()._decide(ahead, reward, ending)
-        if remember_step(self.core, model, replay, inputs, reward or 0.0, START if reward is None else ending):
-            update(self.core, model, replay)
+        if remember_step(self.core, nets, replay, inputs, reward or 0.0, START if reward is None else ending):
+            update(self.core, nets, replay)
         return request
 
 

@@ -56,7 +56,7 @@ def recall(graph: NeuralGraph, replay: Replay, saved: dict[str, Any]) -> None:
         transitions["steps"] = np.rint(np.log(discounts[:-1]) / np.log(discounts[-1]))
     replay.numbers[: progress["numbers"]] = np.asarray_chkfinite(saved["numbers"])
     replay.levels[: progress["depth"] + 1] = saved["levels"]
-    outlines, ended = graph.model.outlines[:-1], transitions["next_outline"] == NONE
+    outlines, ended = graph.network_arrays.outlines[:-1], transitions["next_outline"] == NONE
     _require(_within(transitions["outline"], len(outlines)) and _within(transitions["menu"], len(graph.menu_list)))
     _require(_within(transitions["index"], graph.menus["count"][transitions["menu"]]))
     _require(_within(transitions["next_outline"][~ended], len(outlines)))

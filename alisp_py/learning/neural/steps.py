@@ -9,7 +9,7 @@ from alisp_py.learning.kernel.handles import core_at
 from alisp_py.learning.kernel.jit import compiled
 from alisp_py.learning.kernel.layout import TERMINATED, Records
 from alisp_py.learning.neural.jit import entry_point
-from alisp_py.learning.neural.layout import Model, Replay
+from alisp_py.learning.neural.layout import NetworkArrays, Replay
 from alisp_py.learning.neural.replay import add_decision, add_step, end_episode, keep_inputs
 
 START = -1  # in place of an ending
@@ -32,7 +32,9 @@ def explore(handle: int, replay: Replay, chooses: bool) -> None:
 
 
 @entry_point
-def remember_step(handle: int, model: Model, replay: Replay, inputs: Records, reward: float, ending: int) -> bool:
+def remember_step(
+    handle: int, nets: NetworkArrays, replay: Replay, inputs: Records, reward: float, ending: int
+) -> bool:
     """Adds a step's result and the decision that followed it to the replay memory. Tells whether an update is due."""
     core, progress = core_at(handle), replay.progress[0]
     if ending == START:
@@ -43,13 +45,13 @@ def remember_step(handle: int, model: Model, replay: Replay, inputs: Records, re
     if ending == TERMINATED:
         end_episode(core, replay)
     else:
-        add_decision(core, model, replay, core.cursor[0].state, keep_inputs(replay, inputs), ending == START)
+        add_decision(core, nets, replay, core.cursor[0].state, keep_inputs(replay, inputs), ending == START)
     if ending == TERMINATED or core.cursor[0].truncated:
         progress.burst = 0
     if progress.picks_discount:
         progress.discount = 1 - 1 / _horizon(replay, core.cursor[0].episode_limit)
     if progress.mean_square > 0:
-        for network in model.networks:
+        for network in nets.networks:
             network.unit = np.sqrt(progress.mean_square) / replay.settings.return_size
     return ending != START and not progress.diverged_at
 

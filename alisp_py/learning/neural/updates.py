@@ -11,47 +11,47 @@ from alisp_py.learning.kernel.layout import ACTION, NONE, Core, Record
 from alisp_py.learning.kernel.lookahead import look_ahead
 from alisp_py.learning.kernel.updates import completion_target, external_target
 from alisp_py.learning.neural.jit import entry_point
-from alisp_py.learning.neural.layout import AVERAGED, GRADIENT, ONLINE, Model, Replay
+from alisp_py.learning.neural.layout import AVERAGED, GRADIENT, ONLINE, NetworkArrays, Replay
 from alisp_py.learning.neural.network import SECOND_GRADIENT, adam, backward, backward_output, forward, layers, output
 from alisp_py.learning.neural.replay import draw_transition, transition_at
 from alisp_py.learning.neural.values import batch_of, compute_outputs, fill_entries, list_rows, unit_of
 
 
-def update(handle: int, model: Model, replay: Replay) -> None:
-    rows = _draw_batch(handle, model, replay)
-    compute_outputs(model, AVERAGED, rows, replay.numbers)
-    rows = _complete_targets(handle, model, replay)
-    for network in range(len(model.networks)):
-        _descend(model, replay, rows, network)
+def update(handle: int, nets: NetworkArrays, replay: Replay) -> None:
+    rows = _draw_batch(handle, nets, replay)
+    compute_outputs(nets, AVERAGED, rows, replay.numbers)
+    rows = _complete_targets(handle, nets, replay)
+    for network in range(len(nets.networks)):
+        _descend(nets, replay, rows, network)
 
 
 @entry_point
-def _draw_batch(handle: int, model: Model, replay: Replay) -> int:
+def _draw_batch(handle: int, nets: NetworkArrays, replay: Replay) -> int:
     """Lists the rows of the decisions where the samples' returns stop."""
-    for sample in model.samples:
+    for sample in nets.samples:
         sample.transition, sample.discount = draw_transition(replay), 0.0
         if sample.transition != NONE:
             _sum_rewards(replay, sample)
             _factor_out_discount(core_at(handle), replay, sample)
-    return list_rows(model, len(model.samples), replay.numbers)
+    return list_rows(nets, len(nets.samples), replay.numbers)
 
 
 @entry_point
-def _complete_targets(handle: int, model: Model, replay: Replay) -> int:
+def _complete_targets(handle: int, nets: NetworkArrays, replay: Replay) -> int:
     """Lists the rows of the samples' own decisions: none if the values have diverged."""
-    core, progress, unit = core_at(handle), replay.progress[0], model.networks[0].unit
+    core, progress, unit = core_at(handle), replay.progress[0], nets.networks[0].unit
     largest, cost = 0.0, _familiarity_cost(replay) * unit
-    for index, sample in enumerate(model.samples):
+    for index, sample in enumerate(nets.samples):
         if sample.discount:
             # The density of its inputs under a normal distribution that is fitted to all that were seen.
             familiarity = np.exp(-0.5 * sample.squares / max(sample.inputs, 1))
             sample.targets[COMPLETION] -= cost * (1 - sample.discount) * familiarity
-            largest = max(largest, abs(_bootstrap(core, model, index)))
+            largest = max(largest, abs(_bootstrap(core, nets, index)))
         taken = transition_at(replay, sample.transition)
         sample.outline, sample.at, sample.discount = taken.outline, taken.at, sample.transition != NONE
     if largest * (1 - progress.discount) > replay.settings.divergence * max(progress.largest_reward, unit):
         progress.diverged_at = core.cursor[0].steps
-    return 0 if progress.diverged_at else list_rows(model, len(model.samples), replay.numbers)
+    return 0 if progress.diverged_at else list_rows(nets, len(nets.samples), replay.numbers)
 
 
 @compiled
@@ -103,10 +103,10 @@ def _factor_out_discount(core: Core, replay: Replay, sample: Record) -> None:
 
 
 @inlined
-def _bootstrap(core: Core, model: Model, index: int) -> float:
+def _bootstrap(core: Core, nets: NetworkArrays, index: int) -> float:
     """Adds the value of the best option where the sample's return stops, and gives it."""
-    cursor, sample = core.cursor[0], model.samples[index]
-    fill_entries(core, model, index)
+    cursor, sample = core.cursor[0], nets.samples[index]
+    fill_entries(core, nets, index)
     frame, depth, state = cursor.frame, cursor.depth, cursor.state
     cursor.frame, cursor.depth, cursor.state = 0, 0, sample.outline
     look_ahead(core, True)
@@ -123,33 +123,33 @@ def _bootstrap(core: Core, model: Model, index: int) -> float:
 
 
 @entry_point
-def _descend(model: Model, replay: Replay, rows: int, number: int) -> None:
+def _descend(nets: NetworkArrays, replay: Replay, rows: int, number: int) -> None:
     """One step of Adam for a network, on half the weighted squared error of the outputs of the samples' options."""
-    network, count = model.networks[number], 0
+    network, count = nets.networks[number], 0
     for index in range(rows):
-        query = model.queries[model.rows[index].query]
-        for each in model.outputs[query.first_output :][: query.outputs if query.network == number else 0]:
-            if _is_taken(replay, model.samples[model.rows[index].sample], each):
-                model.chosen[count] = index
+        query = nets.queries[nets.rows[index].query]
+        for each in nets.outputs[query.first_output :][: query.outputs if query.network == number else 0]:
+            if _is_taken(replay, nets.samples[nets.rows[index].sample], each):
+                nets.chosen[count] = index
                 count += 1
                 break
     if not count:
         return
-    first, second, last = layers(model.weights[ONLINE], network)
-    to_first, to_second, to_last = layers(model.weights[GRADIENT], network)
-    batch, hidden = batch_of(model, network, count, replay.numbers), model.hidden
+    first, second, last = layers(nets.weights[ONLINE], network)
+    to_first, to_second, to_last = layers(nets.weights[GRADIENT], network)
+    batch, hidden = batch_of(nets, network, count, replay.numbers), nets.hidden
     forward(first, second, batch, hidden)
     to_last[:], hidden[SECOND_GRADIENT, :count] = 0, 0
     for index in range(count):
-        row = model.rows[model.chosen[index]]
-        query, sample = model.queries[row.query], model.samples[row.sample]
-        for each in model.outputs[query.first_output :][: query.outputs]:
+        row = nets.rows[nets.chosen[index]]
+        query, sample = nets.queries[row.query], nets.samples[row.sample]
+        for each in nets.outputs[query.first_output :][: query.outputs]:
             if _is_taken(replay, sample, each):
                 error = _error(sample, each, output(last, each.own, each.shared, hidden, index), unit_of(network, each))
                 for head in (each.own, each.shared):
-                    backward_output(last, to_last, head, hidden, index, each.weight * error / len(model.samples))
+                    backward_output(last, to_last, head, hidden, index, each.weight * error / len(nets.samples))
     backward(second, to_first, to_second, batch, hidden)
-    adam(model.weights, network, replay.progress[0].learning_rate, replay.settings)
+    adam(nets.weights, network, replay.progress[0].learning_rate, replay.settings)
 
 
 @compiled

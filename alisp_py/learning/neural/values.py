@@ -8,35 +8,35 @@ from alisp_py.learning.kernel.jit import compiled, inlined
 from alisp_py.learning.kernel.layout import Core, Record, Records
 from alisp_py.learning.kernel.tables import bind, entry_at, values_changed
 from alisp_py.learning.neural.jit import entry_point
-from alisp_py.learning.neural.layout import Model
+from alisp_py.learning.neural.layout import NetworkArrays
 from alisp_py.learning.neural.network import forward, layers, output, standardise, track_inputs
 
 
 @entry_point
-def list_decision(model: Model, outline: int, inputs: Records, learns: bool) -> int:
+def list_decision(nets: NetworkArrays, outline: int, inputs: Records, learns: bool) -> int:
     """Makes the present decision the first sample, and gives the number of its rows."""
-    sample = model.samples[0]
+    sample = nets.samples[0]
     sample.outline, sample.at, sample.discount = outline, 0, 1.0
-    rows = list_rows(model, 1, inputs)
-    for row in model.rows[: rows if learns else 0]:
-        network = model.networks[model.queries[row.query].network]
+    rows = list_rows(nets, 1, inputs)
+    for row in nets.rows[: rows if learns else 0]:
+        network = nets.networks[nets.queries[row.query].network]
         network.seen += 1
-        _read_inputs(model.batch[: network.inputs + 1], inputs, row.at)
-        track_inputs(model.batch, model.inputs[network.first_input :][: network.inputs], network.seen)
+        _read_inputs(nets.batch[: network.inputs + 1], inputs, row.at)
+        track_inputs(nets.batch, nets.inputs[network.first_input :][: network.inputs], network.seen)
     return rows
 
 
 @compiled
-def list_rows(model: Model, samples: int, numbers: Records) -> int:
+def list_rows(nets: NetworkArrays, samples: int, numbers: Records) -> int:
     """Lists the queries of the first samples, each with the start of its inputs, and counts them."""
     count = 0
     for index in range(samples):
-        sample = model.samples[index]
+        sample = nets.samples[index]
         sample.squares, sample.inputs = 0.0, 0
         if sample.discount:
-            outline, at = model.outlines[sample.outline], sample.at % len(numbers)
+            outline, at = nets.outlines[sample.outline], sample.at % len(numbers)
             for query in range(outline.first_query, outline.first_query + outline.queries):
-                row = model.rows[count]
+                row = nets.rows[count]
                 row.sample, row.query, row.at = index, query, at
                 at += 1 + 2 * _inputs_at(numbers, at)
                 count += 1
@@ -59,38 +59,38 @@ def _read_inputs(row: Records, numbers: Records, at: int) -> None:
 
 
 @inlined
-def batch_of(model: Model, network: Record, count: int, numbers: Records) -> Records:
+def batch_of(nets: NetworkArrays, network: Record, count: int, numbers: Records) -> Records:
     """The standardised inputs of the chosen rows."""
-    batch = model.batch[: count * (network.inputs + 1)].reshape(count, network.inputs + 1)
+    batch = nets.batch[: count * (network.inputs + 1)].reshape(count, network.inputs + 1)
     for index in range(count):
-        _read_inputs(batch[index], numbers, model.rows[model.chosen[index]].at)
-        standardise(batch[index], model.inputs[network.first_input :][: network.inputs])
+        _read_inputs(batch[index], numbers, nets.rows[nets.chosen[index]].at)
+        standardise(batch[index], nets.inputs[network.first_input :][: network.inputs])
     return batch
 
 
 @entry_point
-def compute_outputs(model: Model, weights: int, rows: int, numbers: Records) -> None:
+def compute_outputs(nets: NetworkArrays, weights: int, rows: int, numbers: Records) -> None:
     """Applies the ONLINE or the AVERAGED networks to the listed rows, a batch at a time, into `values`."""
-    for number, network in enumerate(model.networks):
-        first, second, last = layers(model.weights[weights], network)
+    for number, network in enumerate(nets.networks):
+        first, second, last = layers(nets.weights[weights], network)
         listed = 0
         while listed < rows:
             count = 0
-            while listed < rows and count < len(model.chosen):
-                model.chosen[count] = listed
-                count += model.queries[model.rows[listed].query].network == number
+            while listed < rows and count < len(nets.chosen):
+                nets.chosen[count] = listed
+                count += nets.queries[nets.rows[listed].query].network == number
                 listed += 1
-            batch = batch_of(model, network, count, numbers)
-            forward(first, second, batch, model.hidden)
+            batch = batch_of(nets, network, count, numbers)
+            forward(first, second, batch, nets.hidden)
             for index in range(count):
-                row = model.rows[model.chosen[index]]
-                query, sample = model.queries[row.query], model.samples[row.sample]
+                row = nets.rows[nets.chosen[index]]
+                query, sample = nets.queries[row.query], nets.samples[row.sample]
                 sample.inputs += network.inputs
                 for at in range(network.inputs):
                     sample.squares += batch[index, at + 1] ** 2
-                for each in model.outputs[query.first_output :][: query.outputs]:
-                    value = output(last, each.own, each.shared, model.hidden, index)
-                    model.values[row.sample, each.rank] = unit_of(network, each) * value
+                for each in nets.outputs[query.first_output :][: query.outputs]:
+                    value = output(last, each.own, each.shared, nets.hidden, index)
+                    nets.values[row.sample, each.rank] = unit_of(network, each) * value
 
 
 @compiled
@@ -99,20 +99,20 @@ def unit_of(network: Record, output: Record) -> float:
 
 
 @entry_point
-def fill_decision(handle: int, model: Model) -> None:
-    fill_entries(core_at(handle), model, 0)
+def fill_decision(handle: int, nets: NetworkArrays) -> None:
+    fill_entries(core_at(handle), nets, 0)
 
 
 @compiled
-def fill_entries(core: Core, model: Model, sample: int) -> None:
+def fill_entries(core: Core, nets: NetworkArrays, sample: int) -> None:
     """An output is a running sum, so an entry is its output less the parts before it."""
-    outline, menu_number = model.outlines[model.samples[sample].outline], -1
-    first = model.queries[outline.first_query].first_output
-    for each in model.outputs[first : first + outline.outputs]:
+    outline, menu_number = nets.outlines[nets.samples[sample].outline], -1
+    first = nets.queries[outline.first_query].first_output
+    for each in nets.outputs[first : first + outline.outputs]:
         menu = core.menus[each.menu]
         if each.menu != menu_number and not menu.stamp:
             bind(core, menu, 0)
-        value, menu_number = model.values[sample, each.rank], each.menu
+        value, menu_number = nets.values[sample, each.rank], each.menu
         binding = menu.binding + core.sizes[0].parts * each.index
         for part in range(min(each.part, EXTERNAL)):
             if each.parts >> part & 1:
