@@ -58,12 +58,13 @@ class Judge:
         self._followers = lru_cache(8 * len(self.samples))(self._follower)
         self._latest: tuple[Rules, Expectation | None] | None = None
         self._chains, self._expected = self._trained_chain()
+        self.is_exact = self._expected is not None
         first, player = self.random.randrange(2**30), self._trained_player(policy)
         self._shared = PairedTest(player, first, self.budget, errors=1.5, share=SETTINGS.test_share / 2)
         self._fresh = PairedTest(player, first + SEEDS, self.budget, errors=3, share=SETTINGS.test_share)
         self._seeds = count(first + 2 * SEEDS)
 
-        rounds = 1 if self._expected else FIRST_ROUNDS
+        rounds = 1 if self.is_exact else FIRST_ROUNDS
         trained, visits = self._explore(self._trained, task.episode_limit, rounds)
         untrained, strays = self._explore(self._at_random, task.episode_limit, rounds)
         self.length = float(np.mean([each.steps for each in trained]))
@@ -74,10 +75,6 @@ class Judge:
             sample.trained = min(sample.trained + UNTRAINED_WEIGHT * times, UNTRAINED_WEIGHT)
         for sample, _, times in self._taken(self._expected.visits if self._expected else visits):
             sample.trained += times
-
-    @property
-    def is_exact(self) -> bool:
-        return self._expected is not None
 
     def estimate(self, rules: Rules, rival: float = inf) -> Estimate:
         """On the shared seeds. The comparison may end early if the loss is clearly above the `rival`'s."""

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from math import inf
 
 import numpy as np
@@ -49,20 +50,15 @@ class Samples:
         self.terms, self.greedy, self.budget = terms, greedy, budget
         self._terms = [*terms.tested, *terms.given]
         self._functions = [terms.function(term.text) for term in self._terms]
-        self._at: dict[Position, Sample] = {}
+        self.at = self._at if terms.stepper.is_transient else cache(self._at)
         self._alike: dict[tuple[object, ...], Sample] = {}  # positions that rules cannot tell apart share a sample
 
     def __iter__(self) -> Iterator[Sample]:
         return iter(self._alike.values())
 
-    def at(self, position: Position) -> Sample:
-        sample = self._at.get(position)
-        if sample is None:
-            sample = self._new(position)
-            sample = self._alike.setdefault((sample.values, sample.options, str(sample.costs)), sample)
-            if not self.terms.stepper.is_transient:
-                self._at[position] = sample
-        return sample
+    def _at(self, position: Position) -> Sample:
+        sample = self._new(position)
+        return self._alike.setdefault((sample.values, sample.options, str(sample.costs)), sample)
 
     def fitter(self, tolerance: float, imitation: float, best: DecisionList | None) -> Fitter:
         """`imitation` is a further cost of any option but the policy's."""

@@ -13,7 +13,7 @@ from fractions import Fraction
 from functools import partial
 from itertools import count
 from pathlib import Path
-from types import FunctionType, MethodType, SimpleNamespace
+from types import FunctionType, MethodType, NoneType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,7 @@ from alisp_py.language.compilation.ir import Function
 from alisp_py.language.compilation.open_constants import Tuned
 from alisp_py.language.runtime import ORIGIN, Runtime, visible
 from alisp_py.language.values import Closure
-from alisp_py.syntax.data import Cons, Symbol, lisp_list, symbol
+from alisp_py.syntax.data import Cons, Symbol, lisp_list, split, symbol
 
 HELPERS = """
 def _blank(kind):
@@ -108,9 +108,8 @@ class Objects:
         text = self._built(thing)
         if text is None:
             self._unfilled.append(thing)
-            return self._named(
-                thing, f"{self.value(kind)}()" if kind is SimpleNamespace else f"_blank({self.value(kind)})"
-            )
+            blank = f"{self.value(kind)}()" if kind is SimpleNamespace else f"_blank({self.value(kind)})"
+            return self._named(thing, blank)
         return self._named(thing, text) if id(thing) in self._shared else text
 
     def _global(self, thing: Any) -> str | None:
@@ -121,7 +120,7 @@ class Objects:
             return f"{self.value(thing.__objclass__)}.{thing.__name__}"
         module, name = getattr(thing, "__module__", None) or "", getattr(thing, "__name__", "")
         if module == "builtins":
-            return name
+            return "type(None)" if thing is NoneType else name
         is_at_top = getattr(sys.modules.get(module), name, None) is thing
         if is_at_top and (module.startswith(PACKAGE) or module.partition(".")[0] in sys.stdlib_module_names):
             return self.definitions.name(module, name)
@@ -139,11 +138,7 @@ class Objects:
             case dict():
                 return "{" + ", ".join(f"{self.value(key)}: {self.value(each)}" for key, each in thing.items()) + "}"
             case Cons():
-                items = []
-                while isinstance(thing, Cons):
-                    items.append(thing.car)
-                    thing = thing.cdr
-                return self._call(lisp_list, items, *([] if thing is None else [thing]))
+                return self._call(lisp_list, *split(thing))
             case Symbol():
                 return self._call(Symbol, thing.name)
             case Closure():
@@ -159,9 +154,8 @@ class Objects:
                 return f"{self.value(partial)}({', '.join([*map(self.value, (thing.func, *thing.args)), *keywords])})"
             case np.ndarray():
                 data = self._call(base64.b64decode, base64.b64encode(thing.tobytes()))
-                return (
-                    f"{self.definitions.name('numpy')}.frombuffer({data}, {thing.dtype.str!r}).reshape({thing.shape})"
-                )
+                numpy = self.definitions.name("numpy")
+                return f"{numpy}.frombuffer({data}, {thing.dtype.str!r}).reshape({thing.shape})"
             case FunctionType() if ORIGIN in thing.__globals__:
                 return self._generated(thing)
             case FunctionType() if thing.__globals__["__name__"].startswith(PACKAGE):

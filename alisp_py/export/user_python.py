@@ -39,10 +39,9 @@ class UserPython:
         return path.resolve().stem, name
 
     def sources(self) -> dict[str, str]:
-        texts: dict[Path, str] = {}
         while True:
             before = {path: set(names) for path, names in self.wanted.items()}
-            texts |= {path: self._needed_text(path, names) for path, names in before.items()}
+            texts = {path: self._needed_text(path, names) for path, names in before.items()}
             if before == self.wanted:
                 return {path.stem: text for path, text in texts.items()}
 

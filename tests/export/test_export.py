@@ -136,6 +136,7 @@ def test_closures_globals_and_functions_named_by_symbols():
     assert_acts_alike(
         echo("""
         (defvar *count* 0)
+        (defvar *unset* nil)
         (defun twice (x) (* 2 x))
         (defun root ()
           (let ((sum 0))
@@ -146,7 +147,7 @@ def test_closures_globals_and_functions_named_by_symbols():
                       (when (> sum (+ 3 (obs))) (return-from out))
                       (action (mod (+ sum *count* (round (/ (obs) 3))) 5)))
                     (sort (list 3 1 (obs)) #'<)))
-            (action (length (format nil "~a" sum)))))""")
+            (action (length (format nil "~a" (or *unset* sum))))))""")
     )
 
 
@@ -171,7 +172,7 @@ def test_spaces_with_parts_and_constants():
 
 
 def test_choices_keep_to_the_mask():
-    program = echo("(defun root () (action (choose a '(0 1 2))))", actions=spaces.Discrete(3), mask=[1, 1, 1])
+    program = echo("(defun root () (action (choose a '(0 1 2))))", actions=spaces.Discrete(3), mask=[1, 1, 1], gamma=0)
     agent = module_of(program.export(program.train(500).policy).text)["Agent"]()
     assert agent.act(0) == 2
     assert agent.act(0, {"action_mask": np.array([1, 1, 0])}) == 1
