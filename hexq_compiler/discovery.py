@@ -22,6 +22,7 @@ class Discovery:
     variables: fastest first. levels: lowest first. subgoals: the subroutines that are named by their effect.
     cut_short: the search was stopped before it was done. stopped_by: Ctrl-C or the environment's fault.
     why_flat: the reason, if nothing decomposed. episode_lengths: of the episodes played meanwhile.
+    resets: the calls of the environment's `reset`, which are not among the `steps`.
     unbounded: with no discount and no time limit, the best policy's rewards or costs go on for ever.
     """
 
@@ -33,6 +34,7 @@ class Discovery:
     levels: list[LevelReport]
     subgoals: list[str]
     steps: int
+    resets: int
     cut_short: bool
     stopped_by: KeyboardInterrupt | ALispError | None
     why_flat: str | None
@@ -48,7 +50,7 @@ class Discovery:
         rows = [("order", f"{', '.join(order)} changes a step")]
         rows += [(f"level {number}", str(level)) for number, level in enumerate(self.levels, 1)]
         rows += [("subgoals", ", ".join(self.subgoals)), ("flat", self.why_flat or "")]
-        rows += [("steps", f"{self.steps:,}"), ("parameters", f"{self.parameters:,}")]
+        rows += [("steps", f"{self.steps:,}"), ("resets", f"{self.resets:,}"), ("parameters", f"{self.parameters:,}")]
         lines = [f"{label:<13}{text}" for label, text in rows if text]
         return "\n".join(lines if self.evaluation is None else [str(self.evaluation), *lines])
 
@@ -61,7 +63,7 @@ class Discovery:
             "levels": [{key: value for key, value in vars(each).items() if key != "graph"} for each in self.levels],
             **{
                 key: getattr(self, key)
-                for key in ("steps", "parameters", "cut_short", "interrupted", "why_flat", "unbounded")
+                for key in ("steps", "resets", "parameters", "cut_short", "interrupted", "why_flat", "unbounded")
             },
         }
 

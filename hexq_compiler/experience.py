@@ -31,7 +31,7 @@ class Experience:
         self.world, self.budget = world, budget
         self.actions, self.variables = range(world.action_count), range(len(world.variables))
         self.random = random.Random(seed)
-        self.steps = 0
+        self.steps = self.resets = 0
         self.episode_lengths: list[int] = []
         self.codes: list[dict[Hashable, int]] = [{} for _ in self.variables]
         self.states: list[State] = []
@@ -55,6 +55,7 @@ class Experience:
             self.episode_lengths.append(self.world.episode_steps)
         self._arrive(self.world.reset(seed))
         self.starts[self.number] += 1
+        self.resets += 1
 
     def step(self, action: int) -> tuple[Outcome, bool]:
         """The action's outcome, and whether the episode is over."""
@@ -69,6 +70,9 @@ class Experience:
         if ended or truncated:
             self.reset()
         return outcome, ended or truncated
+
+    def state_in(self, order: Sequence[int]) -> State:
+        return tuple([self.state[variable] for variable in order])
 
     def is_legal(self, action: int) -> bool:
         return action not in self.illegal[self.number]

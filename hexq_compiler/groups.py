@@ -67,6 +67,11 @@ def keys_of(values: Ints) -> Ints:
     return _MULTIPLIERS[: len(values)] @ values
 
 
+def grouped(columns: Ints) -> Groups:
+    """The columns of a matrix, by their values."""
+    return Groups(ranks(keys_of(columns)))
+
+
 def positions(keys: Ints, wanted: Ints) -> Ints:
     """Where each wanted key is among the keys, or NONE."""
     if not len(keys):

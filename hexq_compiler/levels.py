@@ -22,8 +22,8 @@ Place = tuple[int, ...]  # an abstract state (equation 1): the region of the lev
 WHOLE_TASK: State = ()  # the target of a top level that has no goal state
 
 
-class Exit(NamedTuple):
-    """An action taken at a prefix. The exits of one level are the abstract actions of the next."""
+class AbstractAction(NamedTuple):
+    """To go to a prefix and take an action there. The exits of one level are the options of the next."""
 
     state: State
     action: int
@@ -33,7 +33,7 @@ class Exit(NamedTuple):
         return self.state + place[1:]
 
 
-Leads = dict[Place, dict[Exit, list[Place]]]  # where each option may lead
+Leads = dict[Place, dict[AbstractAction, list[Place]]]  # where each option may lead
 
 
 class Value(NamedTuple):
@@ -67,7 +67,7 @@ class Level:
         is_flat = self.is_top and below is None
         self.goal = model.goal[:width] if model.goal and not is_flat else None
         self._is_whole_task = self.is_top and self.goal is None
-        self._actions = [Exit((), action) for action in model.actions]
+        self._actions = [AbstractAction((), action) for action in model.actions]
 
         met = _places_met(model, below, width)
         by_place = Groups(*met)
@@ -82,7 +82,7 @@ class Level:
         self.target_places = {t: self.place(t) for targets in self.targets.values() for t in targets if t}
         self.detours = detours and below is not None and any(map(self.moves.get, self.target_places.values()))
         # Equation 2: by target and place, and then by option, the value from the option's own action onwards.
-        self.completions: dict[tuple[State, Place], dict[Exit, Value]] = defaultdict(dict)
+        self.completions: dict[tuple[State, Place], dict[AbstractAction, Value]] = defaultdict(dict)
         self._below: dict[State, dict[State, Value]] = {}
 
     def place(self, state: State) -> Place:
@@ -92,17 +92,17 @@ class Level:
     def region(self, state: State) -> int:
         return self.regions.get(self.place(state), 0) if self.region_count > 1 else 0
 
-    def options(self, place: Place) -> list[Exit]:
+    def options(self, place: Place) -> list[AbstractAction]:
         return self.below.exits[place[0]] if self.below else self._actions
 
-    def successors(self, place: Place, option: Exit) -> list[tuple[float, State]]:
+    def successors(self, place: Place, option: AbstractAction) -> list[tuple[float, State]]:
         prediction = self.predictions[place][option]
         return prediction.successors(option.at(place)) if prediction else []
 
-    def _gather(self, met: list[Place]) -> tuple[dict[Place, dict[Exit, Prediction | None]], Leads]:
+    def _gather(self, met: list[Place]) -> tuple[dict[Place, dict[AbstractAction, Prediction | None]], Leads]:
         """What each option does at the places that were met, and at those that the options lead to."""
         places = list(dict.fromkeys([*met, self.place(self.goal)] if self.goal else met))
-        predictions: dict[Place, dict[Exit, Prediction | None]] = {}
+        predictions: dict[Place, dict[AbstractAction, Prediction | None]] = {}
         leads: Leads = {place: {} for place in places}
         for place in places:
             predictions[place] = {}
@@ -118,7 +118,7 @@ class Level:
                             places.append(found)
         return predictions, leads
 
-    def _partition(self, leads: Leads) -> tuple[dict[Place, int], set[tuple[Place, Exit]]]:
+    def _partition(self, leads: Leads) -> tuple[dict[Place, int], set[tuple[Place, AbstractAction]]]:
         """Each place's region, and the options that are exits there."""
         if self._is_whole_task:
             return dict.fromkeys(self.predictions, 0), set()
@@ -135,13 +135,13 @@ class Level:
         }
         return find_regions(leads, unpredictable, goal)
 
-    def _moves_and_exits(self) -> tuple[dict[Place, dict[Exit, Prediction]], dict[int, list[Exit]]]:
-        moves: dict[Place, dict[Exit, Prediction]] = {place: {} for place in self.predictions}
+    def _moves_and_exits(self) -> tuple[dict[Place, dict[AbstractAction, Prediction]], dict[int, list[AbstractAction]]]:
+        moves: dict[Place, dict[AbstractAction, Prediction]] = {place: {} for place in self.predictions}
         exits = defaultdict(list)
         for place, predictions in self.predictions.items():
             for option, prediction in predictions.items():
                 if prediction is None or (place, option) in self.leaving:
-                    exits[self.regions[place]].append(Exit(option.at(place), option.action))
+                    exits[self.regions[place]].append(AbstractAction(option.at(place), option.action))
                 else:
                     moves[place][option] = prediction
         if self._is_whole_task:
@@ -162,6 +162,11 @@ class Level:
         return {region: list(states) for region, states in targets.items()}
 
     @property
+    def is_shattered(self) -> bool:
+        """Whether it has so many regions that it saves nothing."""
+        return self.region_count > SETTINGS.shattered * len(self.regions)
+
+    @property
     def exit_count(self) -> int:
         return sum(map(len, self.exits.values()))
 
@@ -170,24 +175,25 @@ class Level:
         """The values for every target, place and option, as the paper's section 7 counts them."""
         return sum(len(self.targets[region]) * len(self.options(place)) for place, region in self.regions.items())
 
-    def choices(self, place: Place, target: State) -> list[Exit | None]:
+    def choices(self, place: Place, target: State) -> list[AbstractAction | None]:
         """The options on the way to a target. None stands for handing over to the level below."""
         moves = self.moves.get(place, {})
         if place != self.target_places.get(target):
             return [*moves]
         return [None, *moves] if self.detours else [None]
 
-    def best(self, place: Place, target: State, below: dict[State, Value]) -> tuple[Exit | None, Value]:
-        """Equation 3: the best choice and its value, given the value of reaching each target of the level below."""
-        completions = self.completions.get((target, place), {})
-        highest = -inf
-        found: tuple[Exit | None, Value] = None, ARRIVED
+    def q(self, place: Place, target: State, below: dict[State, Value]) -> dict[AbstractAction | None, Value]:
+        """Equation 3: the value of each choice, given the value of reaching each target of the level below."""
+        completions, found = self.completions.get((target, place), {}), {}
         for option in self.choices(place, target):
             reward, discount, _ = below.get(option.state if option else target[: self.start], ARRIVED)
             rest, rest_discount, pseudo = completions.get(option, ARRIVED) if option else ARRIVED
-            if (score := reward + discount * (rest + pseudo)) > highest:
-                highest, found = score, (option, Value(reward + discount * rest, discount * rest_discount))
+            found[option] = Value(reward + discount * rest, discount * rest_discount, discount * pseudo)
         return found
+
+    def best(self, place: Place, target: State, below: dict[State, Value]) -> tuple[AbstractAction | None, Value]:
+        choices = self.q(place, target, below).items()
+        return max(choices, key=lambda each: each[1].reward + each[1].pseudo, default=(None, ARRIVED))
 
     def values(self, state: State, below: dict[State, Value]) -> dict[State, Value]:
         """The value of reaching each target, given that of reaching each target of the level below."""
@@ -229,16 +235,16 @@ def decompose(
         if len(Groups(*_places_met(model, below, width))) * per_place > most_options:
             return []
         level = Level(model, below, width, detours=detours, prize=prize)
-        if level.is_top or level.region_count <= SETTINGS.shattered * len(level.regions):
+        if level.is_top or not level.is_shattered:
             levels.append(level)
     return levels
 
 
-def stacked(model: PrefixModel, widths: Iterable[int]) -> list[Level]:
+def stacked(model: PrefixModel, widths: Iterable[int], *, prize: float) -> list[Level]:
     """Levels that end at these widths, whatever they save."""
     levels: list[Level] = []
     for width in widths:
-        levels.append(Level(model, levels[-1] if levels else None, width, prize=1))
+        levels.append(Level(model, levels[-1] if levels else None, width, prize=prize))
     return levels
 
 

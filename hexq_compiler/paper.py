@@ -9,12 +9,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property, partial
+from typing import NoReturn
 
 import numpy as np
 
 from hexq_compiler.exits import PrefixModel
 from hexq_compiler.experience import BudgetSpent, Experience, Outcome
-from hexq_compiler.levels import ARRIVED, Exit, Level, Value, decompose, is_complete
+from hexq_compiler.levels import ARRIVED, AbstractAction, Level, Value, decompose, is_complete
 from hexq_compiler.ordering import Changes, count_changes
 from hexq_compiler.settings import SETTINGS
 from hexq_compiler.stationarity import History
@@ -35,16 +36,15 @@ class PaperMethod:
         self.is_built = False
         self._known: dict[tuple[Level, State], dict[State, Value]] = {}  # values, until the next step
 
-    def run(self) -> None:
-        """Goes on until the steps or the trials run out."""
-        with suppress(BudgetSpent):
-            self._explore(0, SETTINGS.ordering_steps)
-            self._construct()
-            self._rebuild(final=True)
-            self.is_built, top = True, self.levels[-1]
-            while True:
-                with suppress(_Abandoned):
-                    self._reach(top, top.targets[0][0])
+    def run(self) -> NoReturn:
+        """Goes on until the steps or the trials run out, which raises BudgetSpent."""
+        self._explore(0, SETTINGS.ordering_steps)
+        self._construct()
+        self._rebuild(final=True)
+        self.is_built, top = True, self.levels[-1]
+        while True:
+            with suppress(_Abandoned):
+                self._reach(top, top.targets[0][0])
 
     def hierarchy(self) -> list[Level]:
         """The levels, with what has been learnt so far."""
@@ -104,16 +104,10 @@ class PaperMethod:
                 self._step(experience.random_action())
                 continue
             below = self.levels[depth - 1]
-            state, action = experience.random.choice(below.exits[below.region(self._here())])
+            state, action = experience.random.choice(below.exits[below.region(experience.state_in(self.order))])
             with suppress(_Abandoned):
                 self._reach(below, state)
                 self._step(action if experience.is_legal(action) else experience.random_action())
-
-    def _here(self) -> State:
-        return self._in_order(self.experience.state)
-
-    def _in_order(self, state: State) -> State:
-        return tuple([state[variable] for variable in self.order])
 
     def _values(self, level: Level | None, state: State) -> dict[State, Value]:
         """Of reaching each of a level's targets. Every level above it asks, on the way down to an action."""
@@ -126,7 +120,7 @@ class PaperMethod:
     def _reach(self, level: Level, target: State) -> None:
         """Follows the greedy policy to a target, learning on the way."""
         while True:
-            state = self._here()
+            state = self.experience.state_in(self.order)
             place = level.place(state)
             if place not in level.regions or target not in level.targets[level.regions[place]]:
                 self._step(self.experience.random_action())
@@ -138,11 +132,11 @@ class PaperMethod:
                 return
             self._take(level, option)
 
-    def _take(self, level: Level, option: Exit) -> None:
+    def _take(self, level: Level, option: AbstractAction) -> None:
         """Takes an option's action, and updates every sub-MDP that might have taken it."""
-        before = self._here()
+        before = self.experience.state_in(self.order)
         (state, reward, ended), is_over = self._step(option.action)
-        after, place = self._in_order(state), level.place(before)
+        after, place = tuple([state[each] for each in self.order]), level.place(before)
         if after[level.width :] != before[level.width :] or level.region(after) != level.region(before):
             raise _Abandoned
         for target, value in self._values(level, after).items():

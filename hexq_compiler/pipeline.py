@@ -13,18 +13,20 @@ from alisp_py.diagnostics import whole_number
 from alisp_py.process_settings import seldom_collecting
 from hexq_compiler.candidates import flat_candidate
 from hexq_compiler.discovery import Discovery
+from hexq_compiler.emit.level_subroutines import LevelSubroutine
 from hexq_compiler.emit.report import report_variables
 from hexq_compiler.emit.vocabulary import Vocabulary
-from hexq_compiler.emit.written import Written, words_for, written_levels
+from hexq_compiler.emit.written import Written, written_levels
 from hexq_compiler.experience import BudgetSpent, Experience
-from hexq_compiler.exploration.directed import explore
-from hexq_compiler.model.enumeration import FlatModel
-from hexq_compiler.model.factored import FactoredModel
-from hexq_compiler.model.optimum import FlatOptimum, best_for_goal
-from hexq_compiler.ordering import count_changes
+from hexq_compiler.exploration.directed import explore, final_optimum
+from hexq_compiler.exploration.level_by_level import NarrowLevels
+from hexq_compiler.levels import Level
+from hexq_compiler.model.optimum import FlatOptimum
+from hexq_compiler.ordering import Changes
 from hexq_compiler.paper import PaperMethod
 from hexq_compiler.selection import select
 from hexq_compiler.settings import SETTINGS
+from hexq_compiler.sub_mdps import solve_levels
 from hexq_compiler.variables import variables_as_met
 from hexq_compiler.world import EnvironmentFault, World
 
@@ -58,82 +60,73 @@ def discover(
         raise ALispError("only the paper's method takes a time for each level, or a number of trials")
     world = world if isinstance(world, Program) else load(world)
     budget = DEFAULT_STEPS[method] if steps is None else whole_number("steps", steps, 1)
+    if method == "paper" and world.discount < 1:
+        raise ALispError("the paper's method is for tasks with no discount", hints=["the default method takes any"])
     with world.environment.lock:
         experience = Experience(World(world, callback), whole_number("the seed", seed, 0), budget)
-        way = _ByPaper(experience, level_steps, trials) if method == "paper" else _Directed(experience)
+        paper = _paper_method(experience, level_steps, trials) if method == "paper" else None
+        found: FlatOptimum | NarrowLevels | None = None
+
+        def result(stopped_by: Stop | None) -> Discovery:
+            if paper:
+                return _of_levels(experience, paper.hierarchy(), paper.changes, not paper.is_built, stopped_by)
+            if isinstance(found, NarrowLevels):
+                solve_levels(found.levels, world.discount)
+                return _of_levels(experience, found.levels, found.changes, False, stopped_by)
+            return _of_model(found or final_optimum(experience, cut_short=True), found is None, stopped_by)
+
         try:
-            way.run()
-            return way.result(None)
+            with suppress(BudgetSpent):
+                found = paper.run() if paper else explore(experience)
+            return result(None)
         except (KeyboardInterrupt, EnvironmentFault) as cause:
             if not (keep_partial and experience.steps):
                 raise
-            return way.result(cause)
+            return result(cause)
 
 
-class _Directed:
-    def __init__(self, experience: Experience) -> None:
-        self.experience, self.cut_short = experience, True
-        self._optimum: FlatOptimum | None = None
-
-    def run(self) -> None:
-        with suppress(BudgetSpent):
-            explore(self.experience)
-            self.cut_short = False
-
-    def result(self, stopped_by: Stop | None) -> Discovery:
-        optimum = self._optimum = self._optimum or best_for_goal(self._model())
-        model, task = optimum.model, self.experience.world.program.task
-        why_flat: str | None
-        if isinstance(stopped_by, KeyboardInterrupt):
-            chosen, why_flat = flat_candidate(optimum), "it was stopped before a hierarchy was chosen"
-        else:
-            chosen, why_flat = select(optimum, cut_short=self.cut_short)
-        changes = count_changes(model.factored.steps, evenly=True)
-        has_no_bound = task.discount == 1 and (task.discount_declared or not task.time_limited)
-        return _discovery(
-            self.experience,
-            chosen.write(),
-            decomposed=why_flat is None,
-            variables=report_variables(words_for(model, list(range(len(model.variables)))), changes, model.tracked),
-            cut_short=self.cut_short,
-            stopped_by=stopped_by,
-            why_flat=why_flat,
-            unbounded=has_no_bound and not self.cut_short and optimum.is_unbounded(),
-        )
-
-    def _model(self) -> FlatModel:
-        """Of the variables that matter. Counts that the rules cannot explain may depend on any that were tracked."""
-        factored = FactoredModel(self.experience, SETTINGS.proof)
-        model = FlatModel(factored, factored.with_causes(set()), optimistic=False)
-        wider = factored.with_causes(factored.controllable())
-        is_enough = model.tracked == wider or not (factored.is_cut_off or self.cut_short)
-        return model if is_enough else FlatModel(factored, wider, optimistic=False)
+def _paper_method(experience: Experience, level_steps: int | Sequence[int] | None, trials: int | None) -> PaperMethod:
+    times = (level_steps if isinstance(level_steps, Sequence) else [level_steps]) or [None]
+    return PaperMethod(
+        experience,
+        [SETTINGS.level_steps if time is None else whole_number("a level's steps", time, 1) for time in times],
+        inf if trials is None else whole_number("trials", trials, 1),
+    )
 
 
-class _ByPaper:
-    def __init__(self, experience: Experience, level_steps: int | Sequence[int] | None, trials: int | None) -> None:
-        if experience.world.program.discount < 1:
-            raise ALispError("the paper's method is for tasks with no discount", hints=["the default method takes any"])
-        times = (level_steps if isinstance(level_steps, Sequence) else [level_steps]) or [None]
-        self.method = PaperMethod(
-            experience,
-            [SETTINGS.level_steps if time is None else whole_number("a level's steps", time, 1) for time in times],
-            inf if trials is None else whole_number("trials", trials, 1),
-        )
-        self.run = self.method.run
+def _of_model(optimum: FlatOptimum, cut_short: bool, stopped_by: Stop | None) -> Discovery:
+    model, task = optimum.model, optimum.model.program.task
+    why_flat: str | None
+    if isinstance(stopped_by, KeyboardInterrupt):
+        chosen, why_flat = flat_candidate(optimum), "it was stopped before a hierarchy was chosen"
+    else:
+        chosen, why_flat = select(optimum, cut_short=cut_short)
+    has_no_bound = task.discount == 1 and (task.discount_declared or not task.time_limited)
+    return _discovery(
+        model.factored.experience,
+        chosen.write(),
+        decomposed=why_flat is None,
+        variables=report_variables(Vocabulary(model.program, model.variables), model.factored.changes, model.tracked),
+        cut_short=cut_short,
+        stopped_by=stopped_by,
+        why_flat=why_flat,
+        unbounded=has_no_bound and not cut_short and optimum.is_unbounded(),
+    )
 
-    def result(self, stopped_by: Stop | None) -> Discovery:
-        method, experience, levels = self.method, self.method.experience, self.method.hierarchy()
-        world, variables = experience.world.program, variables_as_met(experience)
-        words = Vocabulary(world, [variables[each] for each in method.order])
-        return _discovery(
-            experience,
-            written_levels(words, levels, cut_short=not method.is_built),
-            variables=report_variables(Vocabulary(world, variables), method.changes, method.order),
-            cut_short=not method.is_built,
-            stopped_by=stopped_by,
-            why_flat="no level saves anything" if len(levels) == 1 else None,
-        )
+
+def _of_levels(
+    experience: Experience, levels: list[Level], changes: Changes, cut_short: bool, stopped_by: Stop | None
+) -> Discovery:
+    world, variables, order = experience.world.program, variables_as_met(experience), changes.fastest_first
+    words = Vocabulary(world, [variables[each] for each in order])
+    return _discovery(
+        experience,
+        written_levels(LevelSubroutine(words, levels[-1], levels[-1].targets[0], cut_short)),
+        variables=report_variables(Vocabulary(world, variables), changes, order),
+        cut_short=cut_short,
+        stopped_by=stopped_by,
+        why_flat="no level saves anything" if len(levels) == 1 else None,
+    )
 
 
 def _discovery(experience: Experience, written: Written, *, decomposed: bool = True, **facts: Any) -> Discovery:
@@ -148,6 +141,7 @@ def _discovery(experience: Experience, written: Written, *, decomposed: bool = T
         levels=written.levels,
         subgoals=list(written.subgoals),
         steps=experience.steps,
+        resets=experience.resets,
         episode_lengths=experience.episode_lengths,
         **facts,
     )

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import chain
+
 from hexq_compiler.candidates import Candidate, flat_candidate, level_candidates, subgoal_candidates
 from hexq_compiler.model.optimum import FlatOptimum
 from hexq_compiler.settings import SETTINGS
@@ -11,36 +13,33 @@ THREE_PARTS = "reward", "completion", "external"
 
 def select(optimum: FlatOptimum, *, cut_short: bool) -> tuple[Candidate, str | None]:
     """The program, and the reason if it is flat."""
-    model, flat = optimum.model, flat_candidate(optimum)
+    model, best = optimum.model, flat_candidate(optimum)
     if len(model.tracked) == 1:
         name = model.variables[model.tracked[0]].name
-        return flat, "the state is one variable" if len(model.variables) == 1 else f"only {name} matters"
+        return best, "the state is one variable" if len(model.variables) == 1 else f"only {name} matters"
 
     # On a noisy model the flat policy is flattered by every error in the chances, and a small loss means nothing.
     nothing = SETTINGS.loss if model.noisy.any() else SETTINGS.rounding
     allowed = SETTINGS.loss if model.noisy.any() or model.steps_cost else SETTINGS.delay
-
-    def rank(candidate: Candidate) -> tuple[bool, bool, int]:
-        """Whether it is turned down, whether it loses anything, and its size. The least is best."""
-        loss = optimum.loss(candidate.value)
-        return loss > allowed or not is_small(candidate), loss > nothing, candidate.sizes.total()
+    flat = best.sizes.total()
+    why_flat: str | None = "no subgoal or exit was found that would make the task simpler"
+    # A hierarchy stores up to three values for each completion. One that cannot beat this size is not solved.
+    least = 3 * SETTINGS.most_growth * flat
 
     def is_small(candidate: Candidate) -> bool:
         if model.variables[0].stride:
-            return candidate.sizes.total() <= (1 - SETTINGS.unpacking_saves) * flat.sizes.total()
-        return sum(candidate.sizes[part] for part in THREE_PARTS) <= SETTINGS.most_growth * flat.sizes.total()
+            return candidate.sizes.total() <= (1 - SETTINGS.unpacking_saves) * flat
+        return sum(candidate.sizes[part] for part in THREE_PARTS) <= SETTINGS.most_growth * flat
 
-    found = list(subgoal_candidates(optimum, cut_short=cut_short))
-    sizes = [each.sizes.total() for each in found if not any(rank(each)[:2])]
-    # A level's table is at most a few times smaller than the paper's count of it, so a far larger one is not solved.
-    for candidate in level_candidates(optimum, 3 * min([*sizes, flat.sizes.total()]), cut_short=cut_short):
-        found.append(candidate)
-        if not any(rank(candidate)[:2]):
-            break
-    if found and not rank(best := min(found, key=rank))[0]:
-        return best, None
-    if good := [each.sizes.total() for each in found if optimum.loss(each.value) <= allowed]:
-        return flat, f"a hierarchy would need {min(good):,} values, and the flat table has {flat.sizes.total():,}"
-    if found:
-        return flat, "every hierarchy that was found did worse than the flat policy"
-    return flat, "no subgoal or exit was found that would make the task simpler"
+    shapes = subgoal_candidates(optimum, lambda: least, cut_short), level_candidates(optimum, lambda: least, cut_short)
+    for each in chain(*shapes):
+        loss, size = optimum.loss(each.value), each.sizes.total()
+        if loss > allowed:
+            why_flat = why_flat and "every hierarchy that was found did worse than the flat policy"
+        elif not is_small(each):
+            why_flat = why_flat and f"a hierarchy would need {size:,} values, and the flat table has {flat:,}"
+        elif (weighted := size * (SETTINGS.loss_weight if loss > nothing else 1)) < least or why_flat:
+            best, least, why_flat = each, weighted, None
+            if each.shape == "levels" and loss <= nothing:  # the later ones merge levels, and are harder to read
+                break
+    return best, why_flat

@@ -6,40 +6,66 @@ from typing import NamedTuple
 
 
 class Settings(NamedTuple):
-    # The model.
+    # Shares that the heuristics have in common.
+    common: float = 0.25  # of the states: an action that changes a variable in so many is a move
+    minor: float = 0.1  # of the steps or the starts: too few to put off a stop, or to make a variable fast
+
+    # Rules.
     test_cost: float = 2.0  # nats for each test of a rule, so that chance patterns in noise do not pay for one
     suspicion: float = 2.0  # nats by which a rule must pay while exploring; it is then tried until proved or cleared
     proof: float = 6.0  # the same for the final model, where a false rule would make a false exit
+    range_preference: float = 0.9  # for a threshold, so that a test for one value wins a tie
+    unlikely: float = 0.5  # the same for a difference of two variables, or for one that changes by itself
+    related: int = 4  # of the fastest variables are compared with the others, as a position is with an object's
+    most_weight: int = 4  # tries for which one example counts in growing a rule, as doubts are tried far more often
+    rare_outcome: float = 0.05  # the share below which an outcome may be an exception that is still to be explained...
+    repeatable: float = 0.3  # ...and its chance on a second try, from which it is taken for one
+    grown_outcomes: int = 2  # the commonest and the rarest for which a rule is grown, as a die may have many
     most_rules: int = 64  # for one variable and action: a world that needs more is better kept as plain counts
     reward_classes: int = 8  # noisy rewards with more values than this are compared in so many bins
-    most_outcomes: int = 4_000_000  # listed for all states and actions together, which take about 500 MB
+
+    # Listing the states.
     likely: float = 0.2  # the chance at which a predicted state of a new kind is worth walking towards
+    many_states: int = 40_000  # beyond which a round takes seconds, so that levels alone are tried first
+    most_outcomes: int = 2_000_000  # listed for all states and actions together, which take about 500 MB
+    patient: float = 0.999  # the discount where none is declared and steps are free: it tells a short way from a long
 
     # Exploration.
     most_steps: int = 300_000  # by default: several times what any world that decomposes has needed
     starts: int = 1000  # resets that show where episodes begin
+    futile_resets: int = 30  # in a row, after which the contexts that are left count as out of reach
     least_round: int = 200  # steps between two fits of the model...
     round_share: float = 0.2  # ...and their share of all steps so far, so that fitting takes a steady share of time
-    greedy_share: float = 0.25  # of the steps: the best policy tests the very rules that it relies on
+    rule_tests: int = 150  # of one rule in one state take about as long as a step, so large models get longer rounds
+    doubt_share: float = 0.3  # of a round: a doubt about an ending costs an episode for each try
+    greedy_share: float = 0.25  # of a round: the best policy tests the very rules that it relies on
+    rare_rule: float = 0.4  # the most of the states in which an exit may apply: broader rules are covered by pairs
+    most_contexts: int = 150  # sets of variables of one size, which would otherwise grow as a power of their number
+    missed: float = 0.002  # the chance of so many failures in a row that an exit or an edge is no longer believed in
     noisy_tries: int = 8  # of a noisy action in each context: enough to tell a wall from bad luck
     most_tries: int = 48  # for a doubt: a difference that so many leave open is too small to matter
-    most_contexts: int = 150  # sets of variables of one size, which would otherwise grow as a power of their number
-    ending_cost: float = 30.0  # steps that a walk should give to avoid ending its episode
-    futile_resets: int = 300  # in a row, after which the contexts that are left count as out of reach
+
+    # Stopping.
     cheap_steps: int = 3000  # spent even when all looks settled, as they cost little and may find a rare exit
-    noisy_steps: int = 5500  # the same in a noisy world, where a rare exception takes several tries to show
+    noisy_steps: int = 28_000  # the same, times the chance of a slip, as an exception takes more tries to show in noise
+    sweeps: int = 3  # steps for each state and action, in search of a way to win from the starts that have none
     persistence: int = 150_000  # steps after which the search for a way to win is given up
-    regret: float = 0.035  # a policy stands until the best one is better by this share of the value...
-    holding: float = 1.5  # ...and discovery stops when the steps have grown by this factor since it was found
+    regret: float = 0.035  # a policy stands until the best one is better by this share of the value
+    holding: float = 2.0  # contexts that stay open are given up once a policy has stood while the steps grew so much
+    deviations: float = 5.0  # by which an episode must fall behind the model to be abandoned: luck seldom does that
+    trial_share: float = 0.04  # of all steps: the final model's policy is played too, as no round has tested it
+    trials: int = 4  # each of which mends what the last one met; a world that is not Markov would fail them all
 
     # Choosing a program.
     rounding: float = 0.001  # a program that loses less than this share of the value loses nothing...
     loss: float = 0.015  # ...and failing one, this much is allowed, which leaves room for error in the model
     delay: float = 0.03  # ...or this much with no noise and free steps, where all that is lost is a step or two
+    loss_weight: float = 3.0  # a program that loses something must be so many times smaller than one that does not
     most_growth: float = 1.5  # values of a hierarchy for each of the flat table's: reuse is worth some, but no more
     unpacking_saves: float = 1 / 3  # of the values, or the digits of an integer are not worth naming
-    common: float = 0.25  # an action that changes a variable in this share of the states is a move
+    alike: float = 1e-4  # values that differ by less than this share may have one entry
     most_exits: int = 40  # in a program of subgoals: nobody would read one with more
+    most_words: int = 2000  # the same for a program of levels
     most_options: int = 50_000  # abstract states times actions in one level: a larger one saves nothing
     most_decompositions: int = 8  # to try: those that merge still more levels are nearly flat
     shattered: float = 0.75  # regions for each state, above which a level saves nothing

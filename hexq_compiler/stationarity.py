@@ -23,6 +23,10 @@ def differs_by_state(pools: Pools) -> Bools:
     return pools.groups.any(~(alike[0] & alike[1]))
 
 
+def never_differs(pools: Pools) -> Bools:
+    return np.zeros(len(pools.groups), bool)
+
+
 class History:
     """The paper's test, on experience: does any window of time differ from the long-term average?"""
 

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+
 import numpy as np
 
-from alisp_py.mdp.arrays import selection
+from alisp_py.mdp.arrays import Floats, Ints, selection
 from alisp_py.mdp.decision_process import NEARLY_ONE, Mdp
-from alisp_py.mdp.markov_chain import lu_solver
+from alisp_py.mdp.linear_system import LinearSystem
 from alisp_py.mdp.policy_iteration import iterate_policies
 from hexq_compiler.levels import ARRIVED, Level, Value
+from hexq_compiler.settings import SETTINGS
 from hexq_compiler.transitions import State, as_states
 
 
@@ -18,6 +21,26 @@ def solve_levels(levels: list[Level], discount: float) -> None:
         for target in dict.fromkeys(target for targets in level.targets.values() for target in targets):
             # Values must exist even where a model's errors leave no way to the target.
             _solve_sub_mdp(level, target, min(discount, NEARLY_ONE))
+
+
+def is_safe(level: Level, states: Ints, q: Floats) -> bool:
+    """Whether no choice would change if the level knew what follows it. Under a discount, that may be worth a hurry.
+
+    What follows a target is one of the values `q` there. Those are by state and action, with NaN for an illegal one.
+    """
+    externals = defaultdict[State, list[float]](list)
+    for prefix, least, most in zip(as_states(states[: level.width]), np.nanmin(q, 1), np.nanmax(q, 1), strict=True):
+        externals[prefix] += least - SETTINGS.loss * abs(least), most  # the hierarchy may earn a little less
+    bounds = {prefix: (min(each), max(each)) for prefix, each in externals.items()}
+    for prefix in bounds:
+        for target in bounds.keys() & level.targets[level.region(prefix)]:
+            if len(choices := level.q(level.place(prefix), target, level.values_below(prefix))) > 1:
+                reward, discount, pseudo = np.array([*choices.values()]).T
+                scores = np.array([reward + pseudo, *(reward + discount * each for each in bounds[target])])
+                own, *informed = np.isclose(scores, scores.max(axis=1, keepdims=True), rtol=1e-9, atol=0)
+                if (own & ~np.all(informed, axis=0)).any():
+                    return False
+    return True
 
 
 def _solve_sub_mdp(level: Level, target: State, discount: float) -> None:
@@ -63,6 +86,6 @@ def _solve_sub_mdp(level: Level, target: State, discount: float) -> None:
     mdp = Mdp.of(owners.astype(int), lead @ onward, rewards[:, 0] + rewards[:, 2])
     policy = iterate_policies(mdp, np.zeros(mdp.size, bool))[1]
 
-    completions = earned + onward @ lu_solver(mdp.chain(policy)).solve(rewards[policy])
+    completions = earned + onward @ LinearSystem(mdp.chain(policy)).solve(rewards[policy])
     for (place, option), completion in zip(moves, completions.tolist(), strict=False):
         level.completions[target, place][option] = Value(*completion)

@@ -44,6 +44,11 @@ class World:
         self._fractions: list[set[float]] = [set() for _ in self.variables]
         self._values = self._read if self.environment.continuous else lru_cache(REMEMBERED)(self._read)
 
+    @property
+    def steps_left(self) -> int:
+        """In this episode."""
+        return self.episode_limit - self.episode_steps
+
     def reset(self, seed: int | None) -> Reading:
         self.episode_steps = 0
         try:
@@ -65,7 +70,7 @@ class World:
         self._steps += 1
         if self.callback and not self._steps % REPORT_EVERY:
             self.callback(self._steps)
-        return self._values(observation), reward, ended, truncated or self.episode_steps >= self.episode_limit
+        return self._values(observation), reward, ended, truncated or not self.steps_left
 
     def _read(self, observation: Any) -> Reading:
         if not self.environment.continuous:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from hexq_compiler.emit.vocabulary import Vocabulary, literal
-from hexq_compiler.levels import WHOLE_TASK, Exit, Level
+from hexq_compiler.levels import WHOLE_TASK, AbstractAction, Level
 from hexq_compiler.transitions import State
 from hexq_compiler.variables import sort_key
 
@@ -53,7 +53,7 @@ class LevelSubroutine:
     def arguments(self, target: State) -> tuple[Any, ...]:
         return tuple(values[self._indices[target]] for values in self.parameters.values())
 
-    def reward_varies(self, option: Exit) -> bool:
+    def reward_varies(self, option: AbstractAction) -> bool:
         moves = self.level.moves
         return len({moves[place][option].reward for place in self.places if option in moves[place]}) > 1
 

@@ -17,7 +17,7 @@ from hexq_compiler.emit.vocabulary import (
     listed,
     literal,
 )
-from hexq_compiler.levels import Exit
+from hexq_compiler.levels import AbstractAction
 
 
 def level_definitions(top: LevelSubroutine) -> list[str]:
@@ -68,7 +68,7 @@ def _definition(subroutine: LevelSubroutine) -> str:
     return f"(defun {subroutine.name} ({' '.join(subroutine.parameters)})\n{body})"
 
 
-def _option(subroutine: LevelSubroutine, option: Exit, all_vary: bool) -> str:
+def _option(subroutine: LevelSubroutine, option: AbstractAction, all_vary: bool) -> str:
     forms = [subroutine.words.action_form(option.action)]
     if subroutine.reward_varies(option) and not all_vary:
         forms = [f"({forms[0]} :reward-depends-on {listed([item(each) for each in subroutine.variables])})"]
@@ -78,7 +78,7 @@ def _option(subroutine: LevelSubroutine, option: Exit, all_vary: bool) -> str:
     return f"({head} {' '.join(forms)})" if head else forms[0]
 
 
-def _guard(subroutine: LevelSubroutine, option: Exit) -> str:
+def _guard(subroutine: LevelSubroutine, option: AbstractAction) -> str:
     """The `when` or `unless` that keeps an option from where it is an exit, or out of reach."""
     level, variables = subroutine.level, subroutine.variables
     rows: dict[bool, list[tuple[Any, ...]]] = {True: [], False: []}

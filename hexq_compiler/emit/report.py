@@ -9,7 +9,7 @@ import networkx as nx
 
 from alisp_py.syntax.data import show
 from hexq_compiler.emit.vocabulary import Vocabulary
-from hexq_compiler.levels import Exit, Level, Place
+from hexq_compiler.levels import AbstractAction, Level, Place
 from hexq_compiler.ordering import Changes
 from hexq_compiler.variables import sort_key
 
@@ -76,14 +76,14 @@ def report_level(words: Vocabulary, level: Level, parameters: int) -> LevelRepor
     return LevelReport(words.own_names(level), *counts, graph)
 
 
-def _is_exit(level: Level, place: Place, option: Exit) -> bool:
+def _is_exit(level: Level, place: Place, option: AbstractAction) -> bool:
     if level.is_top:
         prediction = level.predictions[place][option]
         return prediction is not None and any(head is None for _, head in prediction.branches)
     return (place, option) in level.leaving
 
 
-def _describe(words: Vocabulary, option: Exit) -> str:
+def _describe(words: Vocabulary, option: AbstractAction) -> str:
     where = " ".join(map(show, words.values(option.state)))
     name = words.action_name(option.action)
     name = f"action {name}" if name.lstrip("-").isdigit() else name

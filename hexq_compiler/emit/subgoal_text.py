@@ -23,7 +23,7 @@ from hexq_compiler.emit.vocabulary import (
 )
 from hexq_compiler.subgoals.effects import Condition, Coordinate, Navigation, Subgoal, Target
 from hexq_compiler.subgoals.options import Item, Solution
-from hexq_compiler.subgoals.subroutines import Option, Step, Subroutine, Walk
+from hexq_compiler.subgoals.subroutines import Alternative, Step, Subroutine, Walk
 
 
 class SubgoalWriter:
@@ -109,7 +109,7 @@ class SubgoalWriter:
         body = annotated(body, reward if acts else None, completion, f"(if {achieved} {prize:g} 0)" if prize else "")
         return f"(defun {self.names[each]} ({' '.join(parameters)})\n{body})"
 
-    def _option(self, option: Option, options: list[Option]) -> str:
+    def _option(self, option: Alternative, options: list[Alternative]) -> str:
         if option.guard is None:
             others = " ".join(self._test(each.guard) for each in options if each.guard)
             return f";; A last resort, where no subgoal is known.\n(unless (or {others})\n{self._steps(option)})"
@@ -117,7 +117,7 @@ class SubgoalWriter:
             return f"(when {self._test(option.guard)} {self._steps(option)})"
         return f"(progn {self._steps(option)})" if len(option.steps) > 1 else self._steps(option)
 
-    def _steps(self, option: Option) -> str:
+    def _steps(self, option: Alternative) -> str:
         return " ".join(map(self._step, option.steps))
 
     def _step(self, step: Step) -> str:

@@ -21,10 +21,10 @@ from hexq_compiler.emit.report import LevelReport, report_level
 from hexq_compiler.emit.subgoal_text import SubgoalWriter
 from hexq_compiler.emit.vocabulary import Vocabulary, in_words, item, listed
 from hexq_compiler.exits import PrefixModel
-from hexq_compiler.levels import Level, stacked
+from hexq_compiler.levels import stacked
 from hexq_compiler.model.enumeration import FlatModel
 from hexq_compiler.model.optimum import FlatOptimum
-from hexq_compiler.stationarity import differs_by_state
+from hexq_compiler.stationarity import differs_by_state, never_differs
 from hexq_compiler.subgoals.subroutines import Arrangements, Walk
 from hexq_compiler.variables import Variable
 
@@ -39,7 +39,7 @@ class Written(NamedTuple):
 
 
 def words_for(model: FlatModel, order: list[int]) -> Vocabulary:
-    return Vocabulary(model.factored.experience.world.program, [model.variables[each] for each in order])
+    return Vocabulary(model.program, [model.variables[each] for each in order])
 
 
 def written_flat(optimum: FlatOptimum) -> Written:
@@ -82,9 +82,9 @@ def written_subgoals(writer: SubgoalWriter, arrangements: Arrangements) -> Writt
     steps = model.transitions.take(navigation.supplied[model.transitions.before])
     for resource in navigation.resources:
         steps = steps._replace(ended=steps.ended | (steps.changes(resource) & ~np.isin(steps.action, navigation.moves)))
-    drifts = differs_by_state if navigation.enablers else lambda pools: np.zeros(len(pools.groups), bool)
-    prefixes = PrefixModel(steps.over(order), np.flatnonzero(model.starts), model.actions, drifts, seek_goal=False)
-    levels = stacked(prefixes, accumulate(map(len, layers.values())))
+    drifts = differs_by_state if navigation.enablers else never_differs
+    prefixes = PrefixModel(steps.over(order), np.flatnonzero(model.may_start), model.actions, drifts, seek_goal=False)
+    levels = stacked(prefixes, accumulate(map(len, layers.values())), prize=1)
 
     entries, sizes = dict(writer.entries()), Counter[int]()
     counts = Counter(entry.function for entry in entries)
@@ -100,9 +100,8 @@ def written_subgoals(writer: SubgoalWriter, arrangements: Arrangements) -> Writt
     return Written([*words_for(model, model.tracked).digit_features(), *writer.definitions()], entries, reports, names)
 
 
-def written_levels(words: Vocabulary, levels: list[Level], *, cut_short: bool) -> Written:
-    top = LevelSubroutine(words, levels[-1], levels[-1].targets[0], cut_short)
-    entries = level_entries(top)
+def written_levels(top: LevelSubroutine) -> Written:
+    words, entries = top.words, level_entries(top)
     sizes = Counter(top.name if entry.function == "root" else entry.function for entry in entries)
     reports = [report_level(words, each.level, sizes[each.name]) for each in reversed(top.with_lower_ones())]
     return Written([*words.digit_features(), *level_definitions(top)], entries, reports)

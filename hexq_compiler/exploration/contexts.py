@@ -6,7 +6,7 @@ A try in any of its states counts for all, so few steps cover many contexts. The
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, combinations, islice
+from itertools import combinations, islice, product
 from math import ceil, log
 from typing import NamedTuple
 
@@ -17,16 +17,13 @@ from hexq_compiler.groups import Groups
 from hexq_compiler.model.enumeration import FlatModel
 from hexq_compiler.settings import SETTINGS
 
-MISSED = 0.002  # the chance that an exit fails on all its tries
-RARE = 0.4  # the most of the states in which an exception applies: broader ones are covered by pairs
-
 
 class Partition(NamedTuple):
     """Some states, split into contexts by the values in some columns, and the tries wanted of each action in each."""
 
     states: Ints
     columns: Sequence[Ints | Bools]
-    tries: Floats | float = 1
+    tries: Floats | Ints | Bools | float = 1
 
 
 class Shortfall(NamedTuple):
@@ -55,22 +52,18 @@ def shortfall(model: FlatModel, partitions: Iterable[Partition]) -> Shortfall:
 
 def essential(model: FlatModel) -> Iterator[Iterable[Partition]]:
     """The stages that must be tried before discovery may stop."""
-    everywhere = np.arange(model.size)
-    yield chain((Partition(everywhere, pair) for pair in _variable_sets(model, 2)), _doubts(model))
-    exits = _exit_states(model)
+    everywhere, exits = np.arange(model.size), _exit_states(model)
+    yield (Partition(everywhere, pair) for pair in _variable_sets(model, 2))
     # The exits of the next level are taken at the exit states of this one, and depend on the next variable.
-    yield (Partition(each.states, each.own + each.slower[:1], each.actions) for each in exits)
-    if (tries := _tries_to_succeed(model)) > 1:
-        yield (Partition(each.states, each.own + each.slower[:1], tries * each.actions) for each in exits)
+    yield (Partition(each.states, each.nearest, each.actions) for each in exits)
     # Any other variable may bear on them too, or show that the rule is wrong.
-    yield (
-        Partition(each.states, [*each.own, other], each.actions)
-        for each in exits
-        for other in each.faster + each.slower
-    )
-    yield _coincidences(model)
+    yield (Partition(each.states, [each.nearest[0], one], each.actions) for each in exits for one in each.varying)
+    yield _confirmations(model)
+    if (tries := _tries_to_succeed(model)) > 1:
+        yield (Partition(each.states, each.nearest, tries * each.promising) for each in exits)
+        yield _near_misses(model, tries)
     # What has been achieved cannot be achieved again, so an exit may show only while the rest is as it began.
-    achieved = _achieved(model)
+    achieved = np.array([~np.isin(values, values[model.may_start]) for values in model.values])
     pairs = map(list, islice(combinations(model.tracked, 2), SETTINGS.most_contexts))
     untouched = ((~np.delete(achieved, pair, axis=0).any(axis=0), pair) for pair in pairs)
     yield (Partition(np.flatnonzero(states), list(model.values[pair])) for states, pair in untouched)
@@ -78,29 +71,17 @@ def essential(model: FlatModel) -> Iterator[Iterable[Partition]]:
         yield (Partition(everywhere, pair, SETTINGS.noisy_tries * noisy_actions) for pair in _variable_sets(model, 2))
 
 
-def further(model: FlatModel) -> Iterator[Iterable[Partition]]:
-    """The stages that fill the time until the policy has settled: more variables at once, and then every state."""
-    # A long chain of prerequisites ends at some old place, so places count anew with each achievement.
-    everywhere, progress = np.arange(model.size), _achieved(model).sum(axis=0)
-    yield (Partition(everywhere, [*pair, progress]) for pair in _variable_sets(model, 2))
+def further(model: FlatModel, *, repeats: bool) -> Iterator[Iterable[Partition]]:
+    """The stages that fill a round: more variables at once, then every state, and with `repeats` again and again."""
+    everywhere, tries = np.arange(model.size), 1
     for size in range(3, min(5, len(model.tracked))):
         yield (Partition(everywhere, columns) for columns in _variable_sets(model, size))
-    yield [Partition(everywhere, [everywhere])]
-
-
-def repeated(model: FlatModel) -> Iterator[Iterable[Partition]]:
-    """Every state again and again, for what happens only some of the time."""
-    everywhere, tries = np.arange(model.size), 1
-    while (tries := 2 * tries) < SETTINGS.most_tries:
+    while tries < (SETTINGS.most_tries if repeats else 2):
         yield [Partition(everywhere, [everywhere], tries)]
+        tries *= 2
 
 
-def _achieved(model: FlatModel) -> Bools:
-    """By variable and state: whether it has a value that no start has."""
-    return np.array([~np.isin(values, values[model.starts > 0]) for values in model.values])
-
-
-def _doubts(model: FlatModel) -> Iterator[Partition]:
+def doubts(model: FlatModel) -> Iterator[Partition]:
     """More tries of the steps that surprised the model, and of the rules that noise may have made."""
     states = np.flatnonzero(model.surprising.any(axis=1))
     tries = np.minimum(2 * model.tries[states] + 1, SETTINGS.most_tries if model.noisy.any() else 2)
@@ -112,53 +93,71 @@ def _doubts(model: FlatModel) -> Iterator[Partition]:
 
 
 class _ExitStates(NamedTuple):
-    """Where a rare exception applies, whatever its `own` variable is, and the actions to try there.
+    """Where the faster variables are as a rare exception needs them, and the actions to try there.
 
-    `faster` and `slower` are the other variables that vary among those states. Each is given by its values.
+    `nearest` has the values of the exception's own variable and of the next one, and `varying` those of all that vary
+    among these states. The `promising` actions are those that change one of the nearest, or nothing so far.
     """
 
     states: Ints
-    actions: Floats
-    own: list[Ints]
-    faster: list[Ints]
-    slower: list[Ints]
+    actions: Bools
+    promising: Bools
+    nearest: list[Ints]
+    varying: list[Ints]
 
 
 def _exit_states(model: FlatModel) -> list[_ExitStates]:
     """Moves are much the same everywhere, so only the rule's own action and those that seldom act are tried."""
-    found: dict[tuple[bytes, int | None], _ExitStates] = {}
-    seldom = ~model.moves if not model.moves.all() else model.moves
-    for rule, action, variable in model.factored.rules():
-        holds = model.factored.holds(rule, model.values, besides=variable)
-        if 0 < holds.mean() <= RARE:
-            if (key := (holds.tobytes(), variable)) not in found:
-                own = model.factored.count if variable is None else variable
-                varying = [each for each in model.tracked if np.ptp(model.values[each][holds])]
-                groups = {own}.intersection(varying), [v for v in varying if v < own], [v for v in varying if v > own]
-                columns = ([model.values[each] for each in group] for group in groups)
-                found[key] = _ExitStates(np.flatnonzero(holds), seldom.astype(float), *columns)
-            found[key].actions[slice(None) if action is None else action] = 1
+    found: dict[tuple[bytes, int], _ExitStates] = {}
+    seldom, factored = ~model.moves if not model.moves.all() else model.moves, model.factored
+    values = [*model.values, np.zeros(model.size, int)]  # an ending or a reward counts as a last variable
+    for rule, action, variable in factored.rules():
+        own = factored.count if variable is None else variable
+        if 0 < (holds := factored.holds(rule, model.values, below=own)).mean() <= SETTINGS.rare_rule:
+            if (key := (holds.tobytes(), own)) not in found:
+                varying = [each for each in model.tracked if np.ptp(values[each][holds])]
+                nearest = [own, *(each for each in varying if each > own)][:2]
+                promising = seldom & [not effects or bool(effects.keys() & nearest) for effects in factored.effects]
+                columns = ([values[each] for each in group] for group in (nearest, varying))
+                found[key] = _ExitStates(np.flatnonzero(holds), seldom.copy(), promising, *columns)
+            for actions in found[key].actions, found[key].promising:
+                actions[slice(None) if action is None else action] = True
     return list(found.values())
 
 
 def _tries_to_succeed(model: FlatModel) -> int:
     """Enough that an action which fails as often as the known ones do is seldom taken for one that does nothing."""
     steps = model.transitions
-    is_noisy = model.noisy[steps.before, steps.action]
-    failures = steps.weight[is_noisy & (steps.before == steps.after) & ~steps.ended & ~model.moves[steps.action]]
-    return (
-        min(ceil(log(MISSED) / log(min(np.median(failures), 1 - MISSED))), SETTINGS.noisy_tries) if len(failures) else 1
-    )
+    fails = model.noisy[steps.before, steps.action] & (steps.before == steps.after) & ~steps.ended
+    if not len(chances := steps.weight[fails & ~model.moves[steps.action]]):
+        return 1
+    return min(ceil(log(SETTINGS.missed) / log(min(np.median(chances), 1 - SETTINGS.missed))), SETTINGS.noisy_tries)
 
 
-def _coincidences(model: FlatModel) -> Iterator[Partition]:
-    """Each action where several of its rare exceptions apply at once, since one of them may shut out another."""
+def _confirmations(model: FlatModel) -> Iterator[Partition]:
+    """Each rare exception under every value that it allows, as it may be too general.
+
+    Then each action where several of its exceptions apply at once, since one of them may shut out another.
+    """
     applying: list[list[Bools]] = [[] for _ in range(model.actions)]
     for rule, action, _ in model.factored.rules():
-        if action is not None and 0 < (holds := model.factored.holds(rule, model.values)).mean() <= RARE / 4:
+        if action is not None and 0 < (holds := model.factored.holds(rule, model.values)).mean() <= SETTINGS.minor:
             applying[action].append(holds)
     for tries, rules in zip(np.eye(model.actions), applying, strict=True):
+        for states in map(np.flatnonzero, rules):
+            yield from (Partition(states, [values], tries) for values in model.values if np.ptp(values[states]))
         yield Partition(np.flatnonzero(np.sum(rules, axis=0) > 1), rules, tries)
+
+
+def _near_misses(model: FlatModel, tries: int) -> Iterator[Partition]:
+    """Each rare exception at other values of a resource, which a few unlucky tries may have ruled out."""
+    factored, resources = model.factored, np.flatnonzero(model.common_changes[:, model.moves].all(axis=1))
+    for (rule, action, _), resource in product(factored.rules(), resources):
+        holds = factored.holds(rule, model.values)
+        if action is not None and not model.moves[action] and 0 < holds.mean() <= SETTINGS.minor:
+            wider = rule._replace(tests=tuple(each for each in rule.tests if each.column % factored.count != resource))
+            misses = np.flatnonzero(factored.holds(wider, model.values) & ~holds)
+            yield Partition(misses, [model.values[resource]], tries * np.eye(model.actions)[action])
 
 
 def _variable_sets(model: FlatModel, size: int) -> Iterator[Sequence[Ints]]:

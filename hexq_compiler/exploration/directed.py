@@ -2,61 +2,78 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from itertools import takewhile
-
 import numpy as np
 
 from alisp_py.mdp.arrays import NONE, Ints
 from alisp_py.mdp.decision_process import NEARLY_ONE
 from hexq_compiler.experience import Experience
 from hexq_compiler.exploration import contexts
-from hexq_compiler.exploration.search import Search, graph_of
-from hexq_compiler.groups import keys_of
+from hexq_compiler.exploration.level_by_level import NarrowLevels, explore_levels
+from hexq_compiler.exploration.rounds import Round
 from hexq_compiler.model.enumeration import FlatModel
 from hexq_compiler.model.factored import FactoredModel
-from hexq_compiler.model.optimum import FlatOptimum, winning_starts
+from hexq_compiler.model.optimum import FlatOptimum, best_for_goal, winning_starts
 from hexq_compiler.settings import SETTINGS
 
-PATIENT = 0.999  # the discount to explore by, where none is declared and steps are free
-SWEEPS = 3  # steps for each state and action, in search of a way to win from the starts that have none
-RULE_TESTS = 150  # of one rule in one state, which take about as long as a step
-SHORT_WALK = 6  # steps, for which no reset is tried
-MINOR = 0.1  # a share of a round: steps outside the model that end it, or needed tries that do not put off a stop
 
-
-def explore(experience: Experience) -> None:
-    """Until the essential contexts have been tried and the best policy has stood for a while."""
+def explore(experience: Experience) -> FlatOptimum | NarrowLevels:
+    """Until the essential contexts have been tried, and the best policy has stood for a while and passed a trial."""
     for _ in range(SETTINGS.least_round):
         experience.step(experience.random_action())
     for _ in range(SETTINGS.starts):
         experience.reset()
-    standing = _StandingPolicy()
+    standing, was_large = _StandingPolicy(), False
     while True:
         factored = FactoredModel(experience, SETTINGS.suspicion)
         model = FlatModel(factored, factored.with_causes(factored.controllable()), optimistic=True)
-        round_, steps = _Round(model), experience.steps
-        is_hopeful = _seeks_win(model, steps)
-        optimum = None if is_hopeful else standing.challenge(model, steps)
-        round_.pursue(contexts.essential(model))
-        is_covered = not round_.is_over and experience.steps - steps <= MINOR * round_.length
-        # What seldom comes within reach may keep contexts open for ever, so a policy that has held for long will do.
-        least = SETTINGS.noisy_steps if model.noisy.any() else SETTINGS.cheap_steps
-        if optimum and steps >= max(standing.since * SETTINGS.holding ** (1 if is_covered else 4), least):
-            return
-        round_.pursue(contexts.further(model))
-        if is_hopeful or model.noisy.any() or steps < SETTINGS.cheap_steps:
-            round_.pursue(contexts.repeated(model))
-        if experience.steps == steps:
-            return
-        if optimum:
-            round_.follow(optimum.policy)
+        if model.size > SETTINGS.many_states and not was_large:
+            if hierarchy := explore_levels(experience):
+                return hierarchy
+            was_large = True
+        elif not _play_round(model, standing):
+            break
+    for _ in range(SETTINGS.trials):
+        optimum = final_optimum(experience, cut_short=False)
+        if Round(optimum.model).follow(optimum, SETTINGS.trial_share * experience.steps):
+            return optimum
+    return final_optimum(experience, cut_short=False)
+
+
+def final_optimum(experience: Experience, *, cut_short: bool) -> FlatOptimum:
+    """On a model of the variables that matter. Counts that the rules cannot explain may depend on any other too."""
+    factored = FactoredModel(experience, SETTINGS.proof)
+    model = FlatModel(factored, factored.with_causes(set()), optimistic=False)
+    wider = factored.with_causes(factored.controllable())
+    is_enough = model.tracked == wider or not (factored.is_cut_off or cut_short)
+    return best_for_goal(model if is_enough else FlatModel(factored, wider, optimistic=False))
+
+
+def _play_round(model: FlatModel, standing: _StandingPolicy) -> bool:
+    """Returns whether another is needed."""
+    round_, experience = Round(model), model.factored.experience
+    steps, is_noisy = experience.steps, bool(model.noisy.any())
+    optimum, is_better = (None, False) if _seeks_win(model, steps) else standing.challenge(model)
+    round_.pursue([contexts.doubts(model)], SETTINGS.doubt_share)
+    tried = round_.pursue(contexts.essential(model))
+    is_covered = tried <= SETTINGS.minor * round_.length and not round_.is_over
+    # The more noise there is and the more states a rule speaks for, the more steps it takes to find it wrong.
+    least = max(SETTINGS.cheap_steps, SETTINGS.noisy_steps * model.noise, min(model.size, SETTINGS.many_states))
+    # What seldom comes within reach may keep contexts open for ever, so a policy that has held for long will do.
+    if optimum and not is_better and steps >= max(0 if is_covered else standing.since * SETTINGS.holding, least):
+        return False
+    is_right = not optimum or round_.follow(optimum, SETTINGS.greedy_share * round_.length)
+    if is_better and (is_right or steps > standing.since * SETTINGS.holding):
+        standing.optimum, standing.since = optimum, steps
+    if not is_right:  # what was just seen may mend the model
+        return True
+    tried += round_.pursue(contexts.further(model, repeats=not optimum or is_noisy or steps < SETTINGS.cheap_steps))
+    return round_.is_over or tried > 0
 
 
 def _seeks_win(model: FlatModel, steps: int) -> bool:
     """Whether a way to win is still to be looked for. Once some start has one, the others may simply have none."""
     wins = winning_starts(model)
-    sweeps = SWEEPS if wins.any() else SETTINGS.most_tries
+    sweeps = SETTINGS.sweeps if wins.any() else SETTINGS.most_tries
     return not wins.all() and steps < min(sweeps * model.legal.size, SETTINGS.persistence)
 
 
@@ -65,15 +82,13 @@ class _StandingPolicy:
 
     def __init__(self) -> None:
         self.since = 0
-        self._optimum: FlatOptimum | None = None
+        self.optimum: FlatOptimum | None = None
 
-    def challenge(self, model: FlatModel, steps: int) -> FlatOptimum:
-        """The best policy on a new model, which takes over if it is clearly better."""
-        actions = _actions_in(model, self._optimum) if self._optimum else None
+    def challenge(self, model: FlatModel) -> tuple[FlatOptimum, bool]:
+        """The best policy on a new model, and whether it is clearly better."""
+        actions = _actions_in(model, self.optimum) if self.optimum else None
         optimum = FlatOptimum(model, _discount(model), actions)
-        if actions is None or optimum.loss_of(actions) > SETTINGS.regret:
-            self._optimum, self.since = optimum, steps
-        return optimum
+        return optimum, actions is None or optimum.loss_of(actions) > SETTINGS.regret
 
 
 def _actions_in(model: FlatModel, old: FlatOptimum) -> Ints | None:
@@ -88,91 +103,12 @@ def _actions_in(model: FlatModel, old: FlatOptimum) -> Ints | None:
             numbers = {value: number for number, value in enumerate(formers[place].values)}
             states[place] = np.array([numbers.get(value, NONE) for value in variable.values])[model.values[index]]
     found = old.model.numbers_of(states)
-    return np.where(found == NONE, NONE, old.policy[found]) if model.starts @ (found == NONE) < MINOR else None
+    return np.where(found == NONE, NONE, old.policy[found]) if model.starts @ (found == NONE) < SETTINGS.minor else None
 
 
 def _discount(model: FlatModel) -> float:
-    task = model.factored.experience.world.program.task
+    task = model.program.task
     if task.discount < 1:
         return task.discount
-    return min(NEARLY_ONE if model.steps_cost else PATIENT, 1 - 1 / task.episode_limit if task.time_limited else 1)
-
-
-class _Round:
-    """Acts by one model, for a share of the steps so far."""
-
-    def __init__(self, model: FlatModel) -> None:
-        self.model, self.experience, self.graph = model, model.factored.experience, graph_of(model)
-        # A model of many states and rules is slow to fit and to list, so it serves for longer.
-        effort = max(self.experience.steps, model.size * sum(1 for _ in model.factored.rules()) / RULE_TESTS)
-        self.length = max(SETTINGS.least_round, int(SETTINGS.round_share * effort))
-        self._first, self._lost, self._latest = self.experience.steps, 0, NONE
-        self._numbers = model.numbers_of(model.factored.met(model.tracked)).tolist()
-        self._starts_all_over = np.count_nonzero(model.starts) > SETTINGS.common * model.size
-        self._by_key = dict(zip(keys_of(model.values).tolist(), range(model.size), strict=True))
-        self._codes = [{value: code for code, value in enumerate(each.values)} for each in model.variables]
-
-    @property
-    def is_over(self) -> bool:
-        return self.experience.steps >= self._first + self.length or self._lost > MINOR * self.length
-
-    def pursue(self, stages: Iterable[Iterable[contexts.Partition]]) -> None:
-        """Makes the tries that each stage needs, until the round is over."""
-        for stage in takewhile(lambda _: not self.is_over, stages):
-            self._try(contexts.shortfall(self.model, stage))
-
-    def _try(self, shortfall: contexts.Shortfall) -> None:
-        experience = self.experience
-        search, futile_resets = Search(self.graph, shortfall), 0 if len(shortfall.needed) else SETTINGS.futile_resets
-        action, state = experience.random_action(), self._state()
-        while not self.is_over and futile_resets < SETTINGS.futile_resets:
-            if state == NONE:
-                action = self._wander(action)
-                state = self._state()
-            elif (wanted := search.action(state, self._reach(futile_resets))) is None:
-                experience.reset()
-                state, futile_resets = self._state(), futile_resets + 1
-            else:
-                action, before, futile_resets = wanted, state, 0
-                if experience.is_legal(action):  # otherwise finding that out is the try
-                    experience.step(action)
-                    self.model.tries[before, action] += 1
-                search.note(before, action, state := self._state())
-
-    def _reach(self, resets: int) -> int:
-        """The longest walk to take. Where episodes begin all over, a few resets may save a long one."""
-        world = self.experience.world
-        limit = world.episode_limit - world.episode_steps
-        return int(min(limit, SHORT_WALK * (1 + resets**2 / 16))) if self._starts_all_over else limit
-
-    def _wander(self, last: int) -> int:
-        """Outside the model, an action is repeated for as long as it leads to new states."""
-        experience = self.experience
-        is_new = experience.number == len(experience.states) - 1 and self._latest != experience.number
-        self._latest = experience.number
-        action = last if is_new and experience.is_legal(last) else experience.random_action()
-        experience.step(action)
-        self._lost += not is_new
-        return action
-
-    def follow(self, policy: Ints) -> None:
-        """Plays episodes of a policy."""
-        experience, actions = self.experience, policy.tolist()
-        end = experience.steps + SETTINGS.greedy_share / (1 - SETTINGS.greedy_share) * (experience.steps - self._first)
-        experience.reset()
-        while experience.steps <= end:
-            state = self._state()
-            is_known = state != NONE and experience.is_legal(actions[state])
-            experience.step(actions[state] if is_known else experience.random_action())
-
-    def _state(self) -> int:
-        """The model's number for the world's state, or NONE."""
-        experience = self.experience
-        if experience.number >= len(self._numbers):
-            self._numbers += [None] * (experience.number + 1 - len(self._numbers))
-        if self._numbers[experience.number] is None:
-            codes = np.zeros(len(self._codes), int)
-            for each in self.model.tracked:
-                codes[each] = self._codes[each].get(self.model.variables[each].read(experience.values), NONE)
-            self._numbers[experience.number] = self._by_key.get(int(keys_of(codes)), NONE)
-        return self._numbers[experience.number]
+    patient = NEARLY_ONE if model.steps_cost else SETTINGS.patient
+    return min(patient, 1 - 1 / task.episode_limit) if task.time_limited else patient

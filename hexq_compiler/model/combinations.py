@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from itertools import combinations_with_replacement
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from alisp_py.mdp.arrays import Bools, Ints
 
-RADIX = 2**31
+SLOTS = 2**24 - 3  # a prime; pairs of values share one only in a world that has more of them
 
 
 class Combinations:
@@ -17,15 +16,21 @@ class Combinations:
 
     def __init__(self, seen: Ints, variables: Sequence[int]) -> None:
         self.seen, self.variables = seen, variables
-        pairs = combinations_with_replacement(variables, 2)
-        self._pairs = {(one, other): np.unique(_codes(seen, one, other)) for one, other in pairs}
+        sizes = seen.max(axis=1).astype(np.int64) + 2  # the last number stands for every larger value
+        self._lasts, self._firsts, self._count = sizes[:, None] - 1, (sizes.cumsum() - sizes)[:, None], sizes.sum()
+        self._is_seen = np.zeros(min(self._count**2, SLOTS), bool)
+        for slots in self._slots(seen, variables):
+            self._is_seen[slots] = True
+
+    def _slots(self, states: Ints, among: Sequence[int]) -> Iterator[Ints]:
+        """For each variable, those of its pairs with itself and the later ones."""
+        values = (np.minimum(states, self._lasts) + self._firsts)[list(among)]
+        for index, own in enumerate(values):
+            slots = own * self._count + values[index:]
+            yield slots % SLOTS if self._count**2 > SLOTS else slots
 
     def familiar(self, states: Ints, among: Sequence[int] | None = None) -> Bools:
-        found = np.ones(states.shape[1], bool)
-        for pair in combinations_with_replacement(self.variables if among is None else among, 2):
-            known, codes = self._pairs[pair], _codes(states, *pair)
-            found &= known.take(np.searchsorted(known, codes), mode="clip") == codes
-        return found
+        return np.all([self._is_seen[each].all(axis=0) for each in self._slots(states, among or self.variables)], 0)
 
     def all_familiar(self, limit: float) -> Ints | None:
         """Every familiar state, or None if there would be more than the limit on the way."""
@@ -38,7 +43,3 @@ class Combinations:
             if states.shape[1] > limit:
                 return None
         return states
-
-
-def _codes(states: Ints, one: int, other: int) -> Ints:
-    return states[one].astype(np.int64) * RADIX + states[other]

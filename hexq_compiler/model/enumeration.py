@@ -11,7 +11,7 @@ from scipy.special import gammaln
 from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints
 from alisp_py.mdp.counts import Counts
 from alisp_py.mdp.decision_process import Mdp
-from hexq_compiler.groups import Groups, keys_of, positions, ranks
+from hexq_compiler.groups import Groups, grouped, keys_of, positions, ranks
 from hexq_compiler.model.combinations import Combinations
 from hexq_compiler.model.factored import FactoredModel, Outcomes
 from hexq_compiler.settings import SETTINGS
@@ -22,7 +22,8 @@ class FlatModel:
     """A factored model, state by state. Variables that are not `tracked` have the value 0.
 
     The first `size` of the states in `transitions` can be acted in, and the others only end the task. `starts` has
-    the chance of each. `tries`, `legal` and `surprising` are by state and action.
+    the share of the episodes that began in each, and `may_start` adds those where one could have.
+    `tries`, `legal` and `surprising` are by state and action.
 
     What experience contradicts is replaced by its counts. An outcome in an unfamiliar state is taken to be blocked,
     unless the model is `optimistic` and the outcome likely. An illegal action stays where it is, at the worst reward.
@@ -37,10 +38,11 @@ class FlatModel:
         self.actions, self.optimistic = len(factored.actions), optimistic
         met = factored.met(tracked)
         self._combinations = Combinations(met[:, factored.live], self.tracked)
-        starts, chances = self._starts(met)
-        visited = _distinct(met[:, factored.live])
-        self._list_states(_distinct(np.hstack([visited, starts])), met)
-        self.starts = np.bincount(self.numbers_of(starts), chances, self.size).astype(float)
+        self.program, drawn = factored.experience.world.program, factored.experience.starts
+        starts = self._possible_starts(met, met[:, list(drawn)], np.array(list(drawn.values()), float))
+        self._list_states(_distinct(np.hstack([_distinct(met[:, factored.live]), starts])), met)
+        self.starts = np.bincount(self.numbers_of(met[:, list(drawn)]), list(drawn.values()), self.size) / drawn.total()
+        self.may_start = np.isin(self._keys, keys_of(starts))
 
     @property
     def values(self) -> Ints:
@@ -67,6 +69,13 @@ class FlatModel:
         pairs = steps.before * self.actions + steps.action
         return (np.bincount(pairs, minlength=self.legal.size) > 1).reshape(self.legal.shape)
 
+    @property
+    def noise(self) -> float:
+        """The chance that a noisy action does not turn out in its likeliest way, on average."""
+        steps, likeliest = self.transitions, np.zeros(self.legal.shape)
+        np.maximum.at(likeliest, (steps.before, steps.action), steps.weight)
+        return float(1 - likeliest[self.noisy].mean()) if self.noisy.any() else 0.0
+
     @cached_property
     def common_changes(self) -> Bools:
         """By variable and action: whether the action changes it in a good share of the states."""
@@ -89,24 +98,25 @@ class FlatModel:
         going_on = ~steps.ended & self.legal[steps.before, steps.action]
         return bool(steps.weight[going_on] @ (steps.reward[going_on] >= 0) < SETTINGS.common * self.size)
 
-    def _starts(self, met: Ints) -> tuple[Ints, Floats]:
+    @cached_property
+    def wins(self) -> Bools:
+        """The transitions that end the task well or, in a world with no such ending, that pay."""
+        steps = self.transitions
+        usual = np.median(steps.reward[~steps.ended]) if not steps.ended.all() else 0
+        wins = steps.ended & ((steps.reward > 0) | (self.steps_cost & (steps.reward >= usual)))
+        return wins if wins.any() else steps.reward > 0
+
+    def _possible_starts(self, met: Ints, drawn: Ints, times: Floats) -> Ints:
         """Those that were drawn, and the other familiar ones if their number is as the draws suggest (Chao 1984).
 
         A state that has only ever ended the task is not taken for a start.
         """
-        drawn = self.factored.experience.starts
-        states, times = met[:, list(drawn)], np.array(list(drawn.values()), float)
-        alike = Groups(ranks(keys_of(states)))
-        states, times = states[:, alike.firsts], alike.sum(times)
+        times = grouped(drawn).sum(times)
         once, twice = np.count_nonzero(times == 1), np.count_nonzero(times == 2)
-        limit = min(3 * (len(times) + once**2 / (2 * twice + 2)), SETTINGS.most_outcomes / self.actions / 10)
-        others = Combinations(states, self.tracked).all_familiar(limit) if once else None
-        if others is not None:
-            others = others[
-                :, ~np.isin(keys_of(others), np.setdiff1d(keys_of(met), keys_of(met[:, self.factored.live])))
-            ]
-            states, times = np.hstack([states, others]), np.append(times, np.full(len(others.T), once / len(others.T)))
-        return states, times / times.sum()
+        limit = min(3 * (len(times) + once**2 / (2 * twice + 2)), SETTINGS.most_outcomes / self.actions / 5)
+        others = Combinations(drawn, self.tracked).all_familiar(limit) if once else None
+        final = np.setdiff1d(keys_of(met), keys_of(met[:, self.factored.live]))
+        return drawn if others is None else others[:, ~np.isin(keys_of(others), final)]
 
     def _list_states(self, frontier: Ints, met: Ints) -> None:
         """Breadth first from the states that were met."""
@@ -121,7 +131,7 @@ class FlatModel:
                 tries = self.tries
             legal[-1][~legal[-1].any(axis=1)] = True
             count += len(outcomes.before)
-            outcomes, new = self._blocked(outcomes, frontier, legal[-1], tries, count < SETTINGS.most_outcomes / 2)
+            outcomes, new = self._blocked(outcomes, frontier, legal[-1], tries, count < SETTINGS.most_outcomes)
             parts.append(outcomes._replace(before=outcomes.before + first))
             layers.append(frontier := _distinct(outcomes.after[:, new]))
             self._keys = np.append(self._keys, keys_of(frontier))

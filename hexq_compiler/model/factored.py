@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
@@ -15,17 +16,15 @@ import numpy as np
 from alisp_py import ALispError
 from alisp_py.mdp.arrays import Bools, Floats, Ints, spans
 from hexq_compiler.experience import Experience
-from hexq_compiler.groups import Groups, ranks
+from hexq_compiler.groups import Groups, grouped, keys_of, ranks
 from hexq_compiler.model.rules import ZERO, DecisionList, Features, Rule, Test, learn, log_evidence
-from hexq_compiler.ordering import count_changes
+from hexq_compiler.ordering import Changes, count_changes
 from hexq_compiler.settings import SETTINGS
 from hexq_compiler.variables import variables_in_order
 
 # Examples have a column for each old value, then for each new one, and then these.
 ACTION, ENDED = -3, -2
 UNCHANGED = np.iinfo(np.int32).min  # an effect
-RELATED = 4  # so many of the fastest variables may be compared with the others, as a position is with an object's
-UNLIKELY = 0.5  # the preference for such a comparison, or for a variable that changes by itself
 
 
 class Effect(NamedTuple):
@@ -55,10 +54,13 @@ class FactoredModel:
     def __init__(self, experience: Experience, threshold: float) -> None:
         self.experience, self.actions = experience, experience.actions
         variables, steps = variables_in_order(experience)
-        order = count_changes(steps, evenly=True).fastest_first
+        changes = count_changes(steps, evenly=True)
+        order = changes.fastest_first
+        self.changes = Changes([changes.counts[each] for each in order], [changes.rates[each] for each in order])
         self.variables, self.count = [variables[each] for each in order], len(order)
         self.sizes = [len(variable.values) for variable in self.variables]
         self.steps = steps = steps.over(order)._replace(reward=_binned(steps.reward, steps.weight, steps.pairs()))
+        self.redundant = self._blank_redundant()
         self.live = np.unique([*experience.starts, *steps.after[~steps.ended].tolist()])  # states that may be acted in
         self.legal = experience.legal()
         self.restless = {variable for variable in range(self.count) if self._ignores_actions(variable)}
@@ -76,6 +78,15 @@ class FactoredModel:
         self.legality = [
             self._learn(visited, legal.astype(int), ones, self._features([])) for legal in self.legal[self.live].T
         ]
+
+    def _blank_redundant(self) -> set[int]:
+        """Sets to 0 each fast variable that the others determine, such as what lies ahead of the agent."""
+        values, found = self.steps.values, set()
+        for variable in np.flatnonzero(np.array(self.changes.rates) >= SETTINGS.minor).tolist():
+            if not grouped(np.delete(values, variable, axis=0)).varies(values[variable]).any():
+                values[variable] = 0
+                found.add(variable)
+        return found
 
     def _ignores_actions(self, variable: int) -> bool:
         """Whether it changes under every action, and under each alike."""
@@ -116,14 +127,16 @@ class FactoredModel:
         old, new = range(self.count), [self.count + variable for variable in known]
 
         def preference(column: int) -> float:
-            return UNLIKELY if column % self.count in self.restless else 1.0
+            return SETTINGS.unlikely if column % self.count in self.restless else 1.0
 
         features = {(column, ZERO): preference(column) for column in ([*new, *old] if new_first else [*old, *new])}
         features |= {(column, column - self.count): preference(column) for column in new}
-        wide = [variable for variable in old if self.sizes[variable] > 3 and variable not in self.restless]
-        for place, fast in enumerate(wide[:RELATED]):
+        wide = [
+            variable for variable in old if self.sizes[variable] > 2 and variable not in self.restless | self.redundant
+        ]
+        for fast in [each for each in wide if self.sizes[each] > 3][: SETTINGS.related]:
             for column in {fast, self.count + fast}.intersection([*old, *new]):
-                features |= {(column, other): UNLIKELY for other in wide[place + 1 :]}
+                features |= {(column, other): SETTINGS.unlikely for other in wide if other > fast}
         return features
 
     def _tested(self, tests: Sequence[Test]) -> set[int]:
@@ -146,7 +159,8 @@ class FactoredModel:
 
     def controllable(self) -> set[int]:
         """All variables but those that change by themselves, whatever is done and whatever the others are."""
-        return {each for each in range(self.count) if each not in self.restless or self.causes(each, self.actions)}
+        caused = {each for each in self.restless if self.causes(each, self.actions)}
+        return set(range(self.count)) - self.restless - self.redundant | caused
 
     @property
     def is_cut_off(self) -> bool:
@@ -166,13 +180,13 @@ class FactoredModel:
             yield from ((rule, action, None) for rule in self.legality[action].rules)
         yield from ((rule, None, None) for rule in (*self.ending.rules, *self.reward.rules))
 
-    def holds(self, rule: Rule, states: Ints, besides: int | None = None) -> Bools:
-        """The states whose values pass those tests of a rule that are about values, old or new."""
+    def holds(self, rule: Rule, states: Ints, below: float = inf) -> Bools:
+        """The states that pass a rule's tests of values, old or new. Only the variables `below` some place count."""
         columns, found = np.vstack([states, np.zeros_like(states[0])]), np.ones(states.shape[1], bool)
         for column, minus, low, high in rule.tests:
             test = Test(column % self.count, ZERO if minus == ZERO else minus % self.count, low, high)
-            if column >= 0 and test.column not in (test.minus, besides):
-                found &= test.holds(columns)
+            if column >= 0 and test.minus != test.column < below:
+                found &= test.holds(columns, slice(None))
         return found
 
     def predict_legal(self, states: Ints) -> Bools:
@@ -185,7 +199,8 @@ class FactoredModel:
     def predict(self, states: Ints, tracked: Sequence[int]) -> Outcomes:
         """What each action may do in each of these states. The variables that are not tracked stay as they are."""
         parts = [self._predict(states, action, tracked) for action in self.actions]
-        return Outcomes._make(np.concatenate(column, axis=-1) for column in zip(*parts, strict=True))
+        outcomes = Outcomes._make(np.concatenate(column, axis=-1) for column in zip(*parts, strict=True))
+        return without_blocked_slips(outcomes, states) if self._in_noise else outcomes
 
     def _predict(self, states: Ints, action: int, tracked: Sequence[int]) -> Outcomes:
         columns, before, chance = _columns(states, action=action), np.arange(states.shape[1]), np.ones(states.shape[1])
@@ -197,8 +212,8 @@ class FactoredModel:
             if not rules.is_noisy:
                 return rules.outcomes[matches]
             lengths = np.diff(rules.first_outcomes)[matches]
-            if lengths.sum() > 2 * SETTINGS.most_outcomes:
-                message = f"this world has too many states and chance outcomes: over {SETTINGS.most_outcomes:,}"
+            if lengths.sum() > 4 * SETTINGS.most_outcomes:
+                message = f"this world has too many states and chance outcomes: over {4 * SETTINGS.most_outcomes:,}"
                 raise ALispError(message, hints=["a `defstate` of the features that matter makes them fewer"])
             slots, rows = spans(rules.first_outcomes, matches), np.repeat(np.arange(len(before)), lengths)
             columns, before, chance = columns.take(rows, axis=1), before[rows], chance[rows] * rules.chances[slots]
@@ -213,6 +228,22 @@ class FactoredModel:
         columns[ENDED] = ended
         reward = self.rewards[outcomes_of(self.reward)]
         return Outcomes(before, columns[ACTION], columns[self.count : ACTION], reward, columns[ENDED] > 0, chance)
+
+
+def without_blocked_slips(outcomes: Outcomes, states: Ints) -> Outcomes:
+    """A slip that does what another action usually does is blocked wherever that action is.
+
+    It would take many tries to see that a rare slip never passes a wall, and a policy might wait for it to.
+    """
+    before, action, after, _, _, chance = outcomes
+    keys, is_likely = keys_of(after - states[:, before]), chance >= 0.5
+    changes = ranks(keys)
+    by_action, by_state, pairs = Groups(changes, action), Groups(changes, before), Groups(before, action)
+    is_usual = (by_action.sum(is_likely) >= SETTINGS.common * len(states.T))[by_action.numbers] & (keys != 0)
+    is_kept = ~np.isin(changes, changes[is_usual]) | by_state.any(is_usual | is_likely)[by_state.numbers]
+    is_kept |= ~pairs.any(is_kept)[pairs.numbers]
+    outcomes = outcomes._replace(chance=chance / pairs.sum(chance * is_kept)[pairs.numbers])
+    return Outcomes._make(each[..., is_kept] for each in outcomes)
 
 
 def _columns(old: Ints, new: Ints | None = None, action: Ints | int = 0, ended: Bools | bool = False) -> Ints:

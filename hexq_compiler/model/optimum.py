@@ -8,14 +8,15 @@ import numpy as np
 
 from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints, selection
 from alisp_py.mdp.decision_process import NEARLY_ONE, Mdp
+from alisp_py.mdp.discount_search import best_plan, discounts_between
 from alisp_py.mdp.graph import reachable
-from alisp_py.mdp.markov_chain import Chain, lu_solver
+from alisp_py.mdp.linear_system import LinearSystem
+from alisp_py.mdp.markov_chain import Chain
 from alisp_py.mdp.policy_iteration import iterate_policies
 from alisp_py.mdp.value_iteration import iterate_values
 from hexq_compiler.model.enumeration import FlatModel
 from hexq_compiler.settings import SETTINGS
 
-DISCOUNTS = 0.99, 0.999, 0.9999, NEARLY_ONE, 0.95, 0.8  # to try where the goal is the mean return
 TIE = 1e-9  # values nearer than this, relatively, are equal
 
 
@@ -46,7 +47,7 @@ class FlatOptimum:
         self.chain = Chain(self.mdp.chain(options) / (discount or 1), self.mdp.rewards[options])
         self.value = float(model.starts @ self.values)
         # A value near zero may be the sum of large costs and prizes, so those set a floor to the scale.
-        turnover = model.starts @ lu_solver(self.mdp.chain(options)).solve(np.abs(self.chain.rewards))
+        turnover = model.starts @ LinearSystem(self.mdp.chain(options)).solve(np.abs(self.chain.rewards))
         self.scale = max(abs(self.value), float(turnover) / 4) or 1.0
 
     def _options(self, actions: Ints, otherwise: Ints) -> Ints:
@@ -62,13 +63,10 @@ class FlatOptimum:
         """The same for a policy, which acts for the best where it has no action."""
         return self.loss(float(self.model.starts @ self.mdp.evaluate(self._options(actions, self.policy))))
 
-    def mean_return(self, limit: int) -> float:
-        return self.chain.within(self.model.starts, limit).mean_return
-
     def good_pairs(self) -> Bools:
         """By state and action: whether some best policy may come to take it."""
         best = ties(self.q, self.model.legal)
-        return best & reachable(self.mdp.graph(best.ravel()), self.model.starts > 0)[:, None]
+        return best & reachable(self.mdp.graph(best.ravel()), self.model.may_start)[:, None]
 
     @cached_property
     def prize(self) -> float:
@@ -87,27 +85,25 @@ def best_for_goal(model: FlatModel) -> FlatOptimum:
 
     Where steps are free a lower one is preferred, since it is what tells a short way from a long one.
     """
-    task = model.factored.experience.world.program.task
-    if task.discount_declared and task.discount < 1:
+    task, latest = model.program.task, None
+    if task.discount < 1:
         return FlatOptimum(model, task.discount)
-    limit = task.episode_limit
-    counts_limit = task.time_limited and not task.discount_declared
-    optima = [FlatOptimum(model, NEARLY_ONE)] if model.steps_cost else []
-    if counts_limit or not optima:
-        for discount in DISCOUNTS if counts_limit else DISCOUNTS[:4]:
-            optima.append(FlatOptimum(model, discount, optima[-1].policy if optima else None))
-    if len(optima) == 1:
-        return optima[0]
-    returns = np.array([each.mean_return(limit) for each in optima])
-    return optima[np.argmax(returns >= returns.max() - SETTINGS.rounding * np.abs(returns).max())]
+    discounts, limit = [NEARLY_ONE] if model.steps_cost else [SETTINGS.patient, NEARLY_ONE], task.episode_limit
+    if task.time_limited and not task.discount_declared:
+        discounts += discounts_between(limit, limit / 8)
+
+    def plan(discount: float) -> FlatOptimum:
+        nonlocal latest
+        return (latest := FlatOptimum(model, discount, latest and latest.policy))
+
+    return best_plan(
+        discounts, plan, lambda each: each.chain.within(model.starts, limit).mean_return, margin=SETTINGS.rounding
+    )
 
 
 def winning_starts(model: FlatModel) -> Bools:
-    """For each start, whether it can reach a good ending or, in a world with no such ending, a reward."""
+    """For each start, whether it has a way to win."""
     steps = model.transitions
-    usual = np.median(steps.reward[~steps.ended]) if not steps.ended.all() else 0
-    wins = steps.ended & ((steps.reward > 0) | (model.steps_cost & (steps.reward >= usual)))
-    wins = wins if wins.any() else steps.reward > 0
     going_on = steps.take(~steps.ended)
     backwards = selection(going_on.after, going_on.before, (model.size, model.size))
-    return reachable(backwards, np.isin(np.arange(model.size), steps.before[wins]))[model.starts > 0]
+    return reachable(backwards, np.isin(np.arange(model.size), steps.before[model.wins]))[model.starts > 0]

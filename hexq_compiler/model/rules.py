@@ -1,30 +1,26 @@
 """Learns a decision list: a default outcome, and exceptions that are conjunctions generalised from examples.
 
-Conjunctions grow as in FOIL (Quinlan 1990), or shrink from one example.
- Where no two examples contradict each other, every exception gets a
-rule. Where there is noise, a rule must explain the examples by more than it costs to state.
+Conjunctions grow as in FOIL (Quinlan 1990), or shrink from one example. Where no two examples contradict each other,
+every exception gets a rule. Where there is noise, a rule must explain the examples by more than it costs to state.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import takewhile
+from itertools import compress
 from math import inf, lgamma, log
 from typing import NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from alisp_py.jit import compiled_on_first_call
-from alisp_py.mdp.arrays import Bools, Floats, Ints, starts_of
-from hexq_compiler.groups import Groups, keys_of
+from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints, starts_of
+from hexq_compiler.groups import grouped
 from hexq_compiler.settings import SETTINGS
 
 ZERO = -1  # the last column of the examples holds zeros
-RANGE_PREFERENCE = 0.9  # of a threshold, beside a test for one value
-GROWN_OUTCOMES = 2  # in noise, a conjunction is grown for so many of the commonest outcomes, and of the rarest
-MOST_WEIGHT = 4  # tries
-RARE = 0.05  # the share below which an outcome may be an exception that is still to be explained
-REPEATABLE = 0.3  # the chance of such an outcome on a second try, from which it is taken for one
+RANGED = SETTINGS.range_preference  # numba reads only plain constants
 
 
 class Test(NamedTuple):
@@ -35,8 +31,8 @@ class Test(NamedTuple):
     low: int
     high: int
 
-    def holds(self, columns: Ints) -> Bools:
-        difference = columns[self.column] - columns[self.minus]
+    def holds(self, columns: Ints, rows: Ints | slice) -> Bools:
+        difference = columns[self.column][rows] - columns[self.minus][rows]
         return (self.low <= difference) & (difference <= self.high)
 
 
@@ -73,11 +69,15 @@ class DecisionList:
         return _first_matches(np.ascontiguousarray(columns), self._tests, self._first_tests)
 
 
+@register_jitable
 def log_evidence(counts: Floats) -> float:
     """Of these counts of outcomes, if it is as likely that one is certain as that their chances are Dirichlet(½)."""
-    seen, size = counts[counts > 0].tolist(), len(counts)
-    mixed = sum(lgamma(count + 0.5) - lgamma(0.5) for count in seen) + lgamma(size / 2) - lgamma(sum(seen) + size / 2)
-    return float(np.logaddexp(mixed, -log(size)) if len(seen) == 1 else mixed) - log(2)
+    size, seen = len(counts), 0
+    mixed = lgamma(size / 2) - lgamma(counts.sum() + size / 2)
+    for count in counts:
+        if count > 0:
+            mixed, seen = mixed + lgamma(count + 0.5) - lgamma(0.5), seen + 1
+    return float(np.logaddexp(mixed, -log(size)) if seen == 1 else mixed) - log(2)
 
 
 def learn(
@@ -103,12 +103,13 @@ class _Induction:
         self.columns, self.kinds, self.classes, self.tries = columns, kinds, classes, tries
         self.features, self.threshold = features, threshold
         self._features, self._preferences = np.array(list(features)), np.array(list(features.values()))
+        self._places = {feature: place for place, feature in enumerate(features)}
         self._span = int(columns.max())
-        alike = Groups(np.unique(keys_of(columns[np.unique(self._features)]), return_inverse=True)[1])
+        alike = grouped(columns[np.unique(self._features)])
         self.is_noisy = bool(alike.varies(classes).any())
         self._examples = alike.numbers
         # Tests are grown on weights that let no example count for more than a few, however often it was tried.
-        self._weights = tries * np.minimum(1, MOST_WEIGHT / alike.sum(tries))[alike.numbers]
+        self._weights = tries * np.minimum(1, SETTINGS.most_weight / alike.sum(tries))[alike.numbers]
         self.rules: list[Rule] = []
 
     def cover(self, rows: Ints, context: Tests, *, doubtful: bool) -> None:
@@ -127,7 +128,7 @@ class _Induction:
         counts, examples = self._counts(rows), np.bincount(self.classes[rows], minlength=len(self.kinds))
         if not self.is_noisy:
             counts[np.arange(len(counts)) != examples.argmax()] = 0
-        elif counts[examples == 1].sum() < RARE * counts.sum():
+        elif counts[examples == 1].sum() < SETTINGS.rare_outcome * counts.sum():
             counts[examples == 1] = 0
         return Rule(tests, self.kinds[counts > 0], counts[counts > 0] / counts.sum(), counts.sum(), doubtful)
 
@@ -137,6 +138,10 @@ class _Induction:
         examples[default] = 0
         is_hit = self.classes == examples.argmax()
         tests = self._grow(rows, is_hit, np.ones(len(is_hit)))
+        # A common outcome that one test mostly decides is a default of its own, with its own exceptions.
+        hits, passes = is_hit[rows], np.logical_and.reduce(self._truths(rows, tests[:1]))
+        if hits.mean() >= SETTINGS.minor and passes[hits].all() and hits[passes].mean() > 0.5:
+            return inf, tests[:1]
         truths, kept = self._truths(rows[~is_hit[rows]], tests), list(range(len(tests)))
         for index in sorted(kept, key=lambda index: self.features[tests[index][:2]]):
             if not truths[others := [each for each in kept if each != index]].all(axis=0).any():
@@ -147,61 +152,38 @@ class _Induction:
         """The conjunction that best explains noisy examples, if one is worth having, and what it gains."""
         counts = self._counts(rows)
         others = [each for each in np.argsort(-counts).tolist() if each != default and counts[each]]
-        del others[GROWN_OUTCOMES:-GROWN_OUTCOMES]
-        for outcomes in others, [default] if 0 < counts[default] < (1 - RARE) * counts.sum() else []:
+        del others[SETTINGS.grown_outcomes : -SETTINGS.grown_outcomes]
+        for outcomes in others, [default] if 0 < counts[default] < (1 - SETTINGS.rare_outcome) * counts.sum() else []:
             grown = [self._grow(rows, self.classes == each, self._weights) for each in outcomes]
-            grown += [self._generalised(rows, each, SETTINGS.test_cost) for each in outcomes]
+            grown += [self._description(rows, each) for each in outcomes]
             best = max((self._pruned(rows, tests, SETTINGS.test_cost) for tests in grown), default=NO_EXCEPTION)
             if best[0] >= self.threshold:
                 return best
         # A rare outcome that comes again where it came once is no noise, however little is known of its cause.
-        for outcome in (each for each in others if counts[each] < RARE * counts.sum()):
+        for outcome in (each for each in others if counts[each] < SETTINGS.rare_outcome * counts.sum()):
             is_hit = self.classes == outcome
             examples = np.unique(self._examples[rows[is_hit[rows]]])
             tries = self.tries[rows[np.isin(self._examples[rows], examples)]].sum()
-            if (counts[outcome] - len(examples) + 1) / (tries - len(examples) + 2) >= REPEATABLE:
-                return 0.0, self._generalised(rows, outcome, SETTINGS.test_cost / 4)
+            if (counts[outcome] - len(examples) + 1) / (tries - len(examples) + 2) >= SETTINGS.repeatable:
+                return 0.0, self._pruned(rows, self._description(rows, outcome), SETTINGS.test_cost / 4)[1]
         return NO_EXCEPTION
 
-    def _generalised(self, rows: Ints, outcome: int, cost: float) -> Tests:
-        """All about the example that showed an outcome most often, less what does not pay, slowest variables first."""
+    def _description(self, rows: Ints, outcome: int) -> Tests:
+        """All about the example that showed an outcome most often."""
         hits = rows[self.classes[rows] == outcome]
         example = self.columns[:, hits[self.tries[hits].argmax()]].tolist()
         plain = [feature for feature, preference in self.features.items() if preference == 1 or feature[1] == ZERO]
-        tests = [Test(*feature, *[example[feature[0]] - example[feature[1]]] * 2) for feature in plain]
-        truths, counts, kept = self._truths(rows, tests), self._counts(rows), list(range(len(tests)))
-        failures = (~truths).sum(axis=0)
-        best = self._score(counts, rows, failures == 0, tests, cost)
-        for index in reversed(range(len(tests))):
-            fewer, shorter = failures - ~truths[index], [each for each in kept if each != index]
-            if shorter and (score := self._score(counts, rows, fewer == 0, [tests[i] for i in shorter], cost)) >= best:
-                best, kept, failures = score, shorter, fewer
-        return tuple(tests[index] for index in kept) if failures.any() else ()
+        return tuple(Test(*feature, *[example[feature[0]] - example[feature[1]]] * 2) for feature in plain)
 
     def _pruned(self, rows: Ints, tests: Tests, cost: float) -> tuple[float, Tests]:
         """The tests that pay for themselves at this cost, and what they gain beyond it."""
-        truths, counts = self._truths(rows, tests), self._counts(rows)
-
-        def scored(kept: list[int]) -> tuple[float, list[int]]:
-            return self._score(
-                counts, rows, np.logical_and.reduce(truths[kept]), [tests[index] for index in kept], cost
-            ), kept
-
-        best = scored(list(range(len(tests))))
-        while len(kept := best[1]) > 1:
-            if (shorter := max(scored([each for each in kept if each != index]) for index in kept))[0] < best[0]:
-                break
-            best = shorter
-        return (best[0] - log_evidence(counts), tuple(tests[index] for index in best[1])) if tests else NO_EXCEPTION
-
-    def _score(self, counts: Floats, rows: Ints, inside: Bools, tests: Sequence[Test], cost: float) -> float:
-        """The log evidence of the examples when split in two, less the length of a description of the split."""
-        own, rarity = self._counts(rows[inside]), log(len(rows) / np.count_nonzero(inside)) / SETTINGS.test_cost
-        # As in HEXQ, the values of the fastest variables together make one state, and so count as one test.
-        exact = {test[:2] for test in tests if test.low == test.high}
-        leading = list(takewhile(exact.__contains__, self.features))
-        length = rarity + sum(1 / self.features[test[:2]] for test in tests if test[:2] not in leading[1:])
-        return log_evidence(own) + log_evidence(counts - own) - cost * length
+        if (truths := self._truths(rows, tests)).all():
+            return NO_EXCEPTION
+        lengths = np.array([1 / self.features[test[:2]] for test in tests])
+        places = np.array([self._places[test[:2]] if test.low == test.high else NONE for test in tests])
+        examples = self.classes[rows], self.tries[rows], self._counts(rows)
+        gain, kept = _prune(truths, *examples, cost * lengths, places, cost / SETTINGS.test_cost)
+        return gain, tuple(compress(tests, kept))
 
     def _grow(self, rows: Ints, is_hit: Bools, weights: Floats) -> Tests:
         """Adds the test with the most information gain, until only hits are left or no test tells them apart."""
@@ -218,14 +200,51 @@ class _Induction:
 
     def _truths(self, rows: Ints, tests: Sequence[Test]) -> Bools:
         """By test and example."""
-        truths = np.empty((len(tests), len(rows)), bool)
-        for truth, (column, minus, low, high) in zip(truths, tests, strict=True):
-            difference = self.columns[column][rows] - self.columns[minus][rows]
-            np.logical_and(low <= difference, difference <= high, out=truth)
-        return truths
+        return np.array([test.holds(self.columns, rows) for test in tests], bool).reshape(-1, len(rows))
 
     def _counts(self, rows: Ints) -> Floats:
         return np.bincount(self.classes[rows], self.tries[rows], len(self.kinds)).astype(float)
+
+
+@compiled_on_first_call
+def _prune(
+    truths: Bools, classes: Ints, tries: Floats, counts: Floats, costs: Floats, places: Ints, rarity_cost: float
+) -> tuple[float, Bools]:
+    """Drops tests while that raises the log evidence of the split less its cost. Returns that gain and those kept."""
+    size = len(truths)
+    kept, failures = np.ones(size + 1, np.bool_), size - truths.sum(axis=0)
+    while True:
+        # The examples that each test alone keeps out, and in a last row those that pass all.
+        freed, numbers = np.zeros((size + 1, len(counts))), np.zeros(size + 1)
+        for row in np.flatnonzero(failures < 2):
+            test = 0
+            while test < size and (truths[test, row] or not kept[test]):
+                test += 1
+            freed[test, classes[row]] += tries[row]
+            numbers[test] += 1
+        best, dropped = -np.inf, size
+        for left_out in np.flatnonzero(kept):
+            test = int(left_out)
+            inside, number = freed[size] + freed[test] * (test < size), numbers[size] + numbers[test] * (test < size)
+            kept[test] = False
+            cost = _cost(kept, costs, places) + rarity_cost * log(len(classes) / number)
+            kept[test] = True
+            score = log_evidence(inside) + log_evidence(counts - inside) - cost
+            if number < len(classes) and (score > best or (score == best and test < size)):
+                best, dropped = score, test
+        if dropped == size:
+            return best - log_evidence(counts), kept
+        kept[dropped] = False
+        failures -= ~truths[dropped]
+
+
+@register_jitable
+def _cost(kept: Bools, costs: Floats, places: Ints) -> float:
+    """As in HEXQ, the values of the fastest variables together make one state, and so cost as one test."""
+    given, leading = places[kept[:-1]], 0
+    while leading in given:
+        leading += 1
+    return costs[kept[:-1] & ((places < 1) | (places >= leading))].sum()
 
 
 @compiled_on_first_call
@@ -248,7 +267,7 @@ def _best_test(
         for value in range(-span, span + 1):
             hit, tried = hits_at[value + span], tries_at[value + span]
             if hit > 0:
-                ranged = RANGE_PREFERENCE if features[feature, 1] == ZERO else 0.0
+                ranged = RANGED if features[feature, 1] == ZERO else 0.0
                 for covered, among, low, high, preference in (
                     (hit, tried, value, value, 1.0),
                     (hits_below + hit, tries_below + tried, -span, value, ranged),

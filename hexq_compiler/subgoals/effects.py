@@ -15,7 +15,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from alisp_py.mdp.arrays import NONE, Bools, Ints, selection
-from hexq_compiler.groups import Groups
+from hexq_compiler.groups import Groups, grouped
 from hexq_compiler.model.enumeration import FlatModel
 from hexq_compiler.model.optimum import FlatOptimum
 from hexq_compiler.settings import SETTINGS
@@ -32,8 +32,8 @@ def holds(condition: Condition, states: Ints) -> Bools:
 
 
 def shortened(condition: Condition, will_do: Callable[[Condition], bool], last: int = NONE) -> Condition:
-    """The condition without the tests that it can spare. Vague ones go first, and then those of fast variables."""
-    for variable in sorted(condition, key=lambda each: (each == last, len(condition[each]) == 1, each)):
+    """The condition without the tests that it can spare. Vague ones go first, and otherwise the earlier ones."""
+    for variable in sorted(condition, key=lambda each: (each == last, len(condition[each]) == 1)):
         if will_do(shorter := {each: values for each, values in condition.items() if each != variable}):
             condition = shorter
     return condition
@@ -138,7 +138,7 @@ def find_subgoals(optimum: FlatOptimum, navigation: Navigation) -> list[Subgoal]
     for variable, count in Counter(variable for variable, _ in by_exits).items():
         if count > 2 and _is_reversible(steps.take(is_good & steps.changes(variable)), variable):
             return []
-    return [_subgoal(model, navigation, variable, exits, yields) for (variable, exits), yields in by_exits.items()]
+    return [_subgoal(model, navigation, *key, yields, is_good) for key, yields in by_exits.items()]
 
 
 def _effects(
@@ -148,7 +148,7 @@ def _effects(
     steps, is_move = model.transitions, np.isin(model.transitions.action, navigation.moves)
     changes = {each: steps.changes(each) & ~(is_move & (each in navigation.resources)) for each in others}
     # A step that changes several variables is named by a value that no start has, then by a flag, then by the slowest.
-    rows, starts = np.flatnonzero(is_good & ~steps.ended), model.values[:, model.starts > 0]
+    rows, starts = np.flatnonzero(is_good & ~steps.ended), model.values[:, model.may_start]
     named, best = np.full(len(rows), NONE), np.zeros(len(rows))
     for variable in others:
         is_new = ~np.isin(steps.values[variable][steps.after[rows]], starts[variable])
@@ -160,7 +160,8 @@ def _effects(
         for value in np.unique(new[rows[named == variable]]).tolist():
             explained |= (yields := changes[variable] & (new == value))
             yield variable, value, yields
-    wins = (steps.ended | (steps.reward > 0)) & ~explained
+    # With noise even the best policy may come to a dead end, which is no subgoal while there is a way to win.
+    wins = ((model.wins if model.wins.any() else steps.ended) | (steps.reward > 0)) & ~explained
     if (wins & is_good).any():
         wins &= steps.reward >= steps.reward[wins & is_good].min()
         yield NONE, NONE, wins
@@ -169,36 +170,40 @@ def _effects(
 def _exits(steps: Transitions, is_good: Bools, position: list[int], others: list[int], model: FlatModel) -> Exits:
     """The targets and actions of the good ones among some steps that have one effect."""
     states = steps.values[:, steps.before]
-    anchors = [_anchor(model, states, steps.action, variable, others) for variable in position]
+    anchors = [NONE] * len(position)
+
+    def exits_from(anchors: list[int]) -> Ints:
+        offsets = (
+            states[each] - states[anchor] * (anchor != NONE) for each, anchor in zip(position, anchors, strict=True)
+        )
+        return np.array([*offsets, steps.action])
+
+    # A coordinate is measured from another variable, as from an object, if that halves the number of exits.
+    for index in (index for index, each in enumerate(position) if model.variables[each].is_range):
+        ranges = [each for each in others if model.variables[each].is_range]
+        tried = [[*anchors[:index], anchor, *anchors[index + 1 :]] for anchor in (NONE, *ranges)]
+        anchors = min(tried, key=lambda each: len(grouped(exits_from(each))) * (1 if each[index] == NONE else 2))
     is_fixed = all(anchor == NONE for anchor in anchors)
     if not position or (is_fixed and len(Groups(*states[position])) > len(Groups(*model.values[position])) / 2):
         return tuple(((), action) for action in np.unique(steps.action[is_good]).tolist())
-    offsets = [states[each] - states[anchor] * (anchor != NONE) for each, anchor in zip(position, anchors, strict=True)]
-    rows = np.unique(np.array([*offsets, steps.action]).T[is_good], axis=0).tolist()
+    rows = np.unique(exits_from(anchors).T[is_good], axis=0).tolist()
     return tuple((tuple(map(Coordinate, anchors, row)), row[-1]) for row in rows)
 
 
-def _anchor(model: FlatModel, states: Ints, actions: Ints, variable: int, others: list[int]) -> int:
-    """The variable from which this one's values at some exits are best measured, as from an object; or NONE."""
-
-    def count(anchor: int) -> float:
-        offsets = states[variable] - states[anchor] * (anchor != NONE)
-        return len(Groups(actions, offsets - offsets.min())) * (1 if anchor == NONE else 2)
-
-    anchors = [each for each in others if model.variables[each].is_range and model.variables[variable].is_range]
-    return min([NONE, *anchors], key=count)
-
-
 def _subgoal(
-    model: FlatModel, navigation: Navigation, variable: int, exits: Exits, yields: dict[int, Bools]
+    model: FlatModel, navigation: Navigation, variable: int, exits: Exits, yields: dict[int, Bools], is_good: Bools
 ) -> Subgoal:
     """`yields` has the steps that give the variable each of its values."""
-    steps, states = model.transitions.take(np.any(list(yields.values()), axis=0)), model.values
+    rows = np.any(list(yields.values()), axis=0)
+    steps, states, is_good = model.transitions.take(rows), model.values, is_good[rows]
     before, untested = states[:, steps.before], {*navigation.position, *navigation.resources} - {variable}
-    tested = [each for each in model.tracked if each not in untested]
+    # Where two variables say the same, the one with fewer values is kept.
+    tested = sorted((each for each in model.tracked if each not in untested), key=lambda v: -model.factored.sizes[v])
 
     def box(rows: Bools) -> Condition:
-        return {each: frozenset(np.unique(before[each, rows]).tolist()) for each in tested}
+        """What opens the way to an exit, such as a door, must be as some best policy has it."""
+        among = {each: rows & is_good if each in navigation.enablers else rows for each in tested}
+        return {each: frozenset(np.unique(before[each, among[each]]).tolist()) for each in tested}
 
     taken = [
         (steps.action == action) & (not target or (located(target, before) == before[navigation.position]).all(axis=0))

@@ -10,8 +10,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from alisp_py.mdp.arrays import Bools, Floats, Ints, selection, starts_of, without_rows
-from alisp_py.mdp.markov_chain import lu_solver
-from hexq_compiler.groups import Groups, keys_of, ranks
+from alisp_py.mdp.linear_system import LinearSystem
 from hexq_compiler.model.optimum import FlatOptimum
 from hexq_compiler.settings import SETTINGS
 
@@ -19,7 +18,7 @@ NEGLIGIBLE = 1e-14
 
 
 class TooLarge(Exception):
-    """A subroutine may end in too many ways to be worth having."""
+    """A program has too many values, or a subroutine too many ways to end, to be worth having."""
 
 
 class OptionModel(NamedTuple):
@@ -35,7 +34,7 @@ class OptionModel(NamedTuple):
         """This step again and again, until one of these states."""
         going = without_rows(self.onward, stops)
         inner, leaving = going * ~stops, sparse.coo_array(going * stops)
-        inner, system = sparse.csr_array(inner), lu_solver(sparse.csr_array(inner))
+        inner, system = sparse.csr_array(inner), LinearSystem(sparse.csr_array(inner))
         inner.eliminate_zeros()
         leaving.eliminate_zeros()
         # States that cannot lead to each other may share a column of the linear system, whatever their stops are.
@@ -43,7 +42,7 @@ class OptionModel(NamedTuple):
         pairs, which = np.unique(component[leaving.row] * np.int64(len(stops)) + leaving.col, return_inverse=True)
         first = starts_of(np.bincount(pairs // len(stops), minlength=count))
         width = max(int(np.diff(first).max()), 1)
-        if width * len(stops) > 4 * SETTINGS.most_outcomes:
+        if width * len(stops) > 8 * SETTINGS.most_outcomes:
             raise TooLarge
         arriving = np.zeros((len(stops), width))
         np.add.at(arriving, (leaving.row, which - first[component[leaving.row]]), leaving.data)
@@ -109,14 +108,9 @@ class Estimate(NamedTuple):
     discount: Floats
 
 
-def grouped(columns: Ints) -> Groups:
-    """The columns of a matrix, by their values."""
-    return Groups(ranks(keys_of(columns)))
-
-
 def stored_parts(optimum: FlatOptimum, *, is_root: bool, prize: float, is_call: bool) -> Iterator[str]:
     """Those that are keyed as the completion is."""
-    is_factored = optimum.model.factored.experience.world.program.discount < 1
+    is_factored = optimum.model.program.discount < 1
     yield "completion"
     yield from ["discount"] if is_factored and not is_root else []
     yield from ["pseudo"] if prize else []

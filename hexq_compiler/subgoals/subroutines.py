@@ -13,7 +13,7 @@ from alisp_py.mdp.arrays import NONE, Bools
 from hexq_compiler.model.combinations import Combinations
 from hexq_compiler.model.enumeration import FlatModel
 from hexq_compiler.settings import SETTINGS
-from hexq_compiler.subgoals.effects import Condition, Navigation, Subgoal, Target, holds, shortened
+from hexq_compiler.subgoals.effects import Condition, Coordinate, Navigation, Subgoal, Target, holds, shortened
 
 
 @dataclass(eq=False)
@@ -39,7 +39,7 @@ class Call(NamedTuple):
 Step = int | Call  # an action, or a call
 
 
-class Option(NamedTuple):
+class Alternative(NamedTuple):
     """Steps that may be taken where the guard holds. With no guard, it is a last resort for where no other may."""
 
     guard: Condition | None
@@ -54,7 +54,7 @@ class Subroutine:
     """
 
     subgoal: Subgoal | None
-    options: list[Option]
+    options: list[Alternative]
     ordered: bool = field(init=False)
 
     @property
@@ -96,7 +96,7 @@ class Arrangements:
         """The root of each. Subgoals may share a walk or have their own, and may call their prerequisites or not."""
         has_anchor = any(anchor != NONE for target in self.targets for anchor, _ in target)
         can_nest = self.causal_order and any(self.prerequisites[each] for each in self.subgoals if each.values)
-        for relative in (False, True) if has_anchor else (False,):
+        for relative in (True, False) if has_anchor else (False,):
             go_to = Walk(None, self.navigation.moves, self.navigation.enablers, self.targets, relative)
             yield self._root({each: self._subroutine(each, self._ways(each, go_to)) for each in self.subgoals})
             if can_nest:
@@ -122,18 +122,26 @@ class Arrangements:
     def _others(self, variable: int, values: frozenset[int]) -> frozenset[int]:
         return frozenset(range(self.model.factored.sizes[variable])) - values
 
-    def _ways(self, subgoal: Subgoal, go_to: Walk) -> list[Option]:
-        return [Option(guard, (Call(go_to, to), action) if to else (action,)) for to, action, guard in subgoal.ways]
+    def _ways(self, subgoal: Subgoal, go_to: Walk) -> list[Alternative]:
+        return [
+            Alternative(guard, (Call(go_to, to), action) if to else (action,)) for to, action, guard in subgoal.ways
+        ]
 
     def _own_walk(self, subgoal: Subgoal, relative: bool) -> Walk:
-        targets = [subgoal.ways[0].target] if relative and subgoal.ways[0].target else []
+        """One that is relative sees where its object is from where it is, and nothing else of the layout."""
+        variables, pairs = self.model.variables, zip(self.navigation.position, subgoal.ways[0].target, strict=False)
+        target = tuple(
+            Coordinate(anchor, 0 if anchor == NONE else variables[anchor].values[0] - variables[each].values[0])
+            for each, (anchor, _) in pairs
+        )
+        targets = [target] if relative and any(anchor != NONE for anchor, _ in target) else []
         anchors = {anchor for way in subgoal.ways for anchor, _ in way.target if anchor != NONE and not targets}
-        context = anchors.union(self.navigation.enablers, *(way.guard for way in subgoal.ways))
+        context = anchors.union([] if targets else self.navigation.enablers, *(way.guard for way in subgoal.ways))
         actions = sorted({*self.navigation.moves, *(way.action for way in subgoal.ways)})
         return Walk(subgoal, actions, sorted(context), targets, bool(targets))
 
     def _root(self, callees: dict[Subgoal, Subroutine] | dict[Subgoal, Walk]) -> Subroutine:
-        return self._subroutine(None, [Option(subgoal.guard, (Call(each),)) for subgoal, each in callees.items()])
+        return self._subroutine(None, [Alternative(subgoal.guard, (Call(each),)) for subgoal, each in callees.items()])
 
     def _nested(self, go_to: Walk) -> Subroutine:
         """A subgoal calls its prerequisites. The ending's are left to the root."""
@@ -143,17 +151,17 @@ class Arrangements:
         for subgoal in self.causal_order:
             needed = self.prerequisites[subgoal] if subgoal.effect else {}
             met = {each.variable: subgoal.guard[each.variable] for each in needed}
-            calls = [Option(test, (Call(callees[each]),)) for each, test in needed.items()]
+            calls = [Alternative(test, (Call(callees[each]),)) for each, test in needed.items()]
             ways = [way._replace(guard=met | (way.guard or {})) for way in self._ways(subgoal, go_to)]
             callees[subgoal] = self._subroutine(subgoal, calls + ways)
             called.update(needed)
             guards[subgoal] = {each: values for each, values in subgoal.guard.items() if each not in met}
             if subgoal.effect and subgoal.variable not in guards[subgoal]:
                 guards[subgoal][subgoal.variable] = self._others(subgoal.variable, frozenset(subgoal.values))
-        tops = [Option(guards[each], (Call(callees[each]),)) for each in self.subgoals if each not in called]
+        tops = [Alternative(guards[each], (Call(callees[each]),)) for each in self.subgoals if each not in called]
         return self._subroutine(None, tops)
 
-    def _subroutine(self, subgoal: Subgoal | None, options: list[Option]) -> Subroutine:
+    def _subroutine(self, subgoal: Subgoal | None, options: list[Alternative]) -> Subroutine:
         """It must always have a way to act: by a last option that needs no test, or else by a last resort."""
         subroutine, states = Subroutine(subgoal, options), self.model.values
         states = states[:, ~holds(subgoal.effect, states)] if subgoal and subgoal.effect else states
@@ -166,11 +174,11 @@ class Arrangements:
         if subroutine.ordered:
             left = np.ones(states.shape[1], bool)
             for index, (guard, steps) in enumerate(options[:-1]):
-                options[index] = Option(guard if is_leaf else _given(guard or {}, states[:, left]), steps)
+                options[index] = Alternative(guard if is_leaf else _given(guard or {}, states[:, left]), steps)
                 left &= ~passes[index]
-            options[-1] = Option({}, options[-1].steps)
+            options[-1] = Alternative({}, options[-1].steps)
         elif not is_leaf and (self.cut_short or not self._is_total(subroutine)):
-            options.append(Option(None, (self.subgoals[-1].ways[0].action,)))
+            options.append(Alternative(None, (self.subgoals[-1].ways[0].action,)))
         return subroutine
 
     def _is_total(self, subroutine: Subroutine) -> bool:

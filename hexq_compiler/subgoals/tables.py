@@ -16,10 +16,11 @@ from scipy import sparse
 from alisp_py.mdp.arrays import Bools, Floats, Ints
 from alisp_py.mdp.decision_process import Mdp
 from alisp_py.mdp.graph import reachable
-from alisp_py.mdp.markov_chain import lu_solver
+from alisp_py.mdp.linear_system import LinearSystem
 from alisp_py.mdp.policy_iteration import iterate_policies
-from hexq_compiler.groups import Groups, keys_of, positions
+from hexq_compiler.groups import Groups, grouped, keys_of, positions
 from hexq_compiler.model.optimum import FlatOptimum, ties
+from hexq_compiler.settings import SETTINGS
 from hexq_compiler.subgoals.effects import Navigation, holds, located
 from hexq_compiler.subgoals.options import (
     NEGLIGIBLE,
@@ -28,16 +29,15 @@ from hexq_compiler.subgoals.options import (
     OptionModel,
     Solution,
     Table,
+    TooLarge,
     action_models,
     chances_of,
-    grouped,
     mixture,
     stored_parts,
 )
 from hexq_compiler.subgoals.subroutines import Call, Step, Subroutine, Walk, with_callees
 from hexq_compiler.subgoals.walks import SolvedWalk
 
-ALIKE = 1e-4  # values that differ by less than this share count as equal
 PARTS = {"completion": 0, "discount": 1, "pseudo": 2}  # the columns of a subroutine's values
 
 
@@ -55,21 +55,23 @@ class Solver:
 
     def __init__(self, optimum: FlatOptimum, navigation: Navigation) -> None:
         self.optimum, self.navigation, self.model = optimum, navigation, optimum.model
-        self.is_factored = self.model.factored.experience.world.program.discount < 1
+        self.is_factored = self.model.program.discount < 1
         self.actions = action_models(optimum)
         self.walks: dict[Walk, SolvedWalk] = {}
         self.solved: dict[Subroutine, _SolvedSubroutine] = {}
 
-    def solve(self, root: Subroutine) -> tuple[float, dict[Subroutine | Walk, Solution]]:
+    def solve(self, root: Subroutine, most_values: float) -> tuple[float, dict[Subroutine | Walk, Solution]]:
         """The program's value, and each subroutine's tables."""
         everything = with_callees(root)
         walks = [each for each in everything if isinstance(each, Walk)]
-        for walk in walks:
-            self.walks[walk] = self.walks.get(walk) or SolvedWalk(walk, self.optimum, self.navigation, self.actions)
+        unsolved = {each: SolvedWalk(each, self.optimum, self.navigation, self.actions) for each in walks}
+        if sum(each.least_values for each in unsolved.values()) > most_values:
+            raise TooLarge
+        self.walks |= {walk: each.solved() for walk, each in unsolved.items() if walk not in self.walks}
         self.solved = {each: _SolvedSubroutine(self, each) for each in everything if isinstance(each, Subroutine)}
         for each in reversed(self.solved.values()):
             each.optimise()
-        self.solved[root].entered = self.model.starts > 0
+        self.solved[root].entered = self.model.may_start
         for each in self.solved.values():
             each.mark_sites()
         solutions = {each: solving.pool() for each, solving in reversed(self.solved.items())}
@@ -154,7 +156,7 @@ class _SolvedSubroutine:
             mdp.usable = self.offered.ravel()
             chosen = ties(mdp.backup(iterate_policies(mdp, np.zeros(size, bool))[0]).reshape(size, -1), self.offered)
         mean = (earned * chosen[..., None]).sum(axis=1) / chosen.sum(axis=1, keepdims=True)
-        values = lu_solver(mixture(going, chosen).onward).solve(mean)
+        values = LinearSystem(mixture(going, chosen).onward).solve(mean)
         self.values = [
             each for steps in self._backed_up(np.where(self.returns[:, None], at_return, values)) for each in steps
         ]
@@ -260,7 +262,7 @@ class _SolvedSubroutine:
         for variable in items.copy():
             fewer = [each for each in items if each != variable]
             if all(
-                np.allclose(pooled(fewer, site)[0], means, ALIKE, ALIKE / 10 * scale)
+                np.allclose(pooled(fewer, site)[0], means, SETTINGS.alike, SETTINGS.alike / 10 * scale)
                 for site, (means, scale) in zip(sites, full, strict=True)
             ):
                 items = fewer

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints, selection
 from alisp_py.mdp.decision_process import Mdp
-from alisp_py.mdp.markov_chain import lu_solver
+from alisp_py.mdp.linear_system import LinearSystem
 from hexq_compiler.groups import keys_of, positions
 from hexq_compiler.model.optimum import FlatOptimum, solve, ties
 from hexq_compiler.settings import SETTINGS
@@ -44,21 +44,26 @@ class SolvedWalk:
         self.walk, self.optimum, self.navigation, self.model = walk, optimum, navigation, optimum.model
         self.actions, self.legal = [actions[each] for each in walk.actions], optimum.model.legal[:, walk.actions]
         position = sorted(navigation.position, key=lambda each: self.model.variables[each].position)
-        kinds = ["offset"] if walk.relative else ["value"] if walk.subgoal else ["target", "value"]
-        self.items = [Item(kind, each) for kind in kinds for each in position]
+        coordinates = (each for target in walk.targets for each in zip(navigation.position, target, strict=True))
+        relative = {variable for variable, (anchor, _) in coordinates if walk.relative and anchor != NONE}
+        self.items = [Item("target", each) for each in position if each not in relative and not walk.subgoal]
+        self.items += [Item("offset" if each in relative else "value", each) for each in position]
         self.items += [Item("value", each) for each in walk.context]
-        trips = {target: self._trip(target) for target in walk.targets or [()]}
-        every_key = np.hstack([trip.keys[:, trip.under_way] for trip in trips.values()])
+        self._trips = {target: self._trip(target) for target in walk.targets or [()]}
+        every_key = np.hstack([trip.keys[:, trip.under_way] for trip in self._trips.values()])
         self._hashes, firsts = np.unique(keys_of(every_key), return_index=True)
         self._keys = every_key[:, firsts]
-
-        self._pool(list(trips.values()))
-        self._solve()
+        self.least_values = len(firsts) * self.legal.sum(axis=1).min() * (1 + (self.model.program.discount < 1))
         self.models: dict[Target, OptionModel] = {}
         self.estimates: dict[Target, Estimate] = {}
-        for target, trip in trips.items():
-            key = () if walk.subgoal else target
+
+    def solved(self) -> SolvedWalk:
+        self._pool(list(self._trips.values()))
+        self._solve()
+        for target, trip in self._trips.items():
+            key = () if self.walk.subgoal else target
             self.models[key], self.estimates[key] = self._follow(trip)
+        return self
 
     def _trip(self, target: Target) -> _Trip:
         states, subgoal, position = self.model.transitions.values, self.walk.subgoal, self.navigation.position
@@ -113,7 +118,7 @@ class SolvedWalk:
         mdp = Mdp.of(np.arange(len(earned)) // width, self._onward, earned[:, REWARD] + earned[:, PSEUDO])
         mdp.usable = mdp.or_else(self._usable, mdp.usable)
         policy = solve(mdp)[1]
-        return (earned + self._onward @ lu_solver(mdp.chain(policy)).solve(earned[policy])).reshape(-1, width, 3)
+        return (earned + self._onward @ LinearSystem(mdp.chain(policy)).solve(earned[policy])).reshape(-1, width, 3)
 
     def _arrival(self, parts: Floats) -> float:
         """The mean of the expected discounts, which is low if the walk is slow or seldom arrives."""

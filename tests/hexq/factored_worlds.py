@@ -291,6 +291,19 @@ def moving_key(size=5):
     return Factored([size] * 4 + [2], 5, product(*[range(size)] * 4, [0]), outcomes)
 
 
+def sighted(size=4):
+    """The moving key, with a last variable that tells only in which quarter the key lies from here."""
+    inner = moving_key(size)
+
+    def seen(state):
+        return (*state, int(state[2] < state[0]) + 2 * int(state[3] < state[1]))
+
+    def outcomes(state, action):
+        return [(chance, seen(after), *rest) for chance, after, *rest in inner.outcomes(state[:-1], action)]
+
+    return Factored([size] * 4 + [2, 4], 5, map(seen, inner.starts), outcomes)
+
+
 def free_rooms():
     """(cell, room): a row of three rooms with a door in the middle of each wall. Only the far corner pays."""
 

@@ -17,12 +17,14 @@ from hexq.factored_worlds import (
     moving_key,
     optimum,
     program_for,
+    sighted,
     toll,
     vault,
 )
 
 import alisp_py
 from hexq_compiler import discover
+from hexq_compiler.settings import SETTINGS
 
 
 @cache
@@ -74,6 +76,30 @@ def test_hanoi_grows_by_the_same_amount_for_each_disk():
         assert large - middle == middle - small > 0
 
 
+def test_a_world_with_too_many_states_to_list_is_explored_level_by_level():
+    found = discover(alisp_py.load("worlds/hanoi-six", env_args={"disks": 11}))
+    assert [level.exits for level in found.levels] == [6] * 10 + [0] and not found.cut_short
+    agent, environment = found.program.agent(found.policy), found.program.environment
+    pins, moves = (0,) * 11, 0
+    environment.reset(0)
+    while pins != (2,) * 11 and moves < 2**11:
+        [(_, pins, _, _)] = environment.gym.unwrapped.outcomes(pins, agent.act(pins))
+        moves += 1
+    assert moves == 2**11 - 1
+
+
+def test_resets_are_counted_and_do_not_stand_in_for_steps():
+    class Counted(gym.Wrapper):
+        def reset(self, **options):
+            resets.append(None)
+            return super().reset(**options)
+
+    resets, world = [], alisp_py.loads("", env=lambda: Counted(errands(size=3)))
+    world.environment.reset(0)
+    before, found = len(resets), discover(world)
+    assert found.resets == len(resets) - before < SETTINGS.starts + found.steps / 3
+
+
 def test_a_door_that_needs_a_key_is_an_exit_between_regions():
     found = discover(program_for(vault()))
     assert shape(found) == [("v0", 2, 5), ("v1", 1, 2), ("v2", 1, 0)]
@@ -83,10 +109,11 @@ def test_a_door_that_needs_a_key_is_an_exit_between_regions():
 @pytest.mark.parametrize(
     "world", [vault(way_round=True), chute(), toll(), errands(size=3)], ids=["door", "chute", "toll", "errands"]
 )
-def test_deterministic_worlds_get_an_optimal_hierarchy(world):
+def test_deterministic_worlds_get_a_safe_and_optimal_hierarchy(world):
     found = discover(program_for(world))
     assert len(found.levels) > 1
     assert value(found) == pytest.approx(optimum(world))
+    assert found.program.check().verdict == "safe"
 
 
 def test_noise_in_the_rewards_makes_no_exits():
@@ -115,17 +142,19 @@ def test_a_subgoal_is_offered_only_where_its_causes_hold():
     assert value(found) == pytest.approx(optimum(lights(), 0.95))
 
 
-def test_a_target_may_be_wherever_an_object_is():
-    found = discover(program_for(moving_key(4)))
+def test_a_target_may_be_wherever_an_object_is_and_what_only_describes_it_is_dropped():
+    found = discover(program_for(sighted()))
     assert "(call go-to (v2) (v3))" in found.text and "(- to-v0 (v0))" in found.text
+    assert [variable.name for variable in found.variables if not variable.used] == ["v5"]
     assert value(found) == pytest.approx(optimum(moving_key(4)))
 
 
 @pytest.mark.parametrize(("world", "gamma"), [(vault(), 0.9), (vault(cost=0), None), (free_rooms(), 0.95)])
-def test_a_discount_or_free_moves_keep_the_hierarchy(world, gamma):
+def test_a_discount_or_free_moves_keep_the_hierarchy_and_its_annotations_true(world, gamma):
     found = discover(program_for(world, gamma=gamma))
     assert len(found.levels) > 1
     assert value(found) == pytest.approx(optimum(world, gamma or 1))
+    assert found.program.check().verdict == "safe"
 
 
 def test_a_packed_integer_is_unpacked_and_illegal_actions_are_never_tried():

@@ -10,6 +10,7 @@ import alisp_py
 from hexq_compiler import discover
 from hexq_compiler.exits import PrefixModel
 from hexq_compiler.groups import Groups
+from hexq_compiler.model.factored import Outcomes, without_blocked_slips
 from hexq_compiler.model.rules import ZERO, learn, log_evidence
 from hexq_compiler.regions import find_regions
 from hexq_compiler.stationarity import differs_by_state
@@ -62,6 +63,16 @@ def test_noise_alone_makes_no_rule_and_hides_none():
     slips = np.random.default_rng(0).random(216 * 4) < 0.2
     assert rules_for(lambda x, y, z: slips.astype(int), 4) == [[]]
     assert rules_for(lambda x, y, z: (slips | (x == 2) & (y == 3)).astype(int), 4) == [[(0, 2, 2), (1, 3, 3)], []]
+
+
+def test_a_slip_is_blocked_where_the_action_that_it_imitates_is():
+    """On a line, action 0 goes right but not from place 1, and action 1 stays or slips right."""
+    rows = [(place, 0, place + (place != 1), 1.0) for place in range(3)]
+    rows += [(place, 1, place + step, chance) for place in range(3) for step, chance in ((0, 0.9), (1, 0.1))]
+    before, action, after, chance = map(np.array, zip(*rows, strict=True))
+    outcomes = Outcomes(before, action, after[None], np.zeros(9), np.zeros(9, bool), chance)
+    kept = without_blocked_slips(outcomes, np.arange(3)[None])
+    assert kept.chance[kept.action == 1].tolist() == [0.9, 0.1, 1, 0.9, 0.1]
 
 
 def test_in_a_model_an_action_is_an_exit_where_its_chances_or_reward_differ_by_state():

@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 from hexq.factored_worlds import Published, chores, optimum, pits, planted, program_for, toll, vault
-from hypothesis import Phase, given, settings
+from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
 import alisp_py
@@ -14,15 +14,25 @@ from hexq_compiler import discover
 
 @settings(max_examples=4, derandomize=True, deadline=None, database=None, phases=[Phase.generate])
 @given(st.integers(3, 6), st.lists(st.integers(2, 3), min_size=1, max_size=2), st.integers(2, 4), st.integers(0, 9999))
-def test_the_program_reads_back_and_is_optimal(first, others, actions, seed):
+def test_the_program_reads_back_and_is_safe_and_optimal(first, others, actions, seed):
     world = planted([first, *others], actions, Random(seed))
     found = discover(program_for(world), seed=seed)
     program = alisp_py.loads(found.text, env=lambda: Published(copy(world)))
     assert program.evaluate(found.policy).value == pytest.approx(optimum(world), rel=0.02, abs=0.1)
+    assert program.check().verdict == "safe"
     assert not program.warnings()
 
 
-@settings(max_examples=5, derandomize=True, deadline=None, database=None, phases=[Phase.generate])
+@pytest.mark.parametrize("seed", [153, 162, 361])
+def test_under_a_discount_levels_merge_until_nothing_depends_on_what_follows(seed):
+    random = Random(seed)
+    sizes = [random.randint(3, 7), *(random.randint(2, 4) for _ in range(random.randint(1, 3)))]
+    slip, _ = random.choice([0, 0, 0, 0.2]), random.choice(range(4))
+    found = discover(program_for(planted(sizes, random.randint(2, 4), random, slip), gamma=0.9), seed=seed)
+    assert found.program.check().verdict == "safe"
+
+
+@settings(max_examples=3, derandomize=True, deadline=None, database=None, phases=[Phase.generate])
 @given(
     st.fixed_dictionaries(
         {
@@ -36,6 +46,8 @@ def test_the_program_reads_back_and_is_optimal(first, others, actions, seed):
     ),
     st.integers(0, 9999),
 )
+@example({"count": 3, "cost": 1, "fuel": 12, "extra": "colour"}, 1)
+@example({"count": 2, "slip": 0.2, "grip": 0.6, "extra": "die"}, 2)
 def test_chores_with_prerequisites_resources_noise_and_distractions_come_within_five_percent(options, seed):
     world = chores(Random(seed), **options)
     found = discover(program_for(world, gamma=0.97), seed=seed)

@@ -14,12 +14,11 @@ from hexq_compiler.exploration.contexts import Shortfall
 from hexq_compiler.model.enumeration import FlatModel
 from hexq_compiler.settings import SETTINGS
 
-HOPELESS = 0.01  # the chance of so many failures in a row, at which an edge is no longer believed
 OPEN, DONE, BARREN = range(3)  # a try may be needed in a state; none is; none is in any state that it leads to
 
 
-class Graph(NamedTuple):
-    """State s has the edges from `first[s]` up to `first[s + 1]`. `risks` is by state and action."""
+class Edges(NamedTuple):
+    """State s has the edges from `first[s]` up to `first[s + 1]`. `risks` has each action's chance to leave it."""
 
     first: Ints
     heads: Ints
@@ -29,22 +28,23 @@ class Graph(NamedTuple):
     risks: Floats
 
 
-def graph_of(model: FlatModel) -> Graph:
-    steps, shape = model.transitions, model.legal.shape
-    pairs, moves = steps.before * model.actions + steps.action, steps.before != steps.after
-    ending = np.bincount(pairs, steps.weight * steps.ended, model.legal.size) * SETTINGS.ending_cost
-    risks = ending + np.bincount(pairs, steps.weight * moves, model.legal.size)
-    rows = np.flatnonzero(moves & ~steps.ended & (steps.weight >= HOPELESS))
-    edges = steps.take(rows := rows[np.argsort(steps.before[rows], kind="stable")])
-    first, costs = starts_of(np.bincount(edges.before, minlength=model.size)), (1 + ending[pairs[rows]]) / edges.weight
-    return Graph(first, edges.after, edges.action, edges.weight, costs, risks.reshape(shape))
+def edges_of(model: FlatModel) -> Edges:
+    steps = model.transitions
+    leaves = (steps.before != steps.after) | steps.ended
+    risks = np.bincount(steps.before * model.actions + steps.action, steps.weight * leaves, model.legal.size).astype(
+        float
+    )
+    rows = np.flatnonzero(leaves & ~steps.ended & (steps.weight >= SETTINGS.missed))
+    edges = steps.take(rows[np.argsort(steps.before[rows], kind="stable")])
+    first = starts_of(np.bincount(edges.before, minlength=model.size))
+    return Edges(first, edges.after, edges.action, edges.weight, 1 / edges.weight, risks.reshape(model.legal.shape))
 
 
-class Search:
+class NearestTry:
     """Picks actions that make the tries of one shortfall."""
 
-    def __init__(self, graph: Graph, shortfall: Shortfall) -> None:
-        self.graph, self.shortfall = graph, shortfall
+    def __init__(self, edges: Edges, shortfall: Shortfall) -> None:
+        self.edges, self.shortfall = edges, shortfall
         self._status = np.where(np.diff(shortfall.first) > 0, OPEN, DONE)
         self._failures: dict[int, int] = {}
         self._path: dict[int, int] = {}  # the edge to take in each state on the way
@@ -52,18 +52,14 @@ class Search:
     def action(self, state: int, steps_left: int) -> int | None:
         """None if nothing that is needed can be reached in time."""
         if self._status[state] == OPEN:
-            if (action := _action_here(state, *self.shortfall, self.graph.risks)) != NONE:
+            if (action := _action_here(state, *self.shortfall, self.edges.risks)) != NONE:
                 self._path = {}
                 return action
             self._status[state] = DONE
         if state not in self._path and self._status[state] != BARREN:
-            graph = self.graph
-            self._path = dict(
-                _nearest(
-                    state, steps_left, graph.first, graph.heads, graph.costs, *self.shortfall, graph.risks, self._status
-                )
-            )
-        return int(self.graph.actions[self._path[state]]) if state in self._path else None
+            first, heads, _, _, costs, risks = self.edges
+            self._path = dict(_nearest(state, steps_left, first, heads, costs, *self.shortfall, risks, self._status))
+        return int(self.edges.actions[self._path[state]]) if state in self._path else None
 
     def note(self, state: int, action: int, after: int) -> None:
         """Counts a try, and loses faith in an edge that keeps failing."""
@@ -71,12 +67,12 @@ class Search:
             _count(state, action, *self.shortfall)
         if (edge := self._path.get(state)) is None:
             return
-        if after == self.graph.heads[edge]:
+        if after == self.edges.heads[edge]:
             self._failures.pop(edge, None)
             return
         self._failures[edge] = failures = self._failures.get(edge, 0) + 1
-        if max(1 - self.graph.chances[edge], 0) ** failures < HOPELESS:
-            self.graph.costs[edge], self._path = np.inf, {}
+        if max(1 - self.edges.chances[edge], 0) ** failures < SETTINGS.missed:
+            self.edges.costs[edge], self._path = np.inf, {}
 
 
 @compiled_on_first_call
@@ -116,30 +112,28 @@ def _nearest(
     status: Ints,
 ) -> list[tuple[int, int]]:
     """Each state on the way to the nearest one where a try is needed, with the edge to take there."""
-    distances = np.full(len(status), np.inf)
-    parents, edges, lengths = np.empty_like(status), np.empty_like(status), np.empty_like(status)
-    distances[start], lengths[start] = 0.0, 0
+    best = {start: (0.0, 0, NONE, NONE)}  # the shortest way to each state: its cost, length, last state and last edge
     queue, path, is_complete = [(0.0, start)], [(start, NONE)][:0], True
     while queue:
         distance, state = heappop(queue)
-        if distance > distances[state] or status[state] == BARREN:
+        least, length, _, _ = best[state]
+        if distance > least or status[state] == BARREN:
             continue
         if status[state] == OPEN and _needed_action(state, first, contexts, needed, risks) != NONE:
             while state != start:
-                path.append((parents[state], edges[state]))
-                state = parents[state]
+                _, _, state, edge = best[state]
+                path.append((state, edge))
             return path
         status[state] = DONE
-        if lengths[state] + 1 >= steps_left:
+        if length + 1 >= steps_left:
             is_complete = False
             continue
         for edge in range(first_edges[state], first_edges[state + 1]):
-            head = heads[edge]
-            if distance + costs[edge] < distances[head]:
-                distances[head], lengths[head] = distance + costs[edge], lengths[state] + 1
-                parents[head], edges[head] = state, edge
-                heappush(queue, (distances[head], head))
-    for state in range(len(status)):
-        if is_complete and distances[state] < np.inf:
+            head, further = heads[edge], distance + costs[edge]
+            if further < (best[head][0] if head in best else np.inf):
+                best[head] = further, length + 1, state, edge
+                heappush(queue, (further, head))
+    if is_complete:
+        for state in best:
             status[state] = BARREN
     return path
