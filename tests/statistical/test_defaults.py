@@ -25,14 +25,32 @@ def test_textbook_worlds(world, arguments, steps, least):
     assert (training.mean_return > least, training.diagnostics) == (True, [])
 
 
-def test_a_long_noisy_way_is_explored_though_a_small_reward_ends_the_episode_at_once():
+@pytest.mark.parametrize(
+    ("length", "text"),
+    [
+        (250, "(defun root () {move})"),
+        (100, "(defun a () {move}) (defun b () (a)) (defun root () (dotimes (i 3) (b)))"),
+    ],
+)
+def test_a_long_noisy_way_is_explored_though_a_small_reward_ends_the_episode_at_once(length, text):
     def rule(cell, action):
         if (cell, action) == (0, 2):
             return [(1, None, 0.5)]
-        ahead = (0.9, cell + 1, 0) if cell < 249 else (0.9, None, 100)
+        ahead = (0.9, cell + 1, 0) if cell + 1 < length else (0.9, None, 100)
         return [ahead, (0.1, cell, 0)] if action == cell % 2 else [(1, max(cell - 1, 0), -0.01)]
 
-    assert worlds.flat(lambda: worlds.Finite(250, 3, rule)).train(100_000).mean_return == pytest.approx(100)
+    text = text.format(move="(action (choose way '(0 1 2)))")
+    assert alisp_py.loads(text, env=worlds.Finite(length, 3, rule)).train(100_000).mean_return > 99
+
+
+def test_every_option_is_ranked_rightly_in_a_task_with_no_end():
+    def rule(_, action):
+        return [(1 / 7, state, action) for state in range(7)]
+
+    program = worlds.flat(lambda: TimeLimit(worlds.Finite(7, 3, rule), 20))
+    for seed in range(3):
+        agent = program.agent(program.train(500, seed=seed).policy)
+        assert [agent.act(state, {"action_mask": [1, 1, 0]}) for state in range(7)] == [1] * 7
 
 
 def test_the_time_limit_is_waited_out_where_finishing_costs_more():

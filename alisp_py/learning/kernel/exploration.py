@@ -2,20 +2,49 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
+from alisp_py.joint.schemes import EXTERNAL
+from alisp_py.language.machine import MAX_SUBROUTINE_DEPTH
 from alisp_py.learning.kernel.jit import compiled
-from alisp_py.learning.kernel.layout import EXIT, KNOWN, NONE, Core, Record
+from alisp_py.learning.kernel.layout import EXIT, KNOWN, NONE, NOWHERE, Core, Record
 from alisp_py.learning.kernel.novelty import confidence_bonus, option_novelty, visits_of
 from alisp_py.learning.kernel.trail import noted, retraced
 from alisp_py.learning.kernel.values import count_of
+
+GOLDEN_GAMMA = np.uint64(0x9E3779B97F4A7C15)
 
 
 @compiled
 def uniform(cursor: Record) -> float:
     """SplitMix64. Each cursor has its own stream, so evaluating never disturbs learning."""
-    cursor.random += np.uint64(0x9E3779B97F4A7C15)
-    bits = (cursor.random ^ (cursor.random >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    cursor.random += GOLDEN_GAMMA
+    return _mixed(cursor.random)
+
+
+@compiled
+def runs_greedily(core: Core, level: Record, has_rivals: bool) -> bool:
+    """Whether a call that is being made is to run without exploring, so that its caller learns where it really ends.
+
+    A deep call with no rival does so less often: it is greedy within every greedy call above it, and the levels below
+    must explore too.
+    """
+    cursor = core.cursor[0]
+    chance = cursor.greedy_calls / (1 if has_rivals else max(1, cursor.depth))
+    if not (cursor.seeks_novelty and cursor.exploring and core.bindings[level.binding + EXTERNAL] != NOWHERE):
+        return uniform(cursor) < chance
+    # Such a callee may head for rewards beyond its return, and so undo the way made towards what is novel.
+    if core.options[level.option].sees_beyond:
+        return False  # a plan takes its value from the callee
+    episode = cursor.terminations + cursor.truncations  # each depth keeps its draw throughout one
+    return _mixed(np.uint64(episode * MAX_SUBROUTINE_DEPTH + cursor.depth + 1) * GOLDEN_GAMMA) < chance
+
+
+@compiled
+def _mixed(seed: Any) -> float:
+    bits = (seed ^ (seed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return np.int64((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
 

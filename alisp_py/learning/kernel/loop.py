@@ -6,7 +6,7 @@ import numpy as np
 
 from alisp_py.joint.schemes import COMPLETION, EXTERNAL
 from alisp_py.learning.kernel.counts import count_option, count_transition, name_situations
-from alisp_py.learning.kernel.exploration import pick, uniform
+from alisp_py.learning.kernel.exploration import pick, runs_greedily, uniform
 from alisp_py.learning.kernel.jit import compiled, inlined
 from alisp_py.learning.kernel.layout import (
     ACTING,
@@ -277,11 +277,7 @@ def _return_to(core: Core, caller: Record) -> int:
 
 @compiled
 def _take_option(core: Core) -> int:
-    """Picks an option, and for a call an option of its callee, and so on down to an action. Gives EXIT to return.
-
-    A callee that explores would teach its caller the value of exploring, so some calls run greedily. A deep call with
-    no rival does so less often: it is greedy within every greedy call above it, and the levels below must explore too.
-    """
+    """Picks an option, and for a call an option of its callee, and so on down to an action. Gives EXIT to return."""
     cursor, number, may_exit, best = core.cursor[0], core.ahead[0].menu, True, core.ahead[0].rank
     while True:
         menu, level = core.menus[number], core.stack[cursor.depth]
@@ -306,8 +302,7 @@ def _take_option(core: Core) -> int:
         number, may_exit, best, greedy = option.callee, False, core.menus[option.callee].rank, level.greedy
         level.pending, level.discount, level.expected_discount = option.onward, 1.0, core.menus[number].discount
         if cursor.learns and not greedy and core.bindings[level.binding + COMPLETION] != NOWHERE:
-            odds = 1 if menu.count > 1 else max(1, cursor.depth)
-            greedy = uniform(cursor) * odds < cursor.greedy_calls and not _only_explores(cursor)
+            greedy = runs_greedily(core, level, menu.count > 1) and not _only_explores(cursor)
             greedy = greedy or (option.has_no_choice and not cursor.counts)
             level.on_policy = greedy or cursor.counts
         if cursor.learns and cursor.counts:

@@ -46,13 +46,16 @@ def option_novelty(core: Core, situation: Record, index: int) -> tuple[float, fl
         return UNTRIED, UNTRIED
     bonus = count_bonus(visits)
     onward, inner = (slot.novelty, slot.inner_novelty) if slot.samples else (bonus, 0.0)
+    onward_share = share = core.cursor[0].bonus_share
     if slot.callee:
         # A callee that its callers share would tell what follows all of them, and not what follows this call.
         callee, option = core.situations[slot.callee], core.options[core.menus[situation.menu].first + index]
-        onward = callee.novelty if option.sees_beyond or option.takes_total else max(onward, callee.inner_novelty)
+        if option.sees_beyond or option.takes_total:
+            onward, onward_share = callee.novelty, 0.0  # which is discounted already
+        else:
+            onward = max(onward, callee.inner_novelty)
         inner = max(inner, callee.inner_novelty)
-    share = core.cursor[0].bonus_share
-    return _novelty(bonus, onward, share), _novelty(bonus, inner, share)
+    return _novelty(bonus, onward, onward_share), _novelty(bonus, inner, share)
 
 
 @compiled

@@ -143,6 +143,7 @@ class Planner(Tabular):
                 self._iterate_values(schedule, tolerance)
             return within_limit(self.run, limit).mean_return, discount, self.snapshot()
 
-        discounts = 1.0, *discounts_between(settings.longest_horizon * limit, settings.shortest_horizon * limit)
+        discounts = discounts_between(settings.longest_horizon * limit, settings.shortest_horizon * limit)
+        discounts.insert(0 if self.discount else len(discounts), 1.0)  # values that have not settled lose any tie
         _, schedule.discount, snapshot = best_plan(discounts, plan, itemgetter(0), margin=settings.least_gain)
         self.restore(snapshot)
