@@ -4,7 +4,8 @@
 it. It then builds `candidates`, of which `selection` keeps the smallest that is good, and `emit` writes that out.
 
 The steps of the paper are `ordering` (section 4.1), `exits` and `regions` (4.2), `levels` (4.3), `sub_mdps` (5) and
-`stationarity` (6.1), and `paper` runs them as it does. `subgoals` goes beyond them.
+`stationarity` (6.1), and `paper` runs them as it does. Section 6.2 is the runtime's `hierarchical_greedy`.
+`subgoals` goes beyond them.
 
 >>> import hexq_compiler
 >>> found = hexq_compiler.discover("worlds/rooms")

@@ -55,7 +55,8 @@ class Level:
 
     There is a sub-MDP for each of a region's `targets`. It takes moves until it is at the target's place, and then
     hands over to the level below; with `detours` it may also pass through that place. It pays itself a `prize` for
-    arriving. With none, a move that costs nothing is an exit, as a sub-MDP might repeat it for ever.
+    arriving. Beyond Definition 1, a move that pays is an exit, as a sub-MDP might repeat it for ever; and so is one
+    that is free, if there is no prize.
     """
 
     def __init__(
@@ -81,8 +82,8 @@ class Level:
         self.targets = self._targets()
         self.target_places = {t: self.place(t) for targets in self.targets.values() for t in targets if t}
         self.detours = detours and below is not None and any(map(self.moves.get, self.target_places.values()))
-        # Equation 2: by target and place, and then by option, the value from the option's own action onwards.
-        self.completions: dict[tuple[State, Place], dict[AbstractAction, Value]] = defaultdict(dict)
+        # Equation 2, the exit Q-function: by target, place and option, the value from the option's action onwards.
+        self.exit_q: dict[tuple[State, Place], dict[AbstractAction, Value]] = defaultdict(dict)
         self._below: dict[State, dict[State, Value]] = {}
 
     def place(self, state: State) -> Place:
@@ -163,7 +164,7 @@ class Level:
 
     @property
     def is_shattered(self) -> bool:
-        """Whether it has so many regions that it saves nothing."""
+        """Whether it has so many regions that it saves nothing. This stands in for section 4's count of Q values."""
         return self.region_count > SETTINGS.shattered * len(self.regions)
 
     @property
@@ -184,7 +185,7 @@ class Level:
 
     def q(self, place: Place, target: State, below: dict[State, Value]) -> dict[AbstractAction | None, Value]:
         """Equation 3: the value of each choice, given the value of reaching each target of the level below."""
-        completions, found = self.completions.get((target, place), {}), {}
+        completions, found = self.exit_q.get((target, place), {}), {}
         for option in self.choices(place, target):
             reward, discount, _ = below.get(option.state if option else target[: self.start], ARRIVED)
             rest, rest_discount, pseudo = completions.get(option, ARRIVED) if option else ARRIVED

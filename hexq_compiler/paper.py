@@ -72,7 +72,7 @@ class PaperMethod:
 
     def _rebuild(self, *, final: bool) -> None:
         """Finds the levels anew. Those that span the same variables as before keep what they have learnt."""
-        learnt = {(level.start, level.width): level.completions for level in self.levels}
+        learnt = {(level.start, level.width): level.exit_q for level in self.levels}
         steps, starts = self.experience.transitions().over(self.order), np.array(list(self.experience.starts))
         drifts = partial(self.history.differs_by_time, order=self.order)
         model = partial(PrefixModel, steps, starts, len(self.experience.actions), drifts)
@@ -80,7 +80,7 @@ class PaperMethod:
         if final and not is_complete(levels):
             levels = decompose(model(seek_goal=False))
         for level in levels:
-            level.completions = learnt.get((level.start, level.width), level.completions)
+            level.exit_q = learnt.get((level.start, level.width), level.exit_q)
         self.levels = levels
 
     def _step(self, action: int) -> tuple[Outcome, bool]:
@@ -141,7 +141,7 @@ class PaperMethod:
             raise _Abandoned
         for target, value in self._values(level, after).items():
             if option in level.choices(place, target):
-                completions = level.completions[target, place]
+                completions = level.exit_q[target, place]
                 old = completions.get(option, ARRIVED).reward
                 new = reward + (0 if ended and level.is_top else value.reward)
                 completions[option] = Value(old + SETTINGS.learning_rate * (new - old), 1.0)

@@ -16,7 +16,7 @@ from hexq_compiler.transitions import State, as_states
 
 
 def solve_levels(levels: list[Level], discount: float) -> None:
-    """Fills in the completions of every level."""
+    """Fills in the exit Q-function of every level."""
     for level in levels:
         for target in dict.fromkeys(target for targets in level.targets.values() for target in targets):
             # Values must exist even where a model's errors leave no way to the target.
@@ -88,4 +88,4 @@ def _solve_sub_mdp(level: Level, target: State, discount: float) -> None:
 
     completions = earned + onward @ LinearSystem(mdp.chain(policy)).solve(rewards[policy])
     for (place, option), completion in zip(moves, completions.tolist(), strict=False):
-        level.completions[target, place][option] = Value(*completion)
+        level.exit_q[target, place][option] = Value(*completion)

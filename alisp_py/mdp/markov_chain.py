@@ -73,9 +73,6 @@ class Chain(NamedTuple):
         return Horizon(float(visits @ self.rewards), min(max(round(1 - ended, 7), 0.0), 1.0), sweeps)
 
 
-lu_solver = LinearSystem
-
-
 def unrolled(
     starts: Chances[State], move: Callable[[State], tuple[float, Chances[State]]], most: int
 ) -> tuple[Chain, Floats] | None:

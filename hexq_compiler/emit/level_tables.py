@@ -41,7 +41,7 @@ def _entries(subroutine: LevelSubroutine) -> Entries:
         action, varies = (words.action(option.action),), subroutine.reward_varies(option)
         for target in subroutine.targets:
             for place, here in places.items():
-                completion = level.completions.get((target, place), {}).get(option)
+                completion = level.exit_q.get((target, place), {}).get(option)
                 if completion is None or option not in level.choices(place, target):
                     continue
                 key, reward = subroutine.arguments(target) + here, level.moves[place][option].reward

@@ -70,12 +70,12 @@ def written_flat(optimum: FlatOptimum) -> Written:
 def written_subgoals(writer: SubgoalWriter, arrangements: Arrangements) -> Written:
     """The report has the position as its lowest level, then the subgoals' variables by their causal depth."""
     model, navigation, depths = arrangements.model, arrangements.navigation, arrangements.depths()
-    ranks = dict.fromkeys(model.tracked, len(depths)) | dict.fromkeys(navigation.position, NONE)
+    tiers = dict.fromkeys(model.tracked, len(depths)) | dict.fromkeys(navigation.position, NONE)
     for subgoal, depth in depths.items():
         if subgoal.values:
-            ranks[subgoal.variable] = min(depth, ranks[subgoal.variable])
+            tiers[subgoal.variable] = min(depth, tiers[subgoal.variable])
     kept = [each for each in model.tracked if each not in navigation.resources]
-    layers = {rank: [each for each in kept if ranks[each] == rank] for rank in sorted({ranks[each] for each in kept})}
+    layers = {tier: [each for each in kept if tiers[each] == tier] for tier in sorted({tiers[each] for each in kept})}
     order = [each for layer in layers.values() for each in layer]
 
     # A move's use of a resource makes no exit, but whatever else changes one is an exit as an ending is.
@@ -89,10 +89,10 @@ def written_subgoals(writer: SubgoalWriter, arrangements: Arrangements) -> Writt
     entries, sizes = dict(writer.entries()), Counter[int]()
     counts = Counter(entry.function for entry in entries)
     for each, name in writer.names.items():
-        rank = (
-            NONE if isinstance(each, Walk) else ranks.get(each.subgoal.variable if each.subgoal else NONE, len(depths))
+        tier = (
+            NONE if isinstance(each, Walk) else tiers.get(each.subgoal.variable if each.subgoal else NONE, len(depths))
         )
-        sizes[min(sum(other < rank for other in layers), len(layers) - 1)] += counts[name]
+        sizes[min(sum(other < tier for other in layers), len(layers) - 1)] += counts[name]
     reports = [report_level(words_for(model, order), level, sizes[index]) for index, level in enumerate(levels)]
     names = [name for each, name in writer.names.items() if each.subgoal]
     resources = [writer.variables[each].name for each in navigation.resources]

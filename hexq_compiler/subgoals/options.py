@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,8 @@ from alisp_py.mdp.linear_system import LinearSystem
 from hexq_compiler.model.optimum import FlatOptimum
 from hexq_compiler.settings import SETTINGS
 
-NEGLIGIBLE = 1e-14
+NEGLIGIBLE = 1e-14  # a chance that is only rounding
+REWARD, DISCOUNT, PSEUDO = range(3)  # the columns of what a step earns until its subroutine returns
 
 
 class TooLarge(Exception):
@@ -108,10 +109,11 @@ class Estimate(NamedTuple):
     discount: Floats
 
 
-def stored_parts(optimum: FlatOptimum, *, is_root: bool, prize: float, is_call: bool) -> Iterator[str]:
-    """Those that are keyed as the completion is."""
-    is_factored = optimum.model.program.discount < 1
-    yield "completion"
-    yield from ["discount"] if is_factored and not is_root else []
-    yield from ["pseudo"] if prize else []
-    yield from ["final-pseudo"] if is_factored and prize and is_call else []
+def stored_parts(
+    optimum: FlatOptimum, values: Floats, *, is_root: bool, prize: float, is_call: bool
+) -> dict[str, Floats]:
+    """Those that are keyed as the completion is, from what follows a step."""
+    is_factored, parts = optimum.model.program.discount < 1, {"completion": values[:, REWARD]}
+    parts |= {"discount": values[:, DISCOUNT]} if is_factored and not is_root else {}
+    parts |= {"pseudo": values[:, PSEUDO]} if prize else {}
+    return parts | ({"final-pseudo": np.zeros(len(values))} if is_factored and prize and is_call else {})

@@ -24,6 +24,8 @@ from hexq_compiler.settings import SETTINGS
 from hexq_compiler.subgoals.effects import Navigation, holds, located
 from hexq_compiler.subgoals.options import (
     NEGLIGIBLE,
+    PSEUDO,
+    REWARD,
     Estimate,
     Item,
     OptionModel,
@@ -37,8 +39,6 @@ from hexq_compiler.subgoals.options import (
 )
 from hexq_compiler.subgoals.subroutines import Call, Step, Subroutine, Walk, with_callees
 from hexq_compiler.subgoals.walks import SolvedWalk
-
-PARTS = {"completion": 0, "discount": 1, "pseudo": 2}  # the columns of a subroutine's values
 
 
 class _Site(NamedTuple):
@@ -134,11 +134,11 @@ class _SolvedSubroutine:
             for step in reversed(option.steps):
                 model = self.solver.model_of(step)
                 values = model.onward @ values
-                values[:, 0] += model.reward
+                values[:, REWARD] += model.reward
                 if self.prize and isinstance(step, int):
-                    values[:, 2] += self.prize * chances_of(self.optimum, step, self.achieved)
+                    values[:, PSEUDO] += self.prize * chances_of(self.optimum, step, self.achieved)
                 elif self.prize:
-                    values[:, 2] += self.prize * (model.onward @ self.returns)
+                    values[:, PSEUDO] += self.prize * (model.onward @ self.returns)
                 backwards.append(values)
             yield backwards[::-1]
 
@@ -152,7 +152,9 @@ class _SolvedSubroutine:
         if not self.subroutine.ordered:
             by_state = np.arange(size * len(options)).reshape(-1, size).T.ravel()
             onward = sparse.vstack([each.onward for each in going], format="csr")[by_state]
-            mdp = Mdp.of(np.arange(len(by_state)) // len(options), onward, (earned[..., 0] + earned[..., 2]).ravel())
+            mdp = Mdp.of(
+                np.arange(len(by_state)) // len(options), onward, (earned[..., REWARD] + earned[..., PSEUDO]).ravel()
+            )
             mdp.usable = self.offered.ravel()
             chosen = ties(mdp.backup(iterate_policies(mdp, np.zeros(size, bool))[0]).reshape(size, -1), self.offered)
         mean = (earned * chosen[..., None]).sum(axis=1) / chosen.sum(axis=1, keepdims=True)
@@ -186,17 +188,16 @@ class _SolvedSubroutine:
         for site, step in steps:
             arguments, keys, pooled, estimate = self._pooled(step, self._undivided(rests[site]), items)
             is_root, is_call = not self.subroutine.subgoal, isinstance(step, Call)
-            for part in stored_parts(self.optimum, is_root=is_root, prize=self.prize, is_call=is_call):
-                values = pooled[:, PARTS[part]] if part in PARTS else np.zeros(len(pooled))
-                tables.append(Table(part, site, arguments, keys, values))
+            parts = stored_parts(self.optimum, pooled, is_root=is_root, prize=self.prize, is_call=is_call)
+            tables += [Table(part, site, arguments, keys, values) for part, values in parts.items()]
             if isinstance(step, int):
                 _, keys, pooled, reward = self._pooled(step, rewards[site], reward_items)
                 tables.append(Table("reward", site, step, keys, pooled[:, 0]))
-                estimate[:, 0] += reward[:, 0]
+                estimate[:, REWARD] += reward[:, 0]
             else:
                 inside, discount = self.solver.estimate_of(step)
                 estimate *= discount[:, None] if self.solver.is_factored else 1
-                estimate[:, 0] += inside
+                estimate[:, REWARD] += inside
             estimates.append(estimate)
         self._obey(estimates)
         listed = ([Item("value", variable) for variable in each] for each in (reward_items, items))
@@ -210,7 +211,7 @@ class _SolvedSubroutine:
             by_option.append(np.where(acts, estimates[site], estimates[site + len(steps) - 1]))
             site += len(steps)
         values = np.stack(by_option, axis=1)
-        chosen = ties(values[..., 0] + values[..., 2], self.offered)
+        chosen = ties(values[..., REWARD] + values[..., PSEUDO], self.offered)
         self.estimate = Estimate(*values[np.arange(len(values)), chosen.argmax(axis=1), :2].T)
         self.model = self._follow(self._options(), chosen)
 
@@ -226,12 +227,12 @@ class _SolvedSubroutine:
         """What follows a call is as of its return. At a choice, it also makes up for what the callee's tables miss."""
         model, values = self.solver.model_of(step), self.values[site].copy()
         if isinstance(step, int):
-            values[:, 0] -= model.reward
+            values[:, REWARD] -= model.reward
             return self._site(site, step, values, np.ones(len(values)))
         inside, discount = (
             (model.reward, model.onward.sum(axis=1)) if self.subroutine.ordered else self.solver.estimate_of(step)
         )
-        values[:, 0] -= inside
+        values[:, REWARD] -= inside
         if not self.solver.is_factored and self.solver.model.steps_cost:
             return self._site(site, step, values, np.ones(len(values)))
         goes_on = discount > NEGLIGIBLE

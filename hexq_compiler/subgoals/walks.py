@@ -15,6 +15,9 @@ from hexq_compiler.model.optimum import FlatOptimum, solve, ties
 from hexq_compiler.settings import SETTINGS
 from hexq_compiler.subgoals.effects import Navigation, Target, holds, located
 from hexq_compiler.subgoals.options import (
+    DISCOUNT,
+    PSEUDO,
+    REWARD,
     Estimate,
     Item,
     OptionModel,
@@ -25,8 +28,6 @@ from hexq_compiler.subgoals.options import (
     stored_parts,
 )
 from hexq_compiler.subgoals.subroutines import Walk
-
-REWARD, DISCOUNT, PSEUDO = range(3)  # the columns of what an action earns
 
 
 class _Trip(NamedTuple):
@@ -142,13 +143,10 @@ class SolvedWalk:
         )
         tables = []
         for site, action in enumerate(self.walk.actions):
-            keys, reward, (total, discount, pseudo) = (
-                self._keys[:, usable[:, site]],
-                rewards[usable[:, site], site],
-                self._parts[usable[:, site], site].T,
-            )
-            parts = {"completion": total - reward, "discount": discount, "pseudo": pseudo}
+            rows = usable[:, site]
+            keys, reward = self._keys[:, rows], rewards[rows, site]
             tables.append(Table("reward", site, action, *((keys, reward) if varies else (keys[:0, :1], reward[:1]))))
-            stored = stored_parts(self.optimum, is_root=False, prize=self.prize, is_call=False)
-            tables += [Table(part, site, action, keys, parts[part]) for part in stored]
+            rest = self._parts[rows, site] - np.outer(reward, [1, 0, 0])
+            parts = stored_parts(self.optimum, rest, is_root=False, prize=self.prize, is_call=False)
+            tables += [Table(part, site, action, keys, values) for part, values in parts.items()]
         return Solution(self.items if varies else [], self.items, self.prize, tables)
