@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from array import array
+from collections import Counter
 from collections.abc import Hashable, Sequence
+from functools import cached_property
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -14,7 +16,7 @@ from alisp_py.joint.menus import Exit, Menu, Menus, Step
 from alisp_py.joint.policy import Table
 from alisp_py.joint.schemes import DISCOUNT, EXTERNAL, STORED, Scheme
 from alisp_py.joint.task import Task
-from alisp_py.language.compilation.ir import Function
+from alisp_py.language.compilation.ir import Call, Function
 from alisp_py.language.machine import Acting, Frame, Pending, Returning
 from alisp_py.learning.growable import Growable
 from alisp_py.learning.kernel import layout
@@ -102,6 +104,14 @@ class Graph(Growable):
     @property
     def arrays(self) -> dict[str, Records]:
         return {name: each for name, each in vars(self).items() if name in Core._fields}
+
+    @cached_property
+    def forgets_callers(self) -> bool:
+        """Whether the entries of some subroutine may serve calls that go on in different ways after it."""
+        linked = self.task.linked
+        calls = [site for function in linked.running() for site in function.sites if isinstance(site, Call)]
+        callees = Counter(callee for call in calls for callee in linked.callees(call))
+        return any(callees[each] > 1 or (callees[each] and each.parameters) for each in self._pooling_externals)
 
     def used(self, name: str) -> Records:
         """The part in use of the entries, the situations, the slots or the edges."""

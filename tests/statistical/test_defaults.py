@@ -30,6 +30,7 @@ def test_textbook_worlds(world, arguments, steps, least):
     [
         (250, "(defun root () {move})"),
         (100, "(defun a () {move}) (defun b () (a)) (defun root () (dotimes (i 3) (b)))"),
+        (40, "(defun a () ({move} :depends-on '((obs)))) (defun root () (a))"),
     ],
 )
 def test_a_long_noisy_way_is_explored_though_a_small_reward_ends_the_episode_at_once(length, text):
@@ -41,6 +42,12 @@ def test_a_long_noisy_way_is_explored_though_a_small_reward_ends_the_episode_at_
 
     text = text.format(move="(action (choose way '(0 1 2)))")
     assert alisp_py.loads(text, env=worlds.Finite(length, 3, rule)).train(100_000).mean_return > 99
+
+
+@pytest.mark.parametrize(("world", "moves", "best"), [(worlds.corridor, "0 1", -80), (worlds.grid, "0 1 2 3", -58)])
+def test_an_annotated_subroutine_of_one_step_is_planned_through(world, moves, best):
+    text = f"(defun move () ((action (choose way '({moves}))) :depends-on '((obs)))) (defun root () (move))"
+    assert alisp_py.loads(text, env=world).train(50_000).mean_return == pytest.approx(best)
 
 
 def test_every_option_is_ranked_rightly_in_a_task_with_no_end():

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from alisp_py.learning.kernel.hash_table import key_of, place_of
 from alisp_py.learning.kernel.jit import compiled
-from alisp_py.learning.kernel.layout import ACTION, EXIT, NONE, TERMINAL, TO_EDGE, TO_SITUATION, Core, Record
+from alisp_py.learning.kernel.layout import ACTION, EXIT, NONE, START, TERMINAL, TO_EDGE, TO_SITUATION, Core, Record
 from alisp_py.learning.kernel.novelty import add_exit_novelty, update_novelty
 from alisp_py.learning.kernel.tables import binding_link, entry_at, has_room
 
@@ -79,21 +79,30 @@ def name_situations(core: Core) -> bool:
 
 
 @compiled
-def edge_of(core: Core, slot: int, successor: int) -> Record:
+def _is_edge(edge: Record, successor: int, sole_action: int) -> bool:
+    return edge.successor == successor and edge.sole_action == sole_action
+
+
+@compiled
+def edge_of(core: Core, slot: int, successor: int, sole_action: int) -> Record:
     """The edge from a slot to a situation, made if it is new."""
     sizes, number, last, searched = core.sizes[0], core.slots[slot].edges, 0, 0
     while number and searched < LISTED_EDGES:
-        if core.edges[number].successor == successor:
+        if _is_edge(core.edges[number], successor, sole_action):
             return core.edges[number]
         number, last, searched = core.edges[number].following, number, searched + 1
     if searched == LISTED_EDGES:
-        link = place_of(core.links, key_of(TO_EDGE, slot, successor))
-        if link.key:
-            return core.edges[link.value]
-        link.key, link.value = key_of(TO_EDGE, slot, successor), sizes.edges
+        key = key_of(TO_EDGE, slot, successor)
+        link = place_of(core.links, key)
+        while link.key:
+            if _is_edge(core.edges[link.value], successor, sole_action):
+                return core.edges[link.value]
+            key += 1  # several actions have led to this successor
+            link = place_of(core.links, key)
+        link.key, link.value = key, sizes.edges
         sizes.links += 1
     edge = core.edges[sizes.edges]
-    edge.slot, edge.successor, edge.following = slot, successor, number
+    edge.slot, edge.successor, edge.sole_action, edge.following = slot, successor, sole_action, number
     if last:
         core.edges[last].following = sizes.edges
     else:
@@ -103,8 +112,8 @@ def edge_of(core: Core, slot: int, successor: int) -> Record:
 
 
 @compiled
-def count_transition(core: Core, number: int, successor: int, weight: float, discount: float) -> None:
-    slot, edge = core.slots[number], edge_of(core, number, successor)
+def count_transition(core: Core, number: int, successor: int, sole_action: int, weight: float, discount: float) -> None:
+    slot, edge = core.slots[number], edge_of(core, number, successor, sole_action)
     slot.samples += 1
     slot.weight += weight
     edge.weight += weight
@@ -124,10 +133,14 @@ def count_option(core: Core, level: Record, reward: float, pseudo_reward: float,
 
     Where a call ends depends on its callee's policy, which improves. So a sample of a call weighs the cube of
     the time, which leaves nearly half of them in effect, and almost nothing if the callee explored.
+    A call that always takes one step is counted by its action instead, so a plan can tell where any policy leads.
     """
-    cursor, slot, weight = core.cursor[0], core.slots[level.slot], 1.0
+    cursor, slot, weight, sole_action = core.cursor[0], core.slots[level.slot], 1.0, START
     if core.options[level.option].callee != ACTION:
-        weight = float(cursor.steps) ** 3 * (1.0 if level.on_policy else cursor.off_policy_weight)
+        if cursor.steps - level.since == 1 and slot.weight == slot.samples:  # as all earlier ones did, which weigh 1
+            sole_action = level.last_action
+        else:
+            weight = float(cursor.steps) ** 3 * (1.0 if level.on_policy else cursor.off_policy_weight)
         if successor == TERMINAL and cursor.truncated:
             weight = cursor.off_policy_weight**2
         reward, pseudo_reward = 0.0, level.discount * pseudo_reward
@@ -136,7 +149,7 @@ def count_option(core: Core, level: Record, reward: float, pseudo_reward: float,
     slot.rewards += weight * reward
     slot.squared_rewards += weight * reward * reward
     slot.pseudo_rewards += weight * pseudo_reward
-    count_transition(core, level.slot, successor, weight, level.discount)
+    count_transition(core, level.slot, successor, sole_action, weight, level.discount)
     for part in range(core.sizes[0].parts):
         entry = entry_at(core, level.binding + part)
         entry.visits += entry.count >= 0

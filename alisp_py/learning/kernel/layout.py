@@ -96,6 +96,7 @@ LEVEL = record(
     menu="u4",
     binding="u4",
     slot="u4",
+    last_action="u4",  # the slot of the action that the option took last
     pending="i4",
     under_way="?",
     greedy="?",  # this subroutine does not explore
@@ -136,7 +137,8 @@ SLOT = record(
     is_recent="?",  # it has been taken since the last plan
     barred="?",
 )
-EDGE = record(slot="u4", successor="u4", following="u4", weight="f8", discount="f8")
+# The `sole_action` of a call that took one step is the slot of that action, and is else 0.
+EDGE = record(slot="u4", successor="u4", sole_action="u4", following="u4", weight="f8", discount="f8")
 MEAN = record(total="f8", weight="f8", samples="i8", members="i4", added="i4")  # of an entry, during a sweep
 
 SIZES = record(

@@ -144,7 +144,7 @@ def _arrive(core: Core, state: int, reward: float, ending: int) -> None:
     cursor.truncated = ending == TRUNCATED or cursor.episode_steps >= cursor.episode_limit
     if cursor.truncated:
         cursor.truncations, cursor.truncated_at = cursor.truncations + 1, cursor.episode_steps
-        cursor.greedy_truncations += not (cursor.seeks_novelty and cursor.exploring)
+        cursor.greedy_truncations += not _is_exploring(core)
     if cursor.hierarchical_greedy:
         _start_at_root(core, state)
 
@@ -163,13 +163,20 @@ def _total_episode(core: Core, reward: float, ending: int) -> None:
 def _share_steps(core: Core) -> None:
     """Half of the steps explore and half are greedy, in whole episodes where these are short enough."""
     cursor = core.cursor[0]
-    cursor.balance += 1 if cursor.exploring and not core.stack[cursor.depth].greedy else -1
+    cursor.balance += 1 if _is_exploring(core) else -1
     if cursor.balance > cursor.max_imbalance * cursor.steps:
         cursor.exploring = False
     elif cursor.balance < -cursor.max_imbalance * cursor.steps:
         cursor.exploring = True
         for depth in range(cursor.depth + 1):
             core.stack[depth].greedy = False
+
+
+@compiled
+def _is_exploring(core: Core) -> bool:
+    """Whether the last action was taken for its novelty."""
+    cursor = core.cursor[0]
+    return cursor.seeks_novelty and cursor.exploring and not core.stack[cursor.depth].greedy
 
 
 @compiled
@@ -197,7 +204,7 @@ def decide(core: Core) -> int:
             if cursor.learns and not cursor.counts and level.menu == here.menu and not ended:
                 continue  # its own values have just changed
         elif cursor.learns and cursor.counts and not cursor.episode_steps and not cursor.depth:
-            count_transition(core, START, here.situation, 1.0, 1.0)
+            count_transition(core, START, here.situation, START, 1.0, 1.0)
         if ended:
             if not cursor.depth:
                 return DONE
@@ -256,6 +263,7 @@ def _end_option(core: Core, level: Record, after: Record, ended: bool) -> int:
     if cursor.depth:
         caller = core.stack[cursor.depth - 1]
         caller.discount *= level.discount
+        caller.last_action = level.last_action
         caller.on_policy = caller.on_policy and (level.on_policy or not cursor.counts)
     return DONE
 
@@ -294,6 +302,7 @@ def _take_option(core: Core) -> int:
         level.under_way, level.since, level.on_policy = True, cursor.steps, True
         if cursor.counts:
             level.slot = core.situations[menu.situation].slots + index
+            level.last_action = level.slot if option.callee == ACTION else START
         if option.callee == ACTION:
             level.discount = cursor.discount
             return DONE

@@ -42,7 +42,7 @@ def restore_counts(core: Core, situations: Records, edges: Records) -> int:
         if not has_room(core, 1):
             return NEED_ROOM
         if edges[number].slot < sizes.slots:
-            edge_of(core, edges[number].slot, edges[number].successor)
+            edge_of(core, edges[number].slot, edges[number].successor, edges[number].sole_action)
         if sizes.edges == number:
             return DAMAGED
     return DONE

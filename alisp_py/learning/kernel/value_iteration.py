@@ -13,6 +13,8 @@ from alisp_py.learning.kernel.tables import entry_at, values_changed
 from alisp_py.learning.kernel.updates import completion_target, external_target
 from alisp_py.learning.kernel.values import copy_values, evaluate_menu, offer_exit
 
+LAST_RESORT_WEIGHT = 1e-30  # of a one-step call by an action that is not the greedy one; beside any other it is lost
+
 
 @compiled
 def _enrol(core: Core, means: Records, margin: float) -> None:
@@ -64,12 +66,14 @@ def _back_up(core: Core, means: Records, situation: Record, index: int, power: f
     sizes, slot = core.sizes[0], core.slots[situation.slots + index]
     option, binding = core.options[core.menus[situation.menu].first + index], situation.binding + sizes.parts * index
     completion = external = discount = pseudo = returned = 0.0
-    number = slot.edges
+    number, counted, greedy = slot.edges, 0.0, greedy_slot(core, slot.callee)
     while number:
         edge = core.edges[number]
+        samples = edge.weight * (LAST_RESORT_WEIGHT if edge.sole_action and edge.sole_action != greedy else 1)
+        counted += samples
         if edge.successor != TERMINAL:
             after = core.situations[edge.successor]
-            weight = edge.weight * (per_step if edge.discount == core.cursor[0].discount else edge.discount**power)
+            weight = samples * (per_step if edge.discount == core.cursor[0].discount else edge.discount**power)
             completion += completion_target(weight, after.inside)
             external += external_target(weight, after.inside, after.total)
             discount += weight * after.discount
@@ -77,7 +81,7 @@ def _back_up(core: Core, means: Records, situation: Record, index: int, power: f
             returned += weight
         number = edge.following
     is_factored = option.callee != ACTION and sizes.factored
-    weight = returned if is_factored else slot.weight
+    weight, kept = returned if is_factored else counted, counted / slot.weight
     change = _add(core, means, binding + REWARD, slot.rewards, weight)
     change += _add(core, means, binding + COMPLETION, completion, weight)
     if core.bindings[binding + COMPLETION] == NOWHERE:  # values that are not decomposed
@@ -90,7 +94,7 @@ def _back_up(core: Core, means: Records, situation: Record, index: int, power: f
             external = weight * ((callee.total - callee.inside) / factor - entry_at(core, binding + COMPLETION).value)
     change += _add(core, means, binding + EXTERNAL, external, weight)
     if sizes.parts > DISCOUNT:
-        change += _add(core, means, binding + PSEUDO, slot.pseudo_rewards + pseudo, weight)
+        change += _add(core, means, binding + PSEUDO, kept * slot.pseudo_rewards + pseudo, weight)
         change += _add(core, means, binding + FINAL_PSEUDO, slot.rewards, slot.weight)
         change += _add(core, means, binding + DISCOUNT, discount, weight) * abs(situation.total)
     return change

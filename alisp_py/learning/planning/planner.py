@@ -126,7 +126,7 @@ class Planner(Tabular):
         task, settings = self.graph.task, self.settings
         limit, schedule.discount = self.run.get("truncated_at") or task.episode_limit, 1.0
         limit_counts = not task.discount_declared and (task.time_limited or limit != task.episode_limit)
-        can_estimate = not task.threaded and limit * self._size <= settings.final_work
+        can_estimate = not (task.threaded or self.graph.forgets_callers) and limit * self._size <= settings.final_work
         if limit_counts and schedule.limit_binds and not can_estimate:
             # The chance of being cut short is a fair discount.
             schedule.discount = 1 - self.run.get("greedy_truncations") / (self.run.get("steps") + 1)
