@@ -35,7 +35,7 @@ SAMPLED_FOR_NETWORKS = 2_000  # fewer do, as a variable that holds numbers takes
 SPARE_VALUES, SPARE_JOINT_STATES = 16, 100_000
 
 
-class Numbering:
+class BoundedNumbering:
     """Numbers what it is shown, in order, up to a size."""
 
     def __init__(self, what: str, known: Iterable[Hashable], room: int | None, spare: int | None = None) -> None:
@@ -99,7 +99,7 @@ class TabularSpaces(ChoiceSpaces):
 
     def _lay_out(self, found: Iterable[Position], room: int | None) -> None:
         known = [OVER, STARTING, *(self._key(position) for position in found if position.frames)]
-        self._numbering = Numbering("joint states", known, room, SPARE_JOINT_STATES)
+        self._numbering = BoundedNumbering("joint states", known, room, SPARE_JOINT_STATES)
         self._number = self.stepper.cached(lambda position: self._numbering(self._key(position)))
         self.observation_space = spaces.Discrete(self._numbering.size)
 
@@ -122,10 +122,12 @@ class CategoricalSpaces(ChoiceSpaces):
         variables = dict(zip(self.task.states.variables, _declared_values(self.task), strict=True))
         if self.task.threaded:
             variables["the other threads"] = None
-        self._parts = [Numbering("machine states", [OVER, STARTING, *(position.stop for position in choices)], room)]
-        self._parts += [Numbering("pending calls", level, room) for level in zip(*callers, strict=True)]
+        self._parts = [
+            BoundedNumbering("machine states", [OVER, STARTING, *(position.stop for position in choices)], room)
+        ]
+        self._parts += [BoundedNumbering("pending calls", level, room) for level in zip(*callers, strict=True)]
         self._parts += [
-            Numbering(f"values of `{name}`", declared or (row[at] for row in rows), 0 if declared else room)
+            BoundedNumbering(f"values of `{name}`", declared or (row[at] for row in rows), 0 if declared else room)
             for at, (name, declared) in enumerate(variables.items())
         ]
         self._numbers = self.stepper.cached(self._numbers_anew)
@@ -148,7 +150,7 @@ class NetworkSpaces(ChoiceSpaces):
     """The environment's own observation, and beside it the machine state as the inputs of a network."""
 
     def _lay_out(self, found: Iterable[Position], room: int | None) -> None:
-        self._inputs = Numbering("inputs", (name for position in found for name, _ in _inputs(position)), room)
+        self._inputs = BoundedNumbering("inputs", (name for position in found for name, _ in _inputs(position)), room)
         own = self.task.environment.gym.observation_space
         if isinstance(own, Agents):
             if any(part != own[0] for part in own):

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from alisp_py.breadth_first import breadth_first
 from alisp_py.joint.task import Task
-from alisp_py.language.compilation.ir import Action, Call, Constant, Function, Site, Spawn
 from alisp_py.language.compilation.linker import Linked, choices_in
 from alisp_py.language.display import as_written
+from alisp_py.language.ir import Action, Call, Constant, Function, Site, Spawn
 from alisp_py.language.runtime import visible
 from alisp_py.syntax.data import brief, elements, show, symbol
 

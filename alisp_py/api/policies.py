@@ -15,7 +15,7 @@ from alisp_py.joint.keys import TableName
 from alisp_py.joint.policy import Policy, Table
 from alisp_py.joint.schemes import STORED, Scheme
 from alisp_py.joint.task import Task
-from alisp_py.language.compilation.ir import Action
+from alisp_py.language.ir import Action
 from alisp_py.syntax.data import Value
 
 PathLike: TypeAlias = str | os.PathLike[str]

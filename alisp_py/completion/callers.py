@@ -9,7 +9,7 @@ from itertools import count
 
 from alisp_py.joint.stepper import Stack
 from alisp_py.joint.task import Task
-from alisp_py.language.compilation.ir import Call, Choice, Function
+from alisp_py.language.ir import Call, Choice, Function
 from alisp_py.language.library.expansion import symbols_in
 from alisp_py.language.machine import Machine
 from alisp_py.syntax.data import Located, Symbol, Value, elements, lisp_list, symbol

@@ -12,9 +12,9 @@ from alisp_py.joint.stepper import Position, Stepper
 from alisp_py.joint.task import Task
 from alisp_py.language.compilation.definitions import Definition
 from alisp_py.language.compilation.flow import Flow
-from alisp_py.language.compilation.ir import Choice, Function, Instruction, Op, Variable, Whole
 from alisp_py.language.compilation.linker import choices_in
 from alisp_py.language.heap import thaw
+from alisp_py.language.ir import Choice, Function, Instruction, Op, Variable, Whole
 from alisp_py.language.library.expansion import symbols_in
 from alisp_py.language.library.primitives import PRIMITIVES
 from alisp_py.language.machine import Choosing

@@ -10,7 +10,7 @@ from alisp_py.exact.solver.process import Process
 from alisp_py.joint.menus import Exit, Step
 from alisp_py.joint.task import Task
 from alisp_py.language.compilation.flow import Flow
-from alisp_py.language.compilation.ir import Action, Choice, Function, Site, Variable
+from alisp_py.language.ir import Action, Choice, Function, Site, Variable
 from alisp_py.language.machine import Acting, Memory, Pending
 from alisp_py.language.runtime import visible
 from alisp_py.syntax.data import Symbol, Value, brief, symbol

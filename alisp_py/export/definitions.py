@@ -21,7 +21,7 @@ from alisp_py.language.library.primitives import PRIMITIVES
 PACKAGE = "alisp_py."
 STAND_INS = ("ALispError", "with_location", "visible", "suggest", "endless_idling")  # `standalone` has its own
 BUILT_BEFOREHAND = ("Routine",)  # making one takes the compiler
-DATA_MODULES = (f"{PACKAGE}language.compilation.ir",)  # the properties of their classes are worked out beforehand
+DATA_MODULES = (f"{PACKAGE}language.ir",)  # the properties of their classes are worked out beforehand
 
 Origin = tuple[str, str]  # a module, and a name in it; for the module itself the name is empty
 

@@ -26,8 +26,8 @@ from alisp_py.joint.greedy_policy import greedy_for
 from alisp_py.joint.policy import Policy
 from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.task import Task
-from alisp_py.language.compilation.ir import Call
 from alisp_py.language.compilation.linker import choices_in
+from alisp_py.language.ir import Call
 from alisp_py.language.runtime import deep_stack
 
 HEADER = '''"""An agent exported from ALisp for Python. It needs only {needs}.

@@ -23,8 +23,8 @@ from alisp_py.export import standalone
 from alisp_py.export.definitions import PACKAGE, Definitions, Origin, data_properties
 from alisp_py.export.user_python import UserPython
 from alisp_py.language.compilation import codegen
-from alisp_py.language.compilation.ir import Function
 from alisp_py.language.compilation.open_constants import Tuned
+from alisp_py.language.ir import Function
 from alisp_py.language.runtime import ORIGIN, Runtime, visible
 from alisp_py.language.values import Closure
 from alisp_py.syntax.data import Cons, Symbol, lisp_list, split, symbol

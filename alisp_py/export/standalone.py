@@ -20,7 +20,7 @@ from alisp_py.joint.greedy import Greedy
 from alisp_py.joint.keys import TableName
 from alisp_py.joint.states import Snapshot
 from alisp_py.joint.team import Stack, Team
-from alisp_py.language.compilation.ir import Function
+from alisp_py.language.ir import Function
 from alisp_py.language.machine import Acting, Frame
 from alisp_py.process_settings import deep_recursion
 from alisp_py.syntax.data import Symbol

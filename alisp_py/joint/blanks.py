@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection, Container, Hashable, Iterable
 
-from alisp_py.language.compilation.ir import Operand, Variable
 from alisp_py.language.heap import Values
+from alisp_py.language.ir import Operand, Variable
 from alisp_py.language.machine import Calling, Frame, Machine, Memory, Pending
 from alisp_py.language.values import Closure
 from alisp_py.syntax.data import Cons, Symbol, Value

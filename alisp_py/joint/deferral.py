@@ -8,8 +8,8 @@ from itertools import dropwhile
 from alisp_py.environments.actions import count_of
 from alisp_py.joint.task import Task
 from alisp_py.language.compilation.codegen import suspends
-from alisp_py.language.compilation.ir import Action, Call, Op, Return
 from alisp_py.language.compilation.linker import instructions
+from alisp_py.language.ir import Action, Call, Op, Return
 from alisp_py.language.machine import Point
 
 

@@ -22,7 +22,7 @@ Stack = tuple[Pending, ...]  # root first
 Stored = Callable[[Step, int], tuple[Sequence[float], bool]]  # a step's STORED parts in a state; whether it was tried
 
 
-class Worth(NamedTuple):
+class QParts(NamedTuple):
     """What an option is worth. A subroutine takes the first option of the highest `rank`."""
 
     rank: float
@@ -36,11 +36,11 @@ class Worth(NamedTuple):
         return self.q - self.reward - self.completion
 
 
-NO_WAY = Worth(-inf, -inf)
+NO_WAY = QParts(-inf, -inf)
 
 
 class _Scored(NamedTuple):
-    worths: list[Worth]  # an exit has only a rank: what it loses if it is barred
+    worths: list[QParts]  # an exit has only a rank: what it loses if it is barred
     best: int  # among the actions and calls; -1 if there are none
     idles: bool  # it would rather return at once, were nothing to follow
 
@@ -113,12 +113,12 @@ class Greedy:
             assert isinstance(step, Step)
         return stack, step
 
-    def choice(self, stack: Stack, choosing: Choosing, state: int) -> list[Worth]:
+    def choice(self, stack: Stack, choosing: Choosing, state: int) -> list[QParts]:
         """A choice stores nothing: each option is worth the best that it leads to without coming back."""
         menus = [self.menus.after_choice(choosing, index, state) for index in range(len(choosing.options))]
         return [_best(self.worths(stack, menu, state)) for menu in menus]
 
-    def worths(self, stack: Stack, menu: Menu, state: int) -> list[Worth]:
+    def worths(self, stack: Stack, menu: Menu, state: int) -> list[QParts]:
         """Of all the options of a menu. An exit is worth the best of what it returns to."""
         worths = list(self._score(menu, state).worths)
         for index, option in enumerate(menu.options):
@@ -126,7 +126,7 @@ class Greedy:
                 outer, onward = self._after(stack, option, state)
                 q = _best(self.worths(outer, onward, state)).q
                 q = 0.0 if option.dropped and q > -inf else q
-                worths[index] = Worth(q + worths[index].rank, q)
+                worths[index] = QParts(q + worths[index].rank, q)
         return worths
 
     def _after(self, stack: Stack, exit_: Exit, state: int) -> tuple[Stack, Menu]:
@@ -137,14 +137,14 @@ class Greedy:
             self._state, self._scored = state, {}
         if menu in self._scored:
             return self._scored[menu]
-        worths: list[Worth] = []
+        worths: list[QParts] = []
         passed: set[int] = set()  # the gates whose callees return at once
         best, top, first_exit = -1, -inf, -1
         for index, (option, gate) in enumerate(zip(menu.options, menu.gates, strict=True)):
             barred = gate >= 0 and gate not in passed
             if isinstance(option, Exit):
                 first_exit = index if first_exit < 0 and not barred else first_exit
-                worths.append(Worth(-LAST_RESORT * barred, 0.0))
+                worths.append(QParts(-LAST_RESORT * barred, 0.0))
                 continue
             if option.callee and not barred and index in menu.gates and self._score(option.callee, state).idles:
                 passed.add(index)
@@ -154,7 +154,7 @@ class Greedy:
         idles = first_exit >= 0 and (top < 0 or (top == 0 and first_exit < best))
         return self._scored.setdefault(menu, _Scored(worths, best, idles))
 
-    def _step(self, step: Step, state: int, barred: bool) -> Worth:
+    def _step(self, step: Step, state: int, barred: bool) -> QParts:
         """Q = Q_r + Q_c + Q_e, where a call's Q_r is the Q_r + Q_c of its callee's best option (equation 1)."""
         (reward, completion, external, discount, pseudo, final_pseudo), tried = self.stored(step, state)
         if step.callee:
@@ -167,13 +167,13 @@ class Greedy:
                 completion, external = inner.discount * completion, inner.discount * external
                 discount, pseudo = inner.discount * discount, inner.discount * pseudo + final_pseudo
         q = reward + completion + external
-        return Worth(q + pseudo - LAST_RESORT * (barred + (not tried)), q, reward, completion, discount)
+        return QParts(q + pseudo - LAST_RESORT * (barred + (not tried)), q, reward, completion, discount)
 
 
-def first_best(worths: Sequence[Worth]) -> int:
+def first_best(worths: Sequence[QParts]) -> int:
     ranks = [worth.rank for worth in worths]
     return ranks.index(max(ranks))
 
 
-def _best(worths: Iterable[Worth]) -> Worth:
+def _best(worths: Iterable[QParts]) -> QParts:
     return max(worths, key=lambda worth: worth.rank, default=NO_WAY)

@@ -9,7 +9,7 @@ from alisp_py.joint.blanks import BLANK, Blanks
 from alisp_py.joint.entry_text import text_of
 from alisp_py.joint.menus import Menus, Picks, Step
 from alisp_py.joint.schemes import COMPLETION, DISCOUNT, STORED, Scheme
-from alisp_py.language.compilation.ir import PARTS, Site
+from alisp_py.language.ir import PARTS, Site
 from alisp_py.language.library.primitives.registry import NUMBERS
 from alisp_py.language.machine import Acting, Memory, Pending
 

@@ -22,7 +22,7 @@ from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.state_limits import MAX_STOPS, Census, endless_idling
 from alisp_py.joint.states import Snapshot
 from alisp_py.joint.task import Task
-from alisp_py.language.compilation.ir import Choice, Site
+from alisp_py.language.ir import Choice, Site
 from alisp_py.language.machine import (
     MAX_SUBROUTINE_DEPTH,
     Acting,

@@ -12,8 +12,8 @@ from alisp_py.joint.blanks import BLANK
 from alisp_py.joint.keys import Keys
 from alisp_py.joint.menus import Menus, Step
 from alisp_py.joint.schemes import COMPLETION, DISCOUNT, EXTERNAL, REWARD, STORED
-from alisp_py.language.compilation.ir import Function, Site, Variable
 from alisp_py.language.compilation.linker import choices_in
+from alisp_py.language.ir import Function, Site, Variable
 from alisp_py.language.library.primitives.registry import NUMBERS
 from alisp_py.language.machine import Acting, Calling, Pending
 from alisp_py.language.runtime import visible

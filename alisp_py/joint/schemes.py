@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from alisp_py.language.compilation.ir import PARTS, Call, Choice, Finish, Function, Site
 from alisp_py.language.compilation.linker import Linked
+from alisp_py.language.ir import PARTS, Call, Choice, Finish, Function, Site
 
 # Besides the three parts of a value, tables may hold three more numbers, each keyed as the completion is:
 #   discount      the expected discount until the subroutine returns

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from alisp_py.diagnostics import ALispError, Span
 from alisp_py.language.compilation.definitions import Definitions
-from alisp_py.language.compilation.ir import Variable
+from alisp_py.language.ir import Variable
 from alisp_py.language.machine import Choosing, Frame, GrowthError, Stop
 from alisp_py.language.runtime import visible
 from alisp_py.syntax.data import Cons, Value

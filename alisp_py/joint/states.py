@@ -14,8 +14,8 @@ from alisp_py.environments.observations import Observation
 from alisp_py.joint.dict_keys import component_names, is_callable
 from alisp_py.joint.entry_text import text_of
 from alisp_py.language.compilation.data_flow import DataFlow
-from alisp_py.language.compilation.ir import Function, Whole
 from alisp_py.language.compilation.linker import Linked
+from alisp_py.language.ir import Function, Whole
 from alisp_py.language.runtime import Probe, with_location
 from alisp_py.syntax.data import Value, show, symbol
 

@@ -13,8 +13,8 @@ from alisp_py.environments.observations import Observation
 from alisp_py.joint.menus import Menus
 from alisp_py.joint.state_limits import MAX_STOPS, endless_idling
 from alisp_py.joint.team import Stack, Team
-from alisp_py.language.compilation.ir import Choice
 from alisp_py.language.display import option_texts
+from alisp_py.language.ir import Choice
 from alisp_py.language.machine import (
     MAX_SUBROUTINE_DEPTH,
     Acting,

@@ -18,11 +18,11 @@ from alisp_py.joint.states import States
 from alisp_py.joint.team import Team
 from alisp_py.joint.team_states import TeamStates
 from alisp_py.language.compilation.definitions import Definition
-from alisp_py.language.compilation.ir import Action, Constant
 from alisp_py.language.compilation.linker import Linked
 from alisp_py.language.compilation.open_constants import OpenConstant, Plain, plain
 from alisp_py.language.display import assignments
 from alisp_py.language.interpreter import Interpreter
+from alisp_py.language.ir import Action, Constant
 from alisp_py.language.machine import Machine
 from alisp_py.language.python_functions import lisp_name
 from alisp_py.language.runtime import deep_stack, observed

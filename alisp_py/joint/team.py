@@ -17,7 +17,7 @@ from alisp_py.environments.actions import Action
 from alisp_py.environments.agents import Departed
 from alisp_py.environments.observations import Observation
 from alisp_py.joint.effectors import Barred, Effectors, Held
-from alisp_py.language.compilation.ir import Finish, Spawn
+from alisp_py.language.ir import Finish, Spawn
 from alisp_py.language.machine import Acting, Frame, Machine, Pending, backtrace
 from alisp_py.language.runtime import View, trace_line
 from alisp_py.syntax.data import Value

@@ -13,8 +13,8 @@ from alisp_py.joint.blanks import BLANK, Blanks
 from alisp_py.joint.entry_text import text_of
 from alisp_py.joint.states import KEPT_FOR_VISITS, States
 from alisp_py.joint.team import Stack, Team
-from alisp_py.language.compilation.ir import Function, Whole
 from alisp_py.language.compilation.linker import Linked
+from alisp_py.language.ir import Function, Whole
 from alisp_py.language.machine import Frame, Machine
 from alisp_py.language.runtime import Probe, View, observed
 from alisp_py.syntax.data import Value

@@ -5,7 +5,7 @@ from __future__ import annotations
 import textwrap
 from collections.abc import Mapping
 
-from alisp_py.language.compilation.ir import Choice
+from alisp_py.language.ir import Choice
 from alisp_py.language.machine import Choosing
 from alisp_py.syntax.annotations import is_annotated
 from alisp_py.syntax.data import Located, Value, brief, elements

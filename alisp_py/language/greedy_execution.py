@@ -10,8 +10,8 @@ from collections.abc import Iterator
 
 from alisp_py.breadth_first import breadth_first
 from alisp_py.diagnostics import ALispError, Span
-from alisp_py.language.compilation.ir import Block, Call, Choice, End, Function, Op, Repeat, Return, Site
 from alisp_py.language.compilation.linker import Linked, choices_in
+from alisp_py.language.ir import Block, Call, Choice, End, Function, Op, Repeat, Return, Site
 
 
 def require_reconsiderable(linked: Linked) -> None:

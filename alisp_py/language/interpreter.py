@@ -10,8 +10,8 @@ from typing import Any
 from alisp_py.diagnostics import ALispError, Source, Span, suggest
 from alisp_py.language.compilation.compiler import Compiler, builtin_names
 from alisp_py.language.compilation.definitions import TOP_LEVEL_FORMS, Definition, Definitions, EnvironmentForm
-from alisp_py.language.compilation.ir import Op
 from alisp_py.language.compilation.lower import TOO_DEEP
+from alisp_py.language.ir import Op
 from alisp_py.language.python_functions import as_primitive, lisp_name, public_functions
 from alisp_py.language.runtime import deep_stack
 from alisp_py.language.values import Unwind

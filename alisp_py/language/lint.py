@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Container, Iterator
 
 from alisp_py.diagnostics import Diagnostic, Source, distinct, warning
-from alisp_py.language.compilation.ir import Branch, Constant, Function, Instruction, Op, Operand, Return, Variable
 from alisp_py.language.compilation.linker import Linked
+from alisp_py.language.ir import Branch, Constant, Function, Instruction, Op, Operand, Return, Variable
 from alisp_py.language.library.expansion import spelling
 from alisp_py.language.library.primitives import PRIMITIVES
 from alisp_py.syntax.data import Cons, symbol

@@ -13,7 +13,9 @@ from typing import NamedTuple
 from alisp_py.diagnostics import ALispError
 from alisp_py.language.compilation import codegen
 from alisp_py.language.compilation.flow import Flow
-from alisp_py.language.compilation.ir import (
+from alisp_py.language.compilation.linker import Linked
+from alisp_py.language.heap import Values, freeze, thaw
+from alisp_py.language.ir import (
     Action,
     Block,
     Call,
@@ -26,8 +28,6 @@ from alisp_py.language.compilation.ir import (
     Variable,
     Whole,
 )
-from alisp_py.language.compilation.linker import Linked
-from alisp_py.language.heap import Values, freeze, thaw
 from alisp_py.language.runtime import Runtime, spread, trace_line, visible, with_location
 from alisp_py.language.values import Cell, Closure, Unwind
 from alisp_py.syntax.data import Value, brief, elements, lisp_list, symbol

@@ -11,7 +11,7 @@ from functools import wraps
 from typing import Any, NamedTuple, NoReturn, ParamSpec, TypeAlias, TypeVar
 
 from alisp_py.diagnostics import ALispError, Span
-from alisp_py.language.compilation.ir import Function, Whole
+from alisp_py.language.ir import Function, Whole
 from alisp_py.language.library.primitives import PRIMITIVES
 from alisp_py.language.values import Closure
 from alisp_py.process_settings import MAX_CALL_DEPTH, deep_recursion, seldom_collecting

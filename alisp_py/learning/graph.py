@@ -16,7 +16,7 @@ from alisp_py.joint.menus import Exit, Menu, Menus, Step
 from alisp_py.joint.policy import Table
 from alisp_py.joint.schemes import DISCOUNT, EXTERNAL, STORED, Scheme
 from alisp_py.joint.task import Task
-from alisp_py.language.compilation.ir import Call, Function
+from alisp_py.language.ir import Call, Function
 from alisp_py.language.machine import Acting, Frame, Pending, Returning
 from alisp_py.learning.growable import Growable
 from alisp_py.learning.kernel import layout

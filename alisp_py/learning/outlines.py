@@ -18,7 +18,7 @@ from alisp_py.joint.menus import Exit, Menu, Step
 from alisp_py.joint.policy import Table
 from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.task import Task
-from alisp_py.language.compilation.ir import Site
+from alisp_py.language.ir import Site
 from alisp_py.language.machine import GrowthError
 from alisp_py.learning.graph import NO_MENU, Graph, Numbering, Option
 from alisp_py.learning.kernel.layout import ACTION, EXIT, NONE, TO_FRAME, TO_MENU

@@ -13,7 +13,7 @@ from alisp_py.environments.observations import Observation
 from alisp_py.joint.keys import TableName
 from alisp_py.joint.menus import Menu, Step
 from alisp_py.joint.policy import Table
-from alisp_py.language.compilation.ir import Call
+from alisp_py.language.ir import Call
 from alisp_py.language.machine import MAX_SUBROUTINE_DEPTH, backtrace, too_deep
 from alisp_py.language.runtime import visible
 from alisp_py.learning.dynamics import Dynamics

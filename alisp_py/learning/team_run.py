@@ -19,7 +19,7 @@ from alisp_py.environments.observations import Observation
 from alisp_py.joint.execution import Execution
 from alisp_py.joint.menus import Menus, Step
 from alisp_py.joint.team import Team, Thread
-from alisp_py.language.compilation.ir import Finish
+from alisp_py.language.ir import Finish
 from alisp_py.language.machine import Acting, Frame
 from alisp_py.learning.dynamics import Dynamics
 from alisp_py.learning.kernel import layout

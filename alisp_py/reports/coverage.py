@@ -10,8 +10,8 @@ from alisp_py.joint.policy import Policy
 from alisp_py.joint.task import Task
 from alisp_py.language.compilation.codegen import BUCKET, compared_symbols
 from alisp_py.language.compilation.flow import Flow
-from alisp_py.language.compilation.ir import Constant, Function, Instruction
 from alisp_py.language.compilation.linker import choices_in, instructions
+from alisp_py.language.ir import Constant, Function, Instruction
 from alisp_py.language.library.expansion import symbols_in
 from alisp_py.language.library.primitives import PRIMITIVES
 from alisp_py.language.runtime import visible

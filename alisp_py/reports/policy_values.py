@@ -25,8 +25,8 @@ from alisp_py.joint.greedy_policy import advice, greedy_for, require_choices
 from alisp_py.joint.policy import Policy
 from alisp_py.joint.stepper import Position, Stepper
 from alisp_py.joint.task import Task
-from alisp_py.language.compilation.ir import Function, Op, Whole
 from alisp_py.language.compilation.linker import instructions
+from alisp_py.language.ir import Function, Op, Whole
 from alisp_py.language.machine import Choosing, GrowthError
 from alisp_py.language.runtime import deep_stack
 from alisp_py.syntax.data import Value

@@ -148,7 +148,7 @@ class Program:
         )
 
 
-class Worth(NamedTuple):
+class QParts(NamedTuple):
     """What a level has from some point on. `arrival` is the expected discount until that level next runs."""
 
     inside: float = 0.0
@@ -184,7 +184,7 @@ class Learner:
         self.old = {  # for each level of a node's stack
             node: [each._replace(external=each.external + scatter * chance.uniform(-1, 1)) for each in exact.old[node]]
             if exact
-            else [Worth()] * (len(node[1]) + 1)
+            else [QParts()] * (len(node[1]) + 1)
             for node in program.nodes
         }
         self.choices = set()
@@ -201,26 +201,26 @@ class Learner:
         """What a level has next. Only an action looks to the last round."""
         values = self.old.__getitem__ if option.kind == "action" else self.values
         nexts = [(chance, values(to)[level]) for chance, to in option.chances]
-        return Worth(*(sum(chance * worth[at] for chance, worth in nexts) for at in range(5)))
+        return QParts(*(sum(chance * worth[at] for chance, worth in nexts) for at in range(5)))
 
     def stored(self, level, option):
         """What a member teaches its entries. Under a discount, a call's are as of its return."""
         after = self.following(level, option)
         divisor = after.arrival if option.kind == "call" and self.program.discount < 1 else 1
         after = after._replace(pseudo=after.pseudo + option.pseudo * bool(self.exact))
-        return Worth(*(each / divisor for each in after))
+        return QParts(*(each / divisor for each in after))
 
     def worth(self, depth, option):
         dropped = self.exact and option.dropped
         if option.kind == "exit":
-            return Worth(0.0, 0.0 if dropped else self.following(-1, option).total, 1.0)
+            return QParts(0.0, 0.0 if dropped else self.following(-1, option).total, 1.0)
         members = [self.settled[entry] if entry and self.exact else (depth, option) for entry in option.entries]
         reward, factor = members[0][1].reward, 1
         if option.kind == "call":
             callee = self.following(-1, option)
             reward, factor = callee.inside, callee.discount if self.program.discount < 1 else 1
         after, external = self.stored(*members[1]), 0.0 if dropped else self.stored(*members[2]).external
-        return Worth(reward + factor * after.inside, factor * external, factor * after.discount, factor * after.pseudo)
+        return QParts(reward + factor * after.inside, factor * external, factor * after.discount, factor * after.pseudo)
 
     def offered(self, node):
         """Each option that the learner considers, with its worth."""

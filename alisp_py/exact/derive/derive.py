@@ -23,7 +23,7 @@ from alisp_py.exact.safety.verdict import Judgement
 from alisp_py.exact.solver.limits import require_finite
 from alisp_py.exact.solver.sampled_model import SAMPLES, sample
 from alisp_py.joint.task import Task
-from alisp_py.language.compilation.ir import Function
+from alisp_py.language.ir import Function
 from alisp_py.language.runtime import deep_stack, visible
 from alisp_py.syntax.annotations import without_annotations
 from alisp_py.syntax.edits import with_settings

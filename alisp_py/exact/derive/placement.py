@@ -20,8 +20,8 @@ from alisp_py.exact.items.separation import refined, separate
 from alisp_py.joint.keys import Keys
 from alisp_py.joint.menus import Step
 from alisp_py.joint.schemes import COMPLETION, EXTERNAL, REWARD
-from alisp_py.language.compilation.ir import PARTS, Action, Function, Site
 from alisp_py.language.compilation.linker import choices_in
+from alisp_py.language.ir import PARTS, Action, Function, Site
 from alisp_py.mdp.arrays import Ints
 from alisp_py.syntax.annotations import with_annotations
 from alisp_py.syntax.data import Located, elements

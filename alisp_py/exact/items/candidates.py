@@ -16,8 +16,8 @@ from alisp_py.exact.descriptions import locals_at, memory_at
 from alisp_py.exact.items.vocabulary import Vocabulary
 from alisp_py.exact.solver.process import Process
 from alisp_py.language.compilation.definitions import Definition
-from alisp_py.language.compilation.ir import Function, Site
 from alisp_py.language.heap import Values
+from alisp_py.language.ir import Function, Site
 from alisp_py.mdp.arrays import Ints
 from alisp_py.syntax.data import Cons, Symbol, Value, lisp_list, show
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from alisp_py.exact.descriptions import live_names
 from alisp_py.joint.task import Task
 from alisp_py.language.compilation.flow import Flow
-from alisp_py.language.compilation.ir import Function, Op, Site
 from alisp_py.language.compilation.linker import instructions
+from alisp_py.language.ir import Function, Op, Site
 from alisp_py.language.library.expansion import symbols_in
 from alisp_py.language.library.primitives import PRIMITIVES
 from alisp_py.syntax.data import Cons, Located, Symbol, Value, lisp_list, show, symbol

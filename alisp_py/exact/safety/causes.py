@@ -16,7 +16,7 @@ from alisp_py.exact.solver.process import Process
 from alisp_py.joint.menus import Step
 from alisp_py.joint.schemes import COMPLETION, EXTERNAL, PSEUDO
 from alisp_py.language.compilation.annotations import KEYWORDS
-from alisp_py.language.compilation.ir import PARTS, PSEUDO_REWARD, Annotation
+from alisp_py.language.ir import PARTS, PSEUDO_REWARD, Annotation
 from alisp_py.mdp.arrays import NONE, Floats
 from alisp_py.syntax.data import brief, lisp_list
 

@@ -15,8 +15,8 @@ from alisp_py.exact.safety.prc_equivalence import KEYED_AS_COMPLETION, Unequal
 from alisp_py.exact.safety.proof import HARMLESS
 from alisp_py.exact.solver.solved import Solved
 from alisp_py.joint.schemes import COMPLETION, PSEUDO, REWARD, STORED
-from alisp_py.language.compilation.ir import PARTS
 from alisp_py.language.compilation.linker import choices_in
+from alisp_py.language.ir import PARTS
 from alisp_py.mdp.arrays import NONE, Floats
 
 NAMES = (*(f"{part} value" for part in PARTS), "expected discount", "pseudo-reward", "final pseudo-reward")  # of STORED

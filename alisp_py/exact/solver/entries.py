@@ -21,7 +21,7 @@ from alisp_py.joint.keys import Keys, TableName
 from alisp_py.joint.menus import Step
 from alisp_py.joint.policy import Table
 from alisp_py.joint.schemes import COMPLETION, EXTERNAL, REWARD, STORED, Scheme
-from alisp_py.language.compilation.ir import PARTS
+from alisp_py.language.ir import PARTS
 from alisp_py.language.machine import Acting
 from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints, ratio, selection, starts_of
 

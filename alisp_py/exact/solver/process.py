@@ -21,7 +21,7 @@ from scipy import sparse
 from alisp_py.environments.model import Model
 from alisp_py.joint.menus import Exit, Menu, Menus, Step
 from alisp_py.joint.task import Task
-from alisp_py.language.compilation.ir import Site
+from alisp_py.language.ir import Site
 from alisp_py.language.machine import Frame, Pending
 from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints, without_rows
 from alisp_py.mdp.decision_process import Mdp

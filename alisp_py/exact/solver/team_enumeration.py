@@ -17,7 +17,7 @@ from alisp_py.exact.solver.process import Process
 from alisp_py.exact.solver.team_process import TeamProcess
 from alisp_py.joint.menus import Menus, Step
 from alisp_py.joint.team import Team, spawns_for_ever
-from alisp_py.language.compilation.ir import Spawn
+from alisp_py.language.ir import Spawn
 from alisp_py.language.machine import Acting
 from alisp_py.mdp.arrays import NONE
 

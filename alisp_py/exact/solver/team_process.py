@@ -16,7 +16,7 @@ from scipy import sparse
 
 from alisp_py.exact.solver.process import Process
 from alisp_py.joint.menus import Step
-from alisp_py.language.compilation.ir import Finish, Spawn
+from alisp_py.language.ir import Finish, Spawn
 from alisp_py.language.machine import Acting
 from alisp_py.language.runtime import View
 from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints, selection, without_rows

@@ -15,9 +15,9 @@ from alisp_py.language.analysis.index import Index
 from alisp_py.language.analysis.python_names import KeyNames, functions_in, observation_keys
 from alisp_py.language.compilation.compiler import builtin_names
 from alisp_py.language.compilation.definitions import TOP_LEVEL_FORMS, Definition
-from alisp_py.language.compilation.ir import Action, Constant
 from alisp_py.language.compilation.linker import Linked
 from alisp_py.language.interpreter import Interpreter
+from alisp_py.language.ir import Action, Constant
 from alisp_py.language.runtime import deep_stack
 from alisp_py.syntax.data import Symbol, symbol
 from alisp_py.syntax.paths import folder_of

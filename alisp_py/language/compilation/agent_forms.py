@@ -5,7 +5,10 @@ from __future__ import annotations
 from alisp_py.diagnostics import ALispError, suggest
 from alisp_py.language.compilation.annotations import parse_annotations, refuse_annotations
 from alisp_py.language.compilation.definitions import Definition
-from alisp_py.language.compilation.ir import (
+from alisp_py.language.compilation.lower import Lowering
+from alisp_py.language.compilation.open_constants import Alternatives, Interval
+from alisp_py.language.compilation.special_forms import special
+from alisp_py.language.ir import (
     NIL,
     PARTS,
     Action,
@@ -21,9 +24,6 @@ from alisp_py.language.compilation.ir import (
     Variable,
     Whole,
 )
-from alisp_py.language.compilation.lower import Lowering
-from alisp_py.language.compilation.open_constants import Alternatives, Interval
-from alisp_py.language.compilation.special_forms import special
 from alisp_py.language.library.expansion import symbols_in
 from alisp_py.language.library.primitives import PRIMITIVES
 from alisp_py.language.python_functions import to_lisp

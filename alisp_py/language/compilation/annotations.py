@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from itertools import pairwise
 
 from alisp_py.diagnostics import ALispError, Span, suggest
-from alisp_py.language.compilation.ir import PARTS, PSEUDO_REWARD, Annotation
+from alisp_py.language.ir import PARTS, PSEUDO_REWARD, Annotation
 from alisp_py.language.library.expansion import span_of
 from alisp_py.syntax.annotations import is_annotation_keyword
 from alisp_py.syntax.data import Cons, Symbol, Value, brief, elements, is_keyword, symbol

@@ -13,7 +13,7 @@ from typing import Any
 
 from alisp_py.diagnostics import Span
 from alisp_py.language.compilation.flow import Flow
-from alisp_py.language.compilation.ir import (
+from alisp_py.language.ir import (
     Action,
     Block,
     Branch,

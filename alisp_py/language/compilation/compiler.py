@@ -11,11 +11,11 @@ from alisp_py.diagnostics import ALispError, Span
 from alisp_py.language.compilation import codegen
 from alisp_py.language.compilation.agent_forms import lower_annotated
 from alisp_py.language.compilation.definitions import Definition, Definitions, prelude
-from alisp_py.language.compilation.ir import Annotation, Constant, Function, Op, Operand, Whole
 from alisp_py.language.compilation.lower import TOO_DEEP, Lowering
 from alisp_py.language.compilation.open_constants import OpenConstants, Tuned
 from alisp_py.language.compilation.special_forms import SPECIAL_FORMS
 from alisp_py.language.compilation.unknown_names import no_function, no_variable
+from alisp_py.language.ir import Annotation, Constant, Function, Op, Operand, Whole
 from alisp_py.language.library.derived import DERIVED
 from alisp_py.language.library.parameters import Parameters, parse_parameters
 from alisp_py.language.library.primitives import CONSTANTS, PRIMITIVES

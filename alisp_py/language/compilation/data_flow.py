@@ -10,7 +10,9 @@ from collections.abc import Hashable, Iterable
 
 from alisp_py.breadth_first import breadth_first
 from alisp_py.language.compilation.flow import Flow
-from alisp_py.language.compilation.ir import (
+from alisp_py.language.compilation.linker import Linked, instructions
+from alisp_py.language.compilation.open_constants import Tuned
+from alisp_py.language.ir import (
     Call,
     Choice,
     Constant,
@@ -22,8 +24,6 @@ from alisp_py.language.compilation.ir import (
     Variable,
     Whole,
 )
-from alisp_py.language.compilation.linker import Linked, instructions
-from alisp_py.language.compilation.open_constants import Tuned
 from alisp_py.language.library.primitives import PRIMITIVES
 
 _FEW_VALUES = "bucket signum = /= < > <= >= zerop plusp minusp evenp oddp not eql equal equalp endp length string="

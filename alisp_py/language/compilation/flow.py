@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from alisp_py.language.compilation.ir import Block, Call, End, Function, Instruction, Jump, Op, Repeat, Site, Variable
+from alisp_py.language.ir import Block, Call, End, Function, Instruction, Jump, Op, Repeat, Site, Variable
 
 _HARMLESS = (Op.BIND, Op.ASSIGN, Op.CLOSE, Op.GET_GLOBAL)  # these can be left out if their result is unused
 

@@ -11,7 +11,9 @@ from alisp_py.diagnostics import ALispError, Diagnostic, Faults, Span, distinct
 from alisp_py.language.compilation.agent_forms import lower_items
 from alisp_py.language.compilation.compiler import Compiler
 from alisp_py.language.compilation.definitions import Definition, Definitions
-from alisp_py.language.compilation.ir import (
+from alisp_py.language.compilation.lower import Lowering
+from alisp_py.language.compilation.open_constants import OpenConstant, Tuned, assign
+from alisp_py.language.ir import (
     PARTS,
     PSEUDO_REWARD,
     Action,
@@ -25,8 +27,6 @@ from alisp_py.language.compilation.ir import (
     Op,
     Site,
 )
-from alisp_py.language.compilation.lower import Lowering
-from alisp_py.language.compilation.open_constants import OpenConstant, Tuned, assign
 from alisp_py.language.library.expansion import symbols_in
 from alisp_py.language.runtime import Probe, visible
 from alisp_py.language.values import Cell

@@ -8,7 +8,8 @@ from typing import Any, Protocol
 from alisp_py.diagnostics import ALispError, Span
 from alisp_py.language.compilation.annotations import refuse_annotations
 from alisp_py.language.compilation.definitions import Definition, Definitions
-from alisp_py.language.compilation.ir import (
+from alisp_py.language.compilation.open_constants import OpenConstants
+from alisp_py.language.ir import (
     NIL,
     Annotation,
     Block,
@@ -25,7 +26,6 @@ from alisp_py.language.compilation.ir import (
     Site,
     Variable,
 )
-from alisp_py.language.compilation.open_constants import OpenConstants
 from alisp_py.language.library.expansion import spelling, symbols_in, variable
 from alisp_py.language.library.parameters import Parameters
 from alisp_py.language.runtime import Runtime, visible

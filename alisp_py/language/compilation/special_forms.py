@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from alisp_py.diagnostics import ALispError
 from alisp_py.language.compilation.annotations import refuse_annotations
-from alisp_py.language.compilation.ir import (
+from alisp_py.language.compilation.lower import Lowering
+from alisp_py.language.ir import (
     NIL,
     Branch,
     Constant,
@@ -20,7 +21,6 @@ from alisp_py.language.compilation.ir import (
     Scope,
     Variable,
 )
-from alisp_py.language.compilation.lower import Lowering
 from alisp_py.language.library.expansion import symbols_in
 from alisp_py.language.library.parameters import parse_parameters
 from alisp_py.language.values import Cell, Unwind

@@ -67,19 +67,13 @@ def _functions(version: int) -> dict[str, Callable[..., Any]]:
     return {name: function for name, function in locals().items() if callable(function)}
 
 
-class EntryPoints:
-    """Compiles each of some functions when it is first asked for. An edit in the kernel, or in `folder`, voids them."""
-
-    def __init__(self, functions: Callable[[int], dict[str, Callable[..., Any]]], folder: Path) -> None:
-        sources = sorted({*Path(__file__).parent.glob("*.py"), *folder.glob("*.py")})
-        self._functions = functions(zlib.crc32(b"".join(map(Path.read_bytes, sources))))
-        self._compiled: dict[str, Callable[..., int]] = {}
-
-    def __call__(self, name: str, *examples: Any) -> Callable[..., int]:
-        """The compiled function. It must always be called with arguments of the examples' types."""
-        if name not in self._compiled:
-            self._compiled[name] = compile_cached(self._functions[name], tuple(map(numba.typeof, examples)))
-        return self._compiled[name]
+_SOURCES = sorted(Path(__file__).parent.glob("*.py"))
+_FUNCTIONS = _functions(zlib.crc32(b"".join(map(Path.read_bytes, _SOURCES))))
+_compiled: dict[str, Callable[..., int]] = {}
 
 
-entry_point = EntryPoints(_functions, Path(__file__).parent)
+def entry_point(name: str, *examples: Any) -> Callable[..., int]:
+    """Compiled when it is first asked for. It must always be called with arguments of the examples' types."""
+    if name not in _compiled:
+        _compiled[name] = compile_cached(_FUNCTIONS[name], tuple(map(numba.typeof, examples)))
+    return _compiled[name]

@@ -16,7 +16,7 @@ from alisp_py.joint.networks import WIDTH
 from alisp_py.joint.policy import Table
 from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.task import Task
-from alisp_py.language.compilation.ir import Site
+from alisp_py.language.ir import Site
 from alisp_py.learning.kernel.layout import EXIT, NONE, TO_FRAME, TO_MENU, Records
 from alisp_py.learning.neural import layout
 from alisp_py.learning.neural.layout import NetworkArrays
