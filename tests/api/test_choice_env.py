@@ -9,7 +9,7 @@ from gymnasium.utils.env_checker import check_env
 
 import alisp_py
 from alisp_py import ALispError
-from alisp_py.api.choice_spaces import Numbering
+from alisp_py.api.choice_spaces import BoundedNumbering
 
 
 class Counter(gymnasium.Env):
@@ -227,7 +227,7 @@ def test_a_faulty_program_is_refused():
 
 def test_a_worker_process_numbers_nothing_anew_unless_it_is_given_room(monkeypatch):
     monkeypatch.setattr(multiprocessing.current_process(), "daemon", True)
-    by_default, with_room = Numbering("values", "ab", None), Numbering("values", "ab", 1)
+    by_default, with_room = BoundedNumbering("values", "ab", None), BoundedNumbering("values", "ab", 1)
     assert (by_default("b"), with_room("c")) == (1, 2)
     with pytest.raises(alisp_py.ALispError, match="processes"):
         by_default("c")
