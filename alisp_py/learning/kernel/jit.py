@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import njit
@@ -24,6 +26,18 @@ def compiled(function: F) -> F:
 def inlined(function: F) -> F:
     """For an entry point's body, which would else be optimised twice, and for a function that returns a view."""
     return cast(F, njit(inline="always", **OPTIONS)(function))
+
+
+def versioned(*folders: Path) -> Callable[[F], F]:
+    """Makes any edit in the folders void a function's cache. numba itself watches only the function's own file."""
+    sources = sorted(path for folder in folders for path in folder.glob("*.py"))
+    version = zlib.crc32(b"".join(map(Path.read_bytes, sources)))
+
+    def rename(function: F) -> F:
+        function.__qualname__ += f"_{version}"  # which names the cache's files
+        return function
+
+    return rename
 
 
 def compile_cached(function: Callable[..., Any], types: tuple[Any, ...]) -> Callable[..., Any]:

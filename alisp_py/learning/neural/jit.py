@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import zlib
 from pathlib import Path
 from typing import Any, cast
 
@@ -10,13 +9,12 @@ import numpy as np
 from numba import njit
 
 from alisp_py.jit import compiled_on_first_call
-from alisp_py.learning.kernel.jit import OPTIONS, F, compile_cached
+from alisp_py.learning.kernel.jit import OPTIONS, F, compile_cached, versioned
 from alisp_py.learning.kernel.layout import Records
 
 _INTERNAL: dict[str, Any] = OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 _COUNTING_REFERENCES: dict[str, Any] = _INTERNAL | {"_nrt": True}
-_SOURCES = sorted([*Path(__file__).parent.glob("*.py"), *Path(__file__).parents[1].glob("kernel/*.py")])
-_VERSION = zlib.crc32(b"".join(map(Path.read_bytes, _SOURCES)))
+_versioned = versioned(Path(__file__).parent, Path(__file__).parents[1] / "kernel")
 
 
 def entry_point(function: F) -> F:
@@ -24,8 +22,7 @@ def entry_point(function: F) -> F:
 
     numba optimises a function again within each of its callers, so many shallow ones compile faster than one deep one.
     """
-    function.__qualname__ += f"_{_VERSION}"  # names its cache, which else notices an edit only in its own file
-    return compiled_on_first_call(function, compile_cached)
+    return compiled_on_first_call(_versioned(function), compile_cached)
 
 
 def vectorised(function: F) -> F:
