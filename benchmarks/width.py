@@ -25,6 +25,8 @@ FLAT = "train taxi --learner flat-q --env-arg size={0} --steps {1}"
 SET_UP = (
     "train taxi --steps 1e6 -o taxi.policy",  # also fills numba's cache
     "run taxi --policy taxi.policy",
+    "train taxi --env-arg size=15 --steps 1e6 -o 15.policy",
+    "train pendulum --steps 3000 -o pendulum.policy",
     FLAT.format(71, "6e5") + " -o 71.policy",
     FLAT.format(225, "6e6") + " -o 225.policy",
 )
@@ -37,12 +39,15 @@ JOBS: dict[str, tuple[str, ...]] = {
     "repl, loading the taxi": ("repl taxi",),
     "reproduce, Table 1": ("reproduce alisp-table-1",),
     "train, taxi, 1M steps": ("train taxi --steps 1e6",),
-    "train, taxi, model-based, 5k steps": ("train taxi --learner model-based --steps 5000",),
+    "train, taxi, 5k steps, with a log": ("train taxi --steps 5000 --log logs",),
     "run, taxi, 1,000 episodes": ("run taxi --policy taxi.policy --episodes 1000",),
     "solve, taxi": ("solve taxi",),
     "explain, taxi": (EXPLAIN,),
     "check, taxi": ("check taxi",),
     "abstract, taxi": ("abstract paper/taxi-plain -o derived.alisp",),
+    "explain a network": ("explain pendulum --policy pendulum.policy --at torque",),
+    "complete, taxi": ("complete taxi --policy taxi.policy -o finished.alisp",),
+    "export, taxi": ("export taxi --policy taxi.policy -o agent.py",),
     "discover, taxi": ("discover worlds/taxi",),
     "fmt, 500 lines": ("fmt long-500.alisp", "fmt long-50.alisp"),
     "graph, 500 lines": ("graph long-500.alisp", "graph long-50.alisp"),
@@ -54,9 +59,19 @@ JOBS: dict[str, tuple[str, ...]] = {
     "train, taxi, 100M steps": ("train taxi --steps 1e8", "train taxi --steps 1e7"),
     "train, 30x30 taxi, 10M steps": (f"train taxi {WHOLE} --steps 1e7", f"train taxi {TENTH} --steps 1e6"),
     "train, a million states, 3M steps": (FLAT.format(225, "3e6") + " -o p", FLAT.format(71, "3e5") + " -o p"),
+    "train, 160x160 taxi, 300k steps": tuple(
+        f"train taxi --env-arg size={size} --steps {steps}" for size, steps in ((160, "3e5"), (50, "3e4"))
+    ),
+    "train a network, 30k steps": ("train pendulum --steps 3e4", "train pendulum --steps 3e3"),
+    "tune, 200k steps": ("train inventory --steps 2e5", "train inventory --steps 2e4"),
+    "train, 20 threads, 2k steps": tuple(f"train gathering --steps 2e3 --env-arg workers={n}" for n in (20, 2)),
+    "export, a million entries": tuple(
+        f"export taxi --env-arg size={size} --policy {size}.policy -o agent.py" for size in (225, 71)
+    ),
     "train, CartPole, 1M steps": ("train cartpole --steps 1e6", "train cartpole --steps 1e5"),
     "train, DoorKey, 100k steps": ("train doorkey --steps 1e5", "train doorkey --steps 1e4"),
     "run, a million entries": tuple(f"run taxi --env-arg size={size} --policy {size}.policy" for size in (225, 71)),
+    "complete, 15x15 taxi": ("complete taxi --env-arg size=15 --policy 15.policy -o finished.alisp",),
     "solve, 30x30 taxi": (f"solve taxi {WHOLE}", f"solve taxi {TENTH}"),
     "explain, 30x30 taxi": (f"{EXPLAIN} {WHOLE}", f"{EXPLAIN} {TENTH}"),
     "check, 30x30 taxi": (f"check taxi {WHOLE}", f"check taxi {TENTH}"),
@@ -102,7 +117,7 @@ def measure(arguments: str, folder: str) -> Cost:
 def best(timing: Callable[[str, str], Cost], command: str, folder: str) -> Cost:
     """Of up to three runs: a long job gets fewer."""
     times = [timing(command, folder)]
-    while len(times) < 3 and sum(each.seconds for each in times) < 12:
+    while len(times) < 3 and sum(each.seconds for each in times) < 3:
         times.append(timing(command, folder))
     return min(times)
 

@@ -92,6 +92,20 @@ def doubts(model: FlatModel) -> Iterator[Partition]:
             yield Partition(np.flatnonzero(model.factored.holds(rule, model.values)), [], 2 * rule.tries * actions)
 
 
+def assumed_exits(model: FlatModel, policy: Ints) -> Iterator[Partition]:
+    """The policy's rare actions, under each combination of the variable that they change and the faster ones.
+
+    Noise can leave a rule too general, and a best policy seeks out the short cuts that this seems to open.
+    """
+    steps = model.transitions
+    taken = (policy[steps.before] == steps.action) & ~model.moves[steps.action] & ~steps.ended
+    for count, variable in enumerate(model.tracked, 1):
+        exits = taken & steps.changes(variable)
+        for action in np.unique(steps.action[exits]):
+            states = np.unique(steps.before[exits & (steps.action == action)])
+            yield Partition(states, list(model.values[model.tracked[:count]]), np.eye(model.actions)[action])
+
+
 class _ExitStates(NamedTuple):
     """Where the faster variables are as a rare exception needs them, and the actions to try there.
 

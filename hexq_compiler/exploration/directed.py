@@ -34,6 +34,9 @@ def explore(experience: Experience) -> FlatOptimum | NarrowLevels:
             break
     for _ in range(SETTINGS.trials):
         optimum = final_optimum(experience, cut_short=False)
+        round_, is_noisy = Round(optimum.model), optimum.model.noisy.any()
+        if is_noisy and round_.pursue([contexts.assumed_exits(optimum.model, optimum.policy)], SETTINGS.minor):
+            optimum = final_optimum(experience, cut_short=False)
         if Round(optimum.model).follow(optimum, SETTINGS.trial_share * experience.steps):
             return optimum
     return final_optimum(experience, cut_short=False)
