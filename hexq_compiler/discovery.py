@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 from dataclasses import asdict, dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from alisp_py import ALispError, Evaluation, Policy, Program
 from alisp_py.atomic_write import write_whole
+from alisp_py.cached import cached_property
 from hexq_compiler.emit.drawing import draw_levels
 from hexq_compiler.emit.report import LevelReport, VariableReport
 from hexq_compiler.settings import SETTINGS

@@ -8,12 +8,12 @@ that prefix. Otherwise it is an exit there, and its tries are split by the next 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
+from alisp_py.cached import cached_property
 from alisp_py.mdp.arrays import Bools, Ints
 from hexq_compiler.groups import Groups
 from hexq_compiler.transitions import State, Transitions, as_states

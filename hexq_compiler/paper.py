@@ -8,11 +8,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import partial
 from typing import NoReturn
 
 import numpy as np
 
+from alisp_py.cached import cached_property
 from hexq_compiler.exits import PrefixModel
 from hexq_compiler.experience import BudgetSpent, Experience, Outcome
 from hexq_compiler.levels import ARRIVED, AbstractAction, Level, Value, decompose, is_complete

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 
+from alisp_py.cached import cached_property
 from alisp_py.diagnostics import ALispError, Source
 from alisp_py.language.analysis.analyse import Analysis, analyse
 from alisp_py.syntax.reader import read_source

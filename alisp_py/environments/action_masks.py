@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import reprlib
 from collections.abc import Sequence
-from functools import cached_property
 from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from alisp_py.cached import cached_property
 from alisp_py.diagnostics import ALispError
 from alisp_py.environments.actions import Action, Interval, Shape, all_actions
 from alisp_py.environments.observations import Observation

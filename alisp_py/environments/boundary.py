@@ -9,7 +9,7 @@ import weakref
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from math import fabs, isfinite
 from pathlib import Path
 from types import MappingProxyType
@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from alisp_py.cached import cached_property
 from alisp_py.diagnostics import ALispError
 from alisp_py.environments.action_masks import ALL_LEGAL, Illegal, Masked, MaskReader, unmasked
 from alisp_py.environments.actions import Action, all_actions, count_of, encoder_of, shape_of

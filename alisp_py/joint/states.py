@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable
-from functools import cached_property, partial
+from functools import partial
 from itertools import count
 
+from alisp_py.cached import cached_property
 from alisp_py.diagnostics import ALispError
 from alisp_py.environments.action_masks import ALL_LEGAL, Illegal, Masked, unmasked
 from alisp_py.environments.boundary import Environment

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property, wraps
+from functools import wraps
 from numbers import Real
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
+from alisp_py.cached import cached_property
 from alisp_py.diagnostics import ALispError, Diagnostic, Source, Span, suggest, warning, whole_number
 from alisp_py.environments.boundary import LONGEST_OWN_LIMIT, Environment, open_environment
 from alisp_py.joint.actions import Actions

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 from alisp_py.breadth_first import breadth_first
+from alisp_py.cached import cached_property
 from alisp_py.environments.action_masks import ALL_LEGAL, Masked, unmasked
 from alisp_py.environments.boundary import Environment
 from alisp_py.environments.observations import Observation

@@ -7,11 +7,11 @@ problems, steps that take no time, and a subroutine's own share of a problem are
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
+from alisp_py.cached import cached_property
 from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints, starts_of, without_rows
 from alisp_py.mdp.linear_system import LinearSystem
 

@@ -6,12 +6,11 @@ the other way round: the factors fill in, but every state is a few steps from ev
 
 from __future__ import annotations
 
-from functools import cached_property
-
 import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph, linalg
 
+from alisp_py.cached import cached_property
 from alisp_py.mdp.arrays import Floats
 
 FEW_STATES = 2_000  # so many are quick to factor, however they are joined

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
 from itertools import count, islice, product
 from math import isclose
 from numbers import Real
@@ -14,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from alisp_py.breadth_first import breadth_first
+from alisp_py.cached import cached_property
 from alisp_py.diagnostics import ALispError
 from alisp_py.environments.action_masks import unmasked
 from alisp_py.environments.observations import Observation

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 from scipy.special import gammaln
 
+from alisp_py.cached import cached_property
 from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints
 from alisp_py.mdp.counts import Counts
 from alisp_py.mdp.decision_process import Mdp

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-
 import numpy as np
 
+from alisp_py.cached import cached_property
 from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints, selection
 from alisp_py.mdp.decision_process import NEARLY_ONE, Mdp
 from alisp_py.mdp.discount_search import best_plan, discounts_between

@@ -159,5 +159,5 @@ def test_values_of_another_environment_give_way_to_the_counts(before, now, steps
     resumed = new.learner("model-based", resume=policy).learn(steps)
     transferred = new.learner("model-based", transfer=[(policy, "navigate")]).learn(steps)
     assert min(resumed.mean_return, transferred.mean_return) > good
-    assert "the environment has changed" in resumed.diagnostics[0].message
+    assert any("the environment has changed" in each.message for each in resumed.diagnostics)
     assert not old.train(10, resume=policy).diagnostics

@@ -37,7 +37,8 @@ def test_a_discount_that_the_learner_has_picked_is_named(walk):
         explanation = endless.explain("way", policy=policy)
         discount = float(re.search(r"own discount of (\S+) in place of 1", str(explanation))[1])
         assert explanation.states[0].options[1].q == pytest.approx(1 / (1 - discount), rel=0.01)
-    assert "may be no returns" in endless.explain("way", policy=endless.train(100).policy).source
+    unlimited = program(WALK, lambda: Deterministic(1, 2, lambda s, a: (0, a)))
+    assert "may be no returns" in unlimited.explain("way", policy=unlimited.train(100).policy).source
 
 
 def test_a_map_has_the_best_option_and_its_value(walk, tmp_path):

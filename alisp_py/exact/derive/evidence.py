@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
+from alisp_py.cached import cached_property
 from alisp_py.diagnostics import ALispError
 from alisp_py.environments.model import Model
 from alisp_py.exact.derive.signatures import Signatures

@@ -8,10 +8,10 @@ may still prefer.
 from __future__ import annotations
 
 from contextlib import suppress
-from functools import cached_property
 
 import numpy as np
 
+from alisp_py.cached import cached_property
 from alisp_py.exact.safety.external_errors import Bounds, Errors
 from alisp_py.exact.safety.gates import open_options
 from alisp_py.exact.solver.solved import Solved

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import cached_property
 from typing import Any
 
+from alisp_py.cached import cached_property
 from alisp_py.diagnostics import ALispError, Diagnostic
 from alisp_py.exact.descriptions import choice_before, function_of, joint_state_text, option_text
 from alisp_py.exact.items.candidates import Candidates

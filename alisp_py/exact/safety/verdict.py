@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cached_property
 
+from alisp_py.cached import cached_property
 from alisp_py.diagnostics import Diagnostic
 from alisp_py.exact.descriptions import joint_state_text, option_text
 from alisp_py.exact.safety.causes import cause_of

@@ -7,11 +7,11 @@ values here. A node's *inside* is the Q_r + Q_c of its option: all that it earns
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from alisp_py.cached import cached_property
 from alisp_py.exact.solver.process import Layer, Process
 from alisp_py.exact.solver.pseudo_rewards import pseudo_rewards
 from alisp_py.joint.schemes import COMPLETION, DISCOUNT, EXTERNAL, PSEUDO, STORED

@@ -8,12 +8,12 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TypeVar, cast
 
 import numpy as np
 from scipy import sparse
 
+from alisp_py.cached import cached_property
 from alisp_py.exact.solver.decomposition import AS_OF_RETURN, Parts
 from alisp_py.exact.solver.process import Process
 from alisp_py.joint.entry_text import text_of

@@ -6,11 +6,10 @@ than find that distribution, each layer gets its own copy of the deeper nodes, w
 
 from __future__ import annotations
 
-from functools import cached_property
-
 import numpy as np
 from scipy import sparse
 
+from alisp_py.cached import cached_property
 from alisp_py.exact.solver.limits import MAX_TRANSITIONS, TooLargeError
 from alisp_py.exact.solver.process import Process
 from alisp_py.mdp.arrays import Bools, Ints, selection, starts_of, without_rows

@@ -12,12 +12,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from alisp_py.cached import cached_property
 from alisp_py.environments.model import Model
 from alisp_py.joint.menus import Exit, Menu, Menus, Step
 from alisp_py.joint.task import Task

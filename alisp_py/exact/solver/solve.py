@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from alisp_py.cached import cached_property
 from alisp_py.diagnostics import ALispError, suggest
 from alisp_py.exact.solver.solved import Solved
 from alisp_py.exact.solver.time_limit import for_the_goal, seeks_mean_return

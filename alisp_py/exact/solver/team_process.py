@@ -9,11 +9,11 @@ nodes, options and Q, and it is the one of a single stack.
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
+from alisp_py.cached import cached_property
 from alisp_py.exact.solver.process import Process
 from alisp_py.joint.menus import Step
 from alisp_py.language.ir import Finish, Spawn

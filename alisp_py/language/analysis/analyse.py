@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property
 from pathlib import Path
 
+from alisp_py.cached import cached_property
 from alisp_py.diagnostics import Diagnostic, Source
 from alisp_py.language.analysis import checks
 from alisp_py.language.analysis.index import Index

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-
+from alisp_py.cached import cached_property
 from alisp_py.language.library.expansion import TRUE, build, expressions, let, pair, symbols_in, temporary
 from alisp_py.language.library.loop_variables import FINISH, Variables, finish_if
 from alisp_py.language.library.loop_words import Words
