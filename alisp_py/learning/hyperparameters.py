@@ -13,6 +13,7 @@ class ModelBased(NamedTuple):
     bonus_share: float = 0.01  # 1 less novelty's discount; it falls as it is used, so a longer horizon would be stale
     standard_errors: float = 2.0  # of the upper confidence bound, which finds a near rival that was unlucky
     max_imbalance: float = 0.25  # of all steps: an episode that only explores, or never does, changes over past this
+    repeats_from: float = 8  # visits: an action that seems to change nothing is repeated about visits / 8 times
     growth: float = 0.02  # of the experience, between two plans; values may be as far off, so it is the margin too
     tolerance: float = 1e-3  # for a plan, which the next one goes on from
     final_tolerance: float = 1e-7

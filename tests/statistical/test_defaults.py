@@ -50,6 +50,13 @@ def test_an_annotated_subroutine_of_one_step_is_planned_through(world, moves, be
     assert alisp_py.loads(text, env=world).train(50_000).mean_return == pytest.approx(best)
 
 
+@pytest.mark.parametrize("root", ["{move}", "(loop {move})"])
+def test_exploration_crosses_wide_buckets(root):
+    body = root.format(move="(action (choose way '(0 1)))")
+    text = f"(deffeature place (bucket (obs) 0 80 4)) (defstate place) (defun root () {body})"
+    assert alisp_py.loads(text, env=worlds.corridor).train(20_000).mean_return == pytest.approx(-80)
+
+
 def test_every_option_is_ranked_rightly_in_a_task_with_no_end():
     def rule(_, action):
         return [(1 / 7, state, action) for state in range(7)]

@@ -113,6 +113,15 @@ def _break_ties(cursor: Record, picked: int, top: float, ties: int, index: int, 
 
 @compiled
 def _most_novel(core: Core, menu: Record, may_exit: bool) -> int:
+    """An action that seemed to change nothing is repeated, the longer the more it has been tried.
+
+    Where the state hides progress, as within a bucket, the least tried actions in turn would only undo each other.
+    """
+    cursor = core.cursor[0]
+    last = np.int64(cursor.last_action) - np.int64(core.situations[menu.situation].slots)
+    is_same = 0 <= last < menu.count and menu.least_count > 0
+    if is_same and uniform(cursor) * visits_of(core, menu.binding + core.sizes[0].parts * last) > cursor.repeats_from:
+        return last
     picked, top, ties, child = NONE, -np.inf, 0, 0
     for index in range(menu.count):
         option = core.options[menu.first + index]
@@ -122,7 +131,7 @@ def _most_novel(core: Core, menu: Record, may_exit: bool) -> int:
                 novelty = core.situations[core.ahead[child].situation].novelty
             else:
                 novelty, _ = option_novelty(core, core.situations[menu.situation], index)
-            picked, top, ties = _break_ties(core.cursor[0], picked, top, ties, index, novelty)
+            picked, top, ties = _break_ties(cursor, picked, top, ties, index, novelty)
     return picked
 
 

@@ -115,6 +115,7 @@ def draw(core: Core, first: int, count: int) -> Record:
 def _start_episode(core: Core, state: int) -> None:
     cursor = core.cursor[0]
     cursor.episode_steps, cursor.truncated, cursor.exploring = 0, False, cursor.balance <= 0
+    cursor.last_action = START
     if cursor.expects_truncation and cursor.learns:
         cursor.discount = MAX_DISCOUNT * (1 - cursor.truncations / (cursor.steps + 1))
     _start_at_root(core, state)
@@ -304,7 +305,7 @@ def _take_option(core: Core) -> int:
             level.slot = core.situations[menu.situation].slots + index
             level.last_action = level.slot if option.callee == ACTION else START
         if option.callee == ACTION:
-            level.discount = cursor.discount
+            level.discount, cursor.last_action = cursor.discount, level.last_action
             return DONE
         if cursor.depth + 1 == len(core.stack):
             return TOO_DEEP
