@@ -28,7 +28,7 @@ def main() -> None:
             f"taxi, {name}": (learning("taxi", name), 5_000_000, "taxi, by default")
             for name in ("alispq", "maxq", "smdp-q", "flat-q")
         },
-        "Taxi-v4, bare step": (bare_loop("Taxi-v4", 16), 200_000, "tutorial loop"),
+        "Taxi-v4, bare step": (bare_loop("Taxi-v4", 13), 200_000, "tutorial loop"),
         "Taxi-v4 as a black box": (learning("gymnasium-taxi", simulate=False), 200_000, "Taxi-v4, bare step"),
         "CartPole, bare step": (bare_loop("CartPole-v1", 500), 100_000, "tutorial loop"),
         "CartPole": (learning("cartpole"), 200_000, "CartPole, bare step"),
