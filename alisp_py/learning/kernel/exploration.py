@@ -121,7 +121,7 @@ def _most_novel(core: Core, menu: Record, may_exit: bool) -> int:
     last = np.int64(cursor.last_action) - np.int64(core.situations[menu.situation].slots)
     is_same = 0 <= last < menu.count and menu.least_count > 0
     if is_same and uniform(cursor) * visits_of(core, menu.binding + core.sizes[0].parts * last) > cursor.repeats_from:
-        return last
+        return int(last)
     picked, top, ties, child = NONE, -np.inf, 0, 0
     for index in range(menu.count):
         option = core.options[menu.first + index]

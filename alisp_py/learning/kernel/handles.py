@@ -17,7 +17,8 @@ from numpy.typing import NDArray
 
 from alisp_py.learning.kernel.layout import DTYPES, Core
 
-_ARRAYS = {name: numba.from_dtype(dtype)[::1] for name, dtype in zip(Core._fields, DTYPES, strict=True)}
+_from_dtype: Any = numba.from_dtype  # its stubs take only some kinds of dtype
+_ARRAYS = {name: _from_dtype(dtype)[::1] for name, dtype in zip(Core._fields, DTYPES, strict=True)}
 _TABLE = types.CPointer(types.intp)
 
 
