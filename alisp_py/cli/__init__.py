@@ -1,4 +1,4 @@
-"""The `alisp` command: a thin layer on the Python interface, with one module for each subcommand."""
+"""The `alisp` command: a thin layer on the Python interface."""
 
 from alisp_py.cli.process import main
 

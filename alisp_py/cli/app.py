@@ -15,24 +15,13 @@ import typer
 from alisp_py.cli.report import BROKEN_PIPE, INTERRUPTED, Report
 from alisp_py.diagnostics import ALispError, warning
 
-# Each is a module of this package with a function `command`, under its heading in the help.
+# Each command is the function of its name, in a module of this package and under a heading of the help.
 COMMANDS = {
-    "train": "Learn",
-    "run": "Learn",
-    "compare": "Learn",
-    "discover": "Learn",
-    "reproduce": "Learn",
-    "complete": "Deploy",
-    "export": "Deploy",
-    "solve": "Analyse",
-    "explain": "Analyse",
-    "check": "Analyse",
-    "abstract": "Analyse",
-    "graph": "Analyse",
-    "eval": "Write Lisp",
-    "repl": "Write Lisp",
-    "fmt": "Write Lisp",
-    "lsp": "Write Lisp",
+    **{name: (name, "Learn") for name in ("train", "run", "compare", "discover", "reproduce")},
+    **dict.fromkeys(("complete", "export"), ("deployment", "Deploy")),
+    **dict.fromkeys(("solve", "explain", "check", "abstract", "graph"), ("analysis", "Analyse")),
+    **dict.fromkeys(("eval", "fmt", "lsp"), ("source_tools", "Write Lisp")),
+    "repl": ("repl", "Write Lisp"),
 }
 HELP = "Write what you know of an agent as a Lisp program, and learn the rest. Try: alisp train taxi"
 EPILOG = "With --json, any command prints one JSON object and nothing else."
@@ -91,9 +80,10 @@ def _invoke(arguments: list[str]) -> Report:
     )
     app.callback(invoke_without_command=True)(_alisp)
     for name in arguments[:1] if arguments[0] in COMMANDS else COMMANDS:
-        module = import_module(f"alisp_py.cli.{name}")
-        settings = getattr(module, "CONTEXT_SETTINGS", None)
-        app.command(name, rich_help_panel=COMMANDS[name], context_settings=settings, epilog=EPILOG)(module.command)
+        module, heading = COMMANDS[name]
+        command = getattr(import_module(f"alisp_py.cli.{module}"), name)
+        settings = {"ignore_unknown_options": name == "eval"}  # -5 is a form
+        app.command(name, rich_help_panel=heading, context_settings=settings, epilog=EPILOG)(command)
     group = typer.main.get_group(app)
     with group.make_context("alisp", arguments) as context:
         return group.invoke(context)

@@ -1,7 +1,6 @@
 """`alisp compare`."""
 
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,10 +16,12 @@ from alisp_py.cli.options import (
     loading_options,
     option_group,
 )
+from alisp_py.cli.outputs import output_option
 from alisp_py.cli.progress import progress_bar
-from alisp_py.cli.report import INTERRUPTED, Report
+from alisp_py.cli.report import Report
 from alisp_py.cli.train import DEFAULT_STEPS
 from alisp_py.diagnostics import ALispError, suggest, warning
+from alisp_py.pictures import FORMATS
 
 
 def _is_program(name: str) -> bool:
@@ -33,7 +34,7 @@ def _is_program(name: str) -> bool:
 
 @option_group("loading", loading_options)
 @option_group("settings", learner_settings)
-def command(
+def compare(
     loading: dict[str, Any],
     settings: dict[str, Any],
     programs: Annotated[list[str], typer.Argument(metavar="PROGRAM...", help="Files, or bundled programs.")],
@@ -45,14 +46,11 @@ def command(
     steps: Annotated[int, count_option(help="Environment steps in each run, such as 1e6.")] = DEFAULT_STEPS,
     jobs: Jobs = 1,
     scheduler: Scheduler = None,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="DIR", help="Keep the runs, the CSV and the plot here.")
-    ] = None,
+    output: Annotated[Path | None, output_option("DIR", "Keep the runs, the CSV and the plot here.")] = None,
     evaluate_every: Annotated[int | None, count_option(least=1, help="Steps between the curves' points.")] = None,
 ) -> Report:
     """Train programs with several learners and seeds, and plot the curves. With -o, it resumes where it stopped."""
     from alisp_py.learning.settings import LEARNERS, Settings
-    from alisp_py.pictures import FORMATS
 
     # An option takes one word, so the further names of `--learner a b` arrive among the programs.
     strays = [name for name in programs if learner and suggest(name, LEARNERS) and not _is_program(name)]
@@ -81,8 +79,7 @@ def command(
         )
     wrote = [f"wrote {', '.join(map(str, comparison.files))}"] if comparison.files else []
     report = Report.of(comparison, *wrote, diagnostics=comparison.diagnostics)
-    if not comparison.interrupted:
-        return report
-    advice = "the same command goes on from there" if output else "with -o DIR, a comparison can be resumed"
-    stop = warning(f"interrupted, with {len(comparison.runs):,} runs finished", advice)
-    return replace(report, diagnostics=[*report.diagnostics, stop], status=INTERRUPTED)
+    if comparison.interrupted:
+        advice = "the same command goes on from there" if output else "with -o DIR, a comparison can be resumed"
+        report.diagnostics.append(warning(f"interrupted, with {len(comparison.runs):,} runs finished", advice))
+    return report

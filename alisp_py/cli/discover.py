@@ -1,37 +1,33 @@
 """`alisp discover`."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from alisp_py.cli.options import Seed, count_option, loads_program
-from alisp_py.cli.outputs import Force, Outputs
+from alisp_py.cli.options import Loaded, Seed, count_option, loads_program, plot_option
+from alisp_py.cli.outputs import Force, Outputs, output_option
 from alisp_py.cli.progress import progress_bar
-from alisp_py.cli.report import INTERRUPTED, Report, written
+from alisp_py.cli.report import Report, written
 from alisp_py.diagnostics import ALispError, Diagnostic, warning
+from alisp_py.pictures import picture
 
 if TYPE_CHECKING:
-    from alisp_py import Program
     from hexq_compiler import Discovery
 
 Method = Literal["directed", "paper"]
-OUTPUT_HELP = "Write the program here, and NAME.policy beside it."
 
 
 @loads_program
-def command(
-    program: "Program",
-    output: Annotated[Path | None, typer.Option("--output", "-o", metavar="NAME.alisp", help=OUTPUT_HELP)] = None,
+def discover(
+    program: Loaded,
+    output: Annotated[Path | None, output_option("NAME.alisp", "Write it here, and NAME.policy beside it.")] = None,
     force: Force = False,
     steps: Annotated[int | None, count_option(least=1, help="Take no more environment steps than this.")] = None,
     seed: Seed = 0,
-    plot: Annotated[
-        Path | None, typer.Option(metavar="PICTURE", help="Draw the regions and exits: .png, .svg or .pdf.")
-    ] = None,
+    plot: Annotated[Path | None, plot_option(help="Draw the regions and exits: .png, .svg or .pdf.")] = None,
     method: Annotated[Method, typer.Option(help="Explore by need, or at random as the paper does.")] = "directed",
     level_steps: Annotated[
         int | None, count_option(least=1, help="How long the paper's method explores each level.")
@@ -39,15 +35,11 @@ def command(
 ) -> Report:
     """Find a world's hierarchy with HEXQ, and write it as a program. Try: alisp discover worlds/taxi"""
     import hexq_compiler
-    from alisp_py import pictures
 
     if level_steps and method != "paper":
         raise typer.BadParameter("it needs --method paper", param_hint="--level-steps")
-    outputs = Outputs("discover", program, force)
-    outputs.require(output, output and hexq_compiler.policy_path(output), pictures=(plot,))
+    outputs = Outputs("discover", program, output, output and hexq_compiler.policy_path(output), force=force, plot=plot)
     program.extended_text("", output)  # refuses to replace a file that the world includes
-    if plot:
-        pictures.require_plottable(plot)
     with progress_bar("exploring", steps) as show:
         found = hexq_compiler.discover(
             program,
@@ -66,12 +58,11 @@ def command(
     policy = output and found.save(output)
     outputs.sign(output, policy)
     if plot:
-        with pictures.picture(plot) as figure:
+        with picture(plot) as figure:
             found.figure(figure)
     lines = written(program=output, policy=policy, plot=plot) + ([] if output else ["", found.text.rstrip()])
     paths = {"program": output and str(output), "policy": policy and str(policy)}
-    report = Report.of(found, *lines, diagnostics=_diagnostics(found, output), text=found.text, **paths)
-    return replace(report, status=INTERRUPTED) if found.interrupted else report
+    return Report.of(found, *lines, diagnostics=_diagnostics(found, output), text=found.text, **paths)
 
 
 def _unused_name(path: Path, policy_path: Callable[[Path], Path]) -> Path:

@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager, suppress
 from decimal import Decimal
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeAlias
 
 import typer
 
@@ -18,6 +18,7 @@ from alisp_py.cli.report import Report
 from alisp_py.diagnostics import ALispError
 
 Command = Callable[..., Report]
+Loaded: TypeAlias = "alisp_py.Program"  # in quotes, so that `alisp --help` need not import it
 
 _WORDS = {"true": True, "false": False, "none": None}
 
@@ -56,7 +57,8 @@ Jobs = Annotated[
     int, typer.Option("--jobs", "-j", metavar="N", callback=_job_count, help="Processes; -1 is one for each core.")
 ]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Do the work on this Dask cluster.")]
-PolicyOutput = Annotated[Path | None, typer.Option("--output", "-o", metavar="POLICY", help="Save the policy here.")]
+PolicyInput = Annotated[Path | None, typer.Option("--policy", metavar="POLICY", help="What training has learnt.")]
+plot_option = partial(typer.Option, metavar="PICTURE")
 _environment_option = partial(typer.Option, rich_help_panel="Environment")
 learner_option = partial(typer.Option, rich_help_panel="Learner", show_default=False)
 

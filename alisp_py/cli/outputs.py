@@ -3,17 +3,23 @@
 import re
 import stat
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-import alisp_py
 from alisp_py.api.signatures import Signer
 from alisp_py.atomic_write import require_writable, write_whole
+from alisp_py.cli.options import Loaded
 from alisp_py.diagnostics import ALispError
+from alisp_py.pictures import require_plottable
 
+
+def output_option(metavar: str, help: str) -> Any:
+    return typer.Option("--output", "-o", metavar=metavar, help=help)
+
+
+PolicyOutput = Annotated[Path | None, output_option("POLICY", "Save the policy here.")]
 Force = Annotated[bool, typer.Option("--force", help="Let -o replace a file that this job did not write.")]
 
 WRITE_POLICIES = ("train", "solve")
@@ -21,31 +27,40 @@ REWRITE_PROGRAMS = ("abstract", "complete")
 COPIED_SIGNATURE = re.compile(rb"(?m)^;; Written by alisp \w+, with the signature \w+\.\r?\n")
 
 
-@dataclass
 class Outputs:
-    """A command calls `require` before any work, and `sign` once it has written the files."""
+    """A command makes this before any work, and calls `sign` once it has written the files.
 
-    command: str
-    program: "alisp_py.Program"
-    force: bool = False
+    It refuses what cannot be written or must not be replaced. A `plot` or a `gif` may replace any other picture.
+    """
 
-    def require(self, *paths: Path | None, pictures: tuple[Path | None, ...] = (), resumed: Path | None = None) -> None:
-        """Refuses what cannot be written or must not be replaced. A picture beside the result may replace another."""
-        given, own = [path for path in (*paths, *pictures) if path], self.program.task.source.path
+    def __init__(
+        self,
+        command: str,
+        program: Loaded,
+        *paths: Path | None,
+        force: bool = False,
+        plot: Path | None = None,
+        gif: Path | None = None,
+        resumed: Path | None = None,
+    ) -> None:
+        self._program, self._signer = program, Signer(command, own := program.task.source.path)
+        given = [path for path in (*paths, plot, gif) if path]
         if len({path.resolve() for path in given}) < len(given):
             raise typer.BadParameter("two outputs are the same file")
         for path in given:
-            if _is_same(path, own) and self.command not in REWRITE_PROGRAMS:
+            if _is_same(path, own) and command not in REWRITE_PROGRAMS:
                 raise ALispError(f"cannot write {path}: it is the program itself", hints=["choose another name"])
-            if self.force and path.is_file() and not (mode := path.stat().st_mode) & stat.S_IWUSR:
+            if force and path.is_file() and not (mode := path.stat().st_mode) & stat.S_IWUSR:
                 path.chmod(mode | stat.S_IWUSR)
             require_writable(path)
-            if path in paths and not (self.force or _is_same(path, resumed) or self._may_replace(path)):
+            if path in paths and not (force or _is_same(path, resumed) or self._may_replace(path)):
                 raise ALispError(
                     f"will not replace {path}: it has been edited, or was not written by "
-                    f"`alisp {self.command}` from this program",
+                    f"`alisp {command}` from this program",
                     hints=["choose another name, or pass --force"],
                 )
+        if plot:
+            require_plottable(plot)
 
     def sign(self, *paths: Path | None) -> None:
         for path in paths:
@@ -53,15 +68,11 @@ class Outputs:
                 # A program that is made from a generated one has copied that one's signature.
                 write_whole(path, self._signer.signed(path, COPIED_SIGNATURE.sub(b"", path.read_bytes())))
 
-    @property
-    def _signer(self) -> Signer:
-        return Signer(self.command, self.program.task.source.path)
-
     def _may_replace(self, path: Path) -> bool:
         if not path.is_file() or not path.stat().st_size or self._signer.wrote(path):
             return True
         with suppress(ALispError):
-            return self.command in WRITE_POLICIES and self.program.fits(path)
+            return self._signer.command in WRITE_POLICIES and self._program.fits(path)
         return False
 
 

@@ -24,7 +24,7 @@ GREETING = "Enter evaluates a finished form. Tab completes, Ctrl-C abandons, Ctr
 
 
 @option_group("loading", loading_options)
-def command(
+def repl(
     loading: dict[str, Any],
     program: Annotated[
         str | None, typer.Argument(metavar="PROGRAM", help="Load this first. Its features read a start of an episode.")

@@ -33,7 +33,9 @@ class Report:
     @classmethod
     def of(cls, result: Result, *lines: str, diagnostics: Iterable[Diagnostic] = (), **data: Any) -> Self:
         """A result of the Python interface, with further lines of text and further keys."""
-        return cls("\n".join((str(result), *lines)), result.to_json() | data, list(diagnostics))
+        data = result.to_json() | data
+        status = INTERRUPTED if data.get("interrupted") else 0
+        return cls("\n".join((str(result), *lines)), data, list(diagnostics), status)
 
     @classmethod
     def fault(cls, message: str, *hints: str, status: int = 1) -> Self:

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from alisp_py.cli.options import Jobs, Scheduler, as_usage, count_option
+from alisp_py.cli.outputs import output_option
 from alisp_py.cli.progress import progress_bar
 from alisp_py.cli.report import INTERRUPTED, Report
 from alisp_py.diagnostics import Faults, warning
@@ -17,13 +18,11 @@ NAMES = (
 )
 
 
-def command(
+def reproduce(
     names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", help=NAMES)] = None,
     quick: Annotated[bool, typer.Option("--quick", help="Make fewer runs, and give Hanoi five disks.")] = False,
     runs: Annotated[int | None, count_option(least=1, help="Runs of each method, in place of the papers'.")] = None,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="DIR", help="Write the tables and pictures here.")
-    ] = None,
+    output: Annotated[Path | None, output_option("DIR", "Write the tables and pictures here.")] = None,
     jobs: Jobs = 1,
     scheduler: Scheduler = None,
 ) -> Report:

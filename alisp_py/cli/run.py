@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from alisp_py.cli.options import Seed, count_option, loads_program
+from alisp_py.cli.options import Loaded, PolicyInput, Seed, count_option, loads_program
 from alisp_py.cli.outputs import Outputs
 from alisp_py.cli.report import Report, written
 from alisp_py.diagnostics import warning
 
 if TYPE_CHECKING:
-    from alisp_py import Program
     from alisp_py.learning.agent import Moment
 
 
@@ -23,11 +22,9 @@ _watching_option = partial(typer.Option, rich_help_panel="Watching")
 
 
 @loads_program
-def command(
-    program: "Program",
-    policy: Annotated[
-        Path | None, typer.Option("--policy", metavar="POLICY", help="Without one, choose at random.")
-    ] = None,
+def run(
+    program: Loaded,
+    policy: PolicyInput = None,
     episodes: Annotated[int, count_option(least=1, help="How many to play.")] = 1,
     seed: Seed = 0,
     hierarchical_greedy: Annotated[
@@ -39,7 +36,7 @@ def command(
     gif: Annotated[Path | None, _watching_option("--gif", help="Save an animation.", metavar="FILE")] = None,
     fps: Annotated[int | None, count_option(least=1, rich_help_panel="Watching", help="Frames a second.")] = None,
 ) -> Report:
-    """Play episodes in the real environment."""
+    """Play episodes in the real environment. Without a policy, the choices are random."""
     from alisp_py.api.animation import MAX_FRAMES, Camera, Film
     from alisp_py.api.policies import as_policy
     from alisp_py.cli.trace import Trace, animation
@@ -51,7 +48,7 @@ def command(
         raise typer.BadParameter("an environment renders text or images, not both", param_hint="--render with --gif")
     if gif and gif.suffix.lower() != ".gif":
         raise typer.BadParameter("the file's name must end in .gif", param_hint="--gif")
-    Outputs("run", program).require(pictures=(gif,))
+    Outputs("run", program, gif=gif)
     if gif:
         os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # or pygame looks for a screen, and complains without one
     followed = as_policy(policy) if policy else None

@@ -1,6 +1,5 @@
 """`alisp train`."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,7 +7,7 @@ import typer
 
 from alisp_py.cli.options import (
     Jobs,
-    PolicyOutput,
+    Loaded,
     Scheduler,
     as_usage,
     count_option,
@@ -16,14 +15,14 @@ from alisp_py.cli.options import (
     learner_settings,
     loads_program,
     option_group,
+    plot_option,
 )
-from alisp_py.cli.outputs import Force, Outputs
+from alisp_py.cli.outputs import Force, Outputs, PolicyOutput
 from alisp_py.cli.progress import progress_bar
-from alisp_py.cli.report import INTERRUPTED, Report, written
+from alisp_py.cli.report import Report, written
 from alisp_py.diagnostics import ALispError
 
 if TYPE_CHECKING:
-    from alisp_py import Program
     from alisp_py.learning.training import Progress
 
 DEFAULT_STEPS = 200_000
@@ -31,8 +30,8 @@ DEFAULT_STEPS = 200_000
 
 @loads_program
 @option_group("settings", learner_settings)
-def command(
-    program: "Program",
+def train(
+    program: Loaded,
     settings: dict[str, Any],
     steps: Annotated[int, count_option(help="Environment steps to learn from, such as 1e6.")] = DEFAULT_STEPS,
     output: PolicyOutput = None,
@@ -46,7 +45,7 @@ def command(
         typer.Option(metavar="POLICY[:FUNCTION]", help="Start with the tables that fit, or a function's. Repeatable."),
     ] = None,
     freeze: Annotated[bool, typer.Option("--freeze", help="Never change what is transferred.")] = False,
-    plot: Annotated[Path | None, typer.Option(metavar="PICTURE", help="Draw the curve: .png, .svg or .pdf.")] = None,
+    plot: Annotated[Path | None, plot_option(help="Draw the curve: .png, .svg or .pdf.")] = None,
     log: Annotated[Path | None, typer.Option(metavar="DIR", help="Write CSV and TensorBoard files here.")] = None,
     evaluate_every: Annotated[int | None, count_option(least=1, help="Steps between the curve's points.")] = None,
     learner: Annotated[
@@ -63,13 +62,7 @@ def command(
     if freeze and not transfer:
         raise typer.BadParameter("it needs --transfer", param_hint="--freeze")
     carried = [_source(text) for text in transfer or ()]
-    outputs = Outputs("train", program, force)
-    outputs.require(output, pictures=(plot,), resumed=resume)
-    if plot:
-        from alisp_py.experiments import plots
-        from alisp_py.pictures import require_plottable
-
-        require_plottable(plot)
+    Outputs("train", program, output, force=force, plot=plot, resumed=resume)
     with progress_bar("training", steps) as show:
 
         def watch(progress: "Progress") -> None:
@@ -82,10 +75,11 @@ def command(
         except ALispError as error:
             saved = [each.details for each in error.diagnostics if "policy" in each.details]
             return Report(data={"interrupted": False, **saved[0]} if saved else {}, diagnostics=error.diagnostics)
-    if training.interrupted:
-        return replace(Report.of(training, diagnostics=training.diagnostics), status=INTERRUPTED)
+    plot = None if training.interrupted else plot
     if plot:
-        plots.save_curves(plot, {training.learner: [training.curve]}, title=Path(program.task.source.name).stem)
+        from alisp_py.experiments.plots import save_curves
+
+        save_curves(plot, {training.learner: [training.curve]}, title=Path(program.task.source.name).stem)
     return Report.of(training, *written(plot=plot), diagnostics=training.diagnostics)
 
 
