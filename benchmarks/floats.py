@@ -23,6 +23,7 @@ PROGRAMS = {
     "a computed action": "(action (list (- (* 2 (first (obs))) (second (obs)))))",
     "a counter": "(loop for clock from 0 do (action (list (sin (+ clock (first (obs)))))))",
     "a choice of computed actions": "(action (list (* (choose gain '(1 2 3)) (first (obs)))))",
+    "a test before a choice": "(action (if (< (first (obs)) 2) (list (choose push '(-1.0 0.0 1.0))) '(1.0)))",
     "floats in an annotation": "((action (list (choose push '(-1.0 0.0 1.0)))) :depends-on '((first (obs))))",
 }
 

@@ -29,6 +29,7 @@ from alisp_py.language.machine import (
     Calling,
     Choosing,
     Frame,
+    Items,
     Machine,
     Pending,
     Returning,
@@ -58,6 +59,11 @@ class Step:
     @property
     def site(self) -> Site:
         return self.stop.end
+
+    @property
+    def frame(self) -> Frame:
+        """The one that runs next."""
+        return self.stop.after if isinstance(self.stop, Acting) else self.stop.callee
 
 
 class Exit(NamedTuple):
@@ -124,7 +130,7 @@ class Menus:
         self.defers = False  # whoever sets it must ask `action` for a step's
         self._only_computes_action = cache(partial(only_computes_action, varying=self.varying))
         self.census = Census(task.definitions)
-        self._trees: tuple[dict[Frame, _Fork | Menu], ...] = ({}, {})  # ordinary menus, and openings
+        self._trees: tuple[dict[Frame | Choosing, _Fork | Menu], ...] = ({}, {})  # ordinary menus, and openings
         self._steps: dict[tuple[Stop, Menu | None, Picks], Step] = {}
         self._menus: dict[tuple[object, ...], Menu] = {}
         self._legal: dict[tuple[Menu, Illegal], Menu] = {}
@@ -157,8 +163,8 @@ class Menus:
 
     def after_choice(self, choosing: Choosing, index: int, state: int) -> Menu:
         """What one option of a choice leads to without coming back to that choice."""
-        with self.reading(state, choosing.options[index]):
-            menu = self._build(choosing.options[index], False, choosing, self._picked((), choosing, index))
+        with self.reading(state, frame := choosing.options[index]):
+            menu = self._build(frame, self._advance(frame), False, choosing, self._picked((), choosing, index))
             return self._offered(menu, state)
 
     def advance(self, frame: Frame, state: int) -> Stop:
@@ -172,14 +178,20 @@ class Menus:
         runtime.observation, runtime.deadline = self.states.observation(state), 0.0
         return self._action(self.machine.advance(step.stop.action))  # type: ignore[arg-type, union-attr]
 
+    def defers_items(self, site: Site) -> bool:
+        return self.machine.defers_items and site.begin_items is not None
+
+    def deferred_items(self, step: Step, state: int) -> Items:
+        with self.reading(state, step.frame):
+            return self.machine.deferred_items(step.stop, step.frame.memory)
+
     def pseudo_reward(self, step: Step, state: int) -> float:
         """What the subroutine pays itself for a step that has ended in this state, or in which the episode did."""
         stop, function, runtime = step.stop, step.site.pseudo_reward, self.machine.runtime
         if function is None:
             return 0.0
-        frame = stop.after if isinstance(stop, Acting) else stop.callee
-        with self.reading(state, frame):
-            runtime.globals = list(frame.memory.globals)
+        with self.reading(state, step.frame):
+            runtime.globals = list(step.frame.memory.globals)
             paid = runtime.call(function, *stop.items[-1] or ())
             if not isinstance(paid, int | float | Fraction) or not -sys.float_info.max <= paid <= sys.float_info.max:
                 raise ALispError(f"a pseudo-reward must be a number, not {brief(paid)}", function.span)
@@ -231,10 +243,13 @@ class Menus:
             self._reads[probe] = self.states.read(probe, self._state)
         return self._reads[probe]
 
-    def _remembered(self, frame: Frame, opening: bool) -> Menu:
-        """A menu depends only on what its code reads, so it is built once for all states that agree on that."""
+    def _remembered(self, frame: Frame, opening: bool, choosing: Choosing | None = None) -> Menu:
+        """A menu depends only on what its code reads, so it is built once for all states that agree on that.
+
+        A snapshot's is also remembered from its first choice on, as many floats pass the same tests on the way there.
+        """
         trees = self._trees[opening]
-        found = trees.get(frame)
+        found = trees.get(choosing or frame)
         is_snapshot = type(self._state) is Snapshot
         if found is None and not is_snapshot:
             self.census.count(frame)
@@ -243,11 +258,15 @@ class Menus:
         if type(found) is Menu:
             return found
         outer, self._reads = self._reads, {}
-        menu = self._build(frame, opening)
+        stop = choosing or self._advance(frame)
+        if is_snapshot and self._reads and type(stop) is Choosing:
+            menu = self._remembered(frame, opening, stop)
+        else:
+            menu = self._build(frame, stop, opening)
         self._built += is_snapshot
         if not (is_snapshot and any(starmap(self._seldom_repeats, self._reads.items()))):
             branches: dict[Any, _Fork | Menu] = trees
-            key: Any = frame
+            key: Any = choosing or frame
             for probe, value in self._reads.items():
                 fork = branches.setdefault(key, _Fork(probe, {}))
                 assert isinstance(fork, _Fork)
@@ -285,9 +304,9 @@ class Menus:
         stop, self._reads = self.machine.advance(frame), reads
         return stop._replace(action=frame)  # type: ignore[call-arg]
 
-    def _build(self, start: Frame, opening: bool, passed: Stop | None = None, picks: Picks = ()) -> Menu:
+    def _build(self, start: Frame, stop: Stop, opening: bool, passed: Stop | None = None, picks: Picks = ()) -> Menu:
+        """`stop` is the first after `start`."""
         machine, scheme = self.machine, self.scheme
-        stop = self._advance(start)
         if type(stop) is Acting and not passed:  # the commonest case needs no search
             return self._intern((self._step(stop, None, picks),), (-1,), (None,), None)
         options: list[Step | Exit] = []

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from alisp_py.joint.schemes import COMPLETION, DISCOUNT, EXTERNAL, REWARD, STORE
 from alisp_py.language.compilation.linker import choices_in
 from alisp_py.language.ir import Function, Site, Variable
 from alisp_py.language.library.primitives.registry import NUMBERS
-from alisp_py.language.machine import Acting, Calling, Pending
+from alisp_py.language.machine import Acting, Calling, Items, Pending
 from alisp_py.language.runtime import visible
 from alisp_py.language.values import Closure
 from alisp_py.syntax.data import Cons, Value, brief, show
@@ -52,6 +52,9 @@ class Group(NamedTuple):
     annotation: int  # the part that lists them
     heads: tuple[Head, ...]
 
+    def labelled(self, items: Items) -> Labelled:
+        return tuple(zip(self.labels, items[self.annotation] or (), strict=True)) if self.labels else ()
+
 
 class Query(NamedTuple):
     """A network with its inputs, apart from the environment's state."""
@@ -59,6 +62,7 @@ class Query(NamedTuple):
     network: str
     values: Labelled
     reads_state: bool
+    deferred: Hashable = None  # if `values` lacks the annotation's items: all that they depend on, but for the state
 
 
 class NetworkInputs:
@@ -84,20 +88,22 @@ class NetworkInputs:
         """Whether it is a call whose whole value its callee knows, so that its external part need not be learnt."""
         return self._takes_total(step.site, _callee(step))
 
-    def queries(self, step: Step) -> Iterator[tuple[Query, str, tuple[Head, ...]]]:
-        """Each network that it needs, with the name of its outputs there and their kinds."""
+    def queries(self, step: Step) -> Iterator[tuple[Query, str, Group]]:
+        """Each network that it needs, with the name of its outputs there."""
         groups = self._groups(step.site, _callee(step))
         arguments = self.keys.arguments(step) if groups else ""
         passed: Labelled = ()
         if BLANK.name in arguments:
             given = step.action if isinstance(step.stop, Acting) else step.stop.arguments
             passed = ((f"arguments of {step.site.index}", given),)
-        for network, labels, annotation, heads in groups:
-            if labels is None:
-                values = tuple(self._machine(step))
+        for group in groups:
+            if group.labels is None:
+                query = Query(group.network, (*self._machine(step), *passed), True)
+            elif group.labels and self.menus.defers_items(step.site):
+                query = Query(group.network, passed, False, (step.stop.items[0], step.frame.memory))
             else:
-                values = tuple(zip(labels, step.stop.items[annotation] or (), strict=True))
-            yield Query(network, values + passed, labels is None), f"{step.site.index} {arguments}", heads
+                query = Query(group.network, group.labelled(step.stop.items) + passed, False)
+            yield query, f"{step.site.index} {arguments}", group
 
     def state(self, state: int) -> Labelled:
         states = self.menus.states

@@ -80,10 +80,10 @@ class Networks:
         values: list[Any] = [0.0] * len(STORED)
         values[EXTERNAL] = None if self._inputs.takes_total(step) else 0.0
         queries = []
-        for query, option, heads in self._inputs.queries(step):
+        for query, option, group in self._inputs.queries(step):
             if network := self._networks.get(query.network):
                 places, readings = {name: at for at, name in enumerate(network.outputs)}, []
-                for head in heads:
+                for head in group.heads:
                     shared, own = places.get(head.name, -1), places.get(f"{option}: {head.name}", -1)
                     divisor = network.unit if head.part == DISCOUNT else 1.0  # it is no amount of reward
                     readings.append(_Reading(head.part, shared, own, divisor, head.parts[:-1]))

@@ -140,6 +140,14 @@ class Repeat(End):
     """The jump back to the top of a loop."""
 
 
+@dataclass(eq=False, kw_only=True)
+class BeginItems(End):
+    """The jump to the code that computes what a site's annotations list."""
+
+    site: Site
+    blocks: list[Block] = field(default_factory=list)  # of that code
+
+
 class Branch(End):
     """Goes to the first target unless the operand is nil."""
 
@@ -172,6 +180,7 @@ class Site(End):
     block: Block = field(init=False)  # where the code of its operands ends
     annotations: dict[str, Annotation]
     items: list[list[Operand] | None] = field(default_factory=lambda: [None] * len(PARTS))
+    begin_items: BeginItems | None = None  # if some item is more than a local variable
     pseudo_reward: Function | None = None  # of the local variables that its expression names
     index: int = -1  # among its function's sites; a call that cannot act has none
 

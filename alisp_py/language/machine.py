@@ -24,6 +24,7 @@ from alisp_py.language.ir import (
     Function,
     Repeat,
     Return,
+    Site,
     Spawn,
     Variable,
     Whole,
@@ -132,10 +133,12 @@ class Routine:
         # Skipping jumps makes one point of all that lead to the same code.
         skipped = {block: flow.skip_jumps(block, repeats=True) for end in ends for block in end.targets}
         first = flow.skip_jumps(function.blocks[0])
-        entries = list(dict.fromkeys([first, *skipped.values()]))
+        items = {end: end.begin_items.targets[0] for end in ends if isinstance(end, Site) and end.begin_items}
+        entries = list(dict.fromkeys([first, *skipped.values(), *items.values()]))
         points = {block: Point(self, index, block, flow.live(block)) for index, block in enumerate(entries)}
         self.run = codegen.resumable(function, flow, entries, runtime)
         self.saved = {end: flow.saved(end) for end in ends}
+        self.item_code = {site: points[block] for site, block in items.items()}
         self.entry = _route(points[first], [*function.free, *function.parameters])
         self.thread_points = {at: Point(self, at, first, ()) for at in (_STARTING, _FINISHING, _ABANDONED)}
         self.routes = {
@@ -166,6 +169,7 @@ class Machine:
         self.uses_cells = linked.uses_cells
         self._routines: dict[Function, Routine] = linked.routines
         self.spawns = linked.spawns
+        self.defers_items = False  # a site with `begin_items` then gives what `deferred_items` needs, in their place
         self._pending: dict[tuple[object, ...], Pending] = {}
         self.first = self._start(linked.initial_globals)
 
@@ -185,7 +189,7 @@ class Machine:
         runtime, routine = self.runtime, point.routine
         values, runtime.globals, cells = self._thaw(values, memory)
         try:
-            end, operands, saved, items = routine.run(point.index, values)
+            end, operands, saved, items = routine.run(point.index, values, self.defers_items)
         except (ALispError, RecursionError) as error:
             raise with_location(error) from None
         if type(end) is Call:
@@ -201,6 +205,14 @@ class Machine:
             return Choosing(end, None, tuple([_frame(route, available, memory, caller) for route in routes]))
         kept, listed = available[:-1], _options(end, available[-1])
         return Choosing(end, listed, tuple([_frame(routes[0], (*kept, each), memory, caller) for each in listed]))
+
+    def deferred_items(self, stop: Acting | Calling, memory: Memory) -> Items:
+        routine, self.runtime.globals = self._routines[stop.end.function], list(memory.globals)
+        point, given = routine.item_code[stop.end], dict(stop.items[0] or ())
+        try:
+            return routine.run(point.index, map(given.get, point.live), False)[-1]
+        except (ALispError, RecursionError) as error:
+            raise with_location(error) from None
 
     def resume(self, pending: Pending | None, returning: Returning) -> Frame:
         """The caller's frame once its callee has returned. With no caller, root starts again."""

@@ -75,6 +75,38 @@ def test_a_fault_in_a_deferred_action_has_its_place_and_its_caller():
     assert (fault.span.line, [line.split()[0] for line in fault.backtrace]) == (3, ["aim", "root"])
 
 
+AIM = """(defvar side 1) (defun root () (loop (setq side (- side)) (call aim (choose far '(0.5 2.0)))))
+  (defun aim (far)
+    (loop until (> (second (obs)) 0.7) do
+      ((choice way (action (list far)) (action '(0.0)))
+       :reward-depends-on '((if (< (first (obs)) 0.5) (* side far) (/ far (third (obs)))))
+       :completion-depends-on '(far (second (obs))) :external-depends-on nil))
+    (action '(1.0)))"""
+
+
+def test_items_are_computed_at_each_step_though_their_menu_is_remembered():
+    program = alisp_py.loads(AIM, env=Target)
+    policy, shown = program.train(300).policy, []
+    agent = program.agent(policy)
+    agent.play(20, watch=shown.append)
+    assert len(agent.graph.source._menus) < 30
+    firsts = [each for each in shown if each.step == 0 and each.stack[-1].choice == "way"]
+    for moment in firsts:
+        where = {f"obs-{at}": value for at, value in enumerate(moment.observation)}
+        states = program.explain("way", where=where, policy=policy).states
+        values = [option.reward for state in states for option in state.options]
+        assert pytest.approx(moment.stack[-1].reward, abs=1e-4) in values
+    assert len({each.stack[-1].reward for each in firsts}) > 5
+
+
+def test_a_fault_in_a_deferred_item_has_its_place():
+    program = alisp_py.loads(AIM, env=Target)
+    agent = program.agent(program.train(50).policy)
+    with pytest.raises(ALispError, match="division by zero") as caught:
+        agent.act([0.9, 0.0, 0.0])
+    assert caught.value.diagnostics[0].span.line == 5
+
+
 def test_a_pseudo_reward_may_read_floats():
     text = """(defun root () (call aim))
               (defun aim () (let ((far (choose far '(0.0 9.0))))

@@ -12,6 +12,7 @@ from alisp_py.language.ir import (
     NIL,
     PARTS,
     Action,
+    BeginItems,
     Block,
     Call,
     Choice,
@@ -182,6 +183,12 @@ def lower_annotated(lowering: Lowering, form: Cons) -> Operand:
 
 def lower_items(lowering: Lowering, site: Site) -> None:
     """Appends the code that computes what the site's annotations list, and then the site itself."""
+    listed = (item for part in PARTS if part in site.annotations for item in site.annotations[part].items)
+    first = len(lowering.function.blocks)
+    if not all(item in lowering.scope.variables for item in listed):
+        site.begin_items = BeginItems(site.span, [], [block := lowering.new_block()], site=site)
+        lowering.end(site.begin_items, block)
+        block.end = site  # in case an item is at fault
     lowered: dict[Value, Operand] = {}
     for position, part in enumerate(PARTS):
         if annotation := site.annotations.get(part):
@@ -191,6 +198,8 @@ def lower_items(lowering: Lowering, site: Site) -> None:
                     lowered[item] = _item(lowering, item)
             site.items[position] = [lowered[item] for item in annotation.items]
     lowering.block.end = site
+    if site.begin_items:
+        site.begin_items.blocks = lowering.function.blocks[first:]
 
 
 def _item(lowering: Lowering, item: Value) -> Operand:

@@ -14,7 +14,9 @@ from typing import Any
 from alisp_py.diagnostics import Span
 from alisp_py.language.compilation.flow import Flow
 from alisp_py.language.ir import (
+    PARTS,
     Action,
+    BeginItems,
     Block,
     Branch,
     Call,
@@ -59,9 +61,12 @@ def direct(function: Function, runtime: Runtime) -> Callable[..., Any]:
 
 
 def resumable(function: Function, flow: Flow, entries: Sequence[Block], runtime: Runtime) -> Callable[..., Any]:
-    """Gives `run(index in entries, live values) -> (end, operands, saved values, items of each part)`."""
+    """Gives `run(index in entries, live values, defers_items) -> (end, operands, saved values, items of each part)`.
+
+    In place of each part's deferred items, it gives the variables that their code reads, each with its value.
+    """
     writer = _Writer(function, flow, resumable=True)
-    writer.line(0, "def run(at, values):")
+    writer.line(0, "def run(at, values, defers_items):")
     writer.line(1, "laps = 0", *_TICK)
     writer.dispatch(
         1, 0, len(entries), lambda depth, at: writer.line(depth, f"{_names(flow.live(entries[at]))} = values")
@@ -190,13 +195,15 @@ class _Writer:
         if isinstance(end, Repeat):
             self.line(depth, *_TICK)
             if self.resumable:
-                self.line(depth, "laps += 1", f"if laps > {LAPS_BETWEEN_PAUSES}: {self.stop(end, operands)}")
+                self.line(depth, "laps += 1", f"if laps > {LAPS_BETWEEN_PAUSES}: {self.stop(end)}")
         elif self.resumable and (isinstance(end, Return) or suspends(end)):
-            self.line(depth, self.stop(end, operands))
+            self.line(depth, self.stop(end))
             return False
         elif isinstance(end, Return | Action | Choice):
             self.line(depth, f"return {operands[0]}" if isinstance(end, Return) else "rt.refuse_to_act()")
             return False
+        elif isinstance(end, BeginItems) and self.resumable:
+            self.line(depth, f"if defers_items: {self.stop_before_items(end)}")
         elif isinstance(end, Branch):
             self.line(depth, f"if {operands[0]} is None: {self.goto(end.targets[1])}")
         elif isinstance(end, Call):
@@ -215,7 +222,14 @@ class _Writer:
             self.line(depth, f"{result} = callee.function.run(callee, {arguments})")
         self.line(depth, f"if type({result}) is Unwind: {self.goto(call.targets[1])}")
 
-    def stop(self, end: End, operands: list[str]) -> str:
+    def stop(self, end: End, deferred: str = "") -> str:
         parts = end.items if isinstance(end, Site) else []
-        items = _tuple("None" if items is None else _tuple(map(self.operand, items)) for items in parts)
-        return f"return {self.constant(end)}, {_tuple(operands)}, {_names(self.flow.saved(end))}, {items}"
+        items = ["None" if items is None else _tuple(map(self.operand, items)) for items in parts]
+        if deferred:
+            items[: len(PARTS)] = [deferred] * len(PARTS)
+        operands, saved = _tuple(map(self.operand, end.operands)), _names(self.flow.saved(end))
+        return f"return {self.constant(end)}, {operands}, {saved}, {_tuple(items)}"
+
+    def stop_before_items(self, begin: BeginItems) -> str:
+        read = self.flow.read_by_items(begin)
+        return self.stop(begin.site, _tuple(f"({self.constant(each)}, {_name(each)})" for each in read))

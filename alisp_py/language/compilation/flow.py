@@ -6,8 +6,9 @@ Only live variables belong to the joint state, so this is what keeps a program's
 from __future__ import annotations
 
 from collections.abc import Iterable
+from itertools import chain
 
-from alisp_py.language.ir import Block, Call, End, Function, Instruction, Jump, Op, Repeat, Site, Variable
+from alisp_py.language.ir import BeginItems, Block, Call, End, Function, Instruction, Jump, Op, Repeat, Site, Variable
 
 _HARMLESS = (Op.BIND, Op.ASSIGN, Op.CLOSE, Op.GET_GLOBAL)  # these can be left out if their result is unused
 
@@ -26,6 +27,12 @@ class Flow:
     def saved(self, end: End) -> tuple[Variable, ...]:
         """What must be kept while the function waits at `end`."""
         return _in_order(self._needed_after(end))
+
+    def read_by_items(self, begin: BeginItems) -> tuple[Variable, ...]:
+        instructions = [each for block in begin.blocks for each in block.instructions]
+        ends = [block.end for block in begin.blocks if block.end is not begin.site]
+        read = [*map(_read_by, instructions), *(end.operands for end in ends), *filter(None, begin.site.items)]
+        return _in_order(self._live[begin.targets[0]].intersection(chain(*read)))
 
     def skip_jumps(self, block: Block, *, repeats: bool = False) -> Block:
         """The first block from here on that does something."""
@@ -56,11 +63,15 @@ class Flow:
                 continue
             else:
                 live.discard(target)
-            live.update(instruction.detail.free if op is Op.CLOSE else _variables(instruction.operands))
+            live.update(_read_by(instruction))
             kept.append(instruction)
         self.instructions[block] = kept[::-1]
         changed, self._live[block] = live != self._live[block], live
         return changed
+
+
+def _read_by(instruction: Instruction) -> Iterable[Variable]:
+    return instruction.detail.free if instruction.op is Op.CLOSE else _variables(instruction.operands)
 
 
 def _variables(operands: Iterable[object]) -> set[Variable]:

@@ -11,12 +11,11 @@ import numpy as np
 
 from alisp_py.diagnostics import ALispError
 from alisp_py.joint.menus import Menu, Step
-from alisp_py.joint.network_inputs import Head, NetworkInputs, Query
+from alisp_py.joint.network_inputs import Group, Head, NetworkInputs, Query
 from alisp_py.joint.networks import WIDTH
 from alisp_py.joint.policy import Table
 from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.task import Task
-from alisp_py.language.ir import Site
 from alisp_py.learning.kernel.layout import EXIT, NONE, TO_FRAME, TO_MENU, Records
 from alisp_py.learning.neural import layout
 from alisp_py.learning.neural.layout import NetworkArrays
@@ -46,7 +45,8 @@ class Inputs(NamedTuple):
     slots: list[int]
     numbers: list[float]
     reads_state: bool
-    site: Site
+    step: Step
+    deferred: Group | None  # whose items are computed at each step
 
 
 class NeuralGraph(OutlineGraph):
@@ -76,12 +76,16 @@ class NeuralGraph(OutlineGraph):
         listed: list[float] = []
         values, encoded = None, {}
         for menu in ahead:
-            for network, slots, numbers, reads_state, site in menu.inputs:
+            for network, slots, numbers, reads_state, step, deferred in menu.inputs:
                 if reads_state:
                     if network not in encoded:
                         values = values or self.inputs.state(state)
-                        encoded[network] = self.inputs.encode(network, values, site)
+                        encoded[network] = self.inputs.encode(network, values, step.site)
                     slots, numbers = slots + encoded[network][0], numbers + encoded[network][1]
+                elif deferred:
+                    items = deferred.labelled(self.source.deferred_items(step, state))
+                    more = self.inputs.encode(network, items, step.site)
+                    slots, numbers = slots + more[0], numbers + more[1]
                 listed += len(slots), *slots, *numbers
         return listed
 
@@ -129,12 +133,14 @@ class NeuralGraph(OutlineGraph):
 
     def _outputs(self, step: Step, menu: Menu, queries: dict[Query, int]) -> Iterator[Output]:
         """Options that show a network the same inputs share one query."""
-        for query, option, heads in self.inputs.queries(step):
+        for query, option, group in self.inputs.queries(step):
             network, number = query.network, queries.setdefault(query, len(queries))
             if number == len(menu.inputs):
                 encoded = self.inputs.encode(network, query.values, step.site)
-                menu.inputs.append(Inputs(network, *encoded, query.reads_state, step.site))
-            yield from self._read_as(number, network, option, heads)
+                menu.inputs.append(
+                    Inputs(network, *encoded, query.reads_state, step, group if query.deferred else None)
+                )
+            yield from self._read_as(number, network, option, group.heads)
 
     def _read_anew(self, query: int, network: str, option: str, heads: tuple[Head, ...]) -> list[Output]:
         weights, outputs = self.weights, []
