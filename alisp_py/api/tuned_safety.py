@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from alisp_py.exact.safety.check import Safety, check
-from alisp_py.exact.safety.no_abstraction import pools_nothing
+from alisp_py.exact.safety.check import Safety, check, pools_nothing
 from alisp_py.joint.task import Task
 from alisp_py.language.display import assignments
 from alisp_py.learning.tuning.space import Space

@@ -80,7 +80,7 @@ def joint_state_text(process: Process, option: int) -> str:
     values = features_in(task, state)
     if isinstance(found, Step):
         values |= globals_in(task, memory_at(found)) | locals_at(process, found)
-    caller = process.place_of(option).caller
+    caller = process.machine_state_of(option).caller
     stack = caller_texts(caller.stack() if caller else ())
     return listing(values) + called_from(stack[:3])
 
@@ -99,13 +99,12 @@ def option_text(process: Process, option: int) -> str:
 
 
 def choice_before(process: Process, option: int) -> Choice | None:
-    place = process.place_of(option)
-    return place.menu.choices[process.template[option] - place.first_template]
+    return process.machine_state_of(option).menu.choices[option - process.mdp.first[process.mdp.owner[option]]]
 
 
 def function_of(process: Process, option: int) -> Function:
     """The subroutine that offers an option."""
-    found, caller = process.offer(option), process.place_of(option).caller
+    found, caller = process.offer(option), process.machine_state_of(option).caller
     if isinstance(found, Step):
         return found.site.function
     if choice := choice_before(process, option):

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from itertools import count
 from typing import Any, NamedTuple
 
+from alisp_py.exact.explain.explain import option_values
 from alisp_py.exact.explain.explanation import OptionValue
-from alisp_py.exact.explain.option_values import option_values
 from alisp_py.joint.greedy_policy import greedy_for
 from alisp_py.joint.policy import Policy
 from alisp_py.joint.stepper import Position, Stepper

@@ -18,8 +18,8 @@ from alisp_py.diagnostics import ALispError
 from alisp_py.environments.action_masks import unmasked
 from alisp_py.environments.observations import Observation
 from alisp_py.exact.descriptions import caller_texts
+from alisp_py.exact.explain.explain import option_values
 from alisp_py.exact.explain.explanation import Explanation, StateValues
-from alisp_py.exact.explain.option_values import option_values
 from alisp_py.exact.explain.query import MAX_LISTED, Query
 from alisp_py.joint.greedy_policy import advice, greedy_for, require_choices
 from alisp_py.joint.policy import Policy

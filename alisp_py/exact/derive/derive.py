@@ -1,7 +1,7 @@
 """`abstract`: the smallest safe annotations that can be found, written into the program's text.
 
 Rewards and completions may be pooled where their `signatures` agree, so `placement` reads their items off the solution.
-Whether an external value may be dropped depends on all the others, so that is found by trial, boldest first.
+Whether an external value may be dropped depends on all the others, so that is found by trial, coarsest first.
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
+from math import inf
 from pathlib import Path
 from typing import Any, Literal
 
@@ -22,6 +23,7 @@ from alisp_py.exact.derive.pseudo_rewards import with_pseudo_rewards
 from alisp_py.exact.safety.verdict import Judgement
 from alisp_py.exact.solver.limits import require_finite
 from alisp_py.exact.solver.sampled_model import SAMPLES, sample
+from alisp_py.exact.solver.solved import Solved
 from alisp_py.joint.task import Task
 from alisp_py.language.ir import Function
 from alisp_py.language.runtime import deep_stack, visible
@@ -75,8 +77,13 @@ def derive(task: Task, settings: Mapping[str, str | None], *, seed: int = 0, sam
     evidence = (
         Proofs(task, bare) if task.environment.model else Estimates(task, bare, sample(task, samples, seed), seed)
     )
-    before = (evidence.bare if bare == task.source.text else evidence.solve(task.source.text)).entries.parameters
-    parameters, source = _smallest(evidence)
+    search = _Search(evidence)
+    search.run()
+    original = evidence.bare if bare == task.source.text else evidence.solve(task.source.text)
+    before = original.entries.parameters
+    if original is not evidence.bare and before <= search.parameters:  # the author's stay unless others are smaller
+        search.consider(original)
+    parameters, source = search.result()
     text = with_settings(source, {name: form for name, form in settings.items() if form}).removeprefix(UNPROVEN)
     if None in settings.values():
         message = "the annotations hold for the environment that was given, which the text cannot record"
@@ -87,54 +94,55 @@ def derive(task: Task, settings: Mapping[str, str | None], *, seed: int = 0, sam
     return Derivation(replace(source, text=UNPROVEN + text), "unproven", parameters, before, warnings)
 
 
-def _smallest(evidence: Proofs) -> tuple[int, Source]:
-    """The number of parameters, and the annotated text."""
-    attempts, placement = _Attempts(evidence), Placement(evidence.signatures(evidence.bare))
-    if not _search(placement, attempts):
-        for text in with_pseudo_rewards(placement):
-            with suppress(ALispError):
-                if _search(Placement(evidence.signatures(evidence.solve(text))), attempts):
-                    break
-    if evidence.task.source.text != placement.source.text:
-        attempts.accept(evidence.task.source.text)  # the author's own annotations stay unless others are smaller
-    if not attempts.best:
-        judgement, name = Judgement(evidence.bare), placement.source.name
-        faults = judgement.counterexamples() or [Diagnostic(str(judgement.doubt))]
-        raise ALispError.of([Diagnostic(f"no annotations in {name} can make the program safe"), *faults])
-    return attempts.best
-
-
-def _search(placement: Placement, attempts: _Attempts) -> bool:
-    """Finds the boldest extent that all subroutines can share, and emboldens one at a time. True if all can drop."""
-    functions, order = placement.functions, list(Extent)
-
-    def accepts(extents: Mapping[Function, Extent]) -> bool:
-        return attempts.accept(placement.text(extents))
-
-    shared = next((each for each in order if accepts(dict.fromkeys(functions, each))), Extent.NONE)
-    extents, bolder = dict.fromkeys(functions, shared), order[: order.index(shared)]
-    for function in functions:
-        extents[function] = next((each for each in bolder if accepts(extents | {function: each})), shared)
-    return shared is Extent.DROPPED
-
-
-class _Attempts:
-    """Keeps the smallest text that has been accepted, and of equals the last."""
+class _Search:
+    """Keeps the smallest annotated text that the evidence accepts, and of equals the last."""
 
     def __init__(self, evidence: Proofs) -> None:
-        self.evidence, self.accept = evidence, cache(self._accept)
-        self.best: tuple[int, Source] | None = None
+        self.evidence, self.parameters = evidence, inf
+        self.best: Source | None = None
+        self.accepts = cache(self._accepts)
 
-    def _accept(self, text: str) -> bool:
+    def run(self) -> None:
+        evidence = self.evidence
+        if not self._coarsen(placement := Placement(evidence.signatures(evidence.bare))):
+            for text in with_pseudo_rewards(placement):
+                with suppress(ALispError):
+                    if self._coarsen(Placement(evidence.signatures(evidence.solve(text)))):
+                        return
+
+    def consider(self, solved: Solved) -> bool:
+        with suppress(ALispError):  # it may be unbounded, or too large to prove
+            if self.evidence.accepts(solved):
+                if solved.entries.parameters <= self.parameters:
+                    self.parameters, self.best = solved.entries.parameters, solved.process.task.source
+                return True
+        return False
+
+    def result(self) -> tuple[int, Source]:
+        if not self.best:
+            judgement, name = Judgement(self.evidence.bare), self.evidence.task.source.name
+            faults = judgement.counterexamples() or [Diagnostic(str(judgement.doubt))]
+            raise ALispError.of([Diagnostic(f"no annotations in {name} can make the program safe"), *faults])
+        return int(self.parameters), self.best
+
+    def _coarsen(self, placement: Placement) -> bool:
+        """Finds the coarsest extent that all subroutines can share, and then coarsens each. True if all are DROPPED."""
+        functions, order = placement.functions, list(Extent)
+
+        def accepts(extents: Mapping[Function, Extent]) -> bool:
+            return self.accepts(placement.text(extents))
+
+        shared = next((each for each in order if accepts(dict.fromkeys(functions, each))), Extent.NONE)
+        extents, coarser = dict.fromkeys(functions, shared), order[: order.index(shared)]
+        for function in functions:
+            extents[function] = next((each for each in coarser if accepts(extents | {function: each})), shared)
+        return shared is Extent.DROPPED
+
+    def _accepts(self, text: str) -> bool:
         try:
-            solved = self.evidence.solve(text)
-            if not self.evidence.accepts(solved):
-                return False
+            return self.consider(self.evidence.solve(text))
         except ALispError:  # a macro may not take an annotated form, or an item may fail where a call returns at once
             return False
-        if not self.best or solved.entries.parameters <= self.best[0]:
-            self.best = solved.entries.parameters, solved.process.task.source
-        return True
 
 
 def _unproven(evidence: Proofs, samples: int) -> Diagnostic:

@@ -49,8 +49,7 @@ class Proofs:
         return not self.bare.is_bounded or abs(solved.value - self.bare.value) <= HARMLESS * self.bare.scale
 
     def _loaded(self, text: str) -> Task:
-        task = self.task
-        return Task(replace(task.source, text=text), replace(task.overrides, env=task.environment))
+        return Task(replace(self.task.source, text=text), replace(self.task.overrides, env=self.task.environment))
 
 
 class Estimates(Proofs):

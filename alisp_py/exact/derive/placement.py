@@ -31,7 +31,7 @@ Written = dict[Span, dict[int, list[str]]]  # the items of each annotated part, 
 
 
 class Extent(Enum):
-    """How far a subroutine is annotated, boldest first."""
+    """How far a subroutine is annotated, coarsest first."""
 
     DROPPED = "its external values are dropped"
     POOLED = "equal external values are pooled"

@@ -16,7 +16,7 @@ from alisp_py.syntax.data import Cons, Located, Symbol, lisp_list
 
 
 def with_pseudo_rewards(placement: Placement) -> Iterator[str]:
-    """The text with a cost for each step of those subroutines, and then with a prize for leaving their loops.
+    """The text with a cost for each step of those subroutines, and then with a reward for leaving their loops.
 
     A cost is simpler and needs no discount, but it also rewards ending the episode.
     """
@@ -29,18 +29,18 @@ def with_pseudo_rewards(placement: Placement) -> Iterator[str]:
         for choice in placement.outermost_choices(function)
         if any(map(choice.holds, placement.sites))
     ]
-    costs, prizes = dict.fromkeys(choices, "-1"), {choice: _prize(placement, choice) for choice in choices}
-    for forms in (costs, prizes):
+    costs, bonuses = dict.fromkeys(choices, "-1"), {choice: _loop_bonus(placement, choice) for choice in choices}
+    for forms in (costs, bonuses):
         if clauses := {choice: [f":pseudo-reward {form}"] for choice, form in forms.items() if form}:
             yield with_annotations(placement.source, clauses)
 
 
-def _prize(placement: Placement, choice: Span) -> str | None:
-    """One for meeting the test of the innermost loop round the choice."""
-    prize = None
+def _loop_bonus(placement: Placement, choice: Span) -> str | None:
+    """A reward of 1 for meeting the test of the innermost loop round the choice."""
+    bonus = None
     for form in subforms(lisp_list(placement.top_level.values())):
         match form:
             case Located(car=Symbol(name="loop"), cdr=Cons(car=Symbol(name=word), cdr=Cons(car=Cons() as test))):
                 if word in ("until", "while") and form.span.holds(choice):
-                    prize = f"(if {text_of_form(test)} {'1 0' if word == 'until' else '0 1'})"
-    return prize
+                    bonus = f"(if {text_of_form(test)} {'1 0' if word == 'until' else '0 1'})"
+    return bonus

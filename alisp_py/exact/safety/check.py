@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from alisp_py.diagnostics import ALispError, Diagnostic, whole_number
-from alisp_py.exact.safety.no_abstraction import pools_nothing
+from alisp_py.environments.actions import all_actions, count_of, shape_of
 from alisp_py.exact.safety.report import Reporter
 from alisp_py.exact.safety.sampling_error import sampled_findings
 from alisp_py.exact.safety.ssr import ssr_by_subroutine
@@ -21,6 +21,7 @@ from alisp_py.language.runtime import deep_stack
 from alisp_py.mdp.policy_iteration import UnboundedError
 
 Verdict = Literal["safe", "unsafe", "unproven"]
+MAX_OBSERVATIONS = 100_000  # to go through, in showing that `defstate` hides nothing
 
 
 @dataclass(frozen=True)
@@ -42,12 +43,10 @@ class Safety:
         lines = [f"{self.verdict}: {self.reason}"]
         if self.states:
             lines.append(f"{self.states:,} joint states, {self.parameters:,} parameters")
-        for holds, text in (
-            (True, "SSR holds, so rewards and completions pool rightly under any policy"),
-            (False, "SSR does not hold"),
-        ):
-            if names := [name for name, met in self.ssr.items() if met == holds]:
-                lines.append(f"{text}: {', '.join(names)}")
+        if meeting := [name for name, holds in self.ssr.items() if holds]:
+            lines.append(f"SSR holds, so rewards and completions pool rightly under any policy: {', '.join(meeting)}")
+        if failing := [name for name, holds in self.ssr.items() if not holds]:
+            lines.append(f"SSR does not hold: {', '.join(failing)}")
         return "\n".join(lines)
 
 
@@ -105,3 +104,17 @@ def _sample(task: Task, seed: int, samples: int) -> Safety:
 
 def _count(diagnostics: list[Diagnostic]) -> str:
     return f"found {len(diagnostics)} counterexample{'s' if len(diagnostics) > 1 else ''}"
+
+
+def pools_nothing(task: Task) -> bool:
+    """Whether it has no annotations, and its state tells apart all the observations of the declared space."""
+    if task.require_root().is_annotated or (task.states.declared and task.threaded):  # a feature may read effectors
+        return False
+    if not task.states.declared:
+        return True
+    try:
+        shape = shape_of(task.environment.gym.observation_space)
+        listed = all_actions(shape) if count_of(shape) <= MAX_OBSERVATIONS else None
+        return listed is not None and len(set(map(task.states.values_of, listed))) == len(listed)
+    except ALispError:  # the space is text, or a feature has no value for an observation that never comes
+        return False

@@ -23,7 +23,7 @@ from alisp_py.joint.schemes import EXTERNAL, PSEUDO
 from alisp_py.mdp.arrays import NONE, Floats, Ints
 from alisp_py.mdp.graph import improper
 
-TRIES = 8  # suspects, each from another place in the program, likeliest first
+TRIES = 8  # suspects, each from another pair of templates, likeliest first
 MAX_ROUNDS = 12  # of moving the mixtures, and of settling the ties: either may go round in a cycle
 
 
@@ -58,16 +58,16 @@ def refute(proof: Proof, suspects: Suspects) -> Iterator[Misled]:
         return
     start, refuted = _Learnt.of(proof, proof.policy, proof.errors.first_members), set()
     for right, wrong in _likeliest(proof.process, suspects):
-        subroutine = proof.process.place_of(right).subroutine
+        subroutine = proof.process.machine_state_of(right).subroutine
         if subroutine not in refuted and (found := _mislead(proof, start, right, wrong)):
             refuted.add(subroutine)
             yield found
 
 
 def _likeliest(process: Process, suspects: Suspects) -> list[tuple[int, int]]:
-    """The first suspect of each place in the program."""
-    places = np.column_stack([process.template[suspects.right], process.template[suspects.wrong]])
-    firsts = np.sort(np.unique(places, axis=0, return_index=True)[1])[:TRIES]
+    """The first suspect of each pair of templates."""
+    templates = np.column_stack([process.template[suspects.right], process.template[suspects.wrong]])
+    firsts = np.sort(np.unique(templates, axis=0, return_index=True)[1])[:TRIES]
     return list(zip(suspects.right[firsts].tolist(), suspects.wrong[firsts].tolist(), strict=True))
 
 
@@ -103,20 +103,20 @@ def _counterexample(proof: Proof, learnt: _Learnt, ranking: Ranking, right: int,
             return None
     else:
         best = np.where(proof.suboptimal[ranking.policy], -np.inf, ranking.ranks[ranking.policy])
-        tempting = ranking.eligible & proof.suboptimal & (ranking.ranks >= best[mdp.owner] - proof.slack)
-        tempting &= proof.optimum.viable & (proof.losses > 10 * proof.harmless)
-        tempting &= proof.process.with_callees(~proof.process.must_act, ranking.eligible)[mdp.owner]
+        mistaken = ranking.eligible & proof.suboptimal & (ranking.ranks >= best[mdp.owner] - proof.slack)
+        mistaken &= proof.optimum.viable & (proof.losses > 10 * proof.harmless)
+        mistaken &= proof.process.with_callees(~proof.process.must_act, ranking.eligible)[mdp.owner]
         # Where the gates leave no optimal option, the learner takes the best of the rest.
-        tempting &= ~(np.isinf(best) & mdp.offers(ranking.eligible & ~proof.suboptimal))[mdp.owner]
-        if not tempting.any():
+        mistaken &= ~(np.isinf(best) & mdp.offers(ranking.eligible & ~proof.suboptimal))[mdp.owner]
+        if not mistaken.any():
             return None
-        if not tempting[wrong]:
-            wrong = int(np.argmax(np.where(tempting, proof.losses, -np.inf)))
+        if not mistaken[wrong]:
+            wrong = int(np.argmax(np.where(mistaken, proof.losses, -np.inf)))
     node = mdp.owner[right if wrong == NONE else wrong]
     right = int(policy[node] if policy[node] != NONE else proof.optimum.policy[node])
     harms, externals = mixture.harms(right, wrong), parts.stored(EXTERNAL)
-    steered = (0.0 if wrong == NONE else parts.steering[wrong]) - parts.steering[right]
-    if steered > max(harms.sum(), proof.slack):
+    by_pseudo_rewards = (0.0 if wrong == NONE else parts.total_pseudo[wrong]) - parts.total_pseudo[right]
+    if by_pseudo_rewards > max(harms.sum(), proof.slack):
         return Misled(right, wrong, PSEUDO, right, NONE, externals, mixture.members)
     culprit = int(np.argmax(harms)) if ranking.eligible[right] else _gate_exit(proof.process, right)
     return Misled(right, wrong, EXTERNAL, culprit, int(mixture.partners()[culprit]), externals, mixture.members)

@@ -17,8 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from alisp_py.exact.safety.external_errors import Bounds
-from alisp_py.exact.safety.gates import open_options
-from alisp_py.exact.safety.proof import SLACK, Proof
+from alisp_py.exact.safety.proof import SLACK, Proof, open_options
 from alisp_py.exact.solver.decomposition import extreme_evaluation, on_return
 from alisp_py.joint.schemes import COMPLETION, EXTERNAL
 from alisp_py.mdp.arrays import NONE, Bools, Ints
@@ -35,19 +34,19 @@ class Suspects(NamedTuple):
 def e_equivalence_suspects(proof: Proof) -> Suspects:
     """Definition 3. There are none if E-equivalence holds."""
     mdp, bounds = proof.process.mdp, proof.bounds
-    if not proof.errs:
+    if not proof.has_errors:
         return Suspects(np.zeros(0, int), np.zeros(0, int))
     if bounds is None:
         every = np.flatnonzero(proof.suboptimal | mdp.marked(proof.policy))
         return Suspects(proof.optimum.policy[mdp.owner[every]], every)
     sure, possible, consulted = open_options(proof.solved, bounds)
-    champions = mdp.greedy(bounds.low, proof.among & sure)[mdp.owner]  # the optimal option that is least understated
-    shut_out = np.flatnonzero((champions == NONE) & mdp.marked(proof.policy))
-    going_round = _tempted_to_go_round(proof, bounds)
+    surest = mdp.greedy(bounds.low, proof.among & sure)[mdp.owner]  # the optimal option that is least understated
+    shut_out = np.flatnonzero((surest == NONE) & mdp.marked(proof.policy))
+    looping = _may_loop_for_ever(proof, bounds)
     kinds = (
-        _overtaking(proof, bounds, champions, possible),
+        _overtaking(proof, bounds, surest, possible),
         Suspects(shut_out, shut_out),
-        Suspects(going_round, np.full(len(going_round), NONE)),
+        Suspects(looping, np.full(len(looping), NONE)),
     )
     right, wrong = map(np.concatenate, zip(*kinds, strict=True))
     matters = consulted[mdp.owner[right]]
@@ -56,13 +55,13 @@ def e_equivalence_suspects(proof: Proof) -> Suspects:
     return Suspects(right[matters], wrong[matters])
 
 
-def _overtaking(proof: Proof, bounds: Bounds, champions: Ints, possible: Bools) -> Suspects:
+def _overtaking(proof: Proof, bounds: Bounds, surest: Ints, possible: Bools) -> Suspects:
     """The worse options whose loss the errors may outweigh, likeliest first."""
     mdp, optimum = proof.process.mdp, proof.optimum
     # A tied option that only goes round must not come to look better than one that gets on.
     cycling = end_components(mdp, proof.among & ~optimum.restful[mdp.owner]) & ~mdp.marked(proof.policy)
-    wrong = np.flatnonzero(((proof.suboptimal & optimum.viable & (champions != NONE)) | cycling) & possible)
-    right = np.where(cycling, proof.policy[mdp.owner], champions)[wrong]
+    wrong = np.flatnonzero(((proof.suboptimal & optimum.viable & (surest != NONE)) | cycling) & possible)
+    right = np.where(cycling, proof.policy[mdp.owner], surest)[wrong]
     needed = np.where(cycling[wrong], -proof.slack, proof.slack - proof.losses[wrong])
     leads = bounds.low[right] - bounds.high[wrong]
     if (unclear := leads <= needed).any():
@@ -72,15 +71,15 @@ def _overtaking(proof: Proof, bounds: Bounds, champions: Ints, possible: Bools) 
     return Suspects(right[failing], wrong[failing])
 
 
-def _tempted_to_go_round(proof: Proof, bounds: Bounds) -> Ints:
+def _may_loop_for_ever(proof: Proof, bounds: Bounds) -> Ints:
     """The policy's options where a subroutine could go round without rewards, and may see no gain in leaving."""
     process = proof.process
-    tempted = (proof.optimum.values > proof.harmless) & (proof.optimum.values + bounds.at_nodes()[0] <= proof.slack)
+    may_loop = (proof.optimum.values > proof.harmless) & (proof.optimum.values + bounds.at_nodes()[0] <= proof.slack)
     for layer in process.layers:
-        if tempted[layer.nodes].any():
+        if may_loop[layer.nodes].any():
             mdp = process.until_return(layer, proof.among & (process.mdp.rewards == 0))
-            tempted[layer.nodes] &= mdp.offers(end_components(mdp, mdp.usable))[: layer.size]
-    return proof.policy[tempted]
+            may_loop[layer.nodes] &= mdp.offers(end_components(mdp, mdp.usable))[: layer.size]
+    return proof.policy[may_loop]
 
 
 def _exploring_misleads(proof: Proof, openings: Bools, possible: Bools) -> bool:

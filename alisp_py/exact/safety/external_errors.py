@@ -104,20 +104,23 @@ class Bounds:
         self.errors, self.among, self.mdp, self.slack = errors, among, errors.among(among), slack
         highest = np.where(high.external - low.external > slack / 10, high.external, low.external)
         self.constants = errors.constants(highest, low.external), errors.constants(low.external, highest)
-        self.start, self.steering = errors.choice(policy, errors.first_members), (low.steering, high.steering)
+        self.start, self.pseudo = (
+            errors.choice(policy, errors.first_members),
+            (low.total_pseudo, high.total_pseudo),
+        )
         self.vertices = extremes(self.mdp, self.constants, errors.may_rest, self.start)
         self.low, self.high = (
-            errors.of_options(constants, vertices) + steering
-            for constants, vertices, steering in zip(self.constants, self.vertices, self.steering, strict=True)
+            errors.of_options(constants, vertices) + pseudo
+            for constants, vertices, pseudo in zip(self.constants, self.vertices, self.pseudo, strict=True)
         )
 
     def at_nodes(self) -> list[Floats]:
         """The same for each node's value."""
         mdp = self.errors.process.mdp
-        steering = -mdp.highest(-self.steering[0], self.among), mdp.highest(self.steering[1], self.among)
+        pseudos = -mdp.highest(-self.pseudo[0], self.among), mdp.highest(self.pseudo[1], self.among)
         return [
             errors[self.errors.lifted.own_vertex] + np.where(mdp.offers(self.among), pseudo, 0.0)
-            for errors, pseudo in zip(self.vertices, steering, strict=True)
+            for errors, pseudo in zip(self.vertices, pseudos, strict=True)
         ]
 
     def least_differences(self, these: Ints, those: Ints) -> Floats:
@@ -143,7 +146,7 @@ class Bounds:
             for block in np.array_split(varying, len(varying) * mdp.size // BLOCK + 1):
                 reach[block] = radii @ np.abs(solver.solve(forms[block].toarray().T, trans="T"))
         own = self.constants[0][own_row[these]] - self.constants[1][own_row[those]]
-        own += self.steering[0][these] - self.steering[1][those]
+        own += self.pseudo[0][these] - self.pseudo[1][those]
         return np.maximum(found, own + samples[:, 0] - reach)
 
     def _free_vertices(self) -> tuple[Bools, LinearSystem, Floats] | None:

@@ -8,12 +8,13 @@ may still prefer.
 from __future__ import annotations
 
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
 from alisp_py.cached import cached_property
 from alisp_py.exact.safety.external_errors import Bounds, Errors
-from alisp_py.exact.safety.gates import open_options
+from alisp_py.exact.solver.greedy import pass_gates
 from alisp_py.exact.solver.solved import Solved
 from alisp_py.joint.schemes import EXTERNAL
 from alisp_py.mdp.arrays import NONE, Bools, Floats
@@ -38,9 +39,11 @@ class Proof:
         self.suboptimal = mdp.usable & (~optimum.viable | (self.losses > self.harmless))
         self.suboptimal &= mdp.offers(optimum.viable)[mdp.owner]
         self.policy, self.parts = optimum.ending_policy, solved.parts
-        self.errs = process.has_pseudo_rewards or process.drops.any() or solved.entries.stored[EXTERNAL].pooled.any()
+        self.has_errors = (
+            process.has_pseudo_rewards or process.drops.any() or solved.entries.stored[EXTERNAL].pooled.any()
+        )
         self.bounds: Bounds | None = None
-        if not self.errs:
+        if not self.has_errors:
             self._keep_to(optimum.tied)
             return
         with suppress(UnboundedError):
@@ -104,3 +107,40 @@ class Proof:
         sure, possible, _ = open_options(self.solved, bounds)
         to_beat = mdp.highest(bounds.low, tied & sure)[mdp.owner]
         return mdp.or_else(tied & possible & (bounds.high >= to_beat - self.slack), self.among)
+
+
+class OpenOptions(NamedTuple):
+    sure: Bools  # the options that are open whatever the errors
+    possible: Bools  # those that may be
+    consulted: Bools  # the nodes whose choice may be followed, or may sway a caller
+
+
+def open_options(solved: Solved, bounds: Bounds) -> OpenOptions:
+    """The options that are still reachable when a callee may return without acting, given bounds on the errors.
+
+    A call that is taken must act, so a callee that could return at once has an opening without its exits. If the callee
+    is sure to return, only exploration leads there. What it chooses there is then no choice of the program's policy.
+    """
+    process, mdp, optimum, slack = solved.process, solved.process.mdp, solved.optimum, bounds.slack
+    if (process.gate == NONE).all():
+        return OpenOptions(mdp.usable, mdp.usable, np.ones(mdp.size, bool))
+    surely, possibly = np.zeros((2, len(mdp.usable)), bool)
+    must_idle, may_idle = np.zeros((2, mdp.size), bool)
+    lowest, highest = (optimum.values + error for error in bounds.at_nodes())
+    for layer in reversed(process.layers):
+        here, options, nodes = process.at(layer), layer.options, layer.nodes
+        least, most = pass_gates(process, layer, must_idle), pass_gates(process, layer, may_idle)
+        surely[options], possibly[options] = least.reached & ~most.passable, most.reached & ~least.passable
+        exits = process.is_exit[options]
+        acting_may_lose = (lowest[nodes] <= slack) | ~here.offers(~exits & surely[options])
+        must_idle[nodes] = here.offers(exits & surely[options]) & (highest[nodes] < -slack)
+        may_idle[nodes] = here.offers(exits & possibly[options]) & acting_may_lose
+    # Where the gates leave nothing, the runtime ignores them.
+    sure = mdp.usable & (surely | ~mdp.offers(possibly & mdp.usable)[mdp.owner])
+    possible = mdp.usable & (possibly | ~mdp.offers(surely & mdp.usable)[mdp.owner])
+
+    # `highest` is that of the optimal options. To be left out, an opening must idle whichever it would choose.
+    may_act = possibly & mdp.usable & (optimum.q + bounds.high >= -slack)
+    consulted = ~(process.must_act & must_idle) | mdp.offers(may_act)
+    consulted[process.target[possibly & process.is_call]] = True
+    return OpenOptions(sure, possible, process.with_callees(consulted, possible))

@@ -1,23 +1,30 @@
-"""Counterexamples as diagnostics that a person can act on."""
+"""Counterexamples as diagnostics that a person can act on: the annotation to blame, and what would mend it."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from alisp_py.cached import cached_property
-from alisp_py.diagnostics import ALispError, Diagnostic
+from alisp_py.diagnostics import ALispError, Diagnostic, Span
 from alisp_py.exact.descriptions import choice_before, function_of, joint_state_text, option_text
 from alisp_py.exact.items.candidates import Candidates
-from alisp_py.exact.safety.causes import Cause, cause_of, mending_items
+from alisp_py.exact.items.separation import separate
 from alisp_py.exact.safety.counterexamples import Misled
 from alisp_py.exact.safety.prc_equivalence import KEYED_AS_COMPLETION, Unequal
-from alisp_py.exact.safety.proof import HARMLESS
+from alisp_py.exact.safety.proof import HARMLESS, SLACK
+from alisp_py.exact.solver.entries import Entries
+from alisp_py.exact.solver.process import Process
 from alisp_py.exact.solver.solved import Solved
-from alisp_py.joint.schemes import COMPLETION, PSEUDO, REWARD, STORED
+from alisp_py.joint.menus import Step
+from alisp_py.joint.schemes import COMPLETION, EXTERNAL, PSEUDO, REWARD, STORED
+from alisp_py.language.compilation.annotations import KEYWORDS
 from alisp_py.language.compilation.linker import choices_in
-from alisp_py.language.ir import PARTS
+from alisp_py.language.ir import PARTS, PSEUDO_REWARD, Annotation
 from alisp_py.mdp.arrays import NONE, Floats
+from alisp_py.syntax.data import brief, lisp_list
 
 NAMES = (*(f"{part} value" for part in PARTS), "expected discount", "pseudo-reward", "final pseudo-reward")  # of STORED
 
@@ -73,7 +80,7 @@ class Reporter:
         wrong = "going round for ever" if idles else option_text(process, finding.wrong)
         worth = 0.0 if idles else q[finding.wrong]
         choice = choice_before(process, finding.right) or (None if idles else choice_before(process, finding.wrong))
-        place = f"the choice `{choice.label}`" if choice else f"`{function_of(process, finding.right)}`"
+        chooser = f"the choice `{choice.label}`" if choice else f"`{function_of(process, finding.right)}`"
         how = (
             f"the external value of {self._named(finding.culprit)} {'dropped' if finding.partner == NONE else 'pooled'}"
         )
@@ -81,7 +88,7 @@ class Reporter:
         if finding.part == PSEUDO:
             how, options = "this pseudo-reward", []
         message = (
-            f"with {how}, {place} can settle on {wrong}, "
+            f"with {how}, {chooser} can settle on {wrong}, "
             f"worth {worth:z.6g}, instead of {option_text(process, finding.right)}, worth {q[finding.right]:z.6g}"
         )
         state = joint_state_text(process, finding.right)
@@ -124,3 +131,64 @@ class Reporter:
         choice, function = choice_before(self.process, option), function_of(self.process, option)
         label = f" (choice `{choice.label}`)" if choice and choice in choices_in(function) else ""
         return f"{option_text(self.process, option)} in `{function}`{label}"
+
+
+class Cause(NamedTuple):
+    """What pools, drops or adds a part: an annotation, or else the state itself."""
+
+    part: int
+    annotation: Annotation | None
+    span: Span | None
+
+    def __str__(self) -> str:
+        if not self.annotation:
+            return "`defstate`"
+        keyword, items = self.annotation.keyword, self.annotation.items
+        if self.part == PSEUDO:
+            return f"`{keyword} {brief(items[0])}`"
+        return f"`{keyword} '{brief(lisp_list(items))}`" if items else f"`{keyword} nil`"
+
+    @property
+    def placed(self) -> str:
+        return f"{self} at {self.span}" if self.span else str(self)
+
+
+def cause_of(process: Process, part: int, option: int) -> Cause:
+    found, declared = process.offer(option), process.task.states.declared
+    if part == PSEUDO:  # it may stand at any later site of the subroutine
+        sites = [*([found.site] if isinstance(found, Step) else []), *function_of(process, option).sites]
+        annotation = next(site.annotations.get(PSEUDO_REWARD) for site in sites if site.pseudo_reward)
+    else:
+        annotation = found.site.annotations.get(PARTS[part]) if isinstance(found, Step) else _dropping(process, option)
+    return Cause(part, annotation, annotation.span if annotation else declared and declared[1])
+
+
+def _dropping(process: Process, exit_: int) -> Annotation:
+    """An exit is dropped by the last choice before it, or else by a call that returned at once."""
+    choice, function = choice_before(process, exit_), function_of(process, exit_)
+
+    def remoteness(annotation: Annotation) -> tuple[bool, bool, int]:
+        span, is_here = annotation.span, any(site.function is function for site in annotation.covers)
+        return not (choice and span.holds(choice.span)), not is_here, span.end - span.start
+
+    written = process.task.compiler.annotations
+    return min((each for each in written if not each.items and "external" in KEYWORDS[each.keyword]), key=remoteness)
+
+
+def mending_items(entries: Entries, candidates: Candidates, cause: Cause, values: Floats) -> list[str] | None:
+    """The fewest further items with which the members of each of the annotation's entries have equal values."""
+    process, part = entries.process, PARTS[cause.part]
+    reached = dict.fromkeys(each.site for each in process.templates if isinstance(each, Step))
+    sites = [site for site in reached if site.annotations.get(part) is cause.annotation]
+    if not cause.annotation or not sites:
+        return None
+    if cause.part == EXTERNAL and not cause.annotation.items:  # nothing is stored, so there are only tables
+        groups = entries.stored[COMPLETION].table[entries.stored[COMPLETION].entry]
+    else:
+        entry = entries.stored[cause.part].entry
+        groups = np.where(entry == NONE, -1 - entries.call_rewards.entry, entry)
+    options = process.options_of(sites)
+    values, slack = values[None, options], SLACK * np.abs(values[options]).max()
+    columns = candidates.columns(sites, options)
+    found = separate(groups[options], values, values + slack, columns, plainest=True)
+    return found[0] if found else None

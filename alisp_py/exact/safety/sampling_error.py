@@ -63,6 +63,6 @@ def _leads(solved: Solved, finding: Misled) -> Floats:
     """By how much the right option is better, and by how much the wrong one looks better."""
     proof = Proof(solved)
     mixture = Mixture(proof.errors, proof.policy, proof.parts.external, finding.members)
-    errors = mixture.at_options + proof.parts.steering
+    errors = mixture.at_options + proof.parts.total_pseudo
     regret = solved.optimum.q[finding.right] - solved.optimum.q[finding.wrong]
     return np.array([regret, errors[finding.wrong] - errors[finding.right] - regret])

@@ -17,8 +17,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from alisp_py.exact.safety.contexts import Contexts
-from alisp_py.exact.safety.ssr import Violations
+from alisp_py.exact.safety.ssr import Contexts, Violations
 from alisp_py.exact.solver.solved import Solved
 from alisp_py.joint.schemes import COMPLETION, EXTERNAL, PSEUDO
 from alisp_py.mdp.arrays import NONE, Bools, Ints, selection, without_rows
@@ -27,9 +26,9 @@ from alisp_py.mdp.arrays import NONE, Bools, Ints, selection, without_rows
 INSIDE, OUTSIDE, TOTAL = range(3)
 
 
-def second_fixed_point(solved: Solved, contexts: Contexts, violations: Violations) -> tuple[int, int] | None:
+def second_fixed_point(solved: Solved, violations: Violations) -> tuple[int, int] | None:
     """A part and an option whose annotation leaves room for one, or None if there can be none."""
-    process, lifted = solved.process, solved.lifted
+    process, lifted, contexts = solved.process, solved.lifted, violations.contexts
     sources, targets = _side_effects(solved, contexts)
     graph = _backups(solved)
     component = csgraph.connected_components(graph + selection(sources, targets, graph.shape), connection="strong")[1]
@@ -88,9 +87,8 @@ def _side_effects(solved: Solved, contexts: Contexts) -> tuple[Ints, Ints]:
         pairs.extend((each * vertices + these, kind * vertices + those) for each in kinds)
 
     # A choice maximises the total, or only the inside if the external value is the same for all its options.
-    looks_out = contexts.varies
-    maximised = np.where(looks_out, TOTAL, INSIDE)
-    choosing = lifted.own_vertex[process.has_choice & looks_out]
+    maximised = np.where(contexts.varies, TOTAL, INSIDE)
+    choosing = lifted.own_vertex[process.has_choice & contexts.varies]
     depend((INSIDE, OUTSIDE), choosing, TOTAL, choosing)
     # It also decides where its subroutine returns to the callers that pass their values through it.
     copies = np.flatnonzero(process.has_choice[lifted.node] & (lifted.own_vertex[lifted.node] != np.arange(vertices)))
@@ -101,8 +99,8 @@ def _side_effects(solved: Solved, contexts: Contexts) -> tuple[Ints, Ints]:
     depend(kinds, lifted.own_vertex[mdp.owner[calls]], INSIDE, lifted.target[calls])
     depend((INSIDE, TOTAL), lifted.own_vertex[mdp.owner[gates]], TOTAL, lifted.target[gates])
     # An exit sees only the real rewards of a caller that has pseudo-rewards too.
-    steered = mdp.offers(solved.entries.stored[PSEUDO].entry != NONE)
-    exits = np.flatnonzero(process.is_kept_exit & steered[process.target])
+    has_pseudo = mdp.offers(solved.entries.stored[PSEUDO].entry != NONE)
+    exits = np.flatnonzero(process.is_kept_exit & has_pseudo[process.target])
     depend((OUTSIDE, TOTAL), lifted.own_vertex[mdp.owner[exits]], TOTAL, lifted.target[exits])
     sources, targets = map(np.concatenate, zip(*pairs, strict=True))
     return sources, targets

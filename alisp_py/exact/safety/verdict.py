@@ -7,8 +7,6 @@ from collections.abc import Iterator
 from alisp_py.cached import cached_property
 from alisp_py.diagnostics import Diagnostic
 from alisp_py.exact.descriptions import joint_state_text, option_text
-from alisp_py.exact.safety.causes import cause_of
-from alisp_py.exact.safety.contexts import Contexts, contexts_of
 from alisp_py.exact.safety.counterexamples import Misled, refute
 from alisp_py.exact.safety.e_equivalence import Suspects, e_equivalence_suspects
 from alisp_py.exact.safety.prc_equivalence import (
@@ -20,7 +18,7 @@ from alisp_py.exact.safety.prc_equivalence import (
     unbounded,
 )
 from alisp_py.exact.safety.proof import Proof
-from alisp_py.exact.safety.report import Reporter
+from alisp_py.exact.safety.report import Reporter, cause_of
 from alisp_py.exact.safety.ssr import Violations, ssr_equivalence_violations
 from alisp_py.exact.safety.uniqueness import second_fixed_point
 from alisp_py.exact.solver.limits import TooLargeError
@@ -44,12 +42,8 @@ class Judgement:
         return e_equivalence_suspects(self.proof)
 
     @cached_property
-    def contexts(self) -> Contexts:
-        return contexts_of(self.solved)
-
-    @cached_property
     def ssr_violations(self) -> Violations:
-        return ssr_equivalence_violations(self.solved, self.contexts)
+        return ssr_equivalence_violations(self.solved)
 
     @cached_property
     def is_safe(self) -> bool:
@@ -76,7 +70,7 @@ class Judgement:
                 f"pseudo-rewards, or pooled or dropped external values, may mislead the choice of "
                 f"{option_text(process, right)} at {joint_state_text(process, right)}, but no counterexample was found"
             )
-        if found := second_fixed_point(self.solved, self.contexts, self.ssr_violations):
+        if found := second_fixed_point(self.solved, self.ssr_violations):
             return (
                 f"the optimum is stable, but a worse policy may be too: {cause_of(process, *found).placed} is right "
                 "only while the choices are, and they depend on it in turn"

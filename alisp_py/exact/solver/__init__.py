@@ -1,6 +1,6 @@
 """The joint process as sparse matrices, and its optimal values. In the order of the work:
 
-    enumeration            lists the reachable joint states from the model's `moves`, within the `limits`.
+    enumeration            lists the reachable joint states from the model, within the `limits`.
     process                They make an ordinary decision process, with calls and exits as steps that take no time.
     recursive              solves it a subroutine at a time, where `alisp_py.mdp` solves it whole.
     decomposition          splits each value into reward, completion and external (equations 1 to 3, Theorem 1).
@@ -11,5 +11,5 @@
     time_limit             seeks the best mean return, where that is the goal.
 
 `solve` is the command. `size_estimate` refuses a large problem early, and `sampled_model` stands in for a missing
-model. `team_enumeration` and `team_process` add to their namesakes only what is different for threads.
+model. `teams` has only what is different for threads.
 """

@@ -7,14 +7,15 @@ values here. A node's *inside* is the Q_r + Q_c of its option: all that it earns
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from alisp_py.cached import cached_property
 from alisp_py.exact.solver.process import Layer, Process
-from alisp_py.exact.solver.pseudo_rewards import pseudo_rewards
 from alisp_py.joint.schemes import COMPLETION, DISCOUNT, EXTERNAL, PSEUDO, STORED
+from alisp_py.language.machine import Calling
 from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints, ratio, selection
 from alisp_py.mdp.decision_process import Mdp
 from alisp_py.mdp.linear_system import LinearSystem
@@ -43,7 +44,7 @@ class Parts(NamedTuple):
         return self.reward + self.completion + self.external
 
     @property
-    def steering(self) -> Floats:
+    def total_pseudo(self) -> Floats:
         """What pseudo-rewards add to the total when a subroutine ranks its options."""
         return self.pseudo + self.final_pseudo
 
@@ -60,7 +61,30 @@ class Decomposition:
 
     @cached_property
     def pseudo_rewards(self) -> tuple[Floats, Floats]:
-        return pseudo_rewards(self.process)
+        """Two arrays of the pseudo-reward that the subroutine at each layer expects from each option.
+
+        The first is *paid* by an action of its own, or by the exit that ends one of its calls. The second is *final*:
+        it is paid by a deeper action that ends the episode, and so the call.
+        """
+        process, pay = self.process, cache(self.process.menus.pseudo_reward)
+        paid, final = np.zeros((2, len(process.layers), len(process.template)))
+        steps = process.steps_among(process.pays_pseudo_reward)
+        calls = {each.stop.pending: each for each in steps if isinstance(each.stop, Calling)}
+
+        for action in np.flatnonzero(process.is_action & process.pays_pseudo_reward).tolist():
+            step, depth = process.step(action), process.machine_state_of(action).depth
+            paid[depth, action] = sum(chance * pay(step, state) for chance, state, _ in process.outcomes(action))
+        for exit_ in np.flatnonzero(process.is_exit & process.mdp.usable).tolist() if calls else ():
+            if (caller := process.machine_state_of(exit_).caller) and caller in calls:
+                paid[caller.depth - 1, exit_] = pay(calls[caller], process.state_of(exit_))
+        for action in np.flatnonzero(process.is_action & process.may_end).tolist() if calls else ():
+            caller = process.machine_state_of(action).caller
+            for call in filter(calls.__contains__, caller.stack() if caller else ()):
+                earned = sum(
+                    chance * pay(calls[call], state) for chance, state, ends in process.outcomes(action) if ends
+                )
+                final[call.depth - 1, action] = process.discount * earned
+        return paid, final
 
     def of(self, policy: Ints, values: Floats | None) -> Parts:
         """The policy must end or stop (NONE) within each subroutine. Without its `values`, Q_e is zero."""

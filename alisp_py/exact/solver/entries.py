@@ -6,8 +6,11 @@ whole arrays of options can be grouped at once.
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import cache
+from itertools import count, pairwise
 from typing import TypeVar, cast
 
 import numpy as np
@@ -18,16 +21,15 @@ from alisp_py.exact.solver.decomposition import AS_OF_RETURN, Parts
 from alisp_py.exact.solver.process import Process
 from alisp_py.joint.entry_text import text_of
 from alisp_py.joint.keys import Keys, TableName
-from alisp_py.joint.menus import Step
+from alisp_py.joint.menus import Exit, Step
 from alisp_py.joint.policy import Table
 from alisp_py.joint.schemes import COMPLETION, EXTERNAL, REWARD, STORED, Scheme
-from alisp_py.language.ir import PARTS
 from alisp_py.language.machine import Acting
 from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints, ratio, selection, starts_of
 
 SOLVED_COUNT = 100  # the updates that a solved entry passes for, should learning go on from it
 CALL_REWARD = len(STORED)  # treated as one more part
-_OF_AN_EXIT = [NONE] * (1 + 2 * (CALL_REWARD + 1))
+_ANNOTATED_AS = (REWARD, COMPLETION, EXTERNAL, *[COMPLETION] * 3, REWARD)  # whose items give each part its row
 Array = TypeVar("Array", bound=np.ndarray)
 
 
@@ -37,12 +39,12 @@ class Pool:
 
     entry: Ints  # of each option, or NONE
     members: Ints  # sorted by entry
-    keys: Ints  # of each entry: its table and its row, as one number
     table: Ints  # of each entry
+    row: Ints  # of each entry
 
     @property
     def size(self) -> int:
-        return len(self.keys)
+        return len(self.table)
 
     @cached_property
     def member_counts(self) -> Ints:
@@ -89,21 +91,15 @@ class Entries:
     """`stored` has a pool for each part in STORED. The scheme is that of the process, unless one is given."""
 
     def __init__(self, process: Process, scheme: Scheme | None = None) -> None:
-        self.process = process
-        self._keys = Keys(process.menus, scheme)
-        self._tables: dict[TableName, int] = {}
-        self._rows: dict[str, int] = {}
-        self._machines: dict[Hashable, int] = {}
-        steps = {each: self._describe(each) for each in dict.fromkeys(process.templates) if isinstance(each, Step)}
-        described = np.array([steps[each] if isinstance(each, Step) else _OF_AN_EXIT for each in process.templates])
-        self._table_of, self._row_of = described[:, 1::2].T, described[:, 2::2].T  # by part and template
-
-        state, texts = process.state[process.mdp.owner], process.task.states.text
-        by_state = ((self._table_of != NONE) & (self._row_of == NONE)).any(axis=0)[process.template]
-        named, state_rows = np.unique(state[by_state]), np.zeros(state.max() + 1, np.int64)
-        state_rows[named] = [self._row(texts(each)) for each in named.tolist()]
-        self._state_row = state_rows[state]
-        self._member = described[process.template, 0] * len(state_rows) + state  # a step may be on several menus
+        self.process, self._keys = process, Keys(process.menus, scheme)
+        self._tables: dict[TableName | None, int] = defaultdict(count().__next__, {None: NONE})
+        self._rows: dict[str, int] = defaultdict(count().__next__)
+        self._kinds: dict[Hashable, int] = {}  # steps of one kind differ only in their annotations' items
+        self._tables_of_kind: list[list[int]] = []
+        described = np.array(list(map(cache(self._describe), process.templates)), np.int32)[process.template]
+        self._kind, self._annotated_rows = described[:, 0], described[:, 1:]  # of each option
+        self._state = process.state[process.mdp.owner]
+        self._state_row = cache(lambda state: self._rows[process.task.states.text(state)])
         self.stored = [self._pool(part) for part in range(len(STORED))]
 
     @cached_property
@@ -132,41 +128,41 @@ class Entries:
         return [pool.read(each) for pool, each in zip(self.stored, values, strict=True)]
 
     def tables(self, values: list[Floats]) -> dict[TableName, Table]:
-        names, texts, found = list(self._tables), list(self._rows), {}
+        names, texts, found = list(filter(None, self._tables)), list(self._rows), {}
         for pool, each in zip(self.stored, values, strict=True):
-            tables, rows = np.divmod(pool.keys, len(texts))
-            firsts = np.flatnonzero(np.diff(tables, prepend=NONE)).tolist()
-            for first, last in zip(firsts, [*firsts[1:], pool.size], strict=False):
-                listed = [texts[row] for row in rows[first:last].tolist()]
-                found[names[tables[first]]] = Table(listed, each[first:last], np.full(len(listed), SOLVED_COUNT))
+            for first, last in pairwise([*np.flatnonzero(np.diff(pool.table, prepend=NONE)).tolist(), pool.size]):
+                rows = [texts[row] for row in pool.row[first:last].tolist()]
+                found[names[pool.table[first]]] = Table(rows, each[first:last], np.full(len(rows), SOLVED_COUNT))
         return found
 
-    def _describe(self, step: Step) -> list[int]:
-        """The number of its machine state, then a table and a row for each part. A row of NONE is the state's own."""
-        stop, arguments = step.stop, self._keys.arguments(step)
+    def _describe(self, step: Step | Exit) -> list[int]:
+        """Its kind, and then the row of each of the three parts, or NONE where there is no annotation."""
+        if isinstance(step, Exit):
+            return [NONE] * 4
+        stop, site, arguments = step.stop, step.site, self._keys.arguments(step)
         machine = stop.after if isinstance(stop, Acting) else (stop.pending, stop.callee)
-        found = [self._machines.setdefault((step.site, arguments, machine), len(self._machines))]
-        addresses: list[tuple[TableName, str | None] | None] = [*self._keys.all_addresses(step), None]
-        if step.callee and (items := stop.items[REWARD]) is not None:
-            name = TableName(PARTS[REWARD], step.site.function.name, step.site.index, arguments, None)
-            addresses[CALL_REWARD] = name, text_of(items)
-        for address in addresses:
-            table, row = address or (None, None)
-            found.append(self._tables.setdefault(table, len(self._tables)) if table else NONE)
-            found.append(NONE if row is None else self._row(row))
-        return found
-
-    def _row(self, text: str) -> int:
-        return self._rows.setdefault(text, len(self._rows))
+        kind = self._kinds.setdefault((site, arguments, machine), len(self._kinds))
+        if kind == len(self._tables_of_kind):
+            tables = [address and address.table for address in self._keys.all_addresses(step)]
+            has_call_reward = step.callee and stop.items[REWARD] is not None
+            tables.append(
+                TableName("reward", site.function.name, site.index, arguments, None) if has_call_reward else None
+            )
+            self._tables_of_kind.append([self._tables[each] for each in tables])
+        annotations = stop.items[:3] if self._keys.scheme.annotated else [None] * 3
+        return [kind, *[NONE if items is None else self._rows[text_of(items)] for items in annotations]]
 
     def _pool(self, part: int) -> Pool:
-        table, row = self._table_of[part][self.process.template], self._row_of[part][self.process.template]
-        options = np.flatnonzero(table != NONE)
-        keys = (table * len(self._rows) + np.where(row == NONE, self._state_row, row))[options]
-        order = np.lexsort((self._member[options], keys))
-        options, keys = options[order], keys[order]
-        new_entry = np.diff(keys, prepend=NONE) != 0
-        new_member = new_entry | (np.diff(self._member[options], prepend=NONE) != 0)
-        entry = np.full(len(table), NONE, np.int32)
-        entry[options] = np.cumsum(new_entry) - 1
-        return Pool(entry, options[new_member], keys[new_entry], table[options[new_entry]])
+        tables = np.array([*(each[part] for each in self._tables_of_kind), NONE])[self._kind]
+        options = np.flatnonzero(tables != NONE)
+        table, row, state = tables[options], self._annotated_rows[options, _ANNOTATED_AS[part]], self._state[options]
+        states, which = np.unique(state[row == NONE], return_inverse=True)
+        row[row == NONE] = np.array([*map(self._state_row, states.tolist())], int)[which]
+        # A step may be on several menus, and is still one member.
+        key, member = table * len(self._rows) + row, self._kind[options] * np.int64(self._state.max() + 1) + state
+        order = np.lexsort((member, key))
+        new_entry = np.diff(key[order], prepend=NONE) != 0
+        new_member = new_entry | (np.diff(member[order], prepend=NONE) != 0)
+        entry = np.full(len(tables), NONE, np.int32)
+        entry[options[order]] = np.cumsum(new_entry) - 1
+        return Pool(entry, options[order[new_member]], table[order[new_entry]], row[order[new_entry]])

@@ -51,11 +51,11 @@ def pass_gates(process: Process, layer: Layer, idles: Bools) -> Gates:
     gate = process.gate[layer.options]
     behind = np.flatnonzero(gate != NONE)
     gates = gate[behind] - layer.options.start
-    reached, yielding = np.ones(len(gate), bool), np.zeros(len(gate), bool)
-    yielding[gates] = idles[process.target[gate[behind]]]
-    while (shut := reached[behind] & ~(reached & yielding)[gates]).any():
+    reached, callee_idles = np.ones(len(gate), bool), np.zeros(len(gate), bool)
+    callee_idles[gates] = idles[process.target[gate[behind]]]
+    while (shut := reached[behind] & ~(reached & callee_idles)[gates]).any():
         reached[behind[shut]] = False
-    return Gates(reached, reached & yielding)
+    return Gates(reached, reached & callee_idles)
 
 
 def would_idle(mdp: Mdp, exits: Bools, best: Ints, totals: Floats) -> Bools:
@@ -76,19 +76,19 @@ def rank(process: Process, stored: Sequence[Floats], bias: Floats | None = None)
         mdp, options, nodes = mdps[layer.depth], layer.options, layer.nodes
         here = Parts._make(part[options] for part in parts)
         calls, exits = process.is_call[options], process.is_exit[options]
-        openings, unbarred = process.target[options][calls], pass_gates(process, layer, idles).open
+        openings, is_open = process.target[options][calls], pass_gates(process, layer, idles).open
         here.reward[calls] = inside[openings]  # equation 5
         if process.menus.scheme.factored:
             here.factor[calls] = discount[openings]
             for part in AS_OF_RETURN:
                 here[part][calls] *= discount[openings]
         totals[options] = here.total
-        ranks[options] = scores = totals[options] + here.steering
-        eligible[options] = mdp.or_else(unbarred & mdp.usable, mdp.usable)
-        best = mdp.greedy(scores + bias[options], mdp.or_else(unbarred & ~exits, ~exits))
+        ranks[options] = scores = totals[options] + here.total_pseudo
+        eligible[options] = mdp.or_else(is_open & mdp.usable, mdp.usable)
+        best = mdp.greedy(scores + bias[options], mdp.or_else(is_open & ~exits, ~exits))
         inside[nodes], discount[nodes] = here.reward[best] + here.completion[best], here.discount[best]
         total[nodes] = totals[options][best]
-        idles[nodes] = would_idle(mdp, exits & unbarred, best, np.where(unbarred[best], scores[best], -np.inf))
+        idles[nodes] = would_idle(mdp, exits & is_open, best, np.where(is_open[best], scores[best], -np.inf))
     for layer in process.layers:
         exits = layer.own(process.is_exit)
         returns = np.where(process.drops[exits], 0.0, total[process.target[exits]])
@@ -107,22 +107,22 @@ def break_ties(entries: Entries, values: list[Floats], policy: Ints, reach: floa
     """
     process, owner = entries.process, entries.process.mdp.owner
     values = [each.copy() for each in values]
-    # An option's lever is the entry that lowers it. An exit is lowered by lowering what the caller does next.
-    lever = entries.stored[COMPLETION].entry.copy()
+    # An option is lowered through its completion entry, and an exit through that of the caller's next option.
+    entry = entries.stored[COMPLETION].entry.copy()
     for layer in process.layers:
         exits = layer.own(process.is_kept_exit)
-        lever[exits] = lever[policy[process.target[exits]]]
-    rivals = (lever != lever[policy][owner]) & (lever != NONE)
+        entry[exits] = entry[policy[process.target[exits]]]
+    others = (entry != entry[policy][owner]) & (entry != NONE)
     for _ in range(MAX_MARGINS):
         ranking = rank(process, entries.read(values))
         chosen, factor = ranking.ranks[policy], ranking.parts.factor
         margin = MARGIN * (np.abs(chosen) + (1e-3 * np.median(np.abs(chosen)) or 1e-3))[owner]
         lead = ranking.ranks - chosen[owner]
-        close = rivals & ranking.eligible & (lead > -margin / 2) & (lead < reach * margin)
+        close = others & ranking.eligible & (lead > -margin / 2) & (lead < reach * margin)
         close &= factor > 1e-3  # the entry of a call that seldom returns would have to move too far
         if not close.any():
             break
         lowering = np.zeros(len(values[COMPLETION]))
-        np.maximum.at(lowering, lever[close], (lead + margin)[close] / factor[close])
+        np.maximum.at(lowering, entry[close], (lead + margin)[close] / factor[close])
         values[COMPLETION] -= lowering
     return values

@@ -1,7 +1,7 @@
-"""Carrying a value across calls.
+"""The process in a form in which a call's value backs up from the caller's next joint state.
 
-A call's entries back up from the caller's next menu, however long the callee takes (the paper's F_SS). Rather
-than find that distribution, each layer gets its own copy of the deeper nodes, which only pass the value on.
+The paper sums over F_SS, the distribution of that state, however long the callee takes. Rather than find that
+distribution, each layer gets its own copy of the deeper nodes, which only pass the value on.
 """
 
 from __future__ import annotations

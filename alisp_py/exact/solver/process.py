@@ -1,8 +1,9 @@
 """The joint process of a program and a model, as a decision process whose nodes are the joint states.
 
-A *place* is a menu under one call stack, and a *node* is a place in a state. Its *options* are the menu's actions,
-calls and exits; an option's *template* is that item of the place's menu, whatever the state. An action leads to nodes
-of the same subroutine. In no time, a call leads to its callee's *opening*, and an exit to the caller's next menu.
+A *node* is a joint state ω of the ALisp paper: a machine state θ, which is a menu under one call stack, together with a
+state s of the environment. Its *options* are the menu's actions, calls and exits; an option's *template* is that item
+of the menu, whatever the state. An action leads to nodes of the same subroutine. In no time, a call leads to its
+callee's first node, its *opening*, and an exit leads to the caller's next menu.
 
 A *layer* is all that has one depth of stack. Nodes are sorted by layer, so a subroutine's problem, with all that it
 calls, is a tail of the arrays.
@@ -23,19 +24,17 @@ from alisp_py.joint.menus import Exit, Menu, Menus, Step
 from alisp_py.joint.task import Task
 from alisp_py.language.ir import Site
 from alisp_py.language.machine import Frame, Pending
-from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints, without_rows
+from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints, spans, starts_of, without_rows
 from alisp_py.mdp.decision_process import Mdp
 from alisp_py.mdp.graph import reachable
 from alisp_py.mdp.markov_chain import Chain
 from alisp_py.mdp.optimum import Optimum, optimise
 
 
-@dataclass(eq=False, slots=True)
-class Place:
+class MachineState(NamedTuple):
     menu: Menu
     caller: Pending | None
     must_act: bool  # it is a callee's opening, so its exits cannot be taken
-    first_template: int
 
     @property
     def depth(self) -> int:
@@ -79,8 +78,8 @@ class Process:
     undiscounted: Mdp
     discount: float
     starts: Floats  # the chance that an episode starts at each node
-    places: list[Place]
-    place: Ints  # of each node
+    machine_states: list[MachineState]
+    theta: Ints  # of each node: the number of its machine state
     state: Ints  # of each node
     arrivals: list[tuple[Frame, Ints]]  # where the machine stands at a start or after an action, and in which states
 
@@ -99,7 +98,7 @@ class Process:
 
     @cached_property
     def mdp(self) -> Mdp:
-        """As a thread sees it. The next few members, too, are different in a `TeamProcess`."""
+        """With threads this is each thread's own process: `TeamProcess` overrides it and the next five members."""
         return self.discounted
 
     @property
@@ -127,14 +126,13 @@ class Process:
 
     @cached_property
     def templates(self) -> list[Step | Exit]:
-        return [option for place in self.places for option in place.menu.options]
+        return [option for theta in self.machine_states for option in theta.menu.options]
 
     @cached_property
     def template(self) -> Ints:
         """Of each option."""
-        mdp = self.undiscounted
-        shift = np.array([place.first_template for place in self.places])[self.place] - mdp.first[:-1]
-        return (np.arange(len(mdp.rewards)) + np.repeat(shift, np.diff(mdp.first))).astype(np.int32)
+        widths = np.array([len(each.menu.options) for each in self.machine_states])
+        return spans(starts_of(widths), self.theta).astype(np.int32)
 
     def where(self, holds: Callable[[Step | Exit], object]) -> Bools:
         """The options whose template passes a test."""
@@ -179,7 +177,7 @@ class Process:
     @cached_property
     def gate(self) -> Ints:
         """The call that must return at once for each option to be reached, or NONE."""
-        position = np.array([gate for place in self.places for gate in place.menu.gates])[self.template]
+        position = np.array([gate for theta in self.machine_states for gate in theta.menu.gates])[self.template]
         return np.where(position == NONE, NONE, position + self.mdp.first[self.mdp.owner])
 
     @cached_property
@@ -193,11 +191,11 @@ class Process:
     @cached_property
     def must_act(self) -> Bools:
         """The openings of callees that could have returned at once. Only a call leads to one."""
-        return np.array([place.must_act for place in self.places])[self.place]
+        return np.array([theta.must_act for theta in self.machine_states])[self.theta]
 
     @cached_property
     def layers(self) -> list[Layer]:
-        depths = np.array([place.depth for place in self.places])[self.place]
+        depths = np.array([theta.depth for theta in self.machine_states])[self.theta]
         nodes = np.searchsorted(depths, np.arange(depths[-1] + 2)).tolist()
         options = self.mdp.first[nodes].tolist()
         return [Layer(at, slice(*nodes[at : at + 2]), slice(*options[at : at + 2])) for at in range(len(nodes) - 1)]
@@ -207,7 +205,7 @@ class Process:
         return self.templates[self.template[option]]
 
     def steps_among(self, options: Bools) -> list[Step]:
-        """The actions and calls of these options, each once for a place."""
+        """The actions and calls of these options, each once for a machine state."""
         found = (self.templates[each] for each in np.unique(self.template[options]).tolist())
         return [each for each in found if isinstance(each, Step)]
 
@@ -219,8 +217,8 @@ class Process:
         assert isinstance(found, Step)
         return found
 
-    def place_of(self, option: int) -> Place:
-        return self.places[self.place[self.mdp.owner[option]]]
+    def machine_state_of(self, option: int) -> MachineState:
+        return self.machine_states[self.theta[self.mdp.owner[option]]]
 
     def state_of(self, option: int) -> int:
         return int(self.state[self.mdp.owner[option]])

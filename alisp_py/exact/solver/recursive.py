@@ -18,17 +18,17 @@ def optimise_recursively(process: Process, method: str) -> Optimum:
     usable, idles = process.mdp.usable.copy(), np.zeros(process.mdp.size, bool)
     by_layer = []
     for layer in reversed(process.layers):
-        here, unbarred = process.at(layer), pass_gates(process, layer, idles).open
-        nodes, options = slice(here.size), slice(len(unbarred))  # this layer's share of `mdp`
-        usable[layer.options] = here.or_else(unbarred & here.usable, here.usable)
+        here, is_open = process.at(layer), pass_gates(process, layer, idles).open
+        nodes, options = slice(here.size), slice(len(is_open))  # this layer's share of `mdp`
+        usable[layer.options] = here.or_else(is_open & here.usable, here.usable)
         mdp = process.until_return(layer, usable)
         found = optimise(mdp, method)
         usable[layer.options] = mdp.marked(found.policy)[options]
 
         values, best = found.values[nodes], found.policy[nodes]
         totals = np.where(np.abs(values) <= TIE * np.abs(values).max(), 0.0, values)
-        totals = np.where(unbarred[best] & found.viable[best], totals, -np.inf)
-        idles[layer.nodes] = would_idle(here, process.is_exit[layer.options] & unbarred, best, totals)
+        totals = np.where(is_open[best] & found.viable[best], totals, -np.inf)
+        idles[layer.nodes] = would_idle(here, process.is_exit[layer.options] & is_open, best, totals)
         # Options behind a closed gate, too, need their values.
         viable = here.usable & ~mdp.risks(~mdp.offers(found.viable))[options]
         q, tied, policy = found.q[options], found.tied[options], best + layer.options.start

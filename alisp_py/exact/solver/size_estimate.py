@@ -10,28 +10,28 @@ from __future__ import annotations
 
 import random
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from heapq import heappop, heappush
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any, Protocol
 
-from alisp_py.exact.solver.process import Place
+from alisp_py.exact.solver.process import MachineState
 from alisp_py.joint.menus import Step
 from alisp_py.language.machine import Acting
 
 SEARCHED = 12_000  # nodes that may be expanded to find regions: a hundredth of the limit
-FLOODED = 100  # nodes that are expanded breadth first round a start or an exit
+NEARBY = 100  # nodes that are expanded breadth first round a start or an exit
 PATIENCE = 8  # expansions that bring a search no nearer before it gives up
 CORNERS = 12  # searches for each region's exit: walls stop about half of them
 FAR = 1 << 62  # beyond any variable's range
 TARGETS, DETOURS = 24, 6  # for each subroutine; and for each target, by way of random points
 
 
-class Graph(NamedTuple):
-    successors: Callable[[int], Sequence[int]]
-    place: Callable[[int], Place]
-    observation: Callable[[int], Any]
+class Graph(Protocol):
+    def successors(self, node: int) -> Sequence[int]: ...
+    def machine_state(self, node: int) -> MachineState: ...
+    def observation(self, node: int) -> Any: ...
 
 
 @dataclass
@@ -44,7 +44,7 @@ def estimate_size(graph: Graph, starts: Iterable[int], limit: int) -> float:
     """It measures only if the answer may be above the limit, and is 0 otherwise."""
     estimator = _Estimator(graph)
     for start in starts:
-        estimator.flood(start, FLOODED // 10)
+        estimator.search_nearby(start, NEARBY // 10)
     estimator.find_regions(1.25 * limit)  # the rest is for targets that are missed
     sizes = [(each, estimator.most_nodes(each)) for each in estimator.subroutines.values()]
     if sum(size for _, size in sizes) <= limit:
@@ -57,11 +57,11 @@ class _Estimator:
         self.graph, self.random, self.work = graph, random.Random(0), 0
         self.subroutines: defaultdict[Hashable, _Subroutine] = defaultdict(_Subroutine)
 
-    def flood(self, start: int, count: int) -> None:
+    def search_nearby(self, start: int, count: int) -> None:
         queue = [start]
         for at, node in enumerate(queue):
             if at < count:
-                if self.graph.place(node).menu.acts:
+                if self.graph.machine_state(node).menu.acts:
                     self._subroutine(node).nodes.append(node)
                 for each in dict.fromkeys(self._expand(node)):
                     self._note_moves(node, each)
@@ -91,14 +91,14 @@ class _Estimator:
             start = self.random.choice(nodes)
             end = self._search(start, {at: FAR if sign else -FAR for at, sign in zip(moving, signs, strict=False)})
             if self._region(end, subroutine.ranges) != self._region(start, subroutine.ranges):
-                self.flood(end, FLOODED)
+                self.search_nearby(end, NEARBY)
                 return
 
     def most_nodes(self, subroutine: _Subroutine) -> int:
         return len(self._regions(subroutine)) * prod(each.stop - each.start for each in subroutine.ranges.values())
 
     def reachable_share(self, subroutine: _Subroutine) -> float:
-        """Two failures are added, for luck."""
+        """The share of random targets that a search reaches. Two failures are added, to err on the low side."""
         regions, ranges, reached = list(self._regions(subroutine).items()), dict(subroutine.ranges), 0
 
         def point() -> dict[int, int]:
@@ -118,12 +118,12 @@ class _Estimator:
 
     def _search(self, start: int, target: dict[int, int]) -> int:
         """Greedy best-first search under one call stack. It gives the nearest node that it found."""
-        best, caller = (self._distance(start, target), start), self.graph.place(start).caller
+        best, caller = (self._distance(start, target), start), self.graph.machine_state(start).caller
         queue, seen, patience = [best], {start}, PATIENCE
         while queue and patience and best[0] and len(seen) < SEARCHED / 2:
             patience -= 1
             for node in self._expand(heappop(queue)[1]):
-                if node not in seen and self.graph.place(node).caller is caller:
+                if node not in seen and self.graph.machine_state(node).caller is caller:
                     seen.add(node)
                     heappush(queue, found := (self._distance(node, target), node))
                     if found[0] < best[0]:
@@ -137,7 +137,7 @@ class _Estimator:
 
     def _note_moves(self, node: int, later: int) -> None:
         """Which variables a subroutine moves, and how far."""
-        if self.graph.place(later).caller is self.graph.place(node).caller:
+        if self.graph.machine_state(later).caller is self.graph.machine_state(node).caller:
             ranges = self._subroutine(node).ranges
             for at, (old, new) in enumerate(zip(self._variables(node), self._variables(later), strict=True)):
                 if old != new and type(new) is int:
@@ -152,12 +152,12 @@ class _Estimator:
 
     def _region(self, node: int, moving: dict[int, range]) -> Hashable:
         fixed = (value for at, value in enumerate(self._variables(node)) if at not in moving)
-        # Not the place itself, as that also holds the values of annotations.
-        stops = (each.stop for each in self.graph.place(node).menu.options if isinstance(each, Step))
+        # Not the menu itself, as that also holds the values of annotations.
+        stops = (each.stop for each in self.graph.machine_state(node).menu.options if isinstance(each, Step))
         return *(stop.after if isinstance(stop, Acting) else stop.pending for stop in stops), *fixed
 
     def _subroutine(self, node: int) -> _Subroutine:
-        return self.subroutines[self.graph.place(node).subroutine]
+        return self.subroutines[self.graph.machine_state(node).subroutine]
 
     def _variables(self, node: int) -> tuple[Any, ...]:
         observation = self.graph.observation(node)

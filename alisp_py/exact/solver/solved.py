@@ -21,7 +21,7 @@ from alisp_py.exact.solver.lifted import Lifted
 from alisp_py.exact.solver.limits import require_finite, whole_menus
 from alisp_py.exact.solver.process import Process
 from alisp_py.exact.solver.recursive import optimise_recursively
-from alisp_py.exact.solver.team_enumeration import TeamEnumerator
+from alisp_py.exact.solver.teams import TeamEnumerator
 from alisp_py.joint.keys import TableName
 from alisp_py.joint.policy import Table
 from alisp_py.joint.schemes import Scheme
@@ -30,12 +30,12 @@ from alisp_py.mdp.arrays import Floats, Ints
 from alisp_py.mdp.optimum import VALUE_ITERATION, Optimum
 from alisp_py.mdp.policy_iteration import UnboundedError
 
-DOOM = -1e9  # what a table holds for minus infinity, in units of the largest value
+MINUS_INFINITY = -1e9  # as a table holds it, in units of the largest value
 NEVER_ENDS = "the episode may never end, whatever the program chooses, and the rewards go on for ever"
 
 
 class Solved:
-    """Each member is worked out when it is first needed. The tables make a `preferred` policy the greedy one."""
+    """Each member is worked out when it is first needed. If a policy is `preferred`, the tables make it greedy."""
 
     def __init__(self, process: Process, method: str = VALUE_ITERATION, preferred: Ints | None = None) -> None:
         self.process, self.method, self.preferred = process, method, preferred
@@ -133,8 +133,8 @@ class Solved:
         return {name: table for name, table in tables.items() if name.machine is None and name.part != "external"}
 
     def _table_parts(self) -> Parts:
-        doom = np.where(self.optimum.viable, 0.0, DOOM * min(self.scale, 100.0))
-        return self.parts._replace(completion=self.parts.completion + doom)
+        penalty = np.where(self.optimum.viable, 0.0, MINUS_INFINITY * min(self.scale, 100.0))
+        return self.parts._replace(completion=self.parts.completion + penalty)
 
     def _bounded(self, optimum: Optimum) -> Optimum:
         if self.process.starts[~self.process.mdp.offers(optimum.viable)].any():

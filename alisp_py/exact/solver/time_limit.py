@@ -69,7 +69,7 @@ def _mean_return(solved: Solved) -> float:
 def _enough(solved: Solved) -> float:
     """Almost the most that any policy can earn, even one that sees the time."""
     process, values = solved.process, np.zeros(solved.process.mdp.size)
-    # Doomed nodes fall for ever.
+    # The values of nodes with no viable option fall for ever, so the test of convergence leaves them out.
     watched = process.mdp.offers(solved.hierarchical.viable) if solved.is_bounded else slice(None)
     for _, latest in _backward_induction(process, process.mdp.usable):
         before, values = values, latest
