@@ -14,9 +14,9 @@ import numpy as np
 from gymnasium import spaces
 
 from alisp_py.diagnostics import ALispError, whole_number
-from alisp_py.environments.agents import Agents, Departed
 from alisp_py.environments.model import Model
 from alisp_py.environments.observations import integers_of
+from alisp_py.environments.pettingzoo import Agents, Departed
 from alisp_py.environments.seeds import reproducibly
 from alisp_py.joint.menus import Menus
 from alisp_py.joint.schemes import Scheme

@@ -14,7 +14,7 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from alisp_py.diagnostics import ALispError
-from alisp_py.environments.agents import Agents
+from alisp_py.environments.pettingzoo import Agents
 
 Action: TypeAlias = Any  # int | float | tuple[Action, ...], nested as the space is; a Dict's values go by sorted key
 

@@ -22,12 +22,11 @@ from alisp_py.cached import cached_property
 from alisp_py.diagnostics import ALispError
 from alisp_py.environments.action_masks import ALL_LEGAL, Illegal, Masked, MaskReader, unmasked
 from alisp_py.environments.actions import Action, all_actions, count_of, encoder_of, shape_of
-from alisp_py.environments.agents import Agents
 from alisp_py.environments.factory import Recipe, name_of, recipe_for
 from alisp_py.environments.model import LARGEST_REWARD, Model, ModelError
 from alisp_py.environments.model_check import own_time_limit, probe
 from alisp_py.environments.observations import Observation, layout_of
-from alisp_py.environments.pettingzoo import masks_in
+from alisp_py.environments.pettingzoo import Agents, masks_in
 from alisp_py.environments.published_models import read_model
 from alisp_py.environments.python_files import USER_FAULTS, python_fault
 from alisp_py.environments.seeds import Seeder, reproducibly

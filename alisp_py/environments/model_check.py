@@ -8,19 +8,20 @@ are tested at the end.
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from math import isclose, log
 
 from alisp_py.environments.action_masks import unmasked
+from alisp_py.environments.actions import Action
 from alisp_py.environments.goodness_of_fit import against_distribution, against_forecasts
 from alisp_py.environments.model import ModelError, Steppable
 from alisp_py.environments.observations import Observation
 from alisp_py.environments.probe_policies import Expert, Explorer
 from alisp_py.environments.published_models import PublishedModel
 
-MIN_STEPS = 1500  # for each player
+MIN_STEPS = 1500  # for each policy
 STEPS_PER_PAIR = 4  # more for the explorer, while something is untried
-MAX_STEPS = 50_000  # for each player
+MAX_STEPS = 50_000  # for each policy
 EPISODE_LENGTH = 500  # at least; a larger world gets as many steps as it has states
 EPSILON = 0.15  # in the second half of the expert's play
 MIN_STARTS = 300
@@ -30,18 +31,18 @@ FALSE_ALARM = 1e-6  # bounds the chance that a true model is rejected
 
 def probe(model: PublishedModel, environment: Steppable, time_limit: int | None) -> None:
     """Raises ModelError if `environment` contradicts `model`."""
-    evidence, table, action_count = Evidence(model, environment), model.table, len(model.actions)
-    expert, expert_steps = Expert(table, action_count), min(MAX_STEPS, max(MIN_STEPS, 2 * len(table)))
+    evidence, table, expert = Evidence(model, environment), model.table, Expert(model)
+    expert_steps = min(MAX_STEPS, max(MIN_STEPS, 2 * len(table)))
     length = min(time_limit or max(EPISODE_LENGTH, len(table)), expert_steps)
     while evidence.steps < expert_steps:
         expert.epsilon = EPSILON if evidence.steps > expert_steps / 2 else 0
         evidence.play_episode(expert, length)
 
     least = expert_steps + MIN_STEPS
-    allowance = min(MAX_STEPS, 2 * MIN_STEPS + STEPS_PER_PAIR * len(table) * action_count)
-    explorer = Explorer(table, action_count, evidence.tried, search_limit=4 * allowance)
-    while evidence.steps < least + (0 if explorer.finished else allowance):
-        explorer.guide = expert if evidence.steps > least + allowance / 2 else None
+    allowance = min(MAX_STEPS, 2 * MIN_STEPS + STEPS_PER_PAIR * len(table) * len(model.actions))
+    explorer = Explorer(expert, evidence.tried, search_limit=4 * allowance)
+    while evidence.steps < least + (allowance if explorer.unfinished else 0):
+        explorer.follows_expert = evidence.steps > least + allowance / 2
         evidence.play_episode(explorer, length)
 
     for _ in range(MIN_STARTS - evidence.start_counts.total()):
@@ -57,7 +58,7 @@ def own_time_limit(model: PublishedModel, environment: Steppable, longest: int) 
 
     A model says nothing of truncation, so this plays the policy that puts off termination the longest.
     """
-    evidence, survivor = Evidence(model, environment), Expert(model.table, len(model.actions), survives=True)
+    evidence, survivor = Evidence(model, environment), Expert(model, survives=True)
     for _ in range(SURVIVAL_EPISODES):
         if evidence.steps < longest and len(evidence.truncations) < 2:
             evidence.play_episode(survivor, longest)
@@ -72,9 +73,9 @@ class Evidence:
         self._start_numbers = {start: number for number, (_, start) in enumerate(model.starts())}
         self.steps = 0
         self.truncations: list[int] = []  # the lengths of the episodes that were truncated
-        self.tried: set[tuple[Observation, int]] = set()  # states with the index of an action
+        self.tried: set[tuple[Observation, Action]] = set()
         self.start_counts: Counter[int] = Counter()
-        self._counts: defaultdict[tuple[Observation, int], Counter[int]] = defaultdict(Counter)
+        self._counts: defaultdict[tuple[Observation, Action], Counter[int]] = defaultdict(Counter)
 
     def start(self) -> Observation:
         state = unmasked(self._environment.reset(None if self.start_counts else 0))
@@ -83,22 +84,19 @@ class Evidence:
         self.start_counts[self._start_numbers[state]] += 1
         return state
 
-    def play_episode(self, player: Expert | Explorer, length: int) -> None:
-        state, actions = self.start(), self._model.actions
+    def play_episode(self, policy: Callable[[Observation], Action | None], length: int) -> None:
+        state = self.start()
         for step in range(1, length + 1):
             self.steps += 1
-            index = player.choose(state)
-            if index is None:
+            if (action := policy(state)) is None:
                 return
-            observation, reward, terminated, truncated = self._environment.step(actions[index])
-            successor = unmasked(observation)
-            self._record(state, actions[index], successor, reward, terminated)
-            self.tried.add((state, index))
+            observation, reward, terminated, truncated = self._environment.step(action)
+            self._record(state, action, unmasked(observation), reward, terminated)
             if truncated and not terminated:
                 self.truncations.append(step)
             if terminated or truncated:
                 return
-            state = successor
+            state = unmasked(observation)
 
     def frequency_tests(self) -> Iterator[tuple[float, str]]:
         """Evidence against the model, and what about. Few pairs are tried often, so they are also tested together."""
@@ -117,17 +115,17 @@ class Evidence:
             yield against_distribution(chances, counts), "the outcomes of its actions"
         yield against_forecasts(forecasts), "the likeliest outcomes of its actions"
 
-    def _record(self, state: Observation, action: int, successor: Observation, reward: float, terminated: bool) -> None:
+    def _record(self, state: Observation, action: Action, to: Observation, reward: float, terminated: bool) -> None:
+        self.tried.add((state, action))
         outcomes = self._model.outcomes(state, action)
-        for index, (_, to, expected, ends) in enumerate(outcomes):
+        for index, (_, successor, expected, ends) in enumerate(outcomes):
             if to == successor and ends == terminated and isclose(reward, expected, rel_tol=1e-6, abs_tol=1e-12):
                 if len(outcomes) > 1:
                     self._counts[state, action][index] += 1
                 return
         allowed = " or ".join(_describe(*each[1:]) if at < 4 else "others" for at, each in enumerate(outcomes[:5]))
         raise ModelError(
-            f"action {action} in state {state} led to {_describe(successor, reward, terminated)}, "
-            f"but the model says {allowed}"
+            f"action {action} in state {state} led to {_describe(to, reward, terminated)}, but the model says {allowed}"
         )
 
 

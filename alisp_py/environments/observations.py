@@ -12,7 +12,7 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from alisp_py.diagnostics import ALispError
-from alisp_py.environments.agents import Agents, Departed
+from alisp_py.environments.pettingzoo import Agents, Departed
 
 Observation: TypeAlias = Any  # int | float | str | tuple[Observation, ...]; which of them, only the space says
 

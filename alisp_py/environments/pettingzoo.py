@@ -2,15 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
-from gymnasium import spaces
+from gymnasium import Space, spaces
 
 from alisp_py.diagnostics import ALispError
-from alisp_py.environments.agents import Agents, Departed
+
+
+class Agents(spaces.Tuple):
+    """A part for each agent. Outside the boundary its elements are dicts by name, of the agents that are present."""
+
+    def __init__(self, names: Sequence[Hashable], parts: Iterable[Space[Any]]) -> None:
+        super().__init__(parts)
+        self.names = names
+
+
+class Departed(NamedTuple):
+    """The last observation of an agent that has just left."""
+
+    observation: Any
 
 
 def as_gymnasium(made: Any, name: str) -> Any:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from inspect import getattr_static
+from itertools import count
 from math import fabs, inf
 from typing import Any
 
@@ -22,7 +22,7 @@ SUM_TOLERANCE = 1e-6  # lets float32 probabilities through
 MAX_STARTS = 2_000_000
 MAX_LAZY_PAIRS = 50_000  # how much is read beforehand of a model that is computed on demand
 
-Dynamics = dict[Observation, list[Sequence[Outcome]]]  # each state's outcomes for each action; none if illegal
+Dynamics = dict[Observation, dict[Action, Sequence[Outcome]]]  # the outcomes of each state's legal actions
 
 
 class PublishedModel:
@@ -41,9 +41,7 @@ class PublishedModel:
         tabular: bool,
         missing: Mapping[Observation, Illegal],
     ) -> None:
-        self._missing = missing
-        self._outcomes, self._layout, self.actions = outcomes, layout, actions
-        self._positions = {action: position for position, action in enumerate(actions)}
+        self._outcomes, self._layout, self.actions, self._missing = outcomes, layout, actions, missing
         self._plain: Callable[[Any], Observation] = layout.convert if tabular else _as_given
         listed = self._distribution((chance, start, 0.0, False) for chance, start in starts)
         self._starts = [(chance, start) for chance, start, _, _ in listed]
@@ -54,14 +52,13 @@ class PublishedModel:
         return self._starts
 
     def outcomes(self, observation: Observation, action: Action) -> Sequence[Outcome]:
-        row = self.table.get(observation)
-        outcomes = row[self._positions[action]] if row else self._read(observation, action)
-        if not outcomes:
+        if action in self._missing.get(observation, ()):
             raise ALispError(
                 f"the program must take action {action} in state {observation}, but `P` has no entry for that",
                 hints=["an illegal action is avoided only where a choice has another option"],
             )
-        return outcomes
+        row = self.table.get(observation)
+        return row[action] if row else self._read(observation, action)
 
     def _reachable(self, limit: float) -> Dynamics:
         table: Dynamics = {}
@@ -69,15 +66,14 @@ class PublishedModel:
         while waiting and len(table) < limit:
             state = waiting.popleft()
             if state not in table:
-                table[state] = row = [self._read(state, action) for action in self.actions]
-                if not any(row):
+                illegal = self._missing.get(state, ())
+                table[state] = row = {each: self._read(state, each) for each in self.actions if each not in illegal}
+                if not row:
                     raise ModelError(f"`P` lists no outcome of any action in state {state}")
-                waiting.extend([to for outcomes in row for _, to, _, terminated in outcomes if not terminated])
+                waiting.extend([to for outcomes in row.values() for _, to, _, ends in outcomes if not ends])
         return table
 
     def _read(self, observation: Observation, action: Action) -> Sequence[Outcome]:
-        if action in self._missing.get(observation, ()):
-            return ()
         try:
             return self._distribution(self._outcomes(observation, action))
         except USER_FAULTS as error:
@@ -104,11 +100,6 @@ class PublishedModel:
         return merged(outcomes) if len(successors) < len(outcomes) else outcomes
 
 
-def publishes_model(layer: Any) -> bool:
-    """Asked without running any of the layer's code, so a wrapper that forwards attributes publishes nothing."""
-    return any(getattr_static(layer, name, None) is not None for name in ("transition_model", "P"))
-
-
 def read_model(layer: Any, layout: Layout, actions: Sequence[Action]) -> PublishedModel:
     """The `transition_model` of an environment or wrapper, or else its `P` and `initial_state_distrib`."""
     try:
@@ -116,22 +107,17 @@ def read_model(layer: Any, layout: Layout, actions: Sequence[Action]) -> Publish
             if model.start_count > MAX_STARTS:
                 raise ModelError(f"its model has more than {MAX_STARTS:,} starts, too many to check")
             return PublishedModel(model.starts(), model.outcomes, layout, actions, tabular=False, missing={})
-        return _read_table(layer, layout, actions)
+        if not hasattr(layer, "initial_state_distrib"):
+            raise ModelError("it has `P` but no `initial_state_distrib`")
+        if not isinstance(layer.observation_space, Discrete):
+            raise ModelError(f"`P` numbers its states, but the observations are {layout.text}")
+        starts = zip(np.asarray(layer.initial_state_distrib).tolist(), count(int(layer.observation_space.start)))
+        table, missing = layer.P, missing_actions(layer, actions)
+        return PublishedModel(starts, lambda s, a: table[s][a], layout, actions, tabular=True, missing=missing)
     except (ModelError, ALispError):
         raise
     except USER_FAULTS as error:
         raise python_fault("the model's starts are malformed", error) from error
-
-
-def _read_table(layer: Any, layout: Layout, actions: Sequence[Action]) -> PublishedModel:
-    if not hasattr(layer, "initial_state_distrib"):
-        raise ModelError("it has `P` but no `initial_state_distrib`")
-    if not isinstance(layer.observation_space, Discrete):
-        raise ModelError(f"`P` numbers its states, but the observations are {layout.text}")
-    first, table = int(layer.observation_space.start), layer.P
-    starts = ((chance, state) for state, chance in enumerate(np.asarray(layer.initial_state_distrib).tolist(), first))
-    missing = missing_actions(layer, actions)
-    return PublishedModel(starts, lambda s, a: table[s][a], layout, actions, tabular=True, missing=missing)
 
 
 def missing_actions(layer: Any, actions: Sequence[Action]) -> dict[int, Illegal]:

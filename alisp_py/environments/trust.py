@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from alisp_py.environments.action_masks import Illegal
 from alisp_py.environments.actions import Action
 from alisp_py.environments.model import ModelError
-from alisp_py.environments.published_models import missing_actions, publishes_model
+from alisp_py.environments.published_models import missing_actions
 from alisp_py.environments.wrappers import OBSERVERS, Env, behaves_as, layers
 
 MODEL_NAMES = frozenset({"P", "transition_model", "outcomes"})
@@ -41,7 +41,8 @@ def trusted_depth(env: Env) -> int:
 
 def _publisher(env: Env) -> tuple[int, Env]:
     for depth, layer in enumerate(layers(env)):
-        if publishes_model(layer):
+        # None of the layer's code is run, so a wrapper that forwards attributes publishes nothing.
+        if any(inspect.getattr_static(layer, name, None) is not None for name in ("transition_model", "P")):
             for wrapper in list(layers(env))[:depth]:
                 if not behaves_as(wrapper, *OBSERVERS):
                     name = type(wrapper).__name__

@@ -16,8 +16,8 @@ from gymnasium import Space, spaces
 from alisp_py.atomic_write import write_whole
 from alisp_py.diagnostics import ALispError
 from alisp_py.environments.action_masks import maskable
-from alisp_py.environments.agents import Agents
 from alisp_py.environments.boundary import Environment
+from alisp_py.environments.pettingzoo import Agents
 from alisp_py.export import standalone
 from alisp_py.export.objects import Objects
 from alisp_py.joint.fingerprint import Fingerprint

@@ -14,8 +14,8 @@ from heapq import heappop, heappush
 from alisp_py.diagnostics import ALispError
 from alisp_py.environments.action_masks import ALL_LEGAL, Masked
 from alisp_py.environments.actions import Action
-from alisp_py.environments.agents import Departed
 from alisp_py.environments.observations import Observation
+from alisp_py.environments.pettingzoo import Departed
 from alisp_py.joint.effectors import Barred, Effectors, Held
 from alisp_py.language.ir import Finish, Spawn
 from alisp_py.language.machine import Acting, Frame, Machine, Pending, backtrace

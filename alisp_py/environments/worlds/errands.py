@@ -5,21 +5,17 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Iterable
 
-import numpy as np
-
 from alisp_py.environments.model import Outcome
 from alisp_py.environments.observations import Observation
-from alisp_py.environments.worlds.drawing import BLUE, GOLD, GREEN, GREY, RED, Colour, paint
-from alisp_py.environments.worlds.grids import COMPASS, Cell, Grid
-from alisp_py.environments.worlds.world import World, integer_within, probability
+from alisp_py.environments.worlds.drawing import GOLD, GREEN, GREY, RED
+from alisp_py.environments.worlds.grids import COMPASS, Cell, Grid, GridWorld
+from alisp_py.environments.worlds.world import integer_within, probability
 
 MAX_SIZE = 100
 
 
-class Errands(World):
-    """The observation is x, y and some flags. `things` has the letter and the colour of what is in a cell."""
-
-    things: dict[Cell, tuple[str, Colour]]
+class Errands(GridWorld):
+    """The observation is x, y and some flags."""
 
     def __init__(self, grid: Grid, flags: int, actions: int, starts: list[Cell], slip: float, mode: str | None) -> None:
         self.grid, self.size, self.flags, self.start_cells = grid, grid.size, flags, starts
@@ -39,18 +35,6 @@ class Errands(World):
         for chance, cell in cells:
             after, reward, ends = self.effect(cell, flags, action)
             yield chance, (*cell, *after), reward, ends
-
-    def text(self) -> str:
-        marks = {cell: paint(f" {letter} ", colour) for cell, (letter, colour) in self.things.items()}
-        here = self.state[:2]
-        return self.grid.text(marks | {here: paint(" ● ", BLUE)}, here)
-
-    def picture(self) -> np.ndarray:
-        canvas = self.grid.canvas()
-        for cell, (_, colour) in self.things.items():
-            canvas.box(cell, (0.7, 0.7), colour, rounding=0.15)
-        canvas.disc(self.state[:2], 0.3, BLUE)
-        return canvas.pixels()
 
 
 class Office(Errands):

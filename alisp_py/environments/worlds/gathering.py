@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any, NamedTuple
 
-import gymnasium
 import numpy as np
 from gymnasium.spaces import Discrete, MultiDiscrete, Tuple
 
 from alisp_py.environments.observations import Observation
 from alisp_py.environments.worlds.drawing import BLUE, CHALK, GOLD, GREEN, paint
 from alisp_py.environments.worlds.grids import COMPASS, Cell, Grid
-from alisp_py.environments.worlds.world import World, checked_render_mode, integer_within
+from alisp_py.environments.worlds.world import Rendered, checked_render_mode, integer_within
 
 SIZE, BASE, MAX_WORKERS = 12, (6, 6), 1000
 GRID = Grid(SIZE)
@@ -37,10 +36,8 @@ SITES = (
 )
 
 
-class Gathering(gymnasium.Env[Observation, Any]):
+class Gathering(Rendered):
     """The observation is the number of workers who wait at each site, and then (x, y, load) for each worker."""
-
-    metadata = World.metadata
 
     def __init__(self, workers: int = 20, render_mode: str | None = None) -> None:
         self.count = integer_within("workers", workers, 1, MAX_WORKERS)
@@ -71,22 +68,17 @@ class Gathering(gymnasium.Env[Observation, Any]):
             self.workers[index] = x, y, load
         return self._observation(), reward, False, False, {}
 
-    def render(self) -> Any:
-        if self.render_mode is None:
-            return None
-        return self._text() if self.render_mode == "ansi" else self._picture()
-
     def _observation(self) -> Observation:
         crowds = Counter(self.workers)
         return tuple([crowds[*site.cell, EMPTY] for site in SITES]), *self.workers
 
-    def _text(self) -> str:
+    def text(self) -> str:
         marks = {BASE: paint(" ⌂ ", BLUE)} | {site.cell: paint(" ◆ ", COLOURS[site.load]) for site in SITES}
         crowds = Counter(worker[:2] for worker in self.workers)
         marks |= {(x, y): paint(f"{min(crowds[x, y], 99):^3}", COLOURS[load]) for x, y, load in self.workers}
         return GRID.text(marks, BASE)
 
-    def _picture(self) -> np.ndarray:
+    def picture(self) -> np.ndarray:
         canvas = GRID.canvas()
         canvas.box(BASE, (0.95, 0.95), BLUE, rounding=0.15, opacity=0.6)
         for site in SITES:

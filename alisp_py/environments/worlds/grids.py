@@ -5,7 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Set
 from typing import NamedTuple
 
-from alisp_py.environments.worlds.drawing import ASPHALT, CHALK, GREY, Canvas, paint
+import numpy as np
+
+from alisp_py.environments.observations import Observation
+from alisp_py.environments.worlds.drawing import ASPHALT, BLUE, CHALK, GREY, Canvas, Colour, paint
+from alisp_py.environments.worlds.world import World
 
 Cell = tuple[int, int]
 
@@ -77,3 +81,24 @@ class Grid(NamedTuple):
         for x, y in sorted(north_walls):
             canvas.line((x - 0.5, y + 0.5), (x + 0.5, y + 0.5), wall, CHALK)
         return canvas
+
+
+class GridWorld(World):
+    """One agent on a grid. `things` has the letter and the colour of what is in a cell."""
+
+    grid: Grid
+    things: dict[Cell, tuple[str, Colour]]
+
+    def cell(self, state: Observation) -> Cell:
+        return state[:2]
+
+    def text(self) -> str:
+        marks = {cell: paint(f" {letter} ", colour) for cell, (letter, colour) in self.things.items()}
+        return self.grid.text(marks | {self.cell(self.state): paint(" ● ", BLUE)}, self.cell(self.state))
+
+    def picture(self) -> np.ndarray:
+        canvas = self.grid.canvas()
+        for cell, (_, colour) in self.things.items():
+            canvas.box(cell, (0.7, 0.7), colour, rounding=0.15)
+        canvas.disc(self.cell(self.state), 0.3, BLUE)
+        return canvas.pixels()

@@ -19,10 +19,8 @@ class Inventory(gymnasium.Env[Any, Any]):
     """A step is a day, and the action is how many units to order. They come `delay` mornings later."""
 
     def __init__(self, demand: int = 20, delay: int = 3) -> None:
-        self.demand, self.delay = (
-            integer_within("demand", demand, 1, LARGEST_ORDER),
-            integer_within("delay", delay, 1, 30),
-        )
+        self.demand = integer_within("demand", demand, 1, LARGEST_ORDER)
+        self.delay = integer_within("delay", delay, 1, 30)
         on_order = spaces.Discrete(delay * LARGEST_ORDER + 1)
         self.observation_space = spaces.Dict({"stock": spaces.Discrete(CAPACITY + 1), "on_order": on_order})
         self.action_space = spaces.Discrete(LARGEST_ORDER + 1)

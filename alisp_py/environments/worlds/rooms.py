@@ -4,24 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-import numpy as np
-
 from alisp_py.environments.model import Outcome
 from alisp_py.environments.observations import Observation
-from alisp_py.environments.worlds.drawing import BLUE, GOLD, paint
-from alisp_py.environments.worlds.grids import COMPASS, Cell, Grid
-from alisp_py.environments.worlds.world import World, integer_within, probability
+from alisp_py.environments.worlds.drawing import GOLD
+from alisp_py.environments.worlds.grids import COMPASS, Cell, Grid, GridWorld
+from alisp_py.environments.worlds.world import integer_within, probability
 
 MAX_SIZE = 500
 
 
-class Rooms(World):
+class Rooms(GridWorld):
     """The observation is (position, room), both numbered as one reads a page. The goal is the south-east corner."""
 
     def __init__(self, slip: float = 0.0, size: int = 5, render_mode: str | None = None) -> None:
         self.slip = probability("slip", slip)
         self.size = size = integer_within("size", size, 2, MAX_SIZE)
         self.goal = (2 * size - 1, 0)
+        self.things = {self.goal: ("◆", GOLD)}
         along = [offset for offset in range(2 * size) if offset % size != size // 2]
         self.grid = Grid(2 * size, {(size - 1, y) for y in along}, {(x, size - 1) for x in along})
         super().__init__((size**2, 4), len(COMPASS), 4 * size**2 - 1, render_mode)
@@ -31,24 +30,13 @@ class Rooms(World):
         return position, room
 
     def transitions(self, state: Observation, action: int) -> Iterable[Outcome]:
-        cells = self.grid.moves(self._cell(state), action, self.slip)
+        cells = self.grid.moves(self.cell(state), action, self.slip)
         return [(chance, self._state(*cell), -1.0, cell == self.goal) for chance, cell in cells]
 
-    def _cell(self, state: Observation) -> Cell:
+    def cell(self, state: Observation) -> Cell:
         (row, column), (room_row, room_column) = divmod(state[0], self.size), divmod(state[1], 2)
         return room_column * self.size + column, (2 - room_row) * self.size - 1 - row
 
     def _state(self, x: int, y: int) -> Observation:
         (room_row, row), (room_column, column) = divmod(2 * self.size - 1 - y, self.size), divmod(x, self.size)
         return row * self.size + column, 2 * room_row + room_column
-
-    def text(self) -> str:
-        here = self._cell(self.state)
-        marks = {self.goal: paint(" ◆ ", GOLD), here: paint(" ● ", BLUE)}
-        return self.grid.text(marks, here)
-
-    def picture(self) -> np.ndarray:
-        canvas = self.grid.canvas()
-        canvas.box(self.goal, (0.7, 0.7), GOLD, rounding=0.15)
-        canvas.disc(self._cell(self.state), 0.3, BLUE)
-        return canvas.pixels()

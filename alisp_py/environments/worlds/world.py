@@ -18,10 +18,25 @@ CACHE_SIZE = 100_000  # states and actions; a walk through a huge world must not
 RENDER_MODES = ["ansi", "rgb_array"]
 
 
-class World(gymnasium.Env[Observation, Any], ABC):
-    """A Gymnasium environment that is its own `Model`. Its starts are equally likely."""
-
+class Rendered(gymnasium.Env[Observation, Any], ABC):
     metadata = {"render_modes": RENDER_MODES, "render_fps": 4}  # noqa: RUF012 (Gymnasium's declaration)
+
+    @abstractmethod
+    def text(self) -> str:
+        """The present state, for a terminal."""
+
+    @abstractmethod
+    def picture(self) -> np.ndarray:
+        """The present state, as RGB pixels."""
+
+    def render(self) -> Any:
+        if self.render_mode is None:
+            return None
+        return self.text() if self.render_mode == "ansi" else self.picture()
+
+
+class World(Rendered):
+    """A Gymnasium environment that is its own `Model`. Its starts are equally likely."""
 
     def __init__(self, sizes: Sequence[int], action_count: int, start_count: int, render_mode: str | None) -> None:
         self.observation_space = gymnasium.spaces.Tuple([gymnasium.spaces.Discrete(size) for size in sizes])
@@ -37,14 +52,6 @@ class World(gymnasium.Env[Observation, Any], ABC):
     @abstractmethod
     def transitions(self, state: Observation, action: int) -> Iterable[Outcome]:
         """What may follow. Outcomes may repeat, or have probability zero."""
-
-    @abstractmethod
-    def text(self) -> str:
-        """The present state, for a terminal."""
-
-    @abstractmethod
-    def picture(self) -> np.ndarray:
-        """The present state, as RGB pixels."""
 
     @property
     def transition_model(self) -> Model:
@@ -72,11 +79,6 @@ class World(gymnasium.Env[Observation, Any], ABC):
                     break
         _, self.state, reward, terminated = outcome
         return self.state, reward, terminated, False, {}
-
-    def render(self) -> Any:
-        if self.render_mode is None:
-            return None
-        return self.text() if self.render_mode == "ansi" else self.picture()
 
     def _remember(self, action: int) -> Sequence[Outcome]:
         if not 0 <= action < self.action_space.n:  # type: ignore[attr-defined]
