@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 
 from alisp_py.diagnostics import Source
-from alisp_py.syntax.data import Cons, Located, Value, symbol
+from alisp_py.syntax.data import Located, Value, symbol
 from alisp_py.syntax.reader import read
 
 Edit = tuple[int, int, str]  # what replaces the characters from one position up to another
@@ -21,7 +21,7 @@ def edited(text: str, edits: list[Edit]) -> str:
 
 def with_settings(source: Source, settings: Mapping[str, str]) -> str:
     """Each of these forms replaces those of its name, or else stands before the first form."""
-    forms = [form for form in top_level_forms(source) if isinstance(form, Located)]
+    forms = list(top_level_forms(form for form, _ in read(source)))
     edits: list[Edit] = []
     for name, text in settings.items():
         replacing = [(form.span.start, form.span.end, text) for form in forms if form.car is symbol(name)]
@@ -29,14 +29,8 @@ def with_settings(source: Source, settings: Mapping[str, str]) -> str:
     return edited(source.text, edits)
 
 
-def top_level_forms(source: Source) -> Iterator[Value]:
-    """Those inside a top-level `progn` count too."""
-    return _spliced(form for form, _ in read(source))
-
-
-def _spliced(forms: Iterable[Value]) -> Iterator[Value]:
+def top_level_forms(forms: Iterable[Value]) -> Iterator[Located]:
+    """The lists among these forms, and those inside a `progn` in its place."""
     for form in forms:
-        if isinstance(form, Cons) and form.car is symbol("progn"):
-            yield from _spliced(form.cdr or ())
-        else:
-            yield form
+        if isinstance(form, Located):
+            yield from top_level_forms(form.cdr or ()) if form.car is symbol("progn") else [form]

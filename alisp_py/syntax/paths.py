@@ -9,6 +9,7 @@ from pathlib import Path
 from alisp_py.diagnostics import ALispError, Source, Span, suggest
 from alisp_py.syntax.data import Located, Symbol, show
 from alisp_py.syntax.edits import Edit, edited, top_level_forms
+from alisp_py.syntax.reader import read
 
 NAME_FILES = ("include", "import", "environment")
 
@@ -38,7 +39,7 @@ def folder_of(span: Span) -> Path:
 def relocated(source: Source, target: Path) -> str:
     """The text with the paths that it names made right for a file at `target`."""
     edits: list[Edit] = []
-    for form in top_level_forms(source):
+    for form in top_level_forms(form for form, _ in read(source)):
         match form:
             case Located(car=Symbol(name=kind), cdr=Located(car=str(name)) as rest) if kind in NAME_FILES:
                 path, colon, factory = name.rpartition(":") if kind == "environment" else (name, "", "")

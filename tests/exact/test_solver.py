@@ -1,6 +1,6 @@
 import gymnasium
 import pytest
-from exact.examples import FLAT, BlackBox, chain, corridor, corridor_world, meadow, taxi
+from exact.examples import FLAT, WAY, BlackBox, chain, corridor, corridor_world, meadow, taxi
 
 import alisp_py
 from alisp_py import ALispError
@@ -210,3 +210,10 @@ def test_variables_that_move_together_do_not_multiply(monkeypatch):
     table = {(n, n): [[(1, (n + 1, n + 1), -1, n == 119)], [(1, (max(n - 1, 0),) * 2, -1, False)]] for n in range(120)}
     monkeypatch.setattr(limits, "MAX_JOINT_STATES", 1000)
     assert alisp_py.loads(FLAT, env=TableWorld((121, 121), table)).solve().value == pytest.approx(-60.5)
+
+
+def test_a_policy_with_tables_for_funcall_opens_again(tmp_path):
+    program = corridor(more=f"(defun hop () {WAY}) (defun leave () (mapc #'funcall (list #'hop)))")
+    solution = program.solve()
+    solution.policy.save(tmp_path / "hop.policy")
+    assert program.evaluate(tmp_path / "hop.policy").value == pytest.approx(solution.value)

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from alisp_py.language.compilation.compiler import builtin_names
 from alisp_py.language.compilation.definitions import TOP_LEVEL_FORMS, prelude
-from alisp_py.language.compilation.special_forms import SPECIAL_FORMS
 from alisp_py.language.library.derived import SHAPES
 from alisp_py.language.library.primitives import PRIMITIVES
 from alisp_py.syntax.data import Cons, show
@@ -46,9 +45,9 @@ class Help(NamedTuple):
 
 @cache
 def builtin_help() -> dict[str, Help]:
-    usages = {name: _primitive_usage(name) for name in builtin_names() & PRIMITIVES.keys()} | SHAPES | TOP_LEVEL_FORMS
+    usages = {name: usage_of(name, signature(each)) for name, each in PRIMITIVES.items()}
     usages |= {name: show(Cons(each.name, each.parameters)) for name, each in prelude().items()}
-    usages |= {name: form.shape for name, form in SPECIAL_FORMS.items()}
+    usages |= SHAPES | TOP_LEVEL_FORMS
     names = sorted({*builtin_names(), *TOP_LEVEL_FORMS})
     return {name: Help(usages[name], MEANINGS.get(name, "As in Common Lisp.")) for name in names}
 
@@ -62,7 +61,3 @@ def usage_of(name: str, python: Signature) -> str:
 
     positional = (each for each in python.parameters.values() if each.kind <= Parameter.VAR_POSITIONAL)
     return f"({' '.join([name, *map(word, positional)])})"
-
-
-def _primitive_usage(name: str) -> str:
-    return usage_of(name, signature(PRIMITIVES[name]))

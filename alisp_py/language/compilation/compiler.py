@@ -23,15 +23,9 @@ from alisp_py.language.python_functions import arity
 from alisp_py.language.runtime import PRELUDE_NAME, Runtime
 from alisp_py.syntax.annotations import is_annotation_keyword
 from alisp_py.syntax.data import Builtin, Cons, Symbol, T, Value, brief, elements, lisp_list, symbol
-from alisp_py.syntax.reader import read_datum
 
 _OBS = symbol("obs")
 _COMPONENTS = {"car": 0, "first": 0, "second": 1, "third": 2, "fourth": 3}
-_FORMS_AS_FUNCTIONS = {
-    "funcall": "((f &rest arguments) (apply f arguments))",
-    "apply": "((f &rest arguments) (apply f (apply #'list* arguments)))",
-    "obs": "(() (obs))",
-}
 
 
 @cache
@@ -146,7 +140,7 @@ class Compiler:
             # A feature named `position` leaves the function of that name in reach.
             if not own or (own.kind == "deffeature" and name in builtin_names()):
                 if name in SPECIAL_FORMS:
-                    return SPECIAL_FORMS[name].lower(lowering, form)
+                    return SPECIAL_FORMS[name](lowering, form)
                 if name in DERIVED:
                     return lowering.value(DERIVED[name](form))
                 if name in PRIMITIVES and _takes(PRIMITIVES[name], len(arguments := elements(form.cdr))):
@@ -195,16 +189,11 @@ class Compiler:
         raise no_function(name.name, self.definitions, builtin_names(), locals_)
 
     def function_definition(self, name: Symbol) -> Definition | None:
-        own, interned = self.definitions.operators.get(name), symbol(name.name)
-        if own:
+        if own := self.definitions.operators.get(name):
             as_function = Definition("defun", name, own.span, body=(lisp_list([name]),))
             return {"defmacro": None, "deffeature": as_function}.get(own.kind, own)
-        built_in = partial(Definition, "defun", interned, prelude()["mapcar"].span)
         if name.name in PRIMITIVES:
-            return built_in(python=PRIMITIVES[name.name])
-        if name.name in _FORMS_AS_FUNCTIONS:
-            parameters, body = read_datum(_FORMS_AS_FUNCTIONS[name.name])
-            return built_in(parameters, (body,))
+            return Definition("defun", symbol(name.name), prelude()["mapcar"].span, python=PRIMITIVES[name.name])
         return prelude().get(name.name)
 
     def constant(self, lowering: Lowering, name: Symbol) -> Operand:

@@ -12,18 +12,7 @@ from alisp_py.breadth_first import breadth_first
 from alisp_py.language.compilation.flow import Flow
 from alisp_py.language.compilation.linker import Linked, instructions
 from alisp_py.language.compilation.open_constants import Tuned
-from alisp_py.language.ir import (
-    Call,
-    Choice,
-    Constant,
-    Function,
-    Instruction,
-    Op,
-    Return,
-    Spawn,
-    Variable,
-    Whole,
-)
+from alisp_py.language.ir import Call, Choice, Constant, Function, Instruction, Op, Return, Spawn, Variable, Whole
 from alisp_py.language.library.primitives import PRIMITIVES
 
 _FEW_VALUES = "bucket signum = /= < > <= >= zerop plusp minusp evenp oddp not eql equal equalp endp length string="

@@ -3,24 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
+from math import inf
 
 from alisp_py.diagnostics import ALispError
 from alisp_py.language.compilation.annotations import refuse_annotations
 from alisp_py.language.compilation.lower import Lowering
-from alisp_py.language.ir import (
-    NIL,
-    Branch,
-    Constant,
-    Function,
-    Jump,
-    NamedBlock,
-    Op,
-    Operand,
-    Repeat,
-    Scope,
-    Variable,
-)
+from alisp_py.language.ir import NIL, Branch, Constant, Function, Jump, NamedBlock, Op, Operand, Repeat, Scope, Variable
+from alisp_py.language.library.derived import SHAPES
 from alisp_py.language.library.expansion import symbols_in
 from alisp_py.language.library.parameters import parse_parameters
 from alisp_py.language.values import Cell, Unwind
@@ -29,31 +18,22 @@ from alisp_py.syntax.data import Builtin, Cons, Symbol, T, Value, brief, element
 Handler = Callable[..., Operand]
 
 
-class SpecialForm(NamedTuple):
-    shape: str
-    minimum: int
-    maximum: int | None
-    handler: Handler
-
-    def lower(self, lowering: Lowering, form: Cons) -> Operand:
-        arguments = elements(form.cdr)
-        if len(arguments) < self.minimum or (self.maximum is not None and len(arguments) > self.maximum):
-            refuse_annotations(arguments)
-            raise ALispError(f"`{form.car}` has the wrong number of arguments: write {self.shape}")
-        return self.handler(lowering, form, *arguments)
-
-
-SPECIAL_FORMS: dict[str, SpecialForm] = {}
+SPECIAL_FORMS: dict[str, Callable[[Lowering, Cons], Operand]] = {}
 
 
 def special(shape: str) -> Callable[[Handler], Handler]:
     """Registers a handler under its shape, which also gives the number of arguments."""
     name, *words = shape[1:-1].split()
-    minimum = sum(not word.startswith("[") for word in words)
-    maximum = None if "..." in shape else len(words)
+    minimum, maximum = sum(not word.startswith("[") for word in words), inf if "..." in shape else len(words)
 
     def register(handler: Handler) -> Handler:
-        SPECIAL_FORMS[name] = SpecialForm(shape, minimum, maximum, handler)
+        def lower(lowering: Lowering, form: Cons) -> Operand:
+            if not minimum <= len(arguments := elements(form.cdr)) <= maximum:
+                refuse_annotations(arguments)
+                raise ALispError(f"`{name}` has the wrong number of arguments: write {shape}")
+            return handler(lowering, form, *arguments)
+
+        SPECIAL_FORMS[name], SHAPES[name] = lower, shape
         return handler
 
     return register

@@ -24,14 +24,13 @@ from alisp_py.language.library.expansion import (
     temporary,
     variable,
 )
-from alisp_py.language.library.loop import expand_loop
-from alisp_py.language.library.loop_variables import FINISH
+from alisp_py.language.library.loop import FINISH, expand_loop
 from alisp_py.language.library.parameters import destructure
 from alisp_py.language.library.quasiquote import expand_template
 from alisp_py.syntax.data import Builtin, Cons, Symbol, T, Value, brief, lisp_list, symbol
 
 DERIVED: dict[str, Callable[[Cons], Value]] = {"loop": expand_loop}
-SHAPES = {"loop": "(loop CLAUSE...)"}  # how each is written
+SHAPES = {"loop": "(loop CLAUSE...)"}  # how each derived or special form is written
 
 _Expander = Callable[..., Value]
 

@@ -1,15 +1,42 @@
-"""The `loop` form: its clauses become one `%forever` between bindings and a result."""
+"""The `loop` form: its clauses become one `%forever` between bindings and a result.
+
+`Words` reads the form, `Variables` takes the clauses that bind and step variables, and `_Loop` takes the rest.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+
 from alisp_py.cached import cached_property
-from alisp_py.language.library.expansion import TRUE, build, expressions, let, pair, symbols_in, temporary
-from alisp_py.language.library.loop_variables import FINISH, Variables, finish_if
-from alisp_py.language.library.loop_words import Words
-from alisp_py.syntax.data import Cons, Symbol, Value, lisp_list
-from alisp_py.syntax.loop_keywords import CLAUSES, CONDITIONS, GATHERERS, SELECTABLE, word_of
+from alisp_py.diagnostics import ALispError, suggest
+from alisp_py.language.library.expansion import (
+    TRUE,
+    build,
+    cells,
+    element_span,
+    expression,
+    expressions,
+    let,
+    pair,
+    symbols_in,
+    temporary,
+    variable,
+)
+from alisp_py.syntax.data import Cons, Symbol, Value, brief, lisp_list
+from alisp_py.syntax.loop_keywords import (
+    CLAUSES,
+    CONDITIONS,
+    GATHERERS,
+    LIMITS,
+    RANGE_WORDS,
+    SELECTABLE,
+    STARTS,
+    word_of,
+)
 
 _KINDS = {"collect": "list", "append": "list", "nconc": "list", "sum": "total", "count": "total"}
+FINISH = temporary("loop")  # names the block that a loop leaves when it ends normally
 
 
 def expand_loop(form: Cons) -> Value:
@@ -57,11 +84,11 @@ class _Loop:
                 test = self.words.form()
                 (self.body or self.variables.head).append(finish_if(test if word == "until" else build("not", test)))
             case "always" | "never":
-                self.claim(None, "test")
+                self.holder(None, "test")
                 self.result = TRUE
                 self.body.append(build("unless" if word == "always" else "when", self.words.form(), self.leave(None)))
             case "thereis":
-                self.claim(None, "test")
+                self.holder(None, "test")
                 found = temporary("found")
                 self.body.append(let(found, self.words.form(), build("when", found, self.leave(found))))
             case _:
@@ -98,7 +125,7 @@ class _Loop:
     def gather(self, verb: str, value: Value) -> Value:
         into = self.words.name() if self.words.accept("into") else None
         self.words.declared_type()
-        holder = self.claim(into, _KINDS.get(verb, "extreme"))
+        holder = self.holder(into, _KINDS.get(verb, "extreme"))
         item = temporary("item")
         if verb == "count":
             return build("when", value, build("incf", holder))
@@ -112,7 +139,7 @@ class _Loop:
             update = build("cons" if verb == "collect" else "revappend", item, holder)
         return let(item, value, build("setq", holder, update))
 
-    def claim(self, into: Symbol | None, kind: str) -> Symbol:
+    def holder(self, into: Symbol | None, kind: str) -> Symbol:
         """The variable that gathers the loop's result, or the value named by `into`."""
         if into not in self.gathered:
             self.gathered[into] = kind, self.new_holder(into, kind)
@@ -145,3 +172,191 @@ class _Loop:
                 forms.append(cell.car)
             last_word = word_of(cell.car) or last_word
         return set(symbols_in(lisp_list(forms)))
+
+
+def finish_if(test: Value) -> Value:
+    return build("if", test, build("return-from", FINISH, None), None)
+
+
+@dataclass
+class _Group:
+    """Clauses joined by `and`, which are bound and stepped in parallel."""
+
+    initial: list[tuple[Value, Value]] = field(default_factory=list)  # patterns and their first values
+    before: list[Value] = field(default_factory=list)
+    steps: list[tuple[Value, Value]] = field(default_factory=list)
+    after: list[Value] = field(default_factory=list)
+
+
+class Variables:
+    """Gathers a loop's `bindings`, and the code at the `head` of each iteration that steps and tests them."""
+
+    def __init__(self, words: Words) -> None:
+        self.words = words
+        self.bindings: list[Value] = []
+        self.head: list[Value] = []
+        self.first: Symbol | None = None  # true while the first iteration's head runs
+
+    def bind(self, name: str, value: Value) -> Symbol:
+        held = temporary(name)
+        self.bindings.append(pair(held, value))
+        return held
+
+    def head_forms(self) -> list[Value]:
+        return [*self.head, build("setq", self.first, None)] if self.first else self.head
+
+    def parse_repeat(self) -> None:
+        left = self.bind("repeat", self.words.form())
+        self.head += [finish_if(build("<=", left, 0)), build("decf", left)]
+
+    def parse_with(self) -> None:
+        group = _Group()
+        while not group.initial or self.words.accept("and"):
+            pattern, zero = self.words.pattern(), self.words.declared_type()
+            group.initial.append((pattern, self.bind("value", self.words.form()) if self.words.accept("=") else zero))
+        self._add(group)
+
+    def parse_for(self) -> None:
+        group = _Group()
+        while not group.initial or self.words.accept("and"):
+            pattern = self.words.pattern()
+            self.words.declared_type()
+            if self.words.accept("across", "being"):
+                raise self.words.error("vectors and hash tables are left out of ALisp", ["use `for x in LIST`"])
+            word = self.words.expect(("in", "on", "=", *RANGE_WORDS), "`in`, `on`, `=`, `from`, `to` or `below`")
+            if word in RANGE_WORDS:
+                self._range(group, temporary("index") if pattern is None else variable(pattern), word)
+            elif word == "=":
+                self._assigned(group, pattern)
+            else:
+                self._list(group, pattern, word)
+        self._add(group)
+
+    def _add(self, group: _Group) -> None:
+        for pattern, value in group.initial:
+            self.bindings += [pair(*part) for part in _parts(pattern, value)]
+        staged = [(pattern, temporary("next"), value) for pattern, value in group.steps]
+        assignments = [build("setq", *part) for pattern, held, _ in staged for part in _parts(pattern, held)]
+        if len(staged) == 1 and isinstance(group.steps[0][0], Symbol):
+            step = build("setq", *group.steps[0])
+        else:
+            step = build("let", lisp_list(pair(held, value) for _, held, value in staged), *assignments)
+        self.head += [*group.before, step, *group.after]
+
+    def _first_then(self, first: Value, then: Value) -> Value:
+        self.first = self.first or self.bind("first", TRUE)
+        return build("if", self.first, first, then)
+
+    def _assigned(self, group: _Group, pattern: Value) -> None:
+        value = self.words.form()
+        if self.words.accept("then"):
+            value = self._first_then(value, self.words.form())
+        group.initial.append((pattern, None))
+        group.steps.append((pattern, value))
+
+    def _list(self, group: _Group, pattern: Value, word: str) -> None:
+        items = self.words.form()
+        rest = self.bind("rest", build("%list", "loop", items) if word == "in" else items)
+        following = build("cdr", rest)
+        if self.words.accept("by"):
+            following = build("funcall", self.bind("by", self.words.form()), rest)
+        group.initial.append((pattern, None))
+        group.steps.append((pattern, build("car", rest) if word == "in" else rest))
+        tests = group.after if word == "on" and isinstance(pattern, Symbol) else group.before
+        tests.append(finish_if(build("null" if word == "in" else "atom", rest)))
+        group.after.append(build("setq", rest, following))
+
+    def _range(self, group: _Group, index: Symbol, first_word: str) -> None:
+        given: dict[str, Value] = {}
+        word: str | None = first_word
+        while word:
+            if any(word in kind and given.keys() & kind for kind in (STARTS, LIMITS, ("by",))):
+                raise self.words.error(f"`{word}` repeats what this `for` clause has said already")
+            form = self.words.form()
+            given[word] = self.bind(word, build("%step", form) if word == "by" else form)
+            word = self.words.accept(*RANGE_WORDS)
+        down = bool(given.keys() & {"downfrom", "downto", "above"})
+        start = next((given[word] for word in STARTS if word in given), None)
+        if down and given.keys() & {"upfrom", "upto", "below"}:
+            raise self.words.error("this `for` clause counts both up and down")
+        if down and start is None:
+            raise self.words.error("a `for` clause that counts down needs `from`")
+        group.initial.append((index, start or 0))
+        group.steps.append((index, self._first_then(index, build("-" if down else "+", index, given.get("by", 1)))))
+        for word in given.keys() & LIMITS:
+            beyond = ("<" if down else ">") + ("=" if word in ("below", "above") else "")
+            group.after.append(finish_if(build(beyond, index, given[word])))
+
+
+def _parts(pattern: Value, value: Value) -> Iterator[tuple[Symbol, Value]]:
+    """Each variable of a pattern with its part of `value`. Missing parts are nil, and extra ones are ignored."""
+    position = 0
+    while isinstance(pattern, Cons):
+        yield from _parts(pattern.car, value and build("nth", position, value))
+        pattern, position = pattern.cdr, position + 1
+    if pattern is not None:
+        yield variable(pattern), build("nthcdr", position, value) if position else value
+
+
+class Words:
+    def __init__(self, form: Cons) -> None:
+        self.cells = cells(form)
+        self.position = 1
+
+    @property
+    def finished(self) -> bool:
+        return self.position == len(self.cells)
+
+    def peek(self) -> str | None:
+        return None if self.finished else word_of(self.cells[self.position].car)
+
+    def accept(self, *words: str) -> str | None:
+        """Takes the next word if it is one of these."""
+        word = self.peek()
+        if word not in words:
+            return None
+        self.position += 1
+        return word
+
+    def expect(self, words: Collection[str], wanted: str) -> str:
+        if word := self.accept(*words):
+            return word
+        found = self._take(wanted).car
+        lacks_do = isinstance(found, Cons) and "do" in words
+        hints = ["put `do` before the forms to repeat"] if lacks_do else suggest(word_of(found) or "", words)
+        raise self.error(f"`loop` expected {wanted}, but found {brief(found)}", hints)
+
+    def form(self) -> Value:
+        return expression(self._take("a form"))
+
+    def forms(self) -> list[Value]:
+        """One form, and the compound forms that follow it."""
+        forms = [self.form()]
+        while not self.finished and isinstance(self.cells[self.position].car, Cons):
+            forms.append(self.form())
+        return forms
+
+    def name(self) -> Symbol:
+        cell = self._take("a name")
+        return variable(cell.car, element_span(cell))
+
+    def pattern(self) -> Value:
+        """A variable or a tree of them."""
+        return self._take("a variable").car
+
+    def declared_type(self) -> Value:
+        """Takes a type, if one follows. All that it decides is the value returned: its zero, if it is numeric."""
+        kind = word_of(self._take("a type").car) if self.accept("of-type") else self.accept("fixnum", "float")
+        if kind in ("fixnum", "integer", "rational", "real", "number"):
+            return 0
+        return 0.0 if kind in ("float", "single-float", "double-float") else None
+
+    def error(self, message: str, hints: Iterable[str] = ()) -> ALispError:
+        """An error at whatever was taken last."""
+        return ALispError(message, element_span(self.cells[self.position - 1]), hints=hints)
+
+    def _take(self, wanted: str) -> Cons:
+        if self.finished:
+            raise self.error(f"`loop` expected {wanted} after {brief(self.cells[-1].car)}")
+        self.position += 1
+        return self.cells[self.position - 1]

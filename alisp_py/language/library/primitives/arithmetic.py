@@ -10,8 +10,8 @@ from math import isfinite
 
 from alisp_py.language.library.primitives.registry import (
     INTEGER_BOUND,
-    NEGATIVE_BOUND,
     NUMBERS,
+    PRIMITIVES,
     Primitive,
     calculate,
     family,
@@ -30,7 +30,7 @@ def _fold(name: str, operation: Primitive, result: Value, *operands: Value) -> V
 
 @primitive("+")
 def add(left: Value = 0, right: Value = 0, *more: Value) -> Value:
-    if type(left) is int is type(right) and not more and NEGATIVE_BOUND < (result := left + right) < INTEGER_BOUND:
+    if type(left) is int is type(right) and not more and abs(result := left + right) < INTEGER_BOUND:
         return result
     if type(left) is float is type(right) and not more and isfinite(total := left + right):
         return total
@@ -39,7 +39,7 @@ def add(left: Value = 0, right: Value = 0, *more: Value) -> Value:
 
 @primitive("*")
 def multiply(left: Value = 1, right: Value = 1, *more: Value) -> Value:
-    if type(left) is int is type(right) and not more and NEGATIVE_BOUND < (result := left * right) < INTEGER_BOUND:
+    if type(left) is int is type(right) and not more and abs(result := left * right) < INTEGER_BOUND:
         return result
     if type(left) is float is type(right) and not more and isfinite(product := left * right):
         return product
@@ -48,10 +48,8 @@ def multiply(left: Value = 1, right: Value = 1, *more: Value) -> Value:
 
 @primitive("-")
 def subtract(left: Value, *more: Value) -> Value:
-    if len(more) == 1 and type(left) is int is type(more[0]):
-        result = left - more[0]
-        if NEGATIVE_BOUND < result < INTEGER_BOUND:
-            return result
+    if len(more) == 1 and type(left) is int is type(more[0]) and abs(result := left - more[0]) < INTEGER_BOUND:
+        return result
     if len(more) == 1 and type(left) is float is type(more[0]) and isfinite(difference := left - more[0]):
         return difference
     return _fold("-", operator.sub, left, *more) if more else -number("-", left)
@@ -61,24 +59,11 @@ def quotient(left: Value, right: Value) -> Value:
     return Fraction(left, right) if type(left) is int is type(right) else left / right
 
 
-@primitive("/")
-def divide(left: Value, *more: Value) -> Value:
-    return _fold("/", quotient, left, *more) if more else calculate("/", quotient, 1, left)
-
-
-@primitive("1+")
-def increment(value: Value) -> Value:
-    return value + 1 if type(value) is int else calculate("1+", operator.add, value, 1)
-
-
-@primitive("1-")
-def decrement(value: Value) -> Value:
-    return value - 1 if type(value) is int else calculate("1-", operator.sub, value, 1)
-
-
-@primitive("abs")
-def absolute(value: Value) -> Value:
-    return abs(number("abs", value))
+PRIMITIVES["/"] = lambda left, *more: _fold("/", quotient, left, *more) if more else calculate("/", quotient, 1, left)
+PRIMITIVES["1+"] = lambda value: value + 1 if type(value) is int else calculate("1+", operator.add, value, 1)
+PRIMITIVES["1-"] = lambda value: value - 1 if type(value) is int else calculate("1-", operator.sub, value, 1)
+PRIMITIVES["abs"] = lambda value: abs(number("abs", value))
+PRIMITIVES["/="] = lambda first, *more: T if len(set(_numbers("/=", (first, *more)))) > len(more) else None
 
 
 @primitive("signum")
@@ -104,11 +89,6 @@ def _comparison(name: str, holds: Callable[[Value, Value], bool]) -> Primitive:
         return T if all(holds(*neighbours) for neighbours in pairwise(_numbers(name, (first, *more)))) else None
 
     return compare
-
-
-@primitive("/=")
-def all_differ(first: Value, *more: Value) -> Value:
-    return T if len(set(_numbers("/=", (first, *more)))) > len(more) else None
 
 
 @family({"zerop": operator.eq, "plusp": operator.gt, "minusp": operator.lt})

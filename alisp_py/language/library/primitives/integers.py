@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 from alisp_py.language.library.primitives.arithmetic import quotient
 from alisp_py.language.library.primitives.registry import (
+    PRIMITIVES,
     Primitive,
     calculate,
     check_bits,
@@ -27,29 +28,22 @@ def _rem(dividend: Value, divisor: Value) -> Value:
     return dividend - _truncate(dividend, divisor) * divisor
 
 
-def _leftover_sign(dividend: Value, divisor: Value) -> int:
-    """Whether the true quotient lies below (-1), at (0) or above (1) the truncated one."""
-    if not _rem(dividend, divisor):
-        return 0
-    return 1 if (dividend < 0) == (divisor < 0) else -1
+def _mod(dividend: Value, divisor: Value) -> Value:
+    remainder = _rem(dividend, divisor)
+    return remainder + divisor if remainder and (dividend < 0) != (divisor < 0) else remainder
 
 
 # Floats go by their rounded quotient, as in Common Lisp: (floor 1.0 0.1) is 10, where Python's // gives 9.
 def _floor(dividend: Value, divisor: Value) -> int:
-    return _truncate(dividend, divisor) + min(0, _leftover_sign(dividend, divisor))
+    return _truncate(dividend, divisor) - bool(_rem(dividend, divisor) and (dividend < 0) != (divisor < 0))
 
 
 def _ceiling(dividend: Value, divisor: Value) -> int:
-    return _truncate(dividend, divisor) + max(0, _leftover_sign(dividend, divisor))
+    return -_floor(-dividend, divisor)
 
 
 def _round(dividend: Value, divisor: Value) -> int:
     return round(quotient(dividend, divisor))
-
-
-def _mod(dividend: Value, divisor: Value) -> Value:
-    remainder = _rem(dividend, divisor)
-    return remainder + divisor if _leftover_sign(dividend, divisor) < 0 else remainder
 
 
 @primitive("floor")
@@ -64,11 +58,6 @@ def mod(dividend: Value, divisor: Value) -> Value:
     if type(dividend) is int is type(divisor) and divisor:
         return dividend % divisor
     return calculate("mod", _mod, dividend, divisor)
-
-
-@primitive("rem")
-def rem(dividend: Value, divisor: Value) -> Value:
-    return calculate("rem", _rem, dividend, divisor)
 
 
 @family({"ceiling": _ceiling, "truncate": _truncate, "round": _round})
@@ -109,9 +98,10 @@ def _folding(name: str, operation: Callable[[int, int], int]) -> Primitive:
     return fold
 
 
-@primitive("isqrt")
-def isqrt(value: Value) -> int:
-    return math.isqrt(natural("isqrt", value))
+PRIMITIVES["rem"] = lambda dividend, divisor: calculate("rem", _rem, dividend, divisor)
+PRIMITIVES["isqrt"] = lambda value: math.isqrt(natural("isqrt", value))
+PRIMITIVES["logbitp"] = lambda index, value: T if integer("logbitp", value) >> natural("logbitp", index) & 1 else None
+PRIMITIVES["logtest"] = lambda left, right: T if integer("logtest", left) & integer("logtest", right) else None
 
 
 @primitive("ash")
@@ -121,13 +111,3 @@ def ash(value: Value, count: Value) -> int:
         return value >> abs(count)
     check_bits("ash", bits + count)
     return value << count
-
-
-@primitive("logbitp")
-def logbitp(index: Value, value: Value) -> Value:
-    return T if integer("logbitp", value) >> natural("logbitp", index) & 1 else None
-
-
-@primitive("logtest")
-def logtest(left: Value, right: Value) -> Value:
-    return T if integer("logtest", left) & integer("logtest", right) else None

@@ -6,44 +6,35 @@ from itertools import product
 
 from alisp_py.diagnostics import ALispError
 from alisp_py.language.library.primitives.registry import (
+    PRIMITIVES,
     Primitive,
     any_list,
     check_length,
     family,
     items_of,
     natural,
-    needs,
     options,
     primitive,
 )
-from alisp_py.syntax.data import Cons, T, Value, brief, lisp_list, split
+from alisp_py.syntax.data import Cons, T, Value, brief, elements, lisp_list, split
 
-
-@primitive("cons")
-def cons(head: Value, tail: Value) -> Cons:
-    return Cons(head, tail)
-
-
-@primitive("list")
-def make(*items: Value) -> Value:
-    return lisp_list(items)
-
-
-@primitive("list*")
-def make_with_tail(first: Value, *more: Value) -> Value:
-    *items, tail = first, *more
-    return lisp_list(items, tail)
+PRIMITIVES["cons"] = lambda head, tail: Cons(head, tail)
+PRIMITIVES["list"] = lambda *items: lisp_list(items)
+PRIMITIVES["list*"] = lambda first, *more: lisp_list((first, *more)[:-1], (first, *more)[-1])
+PRIMITIVES["acons"] = lambda key, value, pairs: Cons(Cons(key, value), pairs)
+PRIMITIVES["copy-list"] = PRIMITIVES["copy-alist"] = lambda items: lisp_list(*split(any_list("copy-list", items)))
+PRIMITIVES["nthcdr"] = lambda count, items: _drop("nthcdr", count, items)
+PRIMITIVES["endp"] = lambda items: None if any_list("endp", items) else T
+PRIMITIVES["length"] = PRIMITIVES["list-length"] = lambda sequence: len(_sequence("length", sequence))
+PRIMITIVES["reverse"] = PRIMITIVES["nreverse"] = lambda sequence: _rebuilt(_sequence("reverse", sequence)[::-1])
+PRIMITIVES["copy-seq"] = lambda sequence: _rebuilt(_sequence("copy-seq", sequence))
+PRIMITIVES["%tails"] = lambda lists: lisp_list([items.cdr for items in lists])
 
 
 @primitive("make-list")
 def make_list(size: Value, *keys: Value) -> Value:
     check_length("make-list", natural("make-list", size))
     return lisp_list([options(keys, [":initial-element"]).get(":initial-element")] * size)
-
-
-@primitive("acons")
-def acons(key: Value, value: Value, pairs: Value) -> Cons:
-    return Cons(Cons(key, value), pairs)
 
 
 @primitive("pairlis")
@@ -91,11 +82,6 @@ def _drop(name: str, count: Value, items: Value) -> Value:
     return items
 
 
-@primitive("nthcdr")
-def nthcdr(count: Value, items: Value) -> Value:
-    return _drop("nthcdr", count, items)
-
-
 @primitive("nth")
 def nth(index: Value, items: Value) -> Value:
     rest = _drop("nth", index, items)
@@ -110,11 +96,6 @@ def elt(items: Value, index: Value) -> Value:
     return rest.car
 
 
-@primitive("endp")
-def endp(items: Value) -> Value:
-    return None if any_list("endp", items) else T
-
-
 @primitive("last")
 def last(items: Value, count: Value = 1) -> Value:
     return _drop("last", max(0, len(split(any_list("last", items))[0]) - natural("last", count)), items)
@@ -124,11 +105,6 @@ def last(items: Value, count: Value = 1) -> Value:
 def butlast(items: Value, count: Value = 1) -> Value:
     found, _ = split(any_list("butlast", items))
     return lisp_list(found[: max(0, len(found) - natural("butlast", count))])
-
-
-@primitive("copy-list", "copy-alist")
-def copy_list(items: Value) -> Value:
-    return lisp_list(*split(any_list("copy-list", items)))
 
 
 @primitive("append")
@@ -155,16 +131,6 @@ def _rebuilt(sequence: str | list[Value]) -> Value:
     return sequence if isinstance(sequence, str) else lisp_list(sequence)
 
 
-@primitive("length", "list-length")
-def length(sequence: Value) -> int:
-    return len(_sequence("length", sequence))
-
-
-@primitive("reverse", "nreverse")
-def reverse(sequence: Value) -> Value:
-    return _rebuilt(_sequence("reverse", sequence)[::-1])
-
-
 @primitive("subseq")
 def subseq(sequence: Value, start: Value, end: Value = None) -> Value:
     items = _sequence("subseq", sequence)
@@ -172,11 +138,6 @@ def subseq(sequence: Value, start: Value, end: Value = None) -> Value:
     if not natural("subseq", start) <= stop <= len(items):
         raise ALispError(f"the range from {brief(start)} to {brief(stop)} does not lie within {brief(sequence)}")
     return _rebuilt(items[start:stop])
-
-
-@primitive("copy-seq")
-def copy_seq(sequence: Value) -> Value:
-    return _rebuilt(_sequence("copy-seq", sequence))
 
 
 @primitive("%match")
@@ -193,16 +154,5 @@ def match(value: Value, minimum: int, maximum: int | None, pattern: Value) -> Va
 @primitive("%heads")
 def heads(name: Value, lists: Value) -> Value:
     """The first element of each list, or nil once any list is empty."""
-    found = []
-    for items in lists:
-        if not isinstance(items, Cons):
-            if items is not None:
-                raise needs(name, "a list", items)
-            return None
-        found.append(items.car)
-    return lisp_list(found)
-
-
-@primitive("%tails")
-def tails(lists: Value) -> Value:
-    return lisp_list([items.cdr for items in lists])
+    found = elements(lists)
+    return lisp_list([items.car for items in found]) if all(any_list(name, items) for items in found) else None

@@ -8,7 +8,7 @@ from fractions import Fraction
 from alisp_py.diagnostics import ALispError
 from alisp_py.language import values
 from alisp_py.language.library.primitives.reals import to_float
-from alisp_py.language.library.primitives.registry import NUMBERS, PRIMITIVES, Primitive, primitive
+from alisp_py.language.library.primitives.registry import NUMBERS, PRIMITIVES, Primitive, family, primitive
 from alisp_py.syntax.data import Cons, Symbol, T, Value, brief, equal, is_keyword, show
 
 
@@ -22,27 +22,20 @@ def eql(left: Value, right: Value) -> Value:
     return T if left is right or (type(left) is type(right) in NUMBERS and left == right) else None
 
 
-@primitive("equal")
-def is_equal(left: Value, right: Value) -> Value:
-    return (
-        T if (equal(left, right) if isinstance(left, Cons) else type(left) is type(right) and left == right) else None
-    )
-
-
 def _alike(left: Value, right: Value) -> bool:
     if type(left) is str is type(right):
         return left.lower() == right.lower()
     return type(left) in NUMBERS and type(right) in NUMBERS and left == right
 
 
-@primitive("equalp")
-def equalp(left: Value, right: Value) -> Value:
-    return T if equal(left, right, _alike) else None
+@primitive("equal")
+def is_equal(left: Value, right: Value) -> Value:
+    is_same = equal(left, right) if isinstance(left, Cons) else type(left) is type(right) and left == right
+    return T if is_same else None
 
 
-@primitive("identity")
-def identity(value: Value) -> Value:
-    return value
+PRIMITIVES["equalp"] = lambda left, right: T if equal(left, right, _alike) else None
+PRIMITIVES["identity"] = lambda value: value
 
 
 # The types that have a predicate of their own, named by adding p.
@@ -72,12 +65,9 @@ _ALL_TYPES: dict[str, Callable[[Value], bool]] = {
 }
 
 
-def _predicate(holds: Callable[[Value], bool]) -> Primitive:
+@family({f"{name}p": holds for name, holds in _TYPES.items()} | {"atom": _ALL_TYPES["atom"]})
+def _predicate(_: str, holds: Callable[[Value], bool]) -> Primitive:
     return lambda value: T if holds(value) else None
-
-
-PRIMITIVES.update({f"{name}p": _predicate(holds) for name, holds in _TYPES.items()})
-PRIMITIVES["atom"] = _predicate(_ALL_TYPES["atom"])
 
 
 @primitive("typep")

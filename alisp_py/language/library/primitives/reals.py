@@ -9,6 +9,7 @@ from fractions import Fraction
 from alisp_py.diagnostics import ALispError
 from alisp_py.language.library.primitives.registry import (
     NUMBERS,
+    PRIMITIVES,
     Primitive,
     calculate,
     check_bits,
@@ -82,25 +83,17 @@ def _power(base: Value, exponent: Value) -> Value:
     return Fraction(base) ** exponent if exponent < 0 else base**exponent
 
 
-@primitive("expt")
-def expt(base: Value, exponent: Value) -> Value:
-    return calculate("expt", _power, base, exponent)
+PRIMITIVES["expt"] = lambda base, exponent: calculate("expt", _power, base, exponent)
 
 
-def _rational(name: str, value: Value) -> Value:
-    if type(value) not in (int, Fraction):
-        raise needs(name, "an integer or a ratio", value)
-    return value
+@family({"numerator": 0, "denominator": 1})
+def _term_of_ratio(name: str, position: int) -> Primitive:
+    def term(value: Value) -> int:
+        if type(value) not in (int, Fraction):
+            raise needs(name, "an integer or a ratio", value)
+        return value.as_integer_ratio()[position]
 
-
-@primitive("numerator")
-def numerator(value: Value) -> int:
-    return _rational("numerator", value).numerator
-
-
-@primitive("denominator")
-def denominator(value: Value) -> int:
-    return _rational("denominator", value).denominator
+    return term
 
 
 @primitive("bucket")

@@ -14,7 +14,6 @@ MAX_INTEGER_BITS = 65_536
 MAX_LENGTH = 1_000_000
 
 INTEGER_BOUND = 1 << MAX_INTEGER_BITS
-NEGATIVE_BOUND = -INTEGER_BOUND
 NUMBERS = frozenset({int, float, Fraction})
 
 Primitive: TypeAlias = Callable[..., Value]

@@ -6,9 +6,19 @@ instead: it runs no Lisp function, so it is quick and known to be pure.
 
 from __future__ import annotations
 
+from itertools import compress, count
+
 from alisp_py.diagnostics import ALispError
 from alisp_py.language.library.primitives.predicates import eql
-from alisp_py.language.library.primitives.registry import NUMBERS, any_list, items_of, needs, options, primitive
+from alisp_py.language.library.primitives.registry import (
+    NUMBERS,
+    PRIMITIVES,
+    any_list,
+    items_of,
+    needs,
+    options,
+    primitive,
+)
 from alisp_py.syntax.data import Cons, T, Value, brief, lisp_list, symbol
 
 _TESTS = (symbol(":test"), symbol(":test-not"))
@@ -22,34 +32,16 @@ def _tail_from(name: str, item: Value, items: Value) -> Value:
     return any_list(name, items)
 
 
-@primitive("%member")
-def member(item: Value, items: Value) -> Value:
-    return _tail_from("member", item, items)
+def _matches(name: str, item: Value, items: Value) -> list[Value]:
+    return [eql(item, other) for other in items_of(name, items)]
 
 
-@primitive("%find")
-def find(item: Value, items: Value) -> Value:
-    return item if _tail_from("find", item, items) else None
-
-
-@primitive("%position")
-def position(item: Value, items: Value) -> Value:
-    return next((index for index, other in enumerate(items_of("position", items)) if eql(item, other)), None)
-
-
-@primitive("%count")
-def count(item: Value, items: Value) -> int:
-    return sum(1 for other in items_of("count", items) if eql(item, other))
-
-
-@primitive("%remove")
-def remove(item: Value, items: Value) -> Value:
-    return lisp_list(other for other in items_of("remove", items) if not eql(item, other))
-
-
-@primitive("%adjoin")
-def adjoin(item: Value, items: Value) -> Value:
-    return items if _tail_from("adjoin", item, items) else Cons(item, items)
+PRIMITIVES["%member"] = lambda item, items: _tail_from("member", item, items)
+PRIMITIVES["%find"] = lambda item, items: item if _tail_from("find", item, items) else None
+PRIMITIVES["%adjoin"] = lambda item, items: items if _tail_from("adjoin", item, items) else Cons(item, items)
+PRIMITIVES["%count"] = lambda item, items: _matches("count", item, items).count(T)
+PRIMITIVES["%position"] = lambda item, items: next(compress(count(), _matches("position", item, items)), None)
+PRIMITIVES["%remove"] = lambda item, items: lisp_list(each for each in items_of("remove", items) if not eql(item, each))
 
 
 def _identity(item: Value) -> object:
