@@ -14,8 +14,7 @@ from alisp_py.completion.terms import ORDINALS, Terms, literal
 from alisp_py.diagnostics import ALispError, Source, Span
 from alisp_py.joint.task import Task
 from alisp_py.language.library.expansion import symbols_in
-from alisp_py.syntax.annotations import is_annotated
-from alisp_py.syntax.data import Cons, Located, Symbol, Value, elements, show, symbol
+from alisp_py.syntax.data import Cons, Located, Symbol, Value, elements, is_annotated, show, symbol
 from alisp_py.syntax.edits import Edit, edited
 from alisp_py.syntax.formatter import format_source
 from alisp_py.syntax.paths import find_program, folder_of, relocated

@@ -20,17 +20,14 @@ def is_named(variable: Variable) -> bool:
     return variable.name is not None and variable.name is symbol(variable.name.name) and not variable.boxed
 
 
-def named(variables: Iterable[Variable], values: Iterable[Value]) -> dict[str, Value]:
-    return {str(variable.name): value for variable, value in zip(variables, values, strict=False) if is_named(variable)}
+def named(values: Iterable[tuple[Variable, Value]]) -> dict[str, Value]:
+    return {str(variable.name): value for variable, value in values if is_named(variable)}
 
 
 def live_names(site: Site, flow: Flow) -> list[Symbol]:
     """The locals that an annotation at a site can list without adding to the joint state."""
-    return [
-        each.name
-        for each in flow.saved(site)
-        if is_named(each) and each.name and site.scope.variables.get(each.name) is each
-    ]
+    in_reach = {variable: name for name, variable in site.scope.variables.items() if is_named(variable)}
+    return [in_reach[each] for each in flow.saved(site) if each in in_reach]
 
 
 def locals_at(process: Process, step: Step) -> dict[str, Value]:
@@ -40,8 +37,7 @@ def locals_at(process: Process, step: Step) -> dict[str, Value]:
     else:
         variables, values = process.menus.machine.routine(site.function).saved[site], stop.pending.values
     in_reach = set(site.scope.variables.values())
-    kept = [(variable, value) for variable, value in zip(variables, values, strict=False) if variable in in_reach]
-    return named(*zip(*kept, strict=True)) if kept else {}
+    return named((variable, value) for variable, value in zip(variables, values, strict=False) if variable in in_reach)
 
 
 def memory_at(step: Step) -> Memory:
@@ -76,7 +72,7 @@ def listing(values: dict[str, Value]) -> str:
 
 def joint_state_text(process: Process, option: int) -> str:
     """The joint state in which an option is offered."""
-    task, state, found = process.task, process.state_of(option), process.offer(option)
+    task, state, found = process.task, process.state_of(option), process.template_of(option)
     values = features_in(task, state)
     if isinstance(found, Step):
         values |= globals_in(task, memory_at(found)) | locals_at(process, found)
@@ -86,7 +82,7 @@ def joint_state_text(process: Process, option: int) -> str:
 
 
 def option_text(process: Process, option: int) -> str:
-    found = process.offer(option)
+    found = process.template_of(option)
     if isinstance(found, Exit):
         return "returning"
     if isinstance(found.stop, Acting):
@@ -104,7 +100,7 @@ def choice_before(process: Process, option: int) -> Choice | None:
 
 def function_of(process: Process, option: int) -> Function:
     """The subroutine that offers an option."""
-    found, caller = process.offer(option), process.machine_state_of(option).caller
+    found, caller = process.template_of(option), process.machine_state_of(option).caller
     if isinstance(found, Step):
         return found.site.function
     if choice := choice_before(process, option):

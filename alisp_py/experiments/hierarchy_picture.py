@@ -34,25 +34,25 @@ class Lane(NamedTuple):
 
 
 Node = Box | Lane
-Places = dict[Node, tuple[float, float]]
+Positions = dict[Node, tuple[float, float]]
 
 
 def save_picture(hierarchy: Hierarchy, path: Path) -> None:
-    routes, places = _layout(_graph(hierarchy))
-    reach = max(abs(x) + _width(node) / 2 for node, (x, _) in places.items())
-    bottom = min(y for _, y in places.values()) - LAYER_HEIGHT / 2
+    routes, positions = _layout(_graph(hierarchy))
+    reach = max(abs(x) + _width(node) / 2 for node, (x, _) in positions.items())
+    bottom = min(y for _, y in positions.values()) - LAYER_HEIGHT / 2
     scale = min(1, LARGEST_SIDE / max(2 * reach, -bottom))
     with picture(path, scale * 2 * reach, scale * (LAYER_HEIGHT / 2 - bottom)) as figure:
         figure.set_layout_engine("none")
         axes = figure.add_axes((0, 0, 1, 1), xlim=(-reach, reach), ylim=(bottom, LAYER_HEIGHT / 2))
         axes.set_axis_off()
         font: dict[str, Any] = {"family": "monospace", "size": 10 * scale, "ha": "center", "va": "center"}
-        for node, place in places.items():
+        for node, position in positions.items():
             if isinstance(node, Box):
-                axes.text(*place, node.label, bbox=ACTION if node.is_action else SUBROUTINE, **font)
+                axes.text(*position, node.label, bbox=ACTION if node.is_action else SUBROUTINE, **font)
         # Collections, as each of matplotlib's own arrows takes ten milliseconds.
         collections = import_extra("matplotlib.collections", "plot")
-        lines, heads = zip(*(_arrow(route, places) for route in routes), strict=True) if routes else ((), ())
+        lines, heads = zip(*(_arrow(route, positions) for route in routes), strict=True) if routes else ((), ())
         axes.add_collection(collections.LineCollection(lines, color=ARROW, linewidth=0.8 * scale), autolim=False)
         axes.add_collection(collections.PolyCollection(heads, color=ARROW, linewidth=0), autolim=False)
 
@@ -70,8 +70,8 @@ def _graph(hierarchy: Hierarchy) -> nx.DiGraph:
     return graph
 
 
-def _layout(graph: nx.DiGraph) -> tuple[list[list[Node]], Places]:
-    """Each arrow's way, and the places. In a layer, nodes stand in the order of the mean position of those above."""
+def _layout(graph: nx.DiGraph) -> tuple[list[list[Node]], Positions]:
+    """Each arrow's way, and the positions. In a layer, nodes stand in the order of the mean position of those above."""
     finished = {node: at for at, node in enumerate(nx.dfs_postorder_nodes(graph))}
     acyclic = nx.restricted_view(graph, [], [(a, b) for a, b in graph.edges if finished[a] < finished[b]])
     depths = {node: depth for depth, layer in enumerate(nx.topological_generations(acyclic)) for node in layer}
@@ -82,22 +82,22 @@ def _layout(graph: nx.DiGraph) -> tuple[list[list[Node]], Places]:
         lanes = [Lane(callee, depth) for depth in range(depths[caller] + step, depths[callee], step)]
         routes.append([caller, *lanes, callee])
         nx.add_path(layered, routes[-1][::step])
-    places: Places = {}
+    positions: Positions = {}
     for depth, layer in enumerate(nx.topological_generations(layered)):
         left = -sum(map(_width, layer)) / 2
-        for node in sorted(layer, key=lambda node: fmean([places[each][0] for each in layered.pred[node]] or [0])):
-            places[node] = left + _width(node) / 2, -depth * LAYER_HEIGHT
+        for node in sorted(layer, key=lambda node: fmean([positions[each][0] for each in layered.pred[node]] or [0])):
+            positions[node] = left + _width(node) / 2, -depth * LAYER_HEIGHT
             left += _width(node)
-    return routes, places
+    return routes, positions
 
 
-def _arrow(route: list[Node], places: Places) -> tuple[np.ndarray, list[tuple[float, float]]]:
+def _arrow(route: list[Node], positions: Positions) -> tuple[np.ndarray, list[tuple[float, float]]]:
     """A smooth line from the edge of each node to that of the next, and the corners of its head."""
-    up = 1 if places[route[-1]][1] > places[route[0]][1] else -1
+    up = 1 if positions[route[-1]][1] > positions[route[0]][1] else -1
     along, pieces = np.linspace(0, 1, 20), []
     across, onward = along**2 * (3 - 2 * along), along * (1.5 - 1.5 * along + along**2)  # a Bezier curve
     for node, following in pairwise(route):
-        (x, y), (to_x, to_y) = places[node], places[following]
+        (x, y), (to_x, to_y) = positions[node], positions[following]
         y, to_y = y + up * _height(node) / 2, to_y - up * (_height(following) / 2 + HEAD)
         pieces.append(np.column_stack([x + (to_x - x) * across, y + (to_y - y) * onward]))
     return np.concatenate(pieces), [(to_x - HEAD / 2, to_y), (to_x + HEAD / 2, to_y), (to_x, to_y + up * HEAD)]

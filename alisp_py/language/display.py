@@ -7,8 +7,7 @@ from collections.abc import Mapping
 
 from alisp_py.language.ir import Choice
 from alisp_py.language.machine import Choosing
-from alisp_py.syntax.annotations import is_annotated
-from alisp_py.syntax.data import Located, Value, brief, elements
+from alisp_py.syntax.data import Located, Value, brief, elements, is_annotated
 
 WIDTH = 60
 

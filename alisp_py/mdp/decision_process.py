@@ -15,8 +15,8 @@ from alisp_py.cached import cached_property
 from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints, starts_of, without_rows
 from alisp_py.mdp.linear_system import LinearSystem
 
-# A discount that gives a policy that never ends a very bad value instead of none. What it takes off in one step must be
-# far more than a tie, or a short way could not be told from a long one. So it is lower than the kernel's.
+# With this discount, a policy that never ends has a very bad value instead of none. 1 - γ must be far above the
+# tolerance for ties, or a short path and a long one would tie. So it is lower than the kernel's.
 NEARLY_ONE = 1 - 1e-7
 
 

@@ -79,8 +79,8 @@ def make_proper(mdp: Mdp, policy: Ints, among: Bools, *, shortest: bool = False)
         return policy
     distances = _distances(mdp, among, ~stuck)
     scores = -(mdp.transitions @ (distances + 1)) if shortest else np.zeros(len(among))
-    mended = mdp.greedy(scores, _advancing(mdp, among, distances))
-    return np.where(stuck & (mended != NONE), mended, policy)
+    progressing = mdp.greedy(scores, _advancing(mdp, among, distances))
+    return np.where(stuck & (progressing != NONE), progressing, policy)
 
 
 def _cut_off(mdp: Mdp, among: Bools, goals: Bools) -> Bools:

@@ -13,8 +13,8 @@ from scipy.sparse import csgraph, linalg
 from alisp_py.cached import cached_property
 from alisp_py.mdp.arrays import Floats
 
-FEW_STATES = 2_000  # so many are quick to factor, however they are joined
-FEW_COLUMNS = 8  # more systems than this repay the factors
+FEW_STATES = 2_000  # a system of this size is quick to factor, whatever its graph
+FEW_COLUMNS = 8  # with more right-hand sides than this, factoring is cheaper than iterating
 WIDE = 10  # a component's width squared over its size; a map has at most 4
 RESTARTS, ITERATIONS = 8, 500  # each restart gains six digits, unless the method breaks down
 ROUNDING = 1e-15  # a residual, relative to the values, that is as small as that of the factors

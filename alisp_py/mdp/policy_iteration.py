@@ -31,7 +31,7 @@ def iterate_policies(mdp: Mdp, may_rest: Bools, start: Ints | None = None) -> tu
     """The best values and policy among those that end or rest, as every node must be able to. NONE is a rest."""
     policy = np.where(may_rest, NONE, mdp.greedy(mdp.rewards, mdp.usable)) if start is None else start
     policy = proper_or_resting(mdp, policy, mdp.usable, may_rest, shortest=True)
-    seen = set()  # rounding can make policies come round again
+    seen = set()  # with rounding, policies can repeat
     while True:
         seen.add(hash(policy.tobytes()))
         values = mdp.evaluate(policy)
@@ -58,12 +58,12 @@ def extremes(mdp: Mdp, rewards: Iterable[Floats], may_rest: Bools, start: Ints |
 
 
 def _without_cycles(mdp: Mdp, improved: Ints, policy: Ints, clear_gains: Bools) -> Ints:
-    """An improvement on a policy that ends can go round for ever only by gaining each time, or by rounding."""
+    """Undoes the changes that close a cycle. Such a change either gains on each lap, or is due to rounding."""
     while improper(mdp, improved).any():
-        circling = mdp.offers(end_components(mdp, mdp.marked(improved))) & (improved != policy)
-        if (circling & clear_gains).any():
+        cycling = mdp.offers(end_components(mdp, mdp.marked(improved))) & (improved != policy)
+        if (cycling & clear_gains).any():
             raise UnboundedError("the program can go on gaining reward for ever")
-        improved = np.where(circling, policy, improved)
+        improved = np.where(cycling, policy, improved)
     return improved
 
 

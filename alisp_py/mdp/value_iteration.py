@@ -9,14 +9,14 @@ from alisp_py.mdp.arrays import NONE, Bools, Ints, starts_of
 from alisp_py.mdp.decision_process import Mdp
 
 MAX_SWEEPS = 2_000  # where values settle more slowly, policy iteration is the faster
-SWEEPS_A_LOOK = 8  # testing for the end costs as much as a sweep
+SWEEPS_PER_TEST = 8  # testing for the end costs as much as a sweep
 SETTLED = 1e-5  # the relative change in a sweep at which the policy is worth evaluating
 
 
 def iterate_values(mdp: Mdp, may_rest: Bools) -> Ints:
     """The greedy policy once the values have settled. NONE is a rest, which is worth 0."""
     order, rows, widths = _in_columns(mdp)
-    transitions, rewards = _without_passages(mdp, may_rest)[rows][:, order], mdp.rewards[rows]
+    transitions, rewards = _past_trivial_nodes(mdp, may_rest)[rows][:, order], mdp.rewards[rows]
     floors = np.where(may_rest, 0.0, -np.inf)[order]
     values = np.zeros(mdp.size)
     for sweep in range(1, MAX_SWEEPS + 1):
@@ -26,24 +26,24 @@ def iterate_values(mdp: Mdp, may_rest: Bools) -> Ints:
         for width in widths:
             np.maximum(values[:width], q[at : at + width], out=values[:width])
             at += width
-        if sweep % SWEEPS_A_LOOK == 0 and np.abs(values - before).max() <= SETTLED * np.abs(values).max():
+        if sweep % SWEEPS_PER_TEST == 0 and np.abs(values - before).max() <= SETTLED * np.abs(values).max():
             break
     q = mdp.backup(values[np.argsort(order)])
     policy = mdp.greedy(q, mdp.usable)
     return np.where(may_rest & (q[policy] <= 0), NONE, policy)
 
 
-def _without_passages(mdp: Mdp, may_rest: Bools) -> sparse.csr_array:
-    """The transitions, led past the nodes that only pass a value on, such as a lone exit.
+def _past_trivial_nodes(mdp: Mdp, may_rest: Bools) -> sparse.csr_array:
+    """The transitions, led past each node whose one option only passes a value on, such as a lone exit.
 
     Each of those would delay the values by a sweep.
     """
     matrix, only = mdp.transitions, mdp.earliest(mdp.usable)
     passes = ~mdp.ends & (mdp.rewards == 0) & (np.diff(matrix.indptr) == 1)
-    passages = (np.bincount(mdp.owner[mdp.usable], minlength=mdp.size) == 1) & passes[only] & ~may_rest
+    is_trivial = (np.bincount(mdp.owner[mdp.usable], minlength=mdp.size) == 1) & passes[only] & ~may_rest
     onward = np.arange(mdp.size, dtype=np.int32)
-    onward[passages] = matrix.indices[matrix.indptr[only[passages]]]
-    while passages[onward].any():  # a circle of passages would be a rest
+    onward[is_trivial] = matrix.indices[matrix.indptr[only[is_trivial]]]
+    while is_trivial[onward].any():  # a cycle of them would be a rest, so this ends
         onward = onward[onward]
     return sparse.csr_array((matrix.data, onward[matrix.indices], matrix.indptr), matrix.shape)
 

@@ -6,21 +6,12 @@ import re
 from collections.abc import Container, Iterable, Iterator, Mapping
 
 from alisp_py.diagnostics import Source, Span
-from alisp_py.syntax.data import Cons, Located, Value, is_keyword, symbol
+from alisp_py.syntax.data import Cons, Located, Value, is_annotated, symbol
 from alisp_py.syntax.edits import Edit, edited
 from alisp_py.syntax.formatter import format_source
 from alisp_py.syntax.reader import read
 
 WIDTH, INDENT = 100, 12  # of a line, and what a form on a line of its own is taken to have
-
-
-def is_annotation_keyword(value: Value) -> bool:
-    return is_keyword(value) and ("depend" in value.name or "pseudo" in value.name)
-
-
-def is_annotated(form: Value) -> bool:
-    holds_form = isinstance(form, Cons) and isinstance(form.car, Cons)
-    return holds_form and isinstance(form.cdr, Cons) and is_annotation_keyword(form.cdr.car)
 
 
 def without_annotations(source: Source, *, keep: str | None = None) -> str:

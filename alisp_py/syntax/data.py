@@ -99,6 +99,15 @@ class Located(Cons):
         self.car_span = car_span
 
 
+def is_annotation_keyword(value: Value) -> bool:
+    return is_keyword(value) and ("depend" in value.name or "pseudo" in value.name)
+
+
+def is_annotated(form: Value) -> bool:
+    holds_form = isinstance(form, Cons) and isinstance(form.car, Cons)
+    return holds_form and isinstance(form.cdr, Cons) and is_annotation_keyword(form.cdr.car)
+
+
 def equal(left: Value, right: Value, same_atom: Callable[[Value, Value], bool] | None = None) -> bool:
     """Lisp's `equal`: unlike Python's `==`, it tells 1 from 1.0. `same_atom` may accept more atoms as the same."""
     pending = [(left, right)]

@@ -17,7 +17,7 @@ from typing import Any, Literal
 
 from alisp_py.atomic_write import write_whole
 from alisp_py.diagnostics import ALispError, Diagnostic, Source, warning, whole_number
-from alisp_py.exact.derive.evidence import Estimates, Proofs, model_of
+from alisp_py.exact.derive.evidence import Evidence, SampledEvidence, model_of
 from alisp_py.exact.derive.placement import Extent, Placement
 from alisp_py.exact.derive.pseudo_rewards import with_pseudo_rewards
 from alisp_py.exact.safety.verdict import Judgement
@@ -75,7 +75,9 @@ def derive(task: Task, settings: Mapping[str, str | None], *, seed: int = 0, sam
     bare, warnings = without_annotations(task.source, keep=":pseudo-reward"), _warnings(task)
     warnings += task.constant_warnings()
     evidence = (
-        Proofs(task, bare) if task.environment.model else Estimates(task, bare, sample(task, samples, seed), seed)
+        Evidence(task, bare)
+        if task.environment.model
+        else SampledEvidence(task, bare, sample(task, samples, seed), seed)
     )
     search = _Search(evidence)
     search.run()
@@ -97,7 +99,7 @@ def derive(task: Task, settings: Mapping[str, str | None], *, seed: int = 0, sam
 class _Search:
     """Keeps the smallest annotated text that the evidence accepts, and of equals the last."""
 
-    def __init__(self, evidence: Proofs) -> None:
+    def __init__(self, evidence: Evidence) -> None:
         self.evidence, self.parameters = evidence, inf
         self.best: Source | None = None
         self.accepts = cache(self._accepts)
@@ -145,7 +147,7 @@ class _Search:
             return False
 
 
-def _unproven(evidence: Proofs, samples: int) -> Diagnostic:
+def _unproven(evidence: Evidence, samples: int) -> Diagnostic:
     hints = ["a rare event or a small difference may have been missed: compare training with and without them"]
     if untried := len(model_of(evidence.bare).untried):
         hints.append(f"{untried:,} pairs of a state and an action were never tried: --samples takes more steps")

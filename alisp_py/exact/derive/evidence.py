@@ -23,7 +23,7 @@ MIN_COVERAGE = 0.9  # an untried action counts as an ending, and many of those w
 LONGEST_HORIZON = 100  # where only truncation bounds the values: over more steps, noise would hide their differences
 
 
-class Proofs:
+class Evidence:
     """`bare` is the text of the task without its annotations."""
 
     def __init__(self, task: Task, bare: str) -> None:
@@ -52,7 +52,7 @@ class Proofs:
         return Task(replace(self.task.source, text=text), replace(self.task.overrides, env=self.task.environment))
 
 
-class Estimates(Proofs):
+class SampledEvidence(Evidence):
     """Only significant differences keep members apart, and only a significant loss of value rejects annotations."""
 
     def __init__(self, task: Task, bare: str, samples: Samples, seed: int) -> None:
@@ -76,7 +76,7 @@ class Estimates(Proofs):
     def signatures(self, solved: Solved) -> Signatures:
         signatures = Signatures(Proof(solved))
         signatures.are_estimates = True
-        margins = model_of(solved).margins(solved, _signature_rows, self.seed, wary=False)
+        margins = model_of(solved).margins(solved, _signature_rows, self.seed, rare_rewards=False)
         for part, margin in zip(signatures.rows, margins, strict=True):
             signatures.margins[part] = signatures.margins[part] + margin
         return signatures
@@ -94,7 +94,7 @@ class Estimates(Proofs):
             earned = bare.process.value(other.optimum.policy)
             return [np.array(bare.value if earned is None else earned)]
 
-        return float(model_of(bare).margins(bare, value, self.seed, wary=False)[0]) + HARMLESS * bare.scale
+        return float(model_of(bare).margins(bare, value, self.seed, rare_rewards=False)[0]) + HARMLESS * bare.scale
 
 
 def model_of(solved: Solved) -> SampledModel:

@@ -7,9 +7,10 @@ no cost in entries, which is how a person would write it.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from enum import Enum
 from functools import cache, lru_cache, reduce
+from itertools import count
 
 import numpy as np
 
@@ -59,12 +60,9 @@ class Placement:
             for site in function.sites:
                 if site.span.source is self.source and site.span not in self.top_level:
                     self.sites[site.span].append(site)
-        keys = Keys(self.process.menus)
-        tables: dict[tuple[Site, str] | None, int] = {}
-        self._table = np.zeros(len(self.process.templates), np.int64)
-        for template, step in enumerate(self.process.templates):
-            if isinstance(step, Step):
-                self._table[template] = tables.setdefault((step.site, keys.arguments(step)), len(tables))
+        keys, tables = Keys(self.process.menus), defaultdict[Hashable, int](count().__next__)
+        steps = (isinstance(each, Step) and (each.site, keys.arguments(each)) for each in self.process.templates)
+        self._table = np.array([tables[each] for each in steps])  # of each template
 
     @property
     def functions(self) -> list[Function]:

@@ -15,34 +15,27 @@ from alisp_py.joint.schemes import COMPLETION, EXTERNAL, REWARD
 from alisp_py.mdp.arrays import NONE, Floats, Ints, ratio
 
 EPSILON = 0.1  # enough for every option to show, and too little for a policy to lose its way
+KEYED_AS = {COMPLETION: KEYED_AS_COMPLETION, EXTERNAL: (EXTERNAL,)}  # all that each annotation pools
 
 
 class Signatures:
     """For each of the three parts, rows with a number for each option, or NaN where any number will do."""
 
     def __init__(self, proof: Proof) -> None:
-        self.proof, exploring = proof, _exploring(proof)
+        self.proof, exploring, rewards = proof, _exploring(proof), proof.process.mdp.rewards[None]
         self.are_estimates = False  # then the smallest tables would be those that hide differences in the noise
-        entries, viable = proof.solved.entries, proof.optimum.viable.astype(float)
-
-        def rows(parts: tuple[int, ...]) -> Floats:
-            return np.array(
-                [
-                    np.where(counted(proof, part) & (values.factor > 0), values.stored(part), np.nan)
-                    for part in parts
-                    if entries.stored[part].size
-                    for values in (proof.parts, exploring)
-                ]
-                + [viable]
-            )
-
-        self.rows = {
-            REWARD: proof.process.mdp.rewards[None],
-            COMPLETION: rows(KEYED_AS_COMPLETION),
-            EXTERNAL: rows((EXTERNAL,)),
-        }
-        self.margins = {part: self._rounding(rows) for part, rows in self.rows.items()}
-        self.margins[REWARD] = 1e-7 * SLACK * np.abs(self.rows[REWARD]).max() + SLACK / 100 * np.abs(self.rows[REWARD])
+        self.rows = {REWARD: rewards}
+        self.margins = {REWARD: 1e-7 * SLACK * np.abs(rewards).max() + SLACK / 100 * np.abs(rewards)}
+        for part, keyed in KEYED_AS.items():
+            rows = [
+                np.where(counted(proof, each) & (values.factor > 0), values.stored(each), np.nan)
+                for each in keyed
+                if proof.solved.entries.stored[each].size
+                for values in (proof.parts, exploring)
+            ]
+            self.rows[part] = np.array([*rows, proof.optimum.viable.astype(float)])
+            rounding = SLACK / 10 * np.nanmax(np.abs(self.rows[part]), axis=1, keepdims=True, initial=0)
+            self.margins[part] = np.broadcast_to(rounding, self.rows[part].shape)
 
     def ranges(self, part: int, options: Ints) -> tuple[Floats, Floats]:
         """Rows of lower and of upper bounds."""
@@ -53,17 +46,13 @@ class Signatures:
     def keep_ties_apart(self) -> None:
         """An option whose value depends on how ties fall can share its entry with no other."""
         proof, entries = self.proof, self.proof.solved.entries.stored
-        for part, keyed in ((COMPLETION, KEYED_AS_COMPLETION), (EXTERNAL, (EXTERNAL,))):
+        for part, keyed in KEYED_AS.items():
             varies = np.zeros(len(proof.process.template), bool)
             for each in (each for each in keyed if entries[each].size):
                 low, high = proof.stored_range(each)
                 varies |= counted(proof, each) & (high - low > proof.slack_of(each) / 10)
             self.rows[part] = np.vstack([self.rows[part], np.where(varies, entries[COMPLETION].entry, NONE)])
             self.margins[part] = np.vstack([self.margins[part], np.zeros(len(varies))])
-
-    @staticmethod
-    def _rounding(rows: Floats) -> Floats:
-        return np.broadcast_to(SLACK / 10 * np.nanmax(np.abs(rows), axis=1, keepdims=True, initial=0), rows.shape)
 
 
 def _exploring(proof: Proof) -> Parts:

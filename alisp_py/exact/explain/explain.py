@@ -99,7 +99,7 @@ class ExactValues:
             nodes = self.nodes.indices[self.nodes.indptr[state] : self.nodes.indptr[state + 1]]
             options = spans(self.process.mdp.first, nodes)
             chosen_last = options[np.argsort(self.chosen[options])].tolist()  # a step may be on several menus
-            self._state, self._options = state, {self.process.offer(option): option for option in chosen_last}
+            self._state, self._options = state, {self.process.template_of(option): option for option in chosen_last}
         if step not in self._options:  # it is illegal
             return [0.0] * len(STORED), False
         return self.stored[:, self._options[step]].tolist(), True

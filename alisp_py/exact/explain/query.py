@@ -43,7 +43,7 @@ class Query:
         """Of the features, the globals and the live locals."""
         values = features_in(self.task, state) | globals_in(self.task, choosing.options[0].memory)
         for frame in choosing.options:
-            values |= named(frame.point.live, frame.values)
+            values |= named(zip(frame.point.live, frame.values, strict=False))
         return values
 
     def holds(self, values: Mapping[str, Value]) -> bool:

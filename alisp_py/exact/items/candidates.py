@@ -32,13 +32,6 @@ class Column(NamedTuple):
     is_local: bool
 
 
-class _Cases(NamedTuple):
-    """All the distinct cases in which an item must be evaluated, and the one that each option is in."""
-
-    states: dict[Context, list[int]]
-    of_option: Ints
-
-
 class Candidates:
     def __init__(self, process: Process) -> None:
         self.process, self.task, self._vocabulary = process, process.task, Vocabulary(process.task)
@@ -56,13 +49,14 @@ class Candidates:
         states, size = self.process.state[self.process.mdp.owner[options]], len(self.task.states.observations)
 
         @cache
-        def cases(names: tuple[Symbol, ...], reads_state: bool) -> _Cases:
+        def cases(names: tuple[Symbol, ...], reads_state: bool) -> tuple[dict[Context, list[int]], Ints]:
+            """The distinct contexts and states in which an item must be evaluated, and each option's among them."""
             numbers: dict[Context, int] = {}
             contexts = [(tuple(values.get(name.name) for name in names), globals_) for values, globals_ in settings]
             context = np.array([numbers.setdefault(each, len(numbers)) for each in contexts], np.int64)[template_of]
             distinct, of_option = np.unique(context * size + states * reads_state, return_inverse=True)
             runs = np.split(distinct % size, np.flatnonzero(np.diff(distinct // size)) + 1)
-            return _Cases({each: run.tolist() for each, run in zip(numbers, runs, strict=True)}, of_option)
+            return {each: run.tolist() for each, run in zip(numbers, runs, strict=True)}, of_option
 
         found: dict[Hashable, Column] = {}
         for text, form, names in self._vocabulary.items(sites):

@@ -5,8 +5,8 @@ external values are, and with the pseudo-rewards. Its condition 1, that a subrou
 entry from backing up from a coarser one. It is not asked for, since the errors that entries inherit are counted, which
 also covers those that callees inherit.
 
-A choice can go wrong in three ways: a worse option catches up, a gate shuts out every optimal option, or going round
-for ever without rewards comes to look as good as getting on. Where only exploration leads, a wrong choice is harmless
+A choice can go wrong in three ways: a worse option catches up, a gate shuts out every optimal option, or looping for
+ever without rewards comes to look as good as making progress. Where only exploration leads, a wrong choice is harmless
 unless it teaches a pooled entry something else.
 """
 
@@ -25,7 +25,7 @@ from alisp_py.mdp.graph import end_components
 
 
 class Suspects(NamedTuple):
-    """Pairs of options that could not be shown to keep their order. A wrong option of NONE is going round for ever."""
+    """Pairs of options that could not be shown to keep their order. A wrong option of NONE is to loop for ever."""
 
     right: Ints
     wrong: Ints
@@ -58,7 +58,7 @@ def e_equivalence_suspects(proof: Proof) -> Suspects:
 def _overtaking(proof: Proof, bounds: Bounds, surest: Ints, possible: Bools) -> Suspects:
     """The worse options whose loss the errors may outweigh, likeliest first."""
     mdp, optimum = proof.process.mdp, proof.optimum
-    # A tied option that only goes round must not come to look better than one that gets on.
+    # A tied option that only loops must not come to look better than one that makes progress.
     cycling = end_components(mdp, proof.among & ~optimum.restful[mdp.owner]) & ~mdp.marked(proof.policy)
     wrong = np.flatnonzero(((proof.suboptimal & optimum.viable & (surest != NONE)) | cycling) & possible)
     right = np.where(cycling, proof.policy[mdp.owner], surest)[wrong]
@@ -72,7 +72,7 @@ def _overtaking(proof: Proof, bounds: Bounds, surest: Ints, possible: Bools) -> 
 
 
 def _may_loop_for_ever(proof: Proof, bounds: Bounds) -> Ints:
-    """The policy's options where a subroutine could go round without rewards, and may see no gain in leaving."""
+    """The policy's options where a subroutine could loop without rewards, and may see no gain in leaving."""
     process = proof.process
     may_loop = (proof.optimum.values > proof.harmless) & (proof.optimum.values + bounds.at_nodes()[0] <= proof.slack)
     for layer in process.layers:

@@ -63,8 +63,8 @@ class Errors:
             np.concatenate([ends, process.mdp.ends[self.members]]),
             np.ones(rows + len(self.members), bool),
         )
-        still = optimum.restful | ~process.mdp.offers(optimum.viable)
-        self.may_rest = np.concatenate([still[lifted.node], np.zeros(len(entries), bool)])
+        stops = optimum.restful | ~process.mdp.offers(optimum.viable)
+        self.may_rest = np.concatenate([stops[lifted.node], np.zeros(len(entries), bool)])
 
     def among(self, options: Bools) -> Mdp:
         """The process of errors when the learner keeps to these options."""
@@ -130,10 +130,9 @@ class Bounds:
         error is written as a linear form in the vertices whose choice matters, and shared terms cancel.
         """
         found = self.low[these] - self.high[those]
-        free = self._free_vertices()
-        if free is None:
+        if (found_free := self._free_vertices()) is None:
             return found
-        pinned, solver, probes = free
+        free, solver, probes = found_free
         mdp, own_row, (lowest, highest) = self.mdp, self.errors.lifted.own_row, self.vertices
         forms = mdp.transitions[own_row[these]] - mdp.transitions[own_row[those]]
         samples = forms @ probes
@@ -142,7 +141,7 @@ class Bounds:
         if len(varying) * mdp.size > MAX_WORK:
             reach[varying] = np.inf
         else:
-            radii = np.where(pinned, highest - lowest, 0.0) / 2
+            radii = np.where(free, highest - lowest, 0.0) / 2
             for block in np.array_split(varying, len(varying) * mdp.size // BLOCK + 1):
                 reach[block] = radii @ np.abs(solver.solve(forms[block].toarray().T, trans="T"))
         own = self.constants[0][own_row[these]] - self.constants[1][own_row[those]]
@@ -157,17 +156,17 @@ class Bounds:
         """
         mdp, (lowest, highest) = self.mdp, self.vertices
         uncertain = mdp.offers(mdp.usable & (self.constants[0] != self.constants[1]))
-        pinned = uncertain | self.errors.may_rest | (highest - lowest <= self.slack / 10)
+        free = uncertain | self.errors.may_rest | (highest - lowest <= self.slack / 10)
         shares = np.column_stack([np.full(mdp.size, 0.5), np.random.default_rng(0).random((mdp.size, 3))])
         arbitrary = lowest[:, None] + shares * (highest - lowest)[:, None]
         for _ in range(MAX_ROUNDS):
-            solver = LinearSystem(mdp.chain(np.where(pinned, NONE, self.start)))
-            probes = solver.solve(np.where(pinned[:, None], arbitrary, self.constants[0][self.start, None]))
+            solver = LinearSystem(mdp.chain(np.where(free, NONE, self.start)))
+            probes = solver.solve(np.where(free[:, None], arbitrary, self.constants[0][self.start, None]))
             gaps = np.abs(self.constants[0][:, None] + mdp.transitions @ probes - probes[mdp.owner]).max(axis=1)
-            disagreeing = mdp.offers(mdp.usable & (gaps > self.slack / 10)) & ~pinned
+            disagreeing = mdp.offers(mdp.usable & (gaps > self.slack / 10)) & ~free
             if not disagreeing.any():
-                return pinned, solver, probes
-            pinned = pinned | disagreeing
+                return free, solver, probes
+            free = free | disagreeing
         return None
 
 

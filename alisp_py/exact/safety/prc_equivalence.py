@@ -75,7 +75,7 @@ def counted(proof: Proof, part: int) -> Bools:
 
 
 def _unequal_values(proof: Proof, pool: Pool, part: int, any_ties: bool, margins: Floats | float) -> Iterator[Unequal]:
-    """With `any_ties`, members that differ however ties fall. Without, those that differ as the proof settles them."""
+    """With `any_ties`, members that differ however ties are broken. Without, those that differ under `proof.policy`."""
     if not pool.pooled.any():
         return
     values, known = proof.parts.stored(part), counted(proof, part)

@@ -154,7 +154,7 @@ class Cause(NamedTuple):
 
 
 def cause_of(process: Process, part: int, option: int) -> Cause:
-    found, declared = process.offer(option), process.task.states.declared
+    found, declared = process.template_of(option), process.task.states.declared
     if part == PSEUDO:  # it may stand at any later site of the subroutine
         sites = [*([found.site] if isinstance(found, Step) else []), *function_of(process, option).sites]
         annotation = next(site.annotations.get(PSEUDO_REWARD) for site in sites if site.pseudo_reward)

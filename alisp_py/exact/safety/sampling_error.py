@@ -45,7 +45,7 @@ def sampled_findings(solved: Solved, model: SampledModel, seed: int) -> list[Une
         except UnboundedError:
             return [each.process.mdp.rewards, *[np.array(np.inf)] * (len(STORED) + len(misled))]
 
-    rewards, *margins = model.margins(solved, measure, seed, wary=True)
+    rewards, *margins = model.margins(solved, measure, seed, rare_rewards=True)
     found: list[Unequal | Misled] = [*p_equivalence_violations(solved.entries, rewards)]
     if proof:
         found += _unequal_values(proof, margins)

@@ -4,7 +4,7 @@ An entry is the mean of its members. If each joint state has entries of its own,
 in the ALisp paper, on equations 1 to 3. With annotations they are those of Theorem 4, on equations 4 to 7.
 
 Safe annotations leave the exact solution a fixed point. Unsafe ones may have several, or none, and so may
-pseudo-rewards. So an iteration stops when its policy holds, comes round again or has had its time. `solve` starts
+pseudo-rewards. So an iteration stops when its policy repeats, or after a fixed number of rounds. `solve` starts
 it from the true optimum, which a quicker undecomposed iteration has found, so with safe annotations it ends at once.
 """
 
@@ -23,20 +23,20 @@ from alisp_py.mdp.decision_process import NEARLY_ONE
 from alisp_py.mdp.graph import make_proper
 from alisp_py.mdp.linear_system import LinearSystem
 
-MAX_ROUNDS = 30  # pooled entries may make the policy wander for ever
+MAX_ROUNDS = 30  # with pooled entries, the policy may never settle
 SWEEPS = 50  # of value iteration, between two choices of the policy
 NEAR = 1e-8  # options whose values differ by less, relatively, are tied
 
 
 def decomposed_policy_iteration(equations: Equations, policy: Ints) -> Ints:
-    """Solves the equations for the policy, makes it greedy, and repeats. The values are left in the equations."""
-    # With nothing pooled, news of a reward may have to travel through every node in turn.
+    """Theorems 2 and 4. Solves the `equations`, which keep the values, then makes the policy greedy, and repeats."""
+    # With nothing pooled it converges, but may need a round for each node.
     rounds = MAX_ROUNDS + (0 if equations.entries.pools_values else len(policy))
     return _improve(equations, policy, rounds, sweeping=False)
 
 
 def decomposed_value_iteration(equations: Equations, policy: Ints) -> Ints:
-    """Backs the equations up under the greedy policy. Policy iteration then makes the values exact."""
+    """Theorems 2 and 4. Backs the equations up under the greedy policy. Policy iteration then makes them exact."""
     greedy = _improve(equations, policy, 1, sweeping=False)  # for values to start from
     if np.array_equal(greedy, policy):
         return policy

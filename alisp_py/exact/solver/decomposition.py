@@ -56,6 +56,8 @@ class Parts(NamedTuple):
 
 
 class Decomposition:
+    """Theorem 1: divides the Q of each option into Q_r + Q_c + Q_e."""
+
     def __init__(self, process: Process) -> None:
         self.process = process
 

@@ -27,7 +27,7 @@ from alisp_py.joint.schemes import COMPLETION, EXTERNAL, REWARD, STORED, Scheme
 from alisp_py.language.machine import Acting
 from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints, ratio, selection, starts_of
 
-SOLVED_COUNT = 100  # the updates that a solved entry passes for, should learning go on from it
+SOLVED_COUNT = 100  # a solved entry counts as so many updates, if learning resumes from it
 CALL_REWARD = len(STORED)  # treated as one more part
 _ANNOTATED_AS = (REWARD, COMPLETION, EXTERNAL, *[COMPLETION] * 3, REWARD)  # whose items give each part its row
 Array = TypeVar("Array", bound=np.ndarray)

@@ -1,4 +1,4 @@
-"""How large a problem may be, and refusals that come early and name what multiplies the states."""
+"""How large a problem may be. A refusal comes early, and names what multiplies the states."""
 
 from __future__ import annotations
 
@@ -74,7 +74,7 @@ def _opening_size(menus: Menus, state: int) -> int:
 
 
 class _WholeCensus(Census):
-    """With whole stacks, one menu of a deep program can take very many frames. That is size, and no fault."""
+    """One menu of a deep program can take very many frames. That is refused as too large, not as an endless loop."""
 
     def __init__(self, task: Task) -> None:
         super().__init__(task.definitions)

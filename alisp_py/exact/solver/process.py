@@ -200,7 +200,7 @@ class Process:
         options = self.mdp.first[nodes].tolist()
         return [Layer(at, slice(*nodes[at : at + 2]), slice(*options[at : at + 2])) for at in range(len(nodes) - 1)]
 
-    def offer(self, option: int) -> Step | Exit:
+    def template_of(self, option: int) -> Step | Exit:
         """An option, as its menu has it."""
         return self.templates[self.template[option]]
 
@@ -213,7 +213,7 @@ class Process:
         return np.flatnonzero(self.where(lambda each: isinstance(each, Step) and each.site in sites))
 
     def step(self, option: int) -> Step:
-        found = self.offer(option)
+        found = self.template_of(option)
         assert isinstance(found, Step)
         return found
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import special
+import scipy
 
 from alisp_py.diagnostics import ALispError
 from alisp_py.environments.model import Outcome
@@ -121,16 +121,16 @@ class SampledModel:
         return [(each / total, to, reward, ends) for (to, ends), each in zip(results.times, weights, strict=True)]
 
     def margins(
-        self, solved: Solved, measure: Callable[[Solved], list[Floats]], seed: int, *, wary: bool
+        self, solved: Solved, measure: Callable[[Solved], list[Floats]], seed: int, *, rare_rewards: bool
     ) -> list[Floats]:
         """How far sampling may have put each measure of the solution off, by a Bayesian bootstrap.
 
-        The level is Student's, with Bonferroni's correction, since any option might be picked for a comparison. If
-        `wary`, each action's rewards may hide a rare one, as far off as half the range of all that were seen.
+        The level is Student's, with Bonferroni's correction, since any option might be picked for a comparison. With
+        `rare_rewards`, each action's rewards may hide a rare one, as far off as half the range of all that were seen.
         """
         rewards, redrawn, centres = [step[3] for step in self.samples.steps], copy(self), measure(solved)
         redrawn._noise = np.random.default_rng(seed)
-        redrawn._unseen_reward = (max(rewards) - min(rewards)) / 2 if wary else 0.0
+        redrawn._unseen_reward = (max(rewards) - min(rewards)) / 2 if rare_rewards else 0.0
         squares = [np.zeros_like(each) for each in centres]
         for _ in range(REDRAWS):
             other = Solved(Enumerator(solved.process.menus, redrawn).run()).discounted(solved.process.discount)
@@ -138,4 +138,4 @@ class SampledModel:
             measures = zip(squares, measure(other), centres, strict=True)
             squares = [total + (each - centre) ** 2 for total, each, centre in measures]
         tails = 2 * sum(map(np.size, centres))
-        return [-special.stdtrit(REDRAWS, RISK / tails) * np.sqrt(total / REDRAWS) for total in squares]
+        return [-scipy.special.stdtrit(REDRAWS, RISK / tails) * np.sqrt(total / REDRAWS) for total in squares]

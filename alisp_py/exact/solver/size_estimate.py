@@ -45,7 +45,7 @@ def estimate_size(graph: Graph, starts: Iterable[int], limit: int) -> float:
     estimator = _Estimator(graph)
     for start in starts:
         estimator.search_nearby(start, NEARBY // 10)
-    estimator.find_regions(1.25 * limit)  # the rest is for targets that are missed
+    estimator.find_regions(1.25 * limit)  # the margin allows for targets that are missed
     sizes = [(each, estimator.most_nodes(each)) for each in estimator.subroutines.values()]
     if sum(size for _, size in sizes) <= limit:
         return 0.0

@@ -28,8 +28,7 @@ from alisp_py.language.ir import (
 from alisp_py.language.library.expansion import symbols_in
 from alisp_py.language.library.primitives import PRIMITIVES
 from alisp_py.language.python_functions import to_lisp
-from alisp_py.syntax.annotations import is_annotated
-from alisp_py.syntax.data import Cons, Symbol, Value, brief, elements, is_keyword, lisp_list, show, symbol
+from alisp_py.syntax.data import Cons, Symbol, Value, brief, elements, is_annotated, is_keyword, lisp_list, show, symbol
 
 
 @special("(obs)")

@@ -8,8 +8,7 @@ from itertools import pairwise
 from alisp_py.diagnostics import ALispError, Span, suggest
 from alisp_py.language.ir import PARTS, PSEUDO_REWARD, Annotation
 from alisp_py.language.library.expansion import span_of
-from alisp_py.syntax.annotations import is_annotation_keyword
-from alisp_py.syntax.data import Cons, Symbol, Value, brief, elements, is_keyword, symbol
+from alisp_py.syntax.data import Cons, Symbol, Value, brief, elements, is_annotation_keyword, is_keyword, symbol
 
 KEYWORDS = {":depends-on": PARTS} | {f":{part}-depends-on": (part,) for part in PARTS}
 KEYWORDS[":pseudo-reward"] = (PSEUDO_REWARD,)

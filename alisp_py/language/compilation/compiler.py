@@ -21,8 +21,18 @@ from alisp_py.language.library.parameters import Parameters, parse_parameters
 from alisp_py.language.library.primitives import CONSTANTS, PRIMITIVES
 from alisp_py.language.python_functions import arity
 from alisp_py.language.runtime import PRELUDE_NAME, Runtime
-from alisp_py.syntax.annotations import is_annotation_keyword
-from alisp_py.syntax.data import Builtin, Cons, Symbol, T, Value, brief, elements, lisp_list, symbol
+from alisp_py.syntax.data import (
+    Builtin,
+    Cons,
+    Symbol,
+    T,
+    Value,
+    brief,
+    elements,
+    is_annotation_keyword,
+    lisp_list,
+    symbol,
+)
 
 _OBS = symbol("obs")
 _COMPONENTS = {"car": 0, "first": 0, "second": 1, "third": 2, "fourth": 3}
