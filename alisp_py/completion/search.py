@@ -22,7 +22,7 @@ from alisp_py.completion.terms import Term
 
 
 class Candidate(NamedTuple):
-    """Its rules, with the fields of its `Estimate`. To pass it must be `confirmed`: as text, and on fresh seeds."""
+    """Rules with the fields of their `Estimate`. They are `confirmed` once tried as text, on fresh seeds."""
 
     rules: Rules
     size: int  # the leaves in the finished text
@@ -39,7 +39,7 @@ class Candidate(NamedTuple):
 
 
 class Search:
-    """`report` hears of each trial: how many there have been, and the size of its program."""
+    """After each trial, `report` is given the number of trials so far and the size of that trial's program."""
 
     def __init__(self, judge: Judge, report: Callable[[int, int], object]) -> None:
         self.judge, self.budget, self.size_of, self.report = judge, judge.budget, judge.rewriter.size, report
@@ -69,10 +69,10 @@ class Search:
             return best if best.confirmed else Candidate(best.rules, best.size, True, *self.judge.confirm(best.rules))
         while self.budget.spent < 1 and (smaller := self._shrink(best)):
             best = smaller
-        return self._simplify(best)
+        return self._simplify(best if self.judge.is_exact or self.judge.stepper.is_transient else self._polish(best))
 
     def _grow(self, most_rules: int) -> Candidate:
-        """Where returns are sampled the values may be rough, so each size gets a search: the smallest get the most."""
+        """Adds rules until they pass. With sampled returns each size gets a search, and the smallest the longest."""
         current, idle = self._try(self.fewest()), 0
         for turn in count(1):
             if current.passes or idle > 3 or (self.budget.spent >= 1 and turn > 1):
@@ -123,6 +123,14 @@ class Search:
             self._given_up.add(best.size)
         return best
 
+    def _polish(self, best: Candidate) -> Candidate:
+        """Sampled returns may pass a program by luck. A table's values are more precise, and may know a better one."""
+        rules, cost = best.rules, self.proposer.cost
+        for _ in range(SETTINGS.attempts if self.budget.spent < 1 else 0):
+            rules = min(rules, self.proposer.refitted(self.proposer.rebuilt(rules, MAX_COMPARISONS)), key=cost)
+        found = self._try(rules, 1)
+        return found if found.passes and found.size <= best.size else best
+
     def _simplify(self, best: Candidate) -> Candidate:
         """Takes out comparisons that the return does not miss, those first that the values miss least."""
         limit, cost = min(self.budget.spent + SETTINGS.plainer_share, 1), self.proposer.cost
@@ -166,7 +174,7 @@ class Search:
         return candidate
 
     def _known(self, rules: Rules) -> Candidate | None:
-        """Over floats, rules that cost just the same are one test written in two ways."""
+        """An earlier trial of these rules. Over floats, rules of equal cost count as one test written two ways."""
         others, cost = self.tried.values() if self.judge.stepper.is_transient else (), self.proposer.cost
         twins = (each for each in others if isclose(cost(each.rules), cost(rules)))
         return self.tried.get(tuple(rules.values())) or next(twins, None)
