@@ -63,7 +63,7 @@ class Checkpoints:
         return self._path
 
     def save_elsewhere(self, policy: Policy) -> Path:
-        """In a new temporary folder, which may be on a disk that is not full."""
+        """Saves in a new temporary folder, which may be on a disk that is not full."""
         path = Path(tempfile.mkdtemp(prefix="alisp-"), self._path.name)
         self._write(policy, path)
         return path

@@ -14,7 +14,6 @@ import numpy as np
 from gymnasium import spaces
 
 from alisp_py.diagnostics import ALispError, whole_number
-from alisp_py.environments.model import Model
 from alisp_py.environments.observations import integers_of
 from alisp_py.environments.pettingzoo import Agents, Departed
 from alisp_py.environments.seeds import reproducibly
@@ -39,7 +38,7 @@ class BoundedNumbering:
     """Numbers what it is shown, in order, up to a size."""
 
     def __init__(self, what: str, known: Iterable[Hashable], room: int | None, spare: int | None = None) -> None:
-        """With no `room` given there is `spare`, or else room for as many again and a few more."""
+        """`room` is the user's number of spare values. The default is `spare`, or a few more than are known."""
         self.what, self._is_room_given = what, room is not None
         self.numbers = {item: number for number, item in enumerate(dict.fromkeys(known))}
         spare = spare or len(self.numbers) + SPARE_VALUES
@@ -62,14 +61,14 @@ class BoundedNumbering:
 
 
 class ChoiceSpaces:
-    """It lists the joint states from a model. Failing that it samples them, always alike, and leaves room for more."""
+    """The spaces' sizes come from a model. With none they come from seeded random play, with room for more."""
 
     observation_space: spaces.Space[Any]
 
     def __init__(self, task: Task, room: int | None, samples: int) -> None:
         self.task, self.stepper = task, Stepper(Menus(task, Scheme()))
         room = None if room is None else whole_number("the room", room, 0)
-        listed = _listed(self.stepper, task.environment.model)
+        listed = self.stepper.listed(MAX_LISTED)
         found = _sampled(self.stepper, samples) if listed is None else listed
         choices = [choice for function in task.linked.running() for choice in choices_in(function)]
         self.width = max([1, *(len(choice.targets) for choice in choices)])
@@ -220,27 +219,8 @@ def _encoded(name: Hashable, values: Iterable[Value]) -> Iterator[tuple[Hashable
             yield (name, index, value), 1.0
 
 
-def _listed(stepper: Stepper, model: Model | None) -> list[Position] | None:
-    """Every joint state that can be reached, if there is a model and they are few enough."""
-    if model is None or model.start_count > MAX_LISTED:
-        return None
-    found = list(dict.fromkeys(stepper.arrive(start) for _, start in model.starts()))
-    seen = set(found)
-    for position in found:
-        if position.frames:
-            later = [each for index in stepper.allowed(position) if (each := stepper.choose(position, index))]
-        else:
-            outcomes = model.outcomes(stepper.observation(position), stepper.action(position))
-            later = [stepper.arrive(observation, position) for _, observation, _, ends in outcomes if not ends]
-        found += [each for each in dict.fromkeys(later) if each not in seen]
-        seen.update(later)
-        if len(found) > MAX_LISTED:
-            return None
-    return found
-
-
 def _sampled(stepper: Stepper, count: int) -> Iterator[Position]:
-    """They come one by one, as each may hold an image."""
+    """Positions from seeded random play. They are not kept in a list, as each may hold an image."""
 
     def random_play() -> Iterator[Position]:
         while True:

@@ -25,7 +25,7 @@ class Subroutine(NamedTuple):
 
 @dataclass(repr=False)
 class Hierarchy:
-    """`subroutines` holds those that root can reach, root first."""
+    """A program's call graph. `subroutines` holds the ones that root can reach, root first."""
 
     subroutines: dict[str, Subroutine]
 
@@ -43,7 +43,7 @@ class Hierarchy:
         return {"subroutines": [{"name": name, **each._asdict()} for name, each in self.subroutines.items()]}
 
     def to_dot(self) -> str:
-        """For Graphviz, which writes strings as Lisp does."""
+        """The graph in Graphviz's language, which quotes strings as Lisp does."""
         lines = []
         for name, each in self.subroutines.items():
             node = show(self.heading(name))
@@ -81,7 +81,7 @@ class Hierarchy:
 
 
 def _callees(linked: Linked, function: Function) -> list[Function]:
-    """It looks through built-in functions such as `mapcar`, to the program's own that they may be given."""
+    """The subroutines that a function calls. A built-in such as `mapcar` stands for those that it may be given."""
 
     def called_by(caller: Function) -> list[Function]:
         return [each for site in caller.sites if isinstance(site, Call) for each in linked.callees(site)]

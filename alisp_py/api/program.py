@@ -110,7 +110,7 @@ class Program:
 
     @property
     def defined_names(self) -> set[str]:
-        """Of the program's own functions, macros, features, globals and constants."""
+        """The names of the program's own functions, macros, features, globals and constants."""
         return {name.name for name in (*self.task.definitions.operators, *self.task.definitions.variables)}
 
     def extended_text(self, definitions: str, path: PathLike | None = None) -> str:
@@ -266,7 +266,7 @@ class Program:
 
     @exclusive
     def choice_trace(self, policy: GivenPolicy, *, hierarchical_greedy: bool = False) -> ChoiceTrace:
-        """For the `watch` of `run`: given each moment in turn, it tells the choices made and their options' values."""
+        """A function for the `watch` of `run`, which tells the choices made at each step and their options' values."""
         from alisp_py.reports.choice_trace import ChoiceTrace
 
         return ChoiceTrace(self.task, as_policy(policy), hierarchical_greedy=hierarchical_greedy)

@@ -14,13 +14,13 @@ from alisp_py.learning.tuning.trials import Executor, Job, Trials
 
 
 def executor(program: HasTask, jobs: int, scheduler: str | None) -> Executor | None:
-    """None stands for this process."""
+    """The function that runs a generation's jobs on the workers, or None if they run in this process."""
     workers = Workers(jobs, scheduler)
     return None if workers == Workers() else partial(_execute, workers, PortableProgram.of(program))
 
 
 def _execute(workers: Workers, program: PortableProgram, jobs: Sequence[Job]) -> Iterator[list[Any]]:
-    """Each share of the jobs loads the program once. A cluster's size is its own business, so there each job is one."""
+    """Splits the jobs into a share for each process. A cluster's size is unknown, so there each job is a share."""
     count = min(len(jobs) if workers.scheduler else joblib.effective_n_jobs(workers.jobs), len(jobs))
     shares = workers.gather({first: partial(_run, program, jobs[first::count]) for first in range(count)})
     yield [shares[at % count][at // count] for at in range(len(jobs))]

@@ -35,7 +35,7 @@ class Signer(NamedTuple):
         return content[:end] + self._signature(path, content) + content[end:]
 
     def _signature(self, path: Path, content: bytes) -> bytes:
-        """In a form that the file's readers skip."""
+        """The signature's bytes, in a form that readers of that kind of file skip."""
         digest = hashlib.sha256(os.fsencode(f"{self.command}\0{self._way_from(path)}\0") + content)
         text = f"Written by alisp {self.command}, with the signature {digest.hexdigest()[:DIGITS]}."
         if content.startswith(POLICY_START):

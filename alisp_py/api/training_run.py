@@ -27,7 +27,7 @@ LAST_EVALUATION_SECONDS = 1.5  # after an interrupt
 
 
 class TrainingRun:
-    """`resumed` is the file that the learner goes on from."""
+    """Runs a learner with its files. `resumed` is the policy file that the learner goes on from."""
 
     def __init__(self, learner: Learner | Tuner, output: Path | None, log: Path | None, resumed: Path | None) -> None:
         self._learner, self._first, self._began = learner, learner.steps, time.perf_counter()
@@ -87,7 +87,7 @@ class TrainingRun:
             self._warnings["log"] = warning(f"the log in {self._log_folder} has gaps: {error.strerror}")
 
     def _save_unfinished(self) -> tuple[Path | None, list[Diagnostic]]:
-        """Where it went, and what to tell the user."""
+        """Saves the policy so far. Gives the file that it went to, and what to tell the user."""
         steps, saved, faults = self._learner.steps - self._first, None, Faults()
         if steps and self._checkpoints:
             with faults, deferred_interrupt(time_limit=math.inf):

@@ -146,7 +146,7 @@ def _presented_as(function: Command, command: Command, parameters: list[inspect.
 
 
 def _seed_globals(seed: int) -> None:
-    """For environments that draw from the global generators rather than from their own."""
+    """Some environments draw from the global generators rather than from their own."""
     import numpy as np
 
     random.seed(seed)

@@ -51,7 +51,7 @@ class Argument:
 
 
 def arguments_for(machine: Machine, task: Task, choices: Sequence[Choice]) -> dict[Symbol, Argument]:
-    """All that could be passed down to a choice, from the nearest caller outwards."""
+    """The arguments that could be passed down to a choice, from the nearest caller outwards."""
     calls: defaultdict[Function, list[Call]] = defaultdict(list)
     for site in (site for function in task.linked.functions for site in function.sites):
         if isinstance(site, Call) and site.callee:

@@ -22,7 +22,7 @@ ORDERS = {"<": operator.lt, ">": operator.gt, "<=": operator.le, ">=": operator.
 
 
 class Sum(NamedTuple):
-    """Of one term and a multiple of another, as a controller adds a speed to a position."""
+    """One term plus a multiple of another, as a controller adds a speed to a position."""
 
     first: Term
     weight: float

@@ -47,7 +47,7 @@ class Test(NamedTuple):
         return result
 
     def replaced(self, slot: int, new: Comparison | None) -> Test:
-        """With one comparison replaced, or taken out."""
+        """This test with one comparison replaced, or taken out."""
         before, after = self.comparisons[:slot], self.comparisons[slot + 1 :]
         if new:
             return Test((*before, new, *after), self.connectives)
@@ -100,7 +100,7 @@ class Fitter:
     def __init__(
         self, table: Table, costs: dict[Term, Floats], tolerance: float, best: DecisionList | None, budget: Budget
     ) -> None:
-        """`costs` are weighted already. While the `best` list so far costs much, small savings are not worth words."""
+        """`costs` are weighted by visits. The more the `best` list still costs, the more a comparison must save."""
         self.table, self.budget = table, budget
         self.costs, self.results = costs, _most_useful(costs)
         left = float(self._costs(best)[0].sum()) if best and best.rules else 0.0
@@ -115,7 +115,7 @@ class Fitter:
         return min((DecisionList((), result) for result in self.results), key=self.cost)
 
     def grown(self, fitted: DecisionList, width: int, among: Bools) -> DecisionList | None:
-        """With a rule made from `among` the comparisons, at the most promising place where one saves anything."""
+        """The list with one more rule, made from `among` the comparisons. None if no rule saves anything."""
         current, deciding = self._costs(fitted)
         places = list(product(range(len(fitted.rules) + 1), self.results))
         gains = np.array([(current - self.costs[result]) * (deciding >= at) for at, result in places], np.float32)
@@ -208,7 +208,7 @@ def _distinct_best(gained: NDArray[np.float32], lost: NDArray[np.float32]) -> li
 
 
 def _most_useful(costs: dict[Term, Floats]) -> list[Term]:
-    """Of results that cost the same everywhere, the plainest. Then those that are best in the most samples."""
+    """The results that are best in the most samples. Of any that cost the same everywhere, the plainest is kept."""
     distinct: dict[bytes, Term] = {}
     for result in sorted(costs, key=lambda each: each.complexity):
         distinct.setdefault(costs[result].tobytes(), result)

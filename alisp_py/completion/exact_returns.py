@@ -30,7 +30,7 @@ class Chains:
         self._move = cache(self._move_anew)
 
     def expectation(self, chooser: Chooser, horizon: int, most_nodes: int) -> Expectation | None:
-        """None if the chain has too many nodes."""
+        """The chooser's returns and visits within the horizon, or None if its chain has too many nodes."""
         decided: list[tuple[list[Decision], bool]] = []  # in each node, and whether that has failed
 
         def move(position: Position) -> tuple[float, Chances[Position]]:

@@ -77,7 +77,7 @@ class Judge:
             sample.trained += times
 
     def estimate(self, rules: Rules, rival: float = inf) -> Estimate:
-        """On the shared seeds. The comparison may end early if the loss is clearly above the `rival`'s."""
+        """The rules' loss on the shared seeds. The test may end early if that is clearly above the `rival`'s."""
         if self._expected:
             return exact_estimate(self._expected, self._expectation(rules), self.tolerances)
         return self._shared.estimate(self.stepper, self._chooser(rules), self.horizon, self.tolerances, rival)
@@ -158,7 +158,7 @@ class Judge:
         return (chains, expected) if expected else (None, None)
 
     def _trained_player(self, policy: Policy) -> Callable[[int], Episode]:
-        """Where no decision ever comes again there is none to note, and the kernel is faster than the chooser."""
+        """Plays the trained program from a seed. Where states never repeat, the kernel is the faster way."""
         if not self.stepper.is_transient:
             return partial(play, self.stepper, self._trained, self.task.episode_limit)
         from alisp_py.learning.agent import Agent  # numba is slow to import

@@ -12,7 +12,7 @@ NEIGHBOURS = 12  # of a comparison: those that agree with it most, and so are wo
 
 
 class Proposer:
-    """It has a fitter for each choice that has been reached. A `width` is the most comparisons in a test."""
+    """Holds a fitter for each choice that has been reached. A `width` is the most comparisons in a test."""
 
     def __init__(self, fitters: Mapping[str, Fitter], random: np.random.Generator) -> None:
         self.fitters, self.random = fitters, random
@@ -24,7 +24,7 @@ class Proposer:
         return rules | {label: fitter.refitted(rules[label], width) for label, fitter in self.fitters.items()}
 
     def grown(self, rules: Rules, width: int, share: float = 1.0) -> Rules:
-        """With one more rule where that saves most, if any does. It may use a random `share` of the comparisons."""
+        """Adds a rule where that saves most, if any does. Only a random `share` of the comparisons is tried."""
         longer = {
             label: fitter.grown(rules[label], width, self.random.random(len(fitter.table.comparisons)) < share)
             for label, fitter in self.fitters.items()
@@ -32,7 +32,7 @@ class Proposer:
         return min((rules | {label: each} for label, each in longer.items() if each), key=self.cost, default=rules)
 
     def rebuilt(self, rules: Rules, width: int) -> Rules:
-        """With a few rules taken out at random, and as many fitted anew."""
+        """Takes a few rules out at random, and fits as many anew."""
         taken = 0
         for _ in range(self.random.integers(1, 5)):
             if options := shorter(rules):

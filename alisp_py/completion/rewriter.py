@@ -116,7 +116,7 @@ class Rewriter:
         return "\n" + relocated(Source(source.name, text, path), home).strip("\n") + "\n"
 
     def _form(self, form: Value, span: Span | None = None) -> str:
-        """`span` is where the form is written. A macro's expansion has none, but may hold forms that have."""
+        """A form's new text. `span` is where it is written: a macro's expansion has none, though its parts may."""
         span = span or (form.span if isinstance(form, Located) and form.span.text.startswith(("(", *"'`#,")) else None)
         head = _head(form)
         if not isinstance(form, Cons) or head == "quote":
@@ -139,7 +139,7 @@ class Rewriter:
         return edited(span.text, [(start - span.start, end - span.start, text) for start, end, text in edits])
 
     def _part(self, form: Cons, at: int, part: Value, where: Span | None) -> str:
-        """In a body, a `progn` that was there only to be annotated is opened, and what grows tall gets a line."""
+        """The new text of a form's element. In a body, a `progn` that was only there to be annotated is removed."""
         text = self._form(part, where)
         if where is None or at < _BODIES.get(_head(form), at + 1):
             return text
@@ -149,7 +149,7 @@ class Rewriter:
         return f"\n{text}" if shares_line and "\n" in text and "\n" not in where.text else text
 
     def _open_form(self, form: Cons) -> str | None:
-        """None if it is part of a macro's template, and cannot be filled until that is expanded."""
+        """The text that replaces a `choice`, `choose` or `tune`. None if a macro must first be expanded."""
         parts = list(_parts(form))
         label = parts[1][0].name if len(parts) > 2 and isinstance(parts[1][0], Symbol) else ""
         if any(_head(part) == "unquote-splicing" for part, _ in parts):
@@ -185,7 +185,7 @@ class Rewriter:
         return substituted(text, name, listed)
 
     def _macro_call(self, form: Cons) -> str | None:
-        """Its expansion, if that holds an open form that is neither in its arguments nor filled in its template."""
+        """The text of a macro call's expansion, if an open form can only be filled there. Otherwise None."""
         macro = self.definitions.operators.get(form.car) if isinstance(form.car, Symbol) else None
         if not macro or macro.kind != "defmacro":
             return None
@@ -202,7 +202,7 @@ class Rewriter:
             return None
 
     def _labels(self, form: Value, *, expanding: bool = False) -> set[Symbol]:
-        """Of the open forms that can be filled where they stand."""
+        """The labels of the open forms in this form that can be filled where they stand."""
         if not isinstance(form, Cons) or _head(form) == "quote":
             return set()
         parts = [part for part, _ in _parts(form)]
@@ -277,7 +277,7 @@ def _words(fitted: DecisionList) -> str:
 
 
 def _comments(form: Cons) -> dict[int, str]:
-    """Those between the parts of a choice, by the option that they stand before, or after on its line."""
+    """The comments inside a choice, by option. Each belongs to the option on its line, or else to the next."""
     spans = [where for _, where in _parts(form) if where]
     if not isinstance(form, Located) or len(spans) < len(elements(form)):
         return {}

@@ -26,7 +26,7 @@ class Episode(NamedTuple):
 
 
 def play(stepper: Stepper, chooser: Chooser, horizon: int, seed: int, visits: list[Visit] | None = None) -> Episode:
-    """It adds to `visits`."""
+    """Plays one episode from a seed, and adds its decisions to `visits`."""
     environment, discount, made = stepper.task.environment, stepper.task.discount, list[Decision]()
     observation, acting, total, discounted, weight = environment.reset(seed), None, 0.0, 0.0, 1.0
     for steps in count(1):
@@ -59,7 +59,7 @@ class PairedTest:
         self._seen: list[list[Episode]] = []  # for each seed, the trained one first
 
     def estimate(self, stepper: Stepper, chooser: Chooser, horizon: int, tolerances: Floats, rival: float) -> Estimate:
-        """It ends once the loss is known well enough, or is clearly beyond both the tolerance and the `rival`'s."""
+        """Plays until the loss is known well enough, or is clearly above both the tolerance and the `rival`'s."""
         pairs, work, next_look = [], 0.0, 4
         for number in count():
             if number == len(self._seen):
@@ -96,7 +96,7 @@ class PairedTest:
 
 
 def _estimate(pairs: Floats, tolerances: Floats) -> tuple[Estimate, float]:
-    """By the worse of the undiscounted and the discounted return, and with a cautious error.
+    """The estimate for the worse of the undiscounted and the discounted return, and a cautious error.
 
     Rare failures show no variance until they happen, so that error allows for one more, of half the largest return.
     """

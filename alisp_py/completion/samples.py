@@ -44,7 +44,7 @@ class Sample:
 
 
 class Samples:
-    """Those of one choice."""
+    """The samples of one choice. `at` gives that of a position."""
 
     def __init__(self, terms: Terms, greedy: Greedy, budget: Budget) -> None:
         self.terms, self.greedy, self.budget = terms, greedy, budget
@@ -61,7 +61,7 @@ class Samples:
         return self._alike.setdefault((sample.values, sample.options, str(sample.costs)), sample)
 
     def fitter(self, tolerance: float, imitation: float, best: DecisionList | None) -> Fitter:
-        """`imitation` is a further cost of any option but the policy's."""
+        """A fitter for the most visited samples. Any option but the policy's also costs `imitation`."""
         samples = sorted(self, key=lambda each: -(each.trained + each.finished))[: SETTINGS.samples]
         columns = dict(zip(self._terms, zip(*(each.values for each in samples), strict=True), strict=True))
         columns = {term: values for term, values in columns.items() if not any(each is FAILED for each in values)}
@@ -133,7 +133,7 @@ class Samples:
 
 
 def _levels(amounts: Sequence[int], quantities: Sequence[int]) -> list[int]:
-    """Those that the amounts often top a quantity up to, as orders do with stock. It takes three amounts to tell."""
+    """The levels that the amounts often top a quantity up to, as orders do with stock. Each needs three cases."""
     pairs = {(amount, quantity) for amount, quantity in zip(amounts, quantities, strict=True) if amount > 0}
     return [
         level for level, count in Counter(map(sum, sorted(pairs))).most_common(3) if count >= max(3, len(pairs) / 4)

@@ -28,7 +28,7 @@ _EFFECTS |= {"return-from", "action", "choice", "choose", "spawn", "funcall", "a
 
 
 class Term(NamedTuple):
-    """An expression. That of a `choice`'s option is the option's number."""
+    """A Lisp expression. The term for an option of a `choice` is that option's number."""
 
     text: str
     complexity: float = 0.0  # 0 for a name of the author's
@@ -74,7 +74,7 @@ def _lasting(function: Function) -> list[set[Variable]]:
 
 
 class Terms:
-    """Those of one choice. An expression may name its live variables, `options`, and the callers' `arguments`."""
+    """The terms of one choice. They may name its live variables, its `options`, and the callers' `arguments`."""
 
     def __init__(self, stepper: Stepper, vocabulary: Vocabulary, choice: Choice) -> None:
         self.stepper, self.task, self.vocabulary, self.choice = stepper, stepper.task, vocabulary, choice
@@ -193,7 +193,7 @@ class Terms:
         return self.vocabulary.is_expression(form, self._parameters, self._hidden)
 
     def _reads_only_the_state(self, term: Term) -> bool:
-        """With a `defstate`, the policy knows nothing of what neither the state nor the code reads."""
+        """With a `defstate`, the policy cannot depend on a feature that neither the state nor the code reads."""
         linked, states = self.task.linked, self.task.states
         known = {*states.variables.values(), *(probe for probe, _ in linked.probes(linked.running()))}
         reads = linked.probes(linked.reach([self._compiled(term.text)]))

@@ -15,7 +15,7 @@ _OF_CODE = ("function", "variable", "item")
 
 
 def spellings(programs: Sequence[Index], target: Reference) -> list[Reference]:
-    """In all these programs, each place once. A name that nothing defines is known by its namespace."""
+    """Every use of a name in these programs, each once. A name that nothing defines is known by its namespace."""
     found = {
         _place(each.span): each
         for program in programs

@@ -57,7 +57,7 @@ class Server(LanguageServer):
         self.checking: asyncio.Future[None] | None = None
 
     def check_soon(self, uri: str) -> None:
-        """This document first. Any other may include it."""
+        """Queues a check of this document, and then of the other open ones, which may include it."""
         self.stale = dict.fromkeys([uri, *self.stale, *self.files.documents])
         if self.checking is None or self.checking.done():
             self.checking = asyncio.ensure_future(self._check())
@@ -76,7 +76,7 @@ class Server(LanguageServer):
             gc.collect(0)  # the compiled program
 
     def _diagnose(self, source: Source) -> list[Diagnostic]:
-        """Its own, and the errors of the other files in its program."""
+        """The file's own diagnostics, and the errors of the other files in its program."""
         try:
             found = self.files.program_of(source).diagnostics
         except Exception as error:  # the other documents must still be checked, and this one after the next change
@@ -130,7 +130,7 @@ class Server(LanguageServer):
         return program.reference_at(source, offset)
 
     def programs_around(self, reference: Reference) -> list[Analysis]:
-        """All that can see the definition."""
+        """The programs that can see the reference's definition."""
         source, binding = reference.span.source, reference.binding
         if binding and binding.is_local:
             return [self.files.program_of(source)]

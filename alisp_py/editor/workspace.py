@@ -60,7 +60,7 @@ class Workspace:
 
     @cached_property
     def _files(self) -> list[Path]:
-        """Those that were in the folders when first asked for. Newer ones are found if they are open, or neighbours."""
+        """The folders' programs, listed once. Newer files are found if they are open, or beside the one in question."""
         found, folders = [], list(self.folders)
         for folder in (each for _, each in zip(range(MAX_FOLDERS), folders, strict=False)):
             with suppress(OSError), os.scandir(folder) as entries:

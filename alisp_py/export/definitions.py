@@ -125,7 +125,7 @@ class Definitions:
 
 @cache
 def data_properties(kind: type) -> set[str]:
-    """Those that are worked out beforehand, and written as plain attributes."""
+    """The properties of a class that are worked out beforehand, and written as plain attributes."""
     return {
         name
         for owner in kind.__mro__
@@ -135,7 +135,7 @@ def data_properties(kind: type) -> set[str]:
 
 
 def _copied(node: Any) -> Any:
-    """Several times as fast as `deepcopy`."""
+    """A copy of a syntax tree. This is several times as fast as `deepcopy`."""
     if isinstance(node, ast.AST):
         return type(node)(**{name: _copied(field) for name, field in ast.iter_fields(node)})
     return [*map(_copied, node)] if isinstance(node, list) else node
@@ -202,7 +202,7 @@ class _Rewriter(ast.NodeTransformer):
         return node.value and self.visit(ast.Assign([node.target], node.value))
 
     def visit_Assert(self, node: ast.Assert) -> None:
-        """They only tell the type checker what is known."""
+        """Assertions are dropped, since they only inform the type checker."""
 
     def visit_FunctionDef(self, node: ast.FunctionDef | ast.Lambda) -> ast.AST:
         arguments = [each for each in ast.walk(node.args) if isinstance(each, ast.arg)]

@@ -87,7 +87,7 @@ def _needs(packages: list[str]) -> str:
 
 
 def _no_policy(task: Task) -> Policy:
-    """An empty one, for a finished program."""
+    """An empty policy, which will do only for a finished program."""
     linked = task.require_root()
     pinned = task.overrides.constants or {}
     left = [(each.label.name, each.span) for function in linked.running() for each in choices_in(function)]
@@ -99,7 +99,7 @@ def _no_policy(task: Task) -> Policy:
 
 
 def _stand_ins(greedy: Greedy, boundary: standalone.Boundary) -> dict[int, Any]:
-    """For the objects that lead to the compiler or to Gymnasium."""
+    """Replacements, by identity, for the objects that lead to the compiler or to Gymnasium."""
     task, runtime = greedy.menus.task, greedy.menus.machine.runtime
     running = task.linked.reach([*task.linked.running(), *task.linked.features.values()])
     calls_values = any(
@@ -148,7 +148,7 @@ def _writer(space: Space[Any]) -> Callable[[Any], Any]:
 
 
 def _parts(space: Space[Any], convert: Callable[[Any], Any]) -> dict[Any, Any]:
-    """By the agent's name, the position or the key, in the program's order."""
+    """Converts each part of a space. The keys are agents' names, positions or a Dict's keys, in the program's order."""
     if isinstance(space, spaces.Tuple):
         return dict(zip(space.names if isinstance(space, Agents) else count(), map(convert, space), strict=False))
     return {key: convert(space[key]) for key in sorted(space.spaces, key=str)} if isinstance(space, spaces.Dict) else {}

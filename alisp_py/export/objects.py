@@ -10,7 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from enum import Enum
 from fractions import Fraction
-from functools import partial
+from functools import lru_cache, partial
 from itertools import count
 from pathlib import Path
 from types import FunctionType, MethodType, NoneType, SimpleNamespace
@@ -51,6 +51,7 @@ class Objects:
         self.definitions = Definitions(self.value, ("_blank", "_fill", "_SOURCES", "_MODULES"), names)
         self.user_python = UserPython()
         self._uses = Counter[int]()
+        self._literal = lru_cache(None, typed=True)(ascii)  # every pass meets the tables' long text
         self._kept: list[Any] = []  # so that no identity is used twice
         self._computed: dict[tuple[int, str], Any] = {}
 
@@ -75,11 +76,11 @@ class Objects:
         return "\n\n\n".join([definitions.text(), HELPERS.strip(), *self._code, objects]) + "\n"
 
     def value(self, thing: Any) -> str:
-        """An expression. What has an identity that matters gets a variable."""
+        """A Python expression for the object. One whose identity matters gets a variable."""
         thing = self.stand_ins.get(id(thing), thing)
         kind = type(thing)
         if thing is None or kind in (bool, str, bytes, range):
-            return ascii(thing)
+            return self._literal(thing)
         if kind is int:
             return repr(thing) if thing.bit_length() < 64 else hex(thing)
         if kind is float:
@@ -127,7 +128,7 @@ class Objects:
         return None
 
     def _built(self, thing: Any) -> str | None:
-        """None for an object that is made blank and filled later, as others may lead back to it."""
+        """An expression that builds the object. None if it may be in a cycle, and so is made blank and filled later."""
         match thing:
             case list():
                 return f"[{self._listed(thing)}]"
@@ -219,5 +220,5 @@ class Objects:
 
 
 def _order(thing: Any) -> tuple[int, str]:
-    """Of the elements of a set, the same in every run."""
+    """A key that sorts a set's elements alike in every run."""
     return getattr(thing, "serial", 0), repr(thing)

@@ -58,7 +58,7 @@ def endless_idling(*_: object) -> ALispError:
 
 
 def replace(record: Any, **changes: Any) -> Any:
-    """As in `dataclasses`, which would take a third of the time to import."""
+    """A copy of `dataclasses.replace`. That module would take a third of the time to import."""
     return type(record)(**vars(record) | changes)
 
 
@@ -141,7 +141,7 @@ def mask_in_info(observation: Any, info: Mapping[str, Any] | None) -> Any:
 
 
 def masks_of_agents(sizes: Mapping[Any, int], observations: Mapping[Any, Any], infos: Mapping[Any, Any] | None) -> Any:
-    """Each is in its agent's observation, or else in its info."""
+    """The agents' masks. Each is in its agent's observation, or else in its info."""
     sources = {name: (observations.get(name), infos and infos.get(name)) for name in sizes}
     masks = {
         name: [each["action_mask"] for each in both if isinstance(each, dict) and "action_mask" in each]

@@ -8,8 +8,10 @@ import sys
 from collections.abc import Callable, Iterator
 from copy import copy
 from pathlib import Path
+from symtable import SymbolTable, symtable
 from typing import Any
 
+from alisp_py.breadth_first import breadth_first
 from alisp_py.diagnostics import ALispError
 from alisp_py.export.definitions import bound_in
 
@@ -86,19 +88,17 @@ class UserPython:
 
 
 def _needed(statements: list[ast.stmt], names: set[str]) -> list[ast.stmt]:
-    """Those that bind a name that is needed, and those that may change data that is, themselves or by a function."""
+    """The statements that bind a needed name, or that may change needed data, directly or through a function."""
     if EVERYTHING in names:
         return statements
     statements = [each for statement in statements for each in _one_import_each(statement)]
-    functions = {each.name: each for each in statements if isinstance(each, ast.FunctionDef)}
+    functions = {each.name: _mentioned(each) for each in statements if isinstance(each, ast.FunctionDef)}
     code = ast.FunctionDef | ast.ClassDef | ast.Import | ast.ImportFrom
     data = {name for each in statements if not isinstance(each, code) for name in bound_in([each])}
 
     def touched(statement: ast.stmt) -> set[str]:
-        found = list(_mentioned(statement))
-        for name in found:
-            found += _mentioned(functions[name]).difference(found) if name in functions else ()
-        return data.intersection(found)
+        through_calls = breadth_first(_mentioned(statement), lambda name: functions.get(name, ()))
+        return data.intersection(through_calls)
 
     def is_needed(statement: ast.stmt) -> bool:
         if isinstance(statement, ast.ImportFrom) and statement.module == "__future__":
@@ -126,19 +126,9 @@ def _one_import_each(statement: ast.stmt) -> Iterator[ast.stmt]:
 
 
 def _mentioned(statement: ast.stmt) -> set[str]:
-    """The globals that it names. A function's parameters and locals are not among them."""
-    names = {node.id for node in ast.walk(statement) if isinstance(node, ast.Name)}
-    if not isinstance(statement, ast.FunctionDef):
-        return names
-    declared = {name for node in ast.walk(statement) if isinstance(node, ast.Global) for name in node.names}
-    outside = {
-        node.id
-        for each in (statement.args, *statement.decorator_list)
-        for node in ast.walk(each)
-        if isinstance(node, ast.Name)
-    }
-    own = {node.arg for node in ast.walk(statement.args) if isinstance(node, ast.arg)}
-    return names - own.union(bound_in(statement.body)) | declared | outside
+    """The globals that a statement names, without the parameters and locals of its functions."""
+    scopes = breadth_first([symtable(ast.unparse(statement), "", "exec")], SymbolTable.get_children)
+    return {each.get_name() for scope in scopes for each in scope.get_symbols() if each.is_global()}
 
 
 def _members(alias: ast.alias, statements: list[ast.stmt]) -> set[str]:

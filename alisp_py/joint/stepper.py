@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any
+from itertools import count
+from typing import Any, NamedTuple
 
+from alisp_py.breadth_first import breadth_first
 from alisp_py.diagnostics import ALispError
 from alisp_py.environments.boundary import Environment
 from alisp_py.environments.observations import Observation
@@ -21,6 +24,7 @@ from alisp_py.language.machine import (
     Calling,
     Choosing,
     Frame,
+    GrowthError,
     Returning,
     Stop,
     backtrace,
@@ -62,6 +66,13 @@ class Position:
     @property
     def options(self) -> list[str]:
         return option_texts(self.stop) if isinstance(self.stop, Choosing) else []
+
+
+class Arrival(NamedTuple):
+    """What `Stepper.arrive` takes: an observation, and the position whose action led to it, if any did."""
+
+    observation: Observation
+    acted: Position | None
 
 
 class Stepper:
@@ -125,6 +136,24 @@ class Stepper:
                 todo.append(filter(None, self.successors(position)))
             if len(seen) > MAX_STOPS:
                 raise endless_idling(self.menus.census, [each.stop for each in seen])
+
+    def listed(self, most: int) -> list[Position] | None:
+        """Every position that any choices lead to, if there is a model and they are no more than so many."""
+        model, seen = self.task.environment.model, count(1)
+        if model is None or model.start_count > most:
+            return None
+
+        def onward(position: Position) -> Iterable[Position]:
+            if next(seen) > most:
+                raise GrowthError("there are too many to list")
+            if position.frames:
+                return filter(None, (self.choose(position, index) for index in self.allowed(position)))
+            outcomes = model.outcomes(self.observation(position), self.action(position))
+            return (self.arrive(observation, position) for _, observation, _, ended in outcomes if not ended)
+
+        with suppress(GrowthError):
+            return breadth_first((self.arrive(start) for _, start in model.starts()), onward)
+        return None
 
     def can_act(self, position: Position | None, barred: Iterable[Position] = ()) -> bool:
         return any(isinstance(each.stop, Acting) for each in self.reachable([position], barred))
@@ -206,7 +235,8 @@ class Rollout:
         self.stepper, self.task, self.environment = stepper, stepper.task, environment
         self.steps, self.total = 0, 0.0
         self.terminated = self.truncated = False
-        self.position = stepper.arrive(environment.reset(seed))
+        self.arrival = Arrival(environment.reset(seed), None)
+        self.position = stepper.arrive(*self.arrival)
         self._passed: frozenset[Position] = frozenset()
 
     @property
@@ -237,5 +267,6 @@ class Rollout:
         self.total += reward
         if not self.terminated:
             self.truncated = truncated or self.steps >= self.task.episode_limit
-            self.position, self._passed = self.stepper.arrive(observation, self.position), frozenset()
+            self.arrival = Arrival(observation, self.position)
+            self.position, self._passed = self.stepper.arrive(*self.arrival), frozenset()
         return reward

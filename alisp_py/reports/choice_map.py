@@ -65,7 +65,7 @@ class ChoiceMap:
     values: list[list[float | None]]
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """As .png, .svg or .pdf."""
+        """Draws it as .png, .svg or .pdf."""
         options = sorted({each for row in self.best for each in row if each})
         with picture(path, 10, 4.4) as figure:
             colours = import_extra("matplotlib.colors", "plot")

@@ -50,7 +50,7 @@ class ChoiceTrace:
     def _way(
         self, position: Position, action: Any, passed: frozenset[Position], detours: Iterator[int]
     ) -> tuple[Position | None, list[ChoiceMade]]:
-        """To the action that was taken, by the best options. Only a tie leads to any others."""
+        """The choices that lead to the action that was taken. The best options are tried first."""
         if isinstance(position.stop, Acting):
             return position if self._stepper.action(position) == action else None, []
         options = option_values(self._greedy, self._stepper, position)

@@ -23,24 +23,24 @@ STATES_READ = 2000  # for the symbols that features give
 
 
 class Coverage:
-    """Of copies of one program. `where` tells what they have run in, as in "in training"."""
+    """What has run in any of several copies of one program. `where` ends each message, as in "in training"."""
 
     def __init__(self, tasks: Sequence[Task], where: str) -> None:
         self.tasks, self.where = tasks, where
 
     @property
     def functions(self) -> list[Function]:
-        """Those that have run so far."""
+        """The functions that have run so far."""
         linked = [task.linked for task in self.tasks]
         found = (function for each in linked for function in each.reach([*each.running(), *each.features.values()]))
         return [function for function in found if any(block.reached for block in function.blocks)]
 
     def warnings(self) -> list[Iterator[Diagnostic]]:
-        """Of each kind."""
+        """The warnings, kind by kind."""
         return [self._absent_symbols(), self._unused_buckets(), self._unreached_forms()]
 
     def untaken_options(self, policy: Policy) -> Iterator[Diagnostic]:
-        """Those that were on offer, but of whose actions and calls the tables know nothing, unlike another's."""
+        """Warns of an option that was on offer and has no entry in the tables, while another of its choice has."""
         known = {(name.function, name.site) for name in policy.tables}
         taken: defaultdict[Span, dict[Span, bool]] = defaultdict(dict)  # by choice and option
         for function in self.functions:
@@ -79,7 +79,7 @@ class Coverage:
             last = span
 
     def _absent_symbols(self) -> Iterator[Diagnostic]:
-        """Those that no comparison has ever matched, and that no feature has given."""
+        """Warns of symbols that no comparison has ever matched, and that no feature has given."""
         compared: dict[Symbol, Span] = {}
         occurred: set[Symbol] = set()
         for _, instruction, results in self._watched():

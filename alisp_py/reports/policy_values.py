@@ -4,16 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import count, islice, product
+from itertools import islice, product
 from math import isclose
 from numbers import Real
 from random import Random
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from alisp_py.breadth_first import breadth_first
-from alisp_py.cached import cached_property
 from alisp_py.diagnostics import ALispError
 from alisp_py.environments.action_masks import unmasked
 from alisp_py.environments.observations import Observation
@@ -23,11 +21,11 @@ from alisp_py.exact.explain.explanation import Explanation, StateValues
 from alisp_py.exact.explain.query import MAX_LISTED, Query
 from alisp_py.joint.greedy_policy import advice, greedy_for, require_choices
 from alisp_py.joint.policy import Policy
-from alisp_py.joint.stepper import Position, Stepper
+from alisp_py.joint.stepper import Arrival, Position, Rollout, Stepper
 from alisp_py.joint.task import Task
 from alisp_py.language.compilation.linker import instructions
 from alisp_py.language.ir import Function, Op, Whole
-from alisp_py.language.machine import Choosing, GrowthError
+from alisp_py.language.machine import Choosing
 from alisp_py.language.runtime import deep_stack
 from alisp_py.syntax.data import Value
 
@@ -36,11 +34,6 @@ STEPS = 3_000, 50_000  # that are played at first, and at most while nothing mat
 EXPLORATION = 0.0, 0.2, 0.5  # the chance of a random option, by turns from episode to episode
 MAX_CONTINUOUS = 100  # states that are listed where they never end
 GRID = 40  # points along a continuous axis
-
-
-class Arrival(NamedTuple):
-    observation: Observation
-    acted: Position | None
 
 
 class PolicyValues:
@@ -53,6 +46,8 @@ class PolicyValues:
         self.components = {} if self.task.threaded else _components(self.task)
         self._random, self._episodes = Random(0), 0
         self._arrivals: list[Arrival] = []
+        listed = self.stepper.listed(LISTED_POSITIONS)
+        self._listed = listed and sorted(listed, key=lambda each: each.state)
 
     @deep_stack
     def explanation(self) -> Explanation:
@@ -62,7 +57,7 @@ class PolicyValues:
         return Explanation(self.query.label, self.source, states[:most], is_complete)
 
     def states(self) -> Iterator[StateValues]:
-        """Those that match. Conditions on the observation's components are set, rather than sought."""
+        """The states that match. A condition on a component of the observation is put into it, and not searched for."""
         if self._listed is not None:
             yield from self._require(self._matching(self._listed), self._listed, "is never reached")
             return
@@ -74,7 +69,7 @@ class PolicyValues:
         yield from self._require(self._matching(self._positions(arrivals)), self._positions(arrivals), how)
 
     def grid(self, names: Sequence[str]) -> list[StateValues] | None:
-        """Over the range that two components are seen to have, with the others as in a typical state.
+        """A grid of states over the range that two components are seen to have. The others keep typical values.
 
         None unless both are continuous.
         """
@@ -94,47 +89,20 @@ class PolicyValues:
         points = (dict(zip(names, point, strict=True)) for point in product(*axes))
         return [each for point in points for each in islice(self._matching(self._positions([typical], point)), 1)]
 
-    @cached_property
-    def _listed(self) -> list[Position] | None:
-        """Every position that any choices lead to, if a model tells them and they are few."""
-        model, stepper = self.task.environment.model, self.stepper
-        if model is None or model.start_count > LISTED_POSITIONS:
-            return None
-        taken = count()
-
-        def onward(position: Position) -> Iterable[Position]:
-            if next(taken) > LISTED_POSITIONS:
-                raise GrowthError("there are too many to list")
-            if isinstance(position.stop, Choosing):
-                return filter(None, (stepper.choose(position, index) for index in stepper.allowed(position)))
-            outcomes = model.outcomes(stepper.observation(position), stepper.action(position))
-            return (stepper.arrive(observation, position) for _, observation, _, ended in outcomes if not ended)
-
-        with suppress(GrowthError):
-            starts = (stepper.arrive(start) for _, start in model.starts())
-            return sorted(breadth_first(starts, onward), key=lambda each: each.state)
-        return None
-
     def _play(self, steps: int) -> None:
-        stepper, environment = self.stepper, self.task.environment
         while len(self._arrivals) < steps:
             self._episodes += 1
             exploration = EXPLORATION[self._episodes % len(EXPLORATION)]
-            arrival = Arrival(environment.reset(self._episodes), None)
-            for _ in range(min(self.task.episode_limit, steps // 4)):
-                self._arrivals.append(arrival)
-                position, passed = stepper.arrive(*arrival), frozenset[Position]()
-                while isinstance(position.stop, Choosing):
-                    allowed = stepper.allowed(position, passed)
-                    if self._random.random() < exploration:
-                        index = self._random.choice(allowed)
-                    else:
-                        index = max(allowed, key=advice(self.greedy, stepper, position).__getitem__)
-                    position, passed = stepper.choose(position, index) or position, passed | {position}
-                observation, _, terminated, truncated = environment.step(stepper.action(position))
-                if terminated or truncated:
-                    break
-                arrival = Arrival(observation, position)
+            rollout = Rollout(self.stepper, self.task.environment, self._episodes)
+            while not rollout.over and rollout.steps < steps // 4:
+                if rollout.acting:
+                    self._arrivals.append(rollout.arrival)
+                    rollout.act()
+                elif self._random.random() < exploration:
+                    rollout.choose(self._random.choice(rollout.allowed()))
+                else:
+                    ranks = advice(self.greedy, self.stepper, rollout.position)
+                    rollout.choose(max(rollout.allowed(), key=ranks.__getitem__))
 
     def _positions(self, arrivals: Iterable[Arrival], point: Mapping[str, Value] | None = None) -> Iterator[Position]:
         given = {**self.query.conditions, **(point or {})}
@@ -154,7 +122,7 @@ class PolicyValues:
             position = self.stepper.choose(position, self._random.choice(self.stepper.allowed(position)))
 
     def _matching(self, positions: Iterable[Position], *, values: bool = True) -> Iterator[StateValues]:
-        """Each once. Those of which the policy knows nothing come only if there are no others."""
+        """The states that match, each once. Those with no values in the policy come only if there are no others."""
         seen: set[tuple[object, ...]] = set()
         unknown: list[StateValues] = []
         for position in positions:

@@ -34,7 +34,7 @@ class _OutOfStepsError(Exception):
 
 @deep_stack
 def reviewed(task: Task, training: Training) -> Training:
-    """With the untrained program's return, and with further warnings."""
+    """The training, with the untrained program's return and any further warnings added."""
     if training.interrupted or training.policy.steps < LEAST_STEPS:
         return training
     trial, steps = task.copy({}), training.steps
@@ -89,7 +89,7 @@ def _explore(trial: Task, steps: float) -> None:
 
 
 def _episodes(task: Task, policy: Policy | None, steps: float, most: float) -> list[Episode]:
-    """Until they have taken so many steps. One that passes the `most` is given up."""
+    """Plays episodes until they have taken so many steps. One that runs past `most` steps is given up."""
     played: list[Episode] = []
 
     def watch(step: int, *_: object) -> None:
