@@ -179,7 +179,7 @@ class Menus:
         return self._action(self.machine.advance(step.stop.action))  # type: ignore[arg-type, union-attr]
 
     def defers_items(self, site: Site) -> bool:
-        return self.machine.defers_items and site.begin_items is not None
+        return site in self.machine.deferred and site.begin_items is not None
 
     def deferred_items(self, step: Step, state: int) -> Items:
         with self.reading(state, step.frame):

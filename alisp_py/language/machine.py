@@ -169,7 +169,7 @@ class Machine:
         self.uses_cells = linked.uses_cells
         self._routines: dict[Function, Routine] = linked.routines
         self.spawns = linked.spawns
-        self.defers_items = False  # a site with `begin_items` then gives what `deferred_items` needs, in their place
+        self.deferred: Container[End] = ()  # these sites give what `deferred_items` needs, in place of their items
         self._pending: dict[tuple[object, ...], Pending] = {}
         self.first = self._start(linked.initial_globals)
 
@@ -189,7 +189,7 @@ class Machine:
         runtime, routine = self.runtime, point.routine
         values, runtime.globals, cells = self._thaw(values, memory)
         try:
-            end, operands, saved, items = routine.run(point.index, values, self.defers_items)
+            end, operands, saved, items = routine.run(point.index, values, self.deferred)
         except (ALispError, RecursionError) as error:
             raise with_location(error) from None
         if type(end) is Call:
@@ -210,7 +210,7 @@ class Machine:
         routine, self.runtime.globals = self._routines[stop.end.function], list(memory.globals)
         point, given = routine.item_code[stop.end], dict(stop.items[0] or ())
         try:
-            return routine.run(point.index, map(given.get, point.live), False)[-1]
+            return routine.run(point.index, map(given.get, point.live), ())[-1]
         except (ALispError, RecursionError) as error:
             raise with_location(error) from None
 

@@ -54,7 +54,8 @@ class OutlineGraph(Graph):
         super().__init__(task, scheme)
         self.stores = stores
         self.source.defers = may_defer(task) and not scheme.neural  # a network is shown the action
-        self.source.machine.defers_items = (scheme.neural or not stores) and not task.linked.uses_cells
+        if (scheme.neural or not stores) and not task.linked.uses_cells:
+            self.source.machine.deferred = set(_sites_of(task))
         self.shapes = Numbering[Shape]()
         self.outlines: dict[tuple[int, ...], Outline] = {}
         self._examples: dict[int, Menu] = {}  # of each shape

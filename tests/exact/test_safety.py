@@ -255,3 +255,17 @@ def test_a_pseudo_reward_is_unsafe_if_it_costs_value(pseudo, loss):
 @pytest.mark.parametrize("name", ["cartpole", "pendulum"])
 def test_nothing_is_proved_of_continuous_states(name):
     assert "continuous" in alisp_py.load(name).check().reason
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        "(defun leave () (loop while (< 0 (place) 4) do ((action 0) :completion-depends-on '((/ (- (place) 2))))))",
+        """(defun root () ((call leave) :completion-depends-on '((/ (place)))) (action 2))
+        (defun leave () (loop while (< 0 (place) 4) do (action 0)))""",
+    ],
+    ids=["at an action", "at a call that returns at once"],
+)
+def test_an_item_that_fails_in_some_state_is_an_error(more):
+    with pytest.raises(alisp_py.ALispError, match="division by zero"):
+        corridor(more=more).check()

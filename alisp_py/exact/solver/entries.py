@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import count, pairwise
 from typing import TypeVar, cast
@@ -24,12 +24,13 @@ from alisp_py.joint.keys import Keys, TableName
 from alisp_py.joint.menus import Exit, Step
 from alisp_py.joint.policy import Table
 from alisp_py.joint.schemes import COMPLETION, EXTERNAL, REWARD, STORED, Scheme
-from alisp_py.language.machine import Acting
+from alisp_py.language.machine import Acting, Items
 from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints, ratio, selection, starts_of
 
 SOLVED_COUNT = 100  # a solved entry counts as so many updates, if learning resumes from it
 CALL_REWARD = len(STORED)  # treated as one more part
 _ANNOTATED_AS = (REWARD, COMPLETION, EXTERNAL, *[COMPLETION] * 3, REWARD)  # whose items give each part its row
+_NO_ITEMS: Items = (None, None, None)
 Array = TypeVar("Array", bound=np.ndarray)
 
 
@@ -96,9 +97,9 @@ class Entries:
         self._rows: dict[str, int] = defaultdict(count().__next__)
         self._kinds: dict[Hashable, int] = {}  # steps of one kind differ only in their annotations' items
         self._tables_of_kind: list[list[int]] = []
-        described = np.array(list(map(cache(self._describe), process.templates)), np.int32)[process.template]
-        self._kind, self._annotated_rows = described[:, 0], described[:, 1:]  # of each option
+        self._kind = np.array(list(map(cache(self._kind_of), process.templates)), np.int32)[process.template]
         self._state = process.state[process.mdp.owner]
+        self._annotated_rows = self._rows_of_items()
         self._state_row = cache(lambda state: self._rows[process.task.states.text(state)])
         self.stored = [self._pool(part) for part in range(len(STORED))]
 
@@ -135,22 +136,38 @@ class Entries:
                 found[names[pool.table[first]]] = Table(rows, each[first:last], np.full(len(rows), SOLVED_COUNT))
         return found
 
-    def _describe(self, step: Step | Exit) -> list[int]:
-        """Its kind, and then the row of each of the three parts, or NONE where there is no annotation."""
+    def _kind_of(self, step: Step | Exit) -> int:
         if isinstance(step, Exit):
-            return [NONE] * 4
+            return NONE
         stop, site, arguments = step.stop, step.site, self._keys.arguments(step)
         machine = stop.after if isinstance(stop, Acting) else (stop.pending, stop.callee)
         kind = self._kinds.setdefault((site, arguments, machine), len(self._kinds))
         if kind == len(self._tables_of_kind):
-            tables = [address and address.table for address in self._keys.all_addresses(step)]
-            has_call_reward = step.callee and stop.items[REWARD] is not None
-            tables.append(
-                TableName("reward", site.function.name, site.index, arguments, None) if has_call_reward else None
-            )
+            addresses = self._keys.all_addresses(replace(step, stop=stop._replace(items=_NO_ITEMS)))
+            of_call = TableName("reward", site.function.name, site.index, arguments, None)
+            tables = [each and each.table for each in addresses]
+            tables.append(of_call if step.callee and site.items[REWARD] is not None else None)
             self._tables_of_kind.append([self._tables[each] for each in tables])
-        annotations = stop.items[:3] if self._keys.scheme.annotated else [None] * 3
-        return [kind, *[NONE if items is None else self._rows[text_of(items)] for items in annotations]]
+        return kind
+
+    def _rows_of_items(self) -> Ints:
+        """Each option's row for each of the three parts, or NONE where the part has no annotation."""
+        process, menus = self.process, self.process.menus
+        if not self._keys.scheme.annotated:
+            return np.full((len(self._kind), 3), NONE, np.int32)
+        numbers: dict[Hashable, int] = defaultdict(count().__next__)
+        cases = np.array([numbers[_inputs_of_items(each)] for each in process.templates])[process.template] * (
+            self._state.max() + 1
+        )
+        is_deferred = process.where(lambda each: isinstance(each, Step) and menus.defers_items(each.site))
+        _, firsts, which = np.unique(cases + self._state * is_deferred, return_index=True, return_inverse=True)
+        rows = []
+        for template, state in zip(process.template[firsts].tolist(), self._state[firsts].tolist(), strict=True):
+            items = _NO_ITEMS
+            if isinstance(step := process.templates[template], Step):
+                items = menus.deferred_items(step, state) if menus.defers_items(step.site) else step.stop.items
+            rows.append([NONE if each is None else self._rows[text_of(each)] for each in items[:3]])
+        return np.array(rows, np.int32)[which]
 
     def _pool(self, part: int) -> Pool:
         tables = np.array([*(each[part] for each in self._tables_of_kind), NONE])[self._kind]
@@ -166,3 +183,8 @@ class Entries:
         entry = np.full(len(tables), NONE, np.int32)
         entry[options[order]] = np.cumsum(new_entry) - 1
         return Pool(entry, options[order[new_member]], table[order[new_entry]], row[order[new_entry]])
+
+
+def _inputs_of_items(step: Step | Exit) -> Hashable:
+    """All that an option's items depend on, apart from the state."""
+    return isinstance(step, Step) and (*step.site.annotations.items(), step.stop.items, step.frame.memory)

@@ -11,6 +11,7 @@ from alisp_py.joint.menus import Menus, Step
 from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.state_limits import Census, Factor
 from alisp_py.joint.task import Task
+from alisp_py.language.ir import Action
 from alisp_py.language.machine import Frame
 
 MAX_JOINT_STATES = 1_250_000
@@ -35,8 +36,12 @@ def require_finite(task: Task) -> None:
 
 def whole_menus(task: Task, scheme: Scheme) -> Menus:
     """Menus whose frames know all their callers, as joint states do."""
-    menus = Menus(task, scheme, whole_stacks=True)
+    menus, environment = Menus(task, scheme, whole_stacks=True), task.environment
     menus.census = _WholeCensus(task)
+    # With its annotations' items left to `Entries`, one menu serves many states. But a call that returns at once, or an
+    # illegal action, is on no menu, and a fault in its items would go unseen.
+    if environment.model and not (environment.missing_from_model or task.linked.uses_cells):
+        menus.machine.deferred = {site for each in task.linked.functions for site in each.sites if type(site) is Action}
     return menus
 
 

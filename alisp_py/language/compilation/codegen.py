@@ -61,12 +61,12 @@ def direct(function: Function, runtime: Runtime) -> Callable[..., Any]:
 
 
 def resumable(function: Function, flow: Flow, entries: Sequence[Block], runtime: Runtime) -> Callable[..., Any]:
-    """Gives `run(index in entries, live values, defers_items) -> (end, operands, saved values, items of each part)`.
+    """Gives `run(index in entries, live values, deferred sites) -> (end, operands, saved values, items of each part)`.
 
     In place of each part's deferred items, it gives the variables that their code reads, each with its value.
     """
     writer = _Writer(function, flow, resumable=True)
-    writer.line(0, "def run(at, values, defers_items):")
+    writer.line(0, "def run(at, values, deferred):")
     writer.line(1, "laps = 0", *_TICK)
     writer.dispatch(
         1, 0, len(entries), lambda depth, at: writer.line(depth, f"{_names(flow.live(entries[at]))} = values")
@@ -203,7 +203,7 @@ class _Writer:
             self.line(depth, f"return {operands[0]}" if isinstance(end, Return) else "rt.refuse_to_act()")
             return False
         elif isinstance(end, BeginItems) and self.resumable:
-            self.line(depth, f"if defers_items: {self.stop_before_items(end)}")
+            self.line(depth, f"if {self.constant(end.site)} in deferred: {self.stop_before_items(end)}")
         elif isinstance(end, Branch):
             self.line(depth, f"if {operands[0]} is None: {self.goto(end.targets[1])}")
         elif isinstance(end, Call):
