@@ -130,7 +130,7 @@ def test_with_a_time_limit_and_no_discount_the_goal_is_the_mean_return(rows, mea
     solution = program.solve()
     assert (solution.mean_return, solution.value) == pytest.approx((mean_return, value))
     assert program.evaluate(solution.policy).mean_return == pytest.approx(mean_return)
-    assert str(solution).startswith(f"mean return {mean_return:.6f} (within 10 steps)")
+    assert str(solution).startswith(f"mean return  {mean_return:.6f} (within 10 steps)")
     assert next(iter(solution.to_json())) == "mean_return"
 
 

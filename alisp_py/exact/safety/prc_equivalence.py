@@ -48,6 +48,11 @@ def c_equivalence_violations(
         yield from _unequal_values(proof, proof.solved.entries.stored[part], part, any_ties, margins[part])
 
 
+def rc_violations(proof: Proof, *, any_ties: bool, margins: Sequence[Floats | float] = NO_MARGINS) -> Iterator[Unequal]:
+    yield from r_equivalence_violations(proof, any_ties=any_ties, margins=margins[REWARD])
+    yield from c_equivalence_violations(proof, any_ties=any_ties, margins=margins)
+
+
 def tie_dependent(proof: Proof) -> Iterator[int]:
     """A member of each completion entry whose members are equal under some tie-breaks at most."""
     for part in KEYED_AS_COMPLETION:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -10,17 +9,11 @@ import numpy as np
 from alisp_py.exact.safety.counterexamples import Misled, refute
 from alisp_py.exact.safety.e_equivalence import e_equivalence_suspects
 from alisp_py.exact.safety.external_errors import Mixture
-from alisp_py.exact.safety.prc_equivalence import (
-    NO_MARGINS,
-    Unequal,
-    c_equivalence_violations,
-    p_equivalence_violations,
-    r_equivalence_violations,
-)
+from alisp_py.exact.safety.prc_equivalence import Unequal, p_equivalence_violations, rc_violations
 from alisp_py.exact.safety.proof import Proof
 from alisp_py.exact.solver.sampled_model import SampledModel
 from alisp_py.exact.solver.solved import Solved
-from alisp_py.joint.schemes import REWARD, STORED
+from alisp_py.joint.schemes import STORED
 from alisp_py.mdp.arrays import NONE, Floats
 from alisp_py.mdp.policy_iteration import UnboundedError
 
@@ -32,7 +25,7 @@ def sampled_findings(solved: Solved, model: SampledModel, seed: int) -> list[Une
         with suppress(UnboundedError):
             proof = Proof(solved)
             misled = [each for each in refute(proof, e_equivalence_suspects(proof)) if each.wrong != NONE]
-    is_unequal = any(p_equivalence_violations(solved.entries)) or (proof and _unequal_values(proof, NO_MARGINS))
+    is_unequal = any(p_equivalence_violations(solved.entries)) or (proof and any(rc_violations(proof, any_ties=True)))
     if not (misled or is_unequal):
         return []
 
@@ -48,15 +41,10 @@ def sampled_findings(solved: Solved, model: SampledModel, seed: int) -> list[Une
     rewards, *margins = model.margins(solved, measure, seed, rare_rewards=True)
     found: list[Unequal | Misled] = [*p_equivalence_violations(solved.entries, rewards)]
     if proof:
-        found += _unequal_values(proof, margins)
+        found += rc_violations(proof, any_ties=True, margins=margins)
         leads = zip(misled, margins[len(STORED) :], strict=True)
         found += [each for each, margin in leads if all(_leads(solved, each) > margin)]
     return found
-
-
-def _unequal_values(proof: Proof, margins: Sequence[Floats | float]) -> list[Unequal]:
-    rewards = r_equivalence_violations(proof, any_ties=True, margins=margins[REWARD])
-    return [*rewards, *c_equivalence_violations(proof, any_ties=True, margins=margins)]
 
 
 def _leads(solved: Solved, finding: Misled) -> Floats:

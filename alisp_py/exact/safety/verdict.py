@@ -7,16 +7,9 @@ from collections.abc import Iterator
 from alisp_py.cached import cached_property
 from alisp_py.diagnostics import Diagnostic
 from alisp_py.exact.descriptions import joint_state_text, option_text
+from alisp_py.exact.safety import prc_equivalence as prc
 from alisp_py.exact.safety.counterexamples import Misled, refute
 from alisp_py.exact.safety.e_equivalence import Suspects, e_equivalence_suspects
-from alisp_py.exact.safety.prc_equivalence import (
-    Unequal,
-    c_equivalence_violations,
-    p_equivalence_violations,
-    r_equivalence_violations,
-    tie_dependent,
-    unbounded,
-)
 from alisp_py.exact.safety.proof import Proof
 from alisp_py.exact.safety.report import Reporter, cause_of
 from alisp_py.exact.safety.ssr import Violations, ssr_equivalence_violations
@@ -49,20 +42,20 @@ class Judgement:
     def is_safe(self) -> bool:
         """Theorem 3 of the ALisp paper, under any mixture, and with no second fixed point."""
         process, entries = self.solved.process, self.solved.entries
-        if any(p_equivalence_violations(entries)):
+        if any(prc.p_equivalence_violations(entries)):
             return False
         if not (process.drops.any() or process.has_pseudo_rewards or entries.pools_values or entries.call_rewards.size):
             return True
         # A call's reward is not stored, so how a learner settles ties cannot spoil it.
-        return not any(r_equivalence_violations(self.proof, any_ties=False)) and not self.doubt
+        return not any(prc.r_equivalence_violations(self.proof, any_ties=False)) and not self.doubt
 
     @cached_property
     def doubt(self) -> str | None:
         """What keeps C- and E-equivalence from a proof. It is worded for the case that no counterexample is found."""
         process = self.solved.process
-        for part, option in unbounded(self.proof):
+        for part, option in prc.unbounded(self.proof):
             return f"{cause_of(process, part, option)} covers an option whose value, at gamma 1, has no lower bound"
-        for option in tie_dependent(self.proof):
+        for option in prc.tie_dependent(self.proof):
             cause = cause_of(process, COMPLETION, option)
             return f"whether {cause.placed} holds depends on how ties between optimal options fall"
         for right in self.suspects.right[:1].tolist():
@@ -77,15 +70,13 @@ class Judgement:
             )
         return None
 
-    def findings(self) -> Iterator[Unequal | Misled]:
+    def findings(self) -> Iterator[prc.Unequal | Misled]:
         """The counterexamples, those that hold under any ties first."""
-        yield from (rewards := list(p_equivalence_violations(self.solved.entries)))
+        yield from (rewards := list(prc.p_equivalence_violations(self.solved.entries)))
         try:
-            yield from r_equivalence_violations(self.proof, any_ties=True)
-            yield from c_equivalence_violations(self.proof, any_ties=True)
+            yield from prc.rc_violations(self.proof, any_ties=True)
             yield from refute(self.proof, self.suspects)
-            yield from r_equivalence_violations(self.proof, any_ties=False)
-            yield from c_equivalence_violations(self.proof, any_ties=False)
+            yield from prc.rc_violations(self.proof, any_ties=False)
         except (UnboundedError, TooLargeError):
             if not rewards:
                 raise

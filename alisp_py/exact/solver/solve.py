@@ -69,8 +69,8 @@ class Solution:
             what = "the policy may never end, so this is its return within the limit"
         limit = f" (within {task.episode_limit:,} steps)" if task.time_limited or self.within_limit else ""
         return (
-            f"mean return {self.mean_return:z.6f}{limit}\nvalue {self.value:z.6f} ({what})\n"
-            f"{self.states:,} joint states, by {self.method.replace('-', ' ')}{constants_text(task.constants)}"
+            f"mean return  {self.mean_return:z.6f}{limit}\nvalue        {self.value:z.6f} ({what})\n"
+            f"joint states {self.states:,}, solved by {self.method.replace('-', ' ')}{constants_text(task.constants)}"
         )
 
 

@@ -21,18 +21,7 @@ from alisp_py.language.library.parameters import Parameters, parse_parameters
 from alisp_py.language.library.primitives import CONSTANTS, PRIMITIVES
 from alisp_py.language.python_functions import arity
 from alisp_py.language.runtime import PRELUDE_NAME, Runtime
-from alisp_py.syntax.data import (
-    Builtin,
-    Cons,
-    Symbol,
-    T,
-    Value,
-    brief,
-    elements,
-    is_annotation_keyword,
-    lisp_list,
-    symbol,
-)
+from alisp_py.syntax.data import Builtin, Cons, Symbol, T, Value, brief, elements, is_annotated, lisp_list, symbol
 
 _OBS = symbol("obs")
 _COMPONENTS = {"car": 0, "first": 0, "second": 1, "third": 2, "fourth": 3}
@@ -139,7 +128,7 @@ class Compiler:
             if not isinstance(head, Cons):
                 hint = "a call is (f 1 2), with the function inside; a list of data is quoted: '(1 2)"
                 raise ALispError(f"{brief(head)} is not a function", hints=[hint])
-            is_lambda = head.car is symbol("lambda") and not (form.cdr and is_annotation_keyword(form.cdr.car))
+            is_lambda = head.car is symbol("lambda") and not is_annotated(form)
             return lowering.value(Cons(Builtin("funcall"), form)) if is_lambda else lower_annotated(lowering, form)
         name, own = head.name, head in self.definitions.operators and self._own_operator(lowering, head)
         if head not in lowering.scope.functions:

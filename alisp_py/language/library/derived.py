@@ -9,21 +9,8 @@ from collections.abc import Callable
 from itertools import chain, pairwise
 
 from alisp_py.diagnostics import ALispError
-from alisp_py.language.library.expansion import (
-    TRUE,
-    build,
-    cells,
-    element_span,
-    expression,
-    expressions,
-    let,
-    pair,
-    quoted,
-    shaped,
-    span_of,
-    temporary,
-    variable,
-)
+from alisp_py.language.library.constructors import TRUE, build, let, pair, quoted, temporary
+from alisp_py.language.library.expansion import cells, element_span, expression, expressions, shaped, span_of, variable
 from alisp_py.language.library.loop import FINISH, expand_loop
 from alisp_py.language.library.parameters import destructure
 from alisp_py.language.library.quasiquote import expand_template

@@ -1,40 +1,12 @@
-"""What expanders share: taking a user's form apart, and building the form that replaces it."""
+"""Taking a user's form apart for its expansion, with the position of each piece."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from functools import cache
 
 from alisp_py.diagnostics import ALispError, Span
-from alisp_py.syntax.data import Builtin, Cons, Located, Symbol, T, Value, brief, is_keyword, lisp_list
-
-_builtin = cache(Builtin)
-
-
-def build(operator: str, *operands: Value) -> Cons:
-    """A call of a built-in operator, whatever the program has defined under its name."""
-    return Cons(_builtin(operator), lisp_list(operands))
-
-
-def quoted(value: Value) -> Cons:
-    return build("quote", value)
-
-
-TRUE = quoted(T)  # not the variable t, which a local may shadow
-
-
-def temporary(name: str) -> Symbol:
-    return Symbol(f"#:{name}")
-
-
-def pair(variable: Value, value: Value) -> Value:
-    """One binding of a `let`."""
-    return lisp_list((variable, value))
-
-
-def let(variable: Symbol, value: Value, *body: Value) -> Cons:
-    return build("let", lisp_list([pair(variable, value)]), *body)
+from alisp_py.syntax.data import Builtin, Cons, Located, Symbol, Value, brief, is_keyword
 
 
 def span_of(form: Value) -> Span | None:

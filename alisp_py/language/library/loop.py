@@ -10,30 +10,10 @@ from dataclasses import dataclass, field
 
 from alisp_py.cached import cached_property
 from alisp_py.diagnostics import ALispError, suggest
-from alisp_py.language.library.expansion import (
-    TRUE,
-    build,
-    cells,
-    element_span,
-    expression,
-    expressions,
-    let,
-    pair,
-    symbols_in,
-    temporary,
-    variable,
-)
+from alisp_py.language.library.constructors import TRUE, build, let, pair, temporary
+from alisp_py.language.library.expansion import cells, element_span, expression, expressions, symbols_in, variable
+from alisp_py.syntax import loop_keywords as keywords
 from alisp_py.syntax.data import Cons, Symbol, Value, brief, lisp_list
-from alisp_py.syntax.loop_keywords import (
-    CLAUSES,
-    CONDITIONS,
-    GATHERERS,
-    LIMITS,
-    RANGE_WORDS,
-    SELECTABLE,
-    STARTS,
-    word_of,
-)
 
 _KINDS = {"collect": "list", "append": "list", "nconc": "list", "sum": "total", "count": "total"}
 FINISH = temporary("loop")  # names the block that a loop leaves when it ends normally
@@ -61,7 +41,7 @@ class _Loop:
 
     def expand(self) -> Value:
         while not self.words.finished:
-            self.clause(self.words.expect(CLAUSES, "a clause such as `for`, `while`, `do` or `collect`"))
+            self.clause(self.words.expect(keywords.CLAUSES, "a clause such as `for`, `while`, `do` or `collect`"))
         repeat = build("block", FINISH, build("%forever", *self.variables.head_forms(), *self.body))
         forms = [*self.initially, repeat, *self.on_finish, *self.finally_, self.result]
         return build("block", self.name, build("let*", lisp_list(self.variables.bindings), *forms))
@@ -102,10 +82,10 @@ class _Loop:
         it, self.it = self.it, None
         if word in ("do", "doing"):
             return build("progn", *self.words.forms())
-        if word in CONDITIONS:
+        if word in keywords.CONDITIONS:
             return self.conditional(word)
         value = it if it and self.words.accept("it") else self.words.form()
-        return self.leave(value) if word == "return" else self.gather(GATHERERS[word], value)
+        return self.leave(value) if word == "return" else self.gather(keywords.GATHERERS[word], value)
 
     def conditional(self, word: str) -> Value:
         test, it = self.words.form(), temporary("it")
@@ -119,7 +99,9 @@ class _Loop:
     def branch(self) -> Value:
         clauses: list[Value] = []
         while not clauses or self.words.accept("and"):
-            clauses.append(self.selectable(self.words.expect(SELECTABLE, "a clause such as `do` or `collect`")))
+            clauses.append(
+                self.selectable(self.words.expect(keywords.SELECTABLE, "a clause such as `do` or `collect`"))
+            )
         return build("progn", *clauses)
 
     def gather(self, verb: str, value: Value) -> Value:
@@ -170,7 +152,7 @@ class _Loop:
         for cell in self.words.cells:
             if last_word != ("finally" if isinstance(cell.car, Cons) else "into"):
                 forms.append(cell.car)
-            last_word = word_of(cell.car) or last_word
+            last_word = keywords.word_of(cell.car) or last_word
         return set(symbols_in(lisp_list(forms)))
 
 
@@ -223,8 +205,10 @@ class Variables:
             self.words.declared_type()
             if self.words.accept("across", "being"):
                 raise self.words.error("vectors and hash tables are left out of ALisp", ["use `for x in LIST`"])
-            word = self.words.expect(("in", "on", "=", *RANGE_WORDS), "`in`, `on`, `=`, `from`, `to` or `below`")
-            if word in RANGE_WORDS:
+            word = self.words.expect(
+                ("in", "on", "=", *keywords.RANGE_WORDS), "`in`, `on`, `=`, `from`, `to` or `below`"
+            )
+            if word in keywords.RANGE_WORDS:
                 self._range(group, temporary("index") if pattern is None else variable(pattern), word)
             elif word == "=":
                 self._assigned(group, pattern)
@@ -270,20 +254,20 @@ class Variables:
         given: dict[str, Value] = {}
         word: str | None = first_word
         while word:
-            if any(word in kind and given.keys() & kind for kind in (STARTS, LIMITS, ("by",))):
+            if any(word in kind and given.keys() & kind for kind in (keywords.STARTS, keywords.LIMITS, ("by",))):
                 raise self.words.error(f"`{word}` repeats what this `for` clause has said already")
             form = self.words.form()
             given[word] = self.bind(word, build("%step", form) if word == "by" else form)
-            word = self.words.accept(*RANGE_WORDS)
+            word = self.words.accept(*keywords.RANGE_WORDS)
         down = bool(given.keys() & {"downfrom", "downto", "above"})
-        start = next((given[word] for word in STARTS if word in given), None)
+        start = next((given[word] for word in keywords.STARTS if word in given), None)
         if down and given.keys() & {"upfrom", "upto", "below"}:
             raise self.words.error("this `for` clause counts both up and down")
         if down and start is None:
             raise self.words.error("a `for` clause that counts down needs `from`")
         group.initial.append((index, start or 0))
         group.steps.append((index, self._first_then(index, build("-" if down else "+", index, given.get("by", 1)))))
-        for word in given.keys() & LIMITS:
+        for word in given.keys() & keywords.LIMITS:
             beyond = ("<" if down else ">") + ("=" if word in ("below", "above") else "")
             group.after.append(finish_if(build(beyond, index, given[word])))
 
@@ -308,7 +292,7 @@ class Words:
         return self.position == len(self.cells)
 
     def peek(self) -> str | None:
-        return None if self.finished else word_of(self.cells[self.position].car)
+        return None if self.finished else keywords.word_of(self.cells[self.position].car)
 
     def accept(self, *words: str) -> str | None:
         """Takes the next word if it is one of these."""
@@ -323,7 +307,7 @@ class Words:
             return word
         found = self._take(wanted).car
         lacks_do = isinstance(found, Cons) and "do" in words
-        hints = ["put `do` before the forms to repeat"] if lacks_do else suggest(word_of(found) or "", words)
+        hints = ["put `do` before the forms to repeat"] if lacks_do else suggest(keywords.word_of(found) or "", words)
         raise self.error(f"`loop` expected {wanted}, but found {brief(found)}", hints)
 
     def form(self) -> Value:
@@ -346,7 +330,7 @@ class Words:
 
     def declared_type(self) -> Value:
         """Takes a type, if one follows. All that it decides is the value returned: its zero, if it is numeric."""
-        kind = word_of(self._take("a type").car) if self.accept("of-type") else self.accept("fixnum", "float")
+        kind = keywords.word_of(self._take("a type").car) if self.accept("of-type") else self.accept("fixnum", "float")
         if kind in ("fixnum", "integer", "rational", "real", "number"):
             return 0
         return 0.0 if kind in ("float", "single-float", "double-float") else None

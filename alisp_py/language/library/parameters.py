@@ -5,17 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from alisp_py.diagnostics import ALispError, Span, suggest
-from alisp_py.language.library.expansion import (
-    TRUE,
-    build,
-    element_span,
-    expression,
-    pair,
-    quoted,
-    shaped,
-    temporary,
-    variable,
-)
+from alisp_py.language.library.constructors import TRUE, build, pair, quoted, temporary
+from alisp_py.language.library.expansion import element_span, expression, shaped, variable
 from alisp_py.syntax.data import Cons, Symbol, Value, brief, is_keyword, lisp_list, symbol
 
 _SECTIONS = ("required", "&optional", "&rest", "&key", "&allow-other-keys", "&aux")

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from alisp_py.diagnostics import ALispError
-from alisp_py.language.library.expansion import build, expression, quoted, span_of
+from alisp_py.language.library.constructors import build, quoted
+from alisp_py.language.library.expansion import expression, span_of
 from alisp_py.syntax.data import Builtin, Cons, Value
 
 _CONSTANT = object()

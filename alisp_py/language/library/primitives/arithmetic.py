@@ -8,17 +8,8 @@ from fractions import Fraction
 from itertools import pairwise
 from math import isfinite
 
-from alisp_py.language.library.primitives.registry import (
-    INTEGER_BOUND,
-    NUMBERS,
-    PRIMITIVES,
-    Primitive,
-    calculate,
-    family,
-    needs,
-    number,
-    primitive,
-)
+from alisp_py.language.library.primitives.checks import INTEGER_BOUND, calculate, needs, number
+from alisp_py.language.library.primitives.registry import NUMBERS, PRIMITIVES, Primitive, family, primitive
 from alisp_py.syntax.data import T, Value
 
 

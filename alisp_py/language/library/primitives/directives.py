@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterable, Iterator
 from decimal import ROUND_HALF_UP, Context, Decimal
 
 from alisp_py.diagnostics import ALispError
+from alisp_py.language.library.primitives.checks import check_text, items_of, needs
 from alisp_py.language.library.primitives.reals import to_float
-from alisp_py.language.library.primitives.registry import NUMBERS, check_text, items_of, needs, primitive
+from alisp_py.language.library.primitives.registry import NUMBERS, primitive
 from alisp_py.language.library.primitives.strings import prin1_to_string, princ_to_string
 from alisp_py.syntax.data import Value, show, show_atom
 

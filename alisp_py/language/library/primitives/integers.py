@@ -7,16 +7,8 @@ import operator
 from collections.abc import Callable
 
 from alisp_py.language.library.primitives.arithmetic import quotient
-from alisp_py.language.library.primitives.registry import (
-    PRIMITIVES,
-    Primitive,
-    calculate,
-    check_bits,
-    family,
-    integer,
-    natural,
-    primitive,
-)
+from alisp_py.language.library.primitives.checks import calculate, check_bits, integer, natural
+from alisp_py.language.library.primitives.registry import PRIMITIVES, Primitive, family, primitive
 from alisp_py.syntax.data import T, Value
 
 

@@ -5,17 +5,8 @@ from __future__ import annotations
 from itertools import product
 
 from alisp_py.diagnostics import ALispError
-from alisp_py.language.library.primitives.registry import (
-    PRIMITIVES,
-    Primitive,
-    any_list,
-    check_length,
-    family,
-    items_of,
-    natural,
-    options,
-    primitive,
-)
+from alisp_py.language.library.primitives.checks import any_list, check_length, items_of, natural, options
+from alisp_py.language.library.primitives.registry import PRIMITIVES, Primitive, family, primitive
 from alisp_py.syntax.data import Cons, T, Value, brief, elements, lisp_list, split
 
 PRIMITIVES["cons"] = lambda head, tail: Cons(head, tail)

@@ -7,17 +7,8 @@ import sys
 from fractions import Fraction
 
 from alisp_py.diagnostics import ALispError
-from alisp_py.language.library.primitives.registry import (
-    NUMBERS,
-    PRIMITIVES,
-    Primitive,
-    calculate,
-    check_bits,
-    family,
-    needs,
-    number,
-    primitive,
-)
+from alisp_py.language.library.primitives.checks import calculate, check_bits, needs, number
+from alisp_py.language.library.primitives.registry import NUMBERS, PRIMITIVES, Primitive, family, primitive
 from alisp_py.syntax.data import Value, brief
 
 CONSTANTS: dict[str, Value] = {

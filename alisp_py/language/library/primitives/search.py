@@ -9,16 +9,9 @@ from __future__ import annotations
 from itertools import compress, count
 
 from alisp_py.diagnostics import ALispError
+from alisp_py.language.library.primitives.checks import any_list, items_of, needs, options
 from alisp_py.language.library.primitives.predicates import eql
-from alisp_py.language.library.primitives.registry import (
-    NUMBERS,
-    PRIMITIVES,
-    any_list,
-    items_of,
-    needs,
-    options,
-    primitive,
-)
+from alisp_py.language.library.primitives.registry import NUMBERS, PRIMITIVES, primitive
 from alisp_py.syntax.data import Cons, T, Value, brief, lisp_list, symbol
 
 _TESTS = (symbol(":test"), symbol(":test-not"))

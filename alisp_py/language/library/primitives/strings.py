@@ -8,8 +8,9 @@ from collections.abc import Callable
 from itertools import takewhile
 
 from alisp_py.diagnostics import ALispError
+from alisp_py.language.library.primitives.checks import check_text, needs
 from alisp_py.language.library.primitives.lists import append
-from alisp_py.language.library.primitives.registry import Primitive, check_text, family, needs, primitive
+from alisp_py.language.library.primitives.registry import Primitive, family, primitive
 from alisp_py.syntax.atoms import parse_atom
 from alisp_py.syntax.data import Symbol, T, Value, brief, show, show_atom, symbol
 
