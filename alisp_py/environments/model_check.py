@@ -31,23 +31,23 @@ FALSE_ALARM = 1e-6  # bounds the chance that a true model is rejected
 
 def probe(model: PublishedModel, environment: Steppable, time_limit: int | None) -> None:
     """Raises ModelError if `environment` contradicts `model`."""
-    evidence, table, expert = Evidence(model, environment), model.table, Expert(model)
+    episodes, table, expert = Episodes(model, environment), model.table, Expert(model)
     expert_steps = min(MAX_STEPS, max(MIN_STEPS, 2 * len(table)))
     length = min(time_limit or max(EPISODE_LENGTH, len(table)), expert_steps)
-    while evidence.steps < expert_steps:
-        expert.epsilon = EPSILON if evidence.steps > expert_steps / 2 else 0
-        evidence.play_episode(expert, length)
+    while episodes.steps < expert_steps:
+        expert.epsilon = EPSILON if episodes.steps > expert_steps / 2 else 0
+        episodes.play(expert, length)
 
     least = expert_steps + MIN_STEPS
     allowance = min(MAX_STEPS, 2 * MIN_STEPS + STEPS_PER_PAIR * len(table) * len(model.actions))
-    explorer = Explorer(expert, evidence.tried, search_limit=4 * allowance)
-    while evidence.steps < least + (allowance if explorer.unfinished else 0):
-        explorer.follows_expert = evidence.steps > least + allowance / 2
-        evidence.play_episode(explorer, length)
+    explorer = Explorer(expert, episodes.tried, search_limit=4 * allowance)
+    while episodes.steps < least + (allowance if explorer.unfinished else 0):
+        explorer.follows_expert = episodes.steps > least + allowance / 2
+        episodes.play(explorer, length)
 
-    for _ in range(MIN_STARTS - evidence.start_counts.total()):
-        evidence.start()
-    tests = list(evidence.frequency_tests())
+    for _ in range(MIN_STARTS - episodes.start_counts.total()):
+        episodes.start()
+    tests = list(episodes.frequency_tests())
     log_e_value, subject = max(tests)
     if log_e_value > log(len(tests) / FALSE_ALARM):
         raise ModelError(f"{subject} do not come with the probabilities that the model gives them")
@@ -58,14 +58,14 @@ def own_time_limit(model: PublishedModel, environment: Steppable, longest: int) 
 
     A model says nothing of truncation, so this plays the policy that puts off termination the longest.
     """
-    evidence, survivor = Evidence(model, environment), Expert(model, survives=True)
+    episodes, survivor = Episodes(model, environment), Expert(model, survives=True)
     for _ in range(SURVIVAL_EPISODES):
-        if evidence.steps < longest and len(evidence.truncations) < 2:
-            evidence.play_episode(survivor, longest)
-    return evidence.truncations[0] if len(set(evidence.truncations)) == 1 else None
+        if episodes.steps < longest and len(episodes.truncations) < 2:
+            episodes.play(survivor, longest)
+    return episodes.truncations[0] if len(set(episodes.truncations)) == 1 else None
 
 
-class Evidence:
+class Episodes:
     """Refuses at once what the model calls impossible, and counts the rest."""
 
     def __init__(self, model: PublishedModel, environment: Steppable) -> None:
@@ -84,7 +84,7 @@ class Evidence:
         self.start_counts[self._start_numbers[state]] += 1
         return state
 
-    def play_episode(self, policy: Callable[[Observation], Action | None], length: int) -> None:
+    def play(self, policy: Callable[[Observation], Action | None], length: int) -> None:
         state = self.start()
         for step in range(1, length + 1):
             self.steps += 1

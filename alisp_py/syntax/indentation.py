@@ -65,7 +65,7 @@ class Style:
         return "data" if self.role == "data" else "definition"
 
 
-class Call(Style):
+class CallStyle(Style):
     """Arguments go under the first one."""
 
     DEEPEST = 60  # the column beyond which the first argument may start a line of its own
@@ -83,14 +83,14 @@ class Call(Style):
             self.first_argument = column
 
 
-class Assignments(Call):
+class AssignmentStyle(CallStyle):
     """A variable and its value share a line."""
 
     def may_break(self, index: int) -> bool:
         return index > 1 and index % 2 == 1
 
 
-class Body(Call):
+class BodyStyle(CallStyle):
     """The body is indented by two, and any operands before it by four."""
 
     def __init__(self, node: Node, inside: int, role: Role, operands: int) -> None:
@@ -106,7 +106,7 @@ class Body(Call):
         return index > self.operands
 
 
-class Loop(Style):
+class LoopStyle(Style):
     """Clauses go under the first one, and are indented by two under a condition."""
 
     def __init__(self, node: Node, inside: int, role: Role) -> None:
@@ -173,14 +173,14 @@ def style_of(node: Node, inside: int, role: Role, bodies: Mapping[str, int]) -> 
     forms = node.forms
     head = forms[0].word if forms else ""
     if role == "definition":
-        return Body(node, inside, role, 1)
+        return BodyStyle(node, inside, role, 1)
     if role != "code" or not head or head[0] in ":\"'0123456789":
         return Style(node, inside, role)
     if head == "loop":
-        return Loop(node, inside, role) if len(forms) > 1 and forms[1].word else Body(node, inside, role, 0)
+        return LoopStyle(node, inside, role) if len(forms) > 1 and forms[1].word else BodyStyle(node, inside, role, 0)
     if head in ("setq", "setf", "psetq", "psetf"):
-        return Assignments(node, inside, role)
-    return Body(node, inside, role, bodies[head]) if head in bodies else Call(node, inside, role)
+        return AssignmentStyle(node, inside, role)
+    return BodyStyle(node, inside, role, bodies[head]) if head in bodies else CallStyle(node, inside, role)
 
 
 def macro_bodies(top_level: list[Node]) -> dict[str, int]:

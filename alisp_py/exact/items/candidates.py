@@ -21,7 +21,7 @@ from alisp_py.language.ir import Function, Site
 from alisp_py.mdp.arrays import Ints
 from alisp_py.syntax.data import Cons, Symbol, Value, lisp_list, show
 
-Context = tuple[Values, Values]  # the values of some locals, and of the globals
+Bindings = tuple[Values, Values]  # the values of some locals, and of the globals
 
 
 class Column(NamedTuple):
@@ -36,7 +36,7 @@ class Candidates:
     def __init__(self, process: Process) -> None:
         self.process, self.task, self._vocabulary = process, process.task, Vocabulary(process.task)
         self._compiled = cache(self._compile)
-        self._known: defaultdict[tuple[Function, Context], dict[int, int]] = defaultdict(dict)  # codes, by state
+        self._known: defaultdict[tuple[Function, Bindings], dict[int, int]] = defaultdict(dict)  # codes, by state
         self._codes: dict[str, int] = {}
 
     def columns(self, sites: Sequence[Site], options: Ints) -> list[Column]:
@@ -49,24 +49,24 @@ class Candidates:
         states, size = self.process.state[self.process.mdp.owner[options]], len(self.task.states.observations)
 
         @cache
-        def cases(names: tuple[Symbol, ...], reads_state: bool) -> tuple[dict[Context, list[int]], Ints]:
-            """The distinct contexts and states in which an item must be evaluated, and each option's among them."""
-            numbers: dict[Context, int] = {}
-            contexts = [(tuple(values.get(name.name) for name in names), globals_) for values, globals_ in settings]
-            context = np.array([numbers.setdefault(each, len(numbers)) for each in contexts], np.int64)[template_of]
-            distinct, of_option = np.unique(context * size + states * reads_state, return_inverse=True)
+        def cases(names: tuple[Symbol, ...], reads_state: bool) -> tuple[dict[Bindings, list[int]], Ints]:
+            """The distinct bindings and states in which an item must be evaluated, and each option's among them."""
+            numbers: dict[Bindings, int] = {}
+            bindings = [(tuple(values.get(name.name) for name in names), globals_) for values, globals_ in settings]
+            binding = np.array([numbers.setdefault(each, len(numbers)) for each in bindings], np.int64)[template_of]
+            distinct, of_option = np.unique(binding * size + states * reads_state, return_inverse=True)
             runs = np.split(distinct % size, np.flatnonzero(np.diff(distinct // size)) + 1)
             return {each: run.tolist() for each, run in zip(numbers, runs, strict=True)}, of_option
 
         found: dict[Hashable, Column] = {}
         for text, form, names in self._vocabulary.items(sites):
             with suppress(ALispError):
-                by_context, of_option = cases(names, isinstance(form, Cons))
-                codes = _by_first_use(self._evaluate(self._compiled(form, names), by_context)[of_option])
+                by_bindings, of_option = cases(names, isinstance(form, Cons))
+                codes = _by_first_use(self._evaluate(self._compiled(form, names), by_bindings)[of_option])
                 found.setdefault((codes.tobytes(), form in names and text), Column(text, codes, form in names))
         return list(found.values())
 
-    def _evaluate(self, function: Function, cases: dict[Context, list[int]]) -> Ints:
+    def _evaluate(self, function: Function, cases: dict[Bindings, list[int]]) -> Ints:
         runtime, observations = self.task.compiler.runtime, self.task.states.observations
         codes: list[int] = []
         for (arguments, globals_), states in cases.items():

@@ -27,6 +27,7 @@ def separate(
     The aim is the fewest parts, or with `plainest` the fewest and simplest items. Any two members that clash need an
     item that tells them apart, and more items never cost less, so a best-first search finds the optimum, given time.
     """
+    # Members that no item tells apart are joined first.
     groups = np.unique(groups, return_inverse=True)[1]
     finest: Ints = groups
     for column in columns:
@@ -49,6 +50,7 @@ def separate(
         return (weight, count, length) if plainest else (count, weight, length)
 
     def branches(found: Ints) -> list[int] | None:
+        """The items that tell apart one clashing pair, chosen so that they are few. None if no pair clashes."""
         these, those = _clashes(found, low, high)
         step = len(these) // 64 + 1
         telling = codes[:, these[::step]] != codes[:, those[::step]]
@@ -69,7 +71,7 @@ def separate(
             if (child := tuple(sorted({*subset, index}))) not in seen:
                 seen.add(child)
                 heapq.heappush(queue, (cost(child, refined(found, codes[index])), child))
-    for index in subset[::-1]:
+    for index in subset[::-1]:  # a later item may have made an earlier one needless
         if branches(parts(fewer := tuple(each for each in subset if each != index))) is None:
             subset = fewer
     return [columns[index].text for index in subset], int(parts(subset).max(initial=-1)) + 1

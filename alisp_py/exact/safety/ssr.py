@@ -98,24 +98,26 @@ def _contexts(solved: Solved) -> Contexts:
 
 
 def _varying_externals(solved: Solved, classes: Ints) -> tuple[Bools, Bools]:
-    """Follows the backups of external values to where they start: the external value is constant if that is one place.
+    """`Contexts.varies` and `is_zero`. An external value is constant if all its backups lead to one source.
 
-    Each class of a caller's nodes is such a place. Ending, being discounted and being dropped are together one more.
+    Each class of a caller's nodes is a source. Ending, being discounted and being dropped are together one more: zero.
     """
     process, lifted, pool = solved.process, solved.lifted, solved.entries.stored[EXTERNAL]
     usable, zero = process.mdp.usable[lifted.option], len(lifted.node) + pool.size
     size, returns = zero + 2 + classes.max(), process.is_kept_exit
+    # The graph's vertices are the lifted ones, then the entries, then zero, then the classes.
     backing = pool.averaging @ lifted.onward
     graph = sparse.block_array(
         [[lifted.offering @ lifted.passing, lifted.offering @ lifted.spread @ pool.reading], [backing, None]],
         format="csr",
     )
     graph.resize(size, size)
-    leaks = usable & (process.mdp.ends[lifted.option] | (lifted.is_own & process.drops[lifted.option]))
-    tails = np.concatenate([lifted.owner[leaks], lifted.owner[lifted.own_row[returns]]])
-    heads = np.concatenate([np.full(leaks.sum(), zero), zero + 1 + classes[process.target[returns]]])
+    to_zero = usable & (process.mdp.ends[lifted.option] | (lifted.is_own & process.drops[lifted.option]))
+    tails = np.concatenate([lifted.owner[to_zero], lifted.owner[lifted.own_row[returns]]])
+    heads = np.concatenate([np.full(to_zero.sum(), zero), zero + 1 + classes[process.target[returns]]])
     backwards = (graph + selection(tails, heads, graph.shape)).T.tocsr()
 
+    # A value has several sources if it backs up from an edge whose ends have different nearest ones.
     nearest = csgraph.dijkstra(
         backwards, indices=np.unique(np.append(heads, zero)), unweighted=True, min_only=True, return_predecessors=True
     )[2].clip(zero)

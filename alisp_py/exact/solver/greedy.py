@@ -69,9 +69,11 @@ def rank(process: Process, stored: Sequence[Floats], bias: Floats | None = None)
     size, count = process.mdp.size, len(process.template)
     bias = np.zeros(count) if bias is None else bias
     parts = Parts._make([*(each.copy() for each in stored), np.ones(count)])
+    # These are by node, and the next by option.
     inside, total, discount, idles = np.zeros(size), np.zeros(size), np.zeros(size), np.zeros(size, bool)
     totals, ranks, eligible, policy = np.zeros(count), np.zeros(count), np.zeros(count, bool), np.zeros(size, np.int64)
     mdps = [process.at(layer) for layer in process.layers]
+    # From the deepest layer up: the values of actions and calls, and whether each callee would idle.
     for layer in reversed(process.layers):
         mdp, options, nodes = mdps[layer.depth], layer.options, layer.nodes
         here = Parts._make(part[options] for part in parts)
@@ -89,6 +91,7 @@ def rank(process: Process, stored: Sequence[Floats], bias: Floats | None = None)
         inside[nodes], discount[nodes] = here.reward[best] + here.completion[best], here.discount[best]
         total[nodes] = totals[options][best]
         idles[nodes] = would_idle(mdp, exits & is_open, best, np.where(is_open[best], scores[best], -np.inf))
+    # From the top down: the values of exits, and each node's choice.
     for layer in process.layers:
         exits = layer.own(process.is_exit)
         returns = np.where(process.drops[exits], 0.0, total[process.target[exits]])

@@ -35,7 +35,7 @@ MAX_FORMS = 200_000
 TOO_DEEP = "forms nest too deep here: does a macro expand without end, or has one form thousands of clauses?"
 
 
-class Context(Protocol):
+class CompilerServices(Protocol):
     """What the lowering of one function needs of the compiler, which knows all the others."""
 
     definitions: Definitions
@@ -55,7 +55,7 @@ class Context(Protocol):
 class Lowering:
     """A cursor in a function under construction: the block that it appends to, the scope, and the source position."""
 
-    def __init__(self, compiler: Context, scope: Scope, block: Block, span: Span) -> None:
+    def __init__(self, compiler: CompilerServices, scope: Scope, block: Block, span: Span) -> None:
         self.compiler = compiler
         self.function = scope.function
         self.scope = scope
@@ -64,7 +64,7 @@ class Lowering:
         self.forms_lowered = 0
 
     @classmethod
-    def begin(cls, compiler: Context, function: Function, span: Span, outer: Scope | None = None) -> Lowering:
+    def begin(cls, compiler: CompilerServices, function: Function, span: Span, outer: Scope | None = None) -> Lowering:
         function.blocks = [entry := Block(function), handler := Block(function)]
         unwinding = Variable(function)
         handler.end = Return(span, [unwinding], [])
