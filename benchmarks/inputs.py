@@ -18,6 +18,18 @@ class Guess(gym.Env):
         return self.state, -abs(action - 7 * self.state), True, False, {}
 """
 
+CHOICES = """
+import sys
+import alisp_py
+
+env = alisp_py.load("taxi", env_args={"size": int(sys.argv[1])}).as_env()
+_, info = env.reset(seed=0)
+for _ in range(int(sys.argv[2])):
+    _, _, terminated, truncated, info = env.step(env.action_space.sample(info["action_mask"]))
+    if terminated or truncated:
+        _, info = env.reset()
+"""
+
 
 def wide(options: int) -> str:
     """One choice, on the world `GUESSING` in the file guessing.py."""
@@ -53,6 +65,7 @@ def deep(depth: int) -> str:
 
 FILES = {
     "guessing.py": GUESSING,
+    "choices.py": CHOICES,
     **{f"wide-{size}.alisp": wide(size) for size in (100, 1000)},
     **{f"long-{size}.alisp": long(size) for size in (50, 500)},
     **{f"deep-{size}.alisp": deep(size) for size in (12, 120)},
