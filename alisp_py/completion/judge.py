@@ -138,7 +138,7 @@ class Judge:
 
     def _explore(self, chooser: Chooser, horizon: int, rounds: int = 1) -> tuple[list[Episode], list[Visit]]:
         """New episodes, with their visits."""
-        played, visits, until = list[Episode](), list[Visit](), self.budget.spent + rounds * SETTINGS.round_share
+        played, visits, until = list[Episode](), list[Visit](), self.budget.spent + rounds * self.budget.round_share
         while self.budget.spent < until:
             played.append(play(self.stepper, chooser, horizon, next(self._seeds), visits))
             self.budget.spend(self.budget.episode_work(played[-1].steps))

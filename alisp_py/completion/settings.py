@@ -49,6 +49,11 @@ class Budget:
     step_work: float
     spent: float = 0.0  # as a share of the total
 
+    @property
+    def round_share(self) -> float:
+        """A budget beyond ten times the usual one buys more rounds of samples, and not longer ones."""
+        return SETTINGS.round_share * min(1, 10 * SETTINGS.work / self.total)
+
     def spend(self, work: float) -> None:
         self.spent += work / self.total
 

@@ -13,6 +13,7 @@ import alisp_py
 from alisp_py import ALispError, testing
 from alisp_py.completion import decision_lists
 from alisp_py.completion.comparisons import Comparison
+from alisp_py.completion.settings import SETTINGS
 from alisp_py.completion.terms import Term
 from alisp_py.diagnostics import Source
 from alisp_py.syntax.formatter import format_source
@@ -229,6 +230,12 @@ def test_two_floats_are_weighed_whatever_the_budget(steps):
     completion = program.complete(program.train(1500).policy, steps=steps)
     assert completion.rules == 2
     assert re.search(r"\(if \([<>] \(\+ \(x\) \(\* 0.01 \(y\)\)\) \S+\)", completion.text)
+
+
+def test_a_huge_budget_is_not_spent_on_an_easy_program(monkeypatch):
+    monkeypatch.setattr("alisp_py.completion.settings.SETTINGS", SETTINGS._replace(work=1e5))
+    program = alisp_py.loads("(defun root () (choice c (action 0) (action 1)))", env=quiz(lambda s: s > 2))
+    assert program.complete(program.solve().policy, steps=10**15).rules == 2
 
 
 def test_a_range_is_written_as_one_comparison():
