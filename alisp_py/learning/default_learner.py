@@ -39,7 +39,7 @@ def needs_networks(task: Task) -> bool:
     for steps, share in LOOKS:
         rows += islice(walk, steps - len(rows))
         new = len(set(rows[steps // 2 :]) - set(rows[: steps // 2])) / (steps / 2)
-        columns = [set(column) - {None} for column in zip_longest(*rows)]
+        columns = [set(column) - {None} for column in set(zip_longest(*rows))]  # several parts may list one item
         is_continuous = any(sum(type(each) is float for each in column) > steps / 4 for column in columns)
         if new > share and (is_continuous or prod(map(len, columns)) > MAX_COMBINATIONS):
             return True

@@ -142,6 +142,12 @@ def test_networks_are_picked_only_where_tables_cannot_serve(head, options, expec
     assert program.learner().settings.learner == expected
 
 
+def test_an_item_that_several_parts_list_counts_once():
+    text = "(defun root () ((action (list (choose a '(0 1)))) :depends-on '(obs)))"
+    program = alisp_py.loads(text, env=Target, env_args={"values": 15, "dtype": np.int64})
+    assert program.learner().settings.learner == "model-based"
+
+
 @pytest.mark.parametrize("choice", ["0", "(choose a '(0 1))"])
 @pytest.mark.parametrize(
     ("fault", "cause"),
