@@ -68,7 +68,8 @@ class Samples:
         tested = {term: columns[term] for term in self.terms.tested if term in columns}
         tested |= _components(tested) | self._memberships(samples)
         weights = np.array([each.trained + each.finished for each in samples]) / 2
-        worst = max((cost for each in samples for cost in each.costs if 0 < cost < inf), default=tolerance) + imitation
+        # Where all options tie but for rounding, one that cannot be taken must still cost something.
+        worst = max([tolerance, *(cost for each in samples for cost in each.costs if cost < inf)]) + imitation
         costs = {}
         for result, values in self._results(samples, columns | tested):
             cost = np.array([_cost(sample, value, imitation) for sample, value in zip(samples, values, strict=True)])
