@@ -91,7 +91,10 @@ class Search:
 
     def _shrink(self, best: Candidate) -> Candidate | None:
         """The repair starts from the better of a program with one rule less and the best that was tried before."""
-        rules = min(shorter(best.rules), key=self.proposer.cost, default=best.rules)
+        options = sorted(shorter(best.rules), key=self.proposer.cost) or [best.rules]
+        # The values overrate a rule that only the trained program needs. Exact trials are cheap enough to find it.
+        trials = (each for each in options if self.judge.is_exact and self.budget.spent < 1)
+        rules = next((each for each in trials if self._try(each, 1).passes), options[0])
         if not self._try(rules, 1).passes:
             self._try(self.proposer.refitted(rules), 1)
         smaller = (each for each in self.tried.values() if each.size < best.size)
