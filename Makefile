@@ -1,6 +1,8 @@
 # Both targets set up what they need in .venv, on first use.
 PYTHON ?= python3
 BIN := .venv/bin
+# Without bytecode, each of the many processes that the tests start would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint
 
@@ -9,8 +11,9 @@ demo: .venv/product
 	$(BIN)/alisp run taxi --policy .venv/taxi.policy --episodes 2 --render
 
 test: .venv/tools
-	@# The two kernels compile side by side, once, rather than in every process of the tests.
-	$(BIN)/alisp train mountain-car --steps 1 --episode-limit 9 > /dev/null 2>&1 & $(BIN)/alisp train taxi --steps 99 > /dev/null 2>&1; wait
+	@# numba compiles each kernel here, once and on both cores, rather than in every process of the tests.
+	$(BIN)/alisp train mountain-car --steps 1 --episode-limit 9 > /dev/null 2>&1 & \
+	($(BIN)/alisp train taxi --steps 99; $(BIN)/alisp discover worlds/rooms) > /dev/null 2>&1; wait
 	$(BIN)/pytest -n 2 --dist worksteal
 
 lint: .venv/tools
