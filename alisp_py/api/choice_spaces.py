@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import multiprocessing
 import random
 from collections.abc import Hashable, Iterable, Iterator
@@ -171,6 +172,13 @@ class NetworkSpaces(ChoiceSpaces):
             raw = raw.observation if type(raw) is Departed else raw
         parts = {str(key): value for key, value in raw.items()} if self._is_merged else {"observation": raw}
         return {**parts, "program": program}
+
+
+def is_open_ended(task: Task) -> bool:
+    """Whether new joint states would keep turning up, so that no numbering could hold them."""
+    states, environment = task.states, task.environment
+    is_unbounded = environment.layout.size == math.inf and not states.declared
+    return is_unbounded or (environment.continuous and states.transient) or (task.threaded and states.many)
 
 
 @deep_stack

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -329,15 +328,15 @@ class Program:
         """The program as a Gymnasium environment whose steps are its choices, for any outside learner.
 
         An observation numbers the machine state and each variable of the state; with `tabular`, it is one number.
-        With `raw` it is the environment's own beside the program's state: the default for floats and images.
+        With `raw` it is the environment's own beside the program's state: the default for floats, images and
+        large teams.
         Where no model lists them, `room` is for values that sampling missed, and `width` for a longer `choose`.
         """
         from alisp_py.api.choice_env import ChoiceEnv
-        from alisp_py.api.choice_spaces import choice_spaces
+        from alisp_py.api.choice_spaces import choice_spaces, is_open_ended
 
         source, options = self.task.source, vars(self.task.overrides)
-        if raw is None:
-            raw = not tabular and self.environment.layout.size == math.inf and not self.task.states.declared
+        raw = not tabular and is_open_ended(self.task) if raw is None else raw
 
         def remake() -> ChoiceEnv:
             program = Program(source, **options)

@@ -173,6 +173,12 @@ def test_a_network_gets_the_real_observation_and_the_variables():
     assert (len(set(programs)), programs[4], max(programs[0]), min(programs[2])) == (4, programs[0], 2.5, -1)
 
 
+def test_the_real_observation_is_the_default_where_states_cannot_be_numbered():
+    text = "(deffeature up t) (defstate up) (defun root () (action (if (> (first (obs)) 0) 0 (choose a '(0 1)))))"
+    for program in (alisp_py.loads(text, env="CartPole-v1"), alisp_py.load("gathering", env_args={"workers": 4})):
+        assert "program" in program.as_env().reset(seed=0)[0]
+
+
 def test_an_illegal_action_is_masked():
     env = alisp_py.loads("(defun root () (action (choose a '(0 1 2 3 4 5))))", env="Taxi-v4").as_env()
     legal = gymnasium.make("Taxi-v4").reset(seed=3)[1]["action_mask"]
