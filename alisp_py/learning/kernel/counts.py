@@ -13,6 +13,7 @@ from alisp_py.learning.kernel.jit import compiled
 from alisp_py.learning.kernel.layout import ACTION, EXIT, NONE, START, TERMINAL, TO_EDGE, TO_SITUATION, Core, Record
 from alisp_py.learning.kernel.novelty import add_exit_novelty, update_novelty
 from alisp_py.learning.kernel.tables import binding_link, entry_at, has_room
+from alisp_py.learning.kernel.updates import td_update
 
 LISTED_EDGES = 4  # so many of a slot's edges are found by a search, and any others by hashing
 
@@ -128,8 +129,8 @@ def count_transition(core: Core, number: int, successor: int, sole_action: int, 
 
 
 @compiled
-def count_option(core: Core, level: Record, reward: float, pseudo_reward: float, successor: int) -> None:
-    """Counts the option that has just ended.
+def count_option(core: Core, level: Record, reward: float, pseudo_reward: float, successor: int, total: float) -> None:
+    """Counts the option that has just ended. `total` is the present value of its successor.
 
     Where a call ends depends on its callee's policy, which improves. So a sample of a call weighs the cube of
     the time, which leaves nearly half of them in effect, and almost nothing if the callee explored.
@@ -143,6 +144,9 @@ def count_option(core: Core, level: Record, reward: float, pseudo_reward: float,
             weight = float(cursor.steps) ** 3 * (1.0 if level.on_policy else cursor.off_policy_weight)
         if successor == TERMINAL and cursor.truncated:
             weight = cursor.off_policy_weight**2
+        error = level.expected_external - level.discount * total if level.on_policy else 0.0
+        slot.overestimate = td_update(slot.overestimate, error, weight / (slot.weight + weight))
+        slot.expected = td_update(slot.expected, level.expected_external, weight / (slot.weight + weight))
         reward, pseudo_reward = 0.0, level.discount * pseudo_reward
         if successor == TERMINAL and core.sizes[0].factored:
             reward, pseudo_reward = pseudo_reward, 0.0  # a call has no reward, so its final pseudo-reward goes there

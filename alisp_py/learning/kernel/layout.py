@@ -103,6 +103,7 @@ LEVEL = record(
     on_policy="?",  # nothing below it has explored
     discount="f8",  # over the steps that the option has taken
     expected_discount="f8",  # of a call, when it was made
+    expected_external="f8",  # of its callee, likewise
     since="i8",
 )
 # The cursor's menu, or one that is reached from it by returning.
@@ -132,6 +133,8 @@ SLOT = record(
     rewards="f8",
     squared_rewards="f8",
     pseudo_rewards="f8",
+    expected="f4",  # means over a call's samples: its callee's external value at the time,
+    overestimate="f4",  # and by how much that was above the value of what followed
     novelty="f4",  # of what follows it
     inner_novelty="f4",
     is_recent="?",  # it has been taken since the last plan

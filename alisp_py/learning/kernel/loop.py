@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from alisp_py.joint.greedy import LAST_RESORT
 from alisp_py.joint.schemes import COMPLETION, EXTERNAL
 from alisp_py.learning.kernel.counts import count_option, count_transition, name_situations
 from alisp_py.learning.kernel.exploration import pick, runs_greedily, uniform
@@ -224,7 +225,7 @@ def _count_unfinished_calls(core: Core) -> None:
     for depth in range(core.cursor[0].depth):
         level = core.stack[depth]
         if level.since < core.cursor[0].steps:
-            count_option(core, level, 0.0, 0.0, TERMINAL)
+            count_option(core, level, 0.0, 0.0, TERMINAL, 0.0)
 
 
 @compiled
@@ -257,7 +258,7 @@ def _end_option(core: Core, level: Record, after: Record, ended: bool) -> int:
                 return TO_PSEUDO_REWARD
             pseudo_reward = core.pseudo_rewards[link.value]
         if cursor.counts:
-            count_option(core, level, cursor.reward, pseudo_reward, after.situation)
+            count_option(core, level, cursor.reward, pseudo_reward, after.situation, after.total)
         elif level.on_policy:
             update_option(core, level, cursor.reward, pseudo_reward, after, ended)
     level.under_way = False
@@ -292,7 +293,7 @@ def _take_option(core: Core) -> int:
         menu, level = core.menus[number], core.stack[cursor.depth]
         index = pick(core, menu, may_exit, not level.greedy)
         option = core.options[menu.first + index]
-        if cursor.counts and cursor.depth and option.rank < best:
+        if cursor.counts and cursor.depth and option.rank < max(best, -LAST_RESORT / 2):  # or it has no value yet
             core.stack[cursor.depth - 1].on_policy = False
         if option.callee == EXIT:
             child = 1
@@ -311,6 +312,7 @@ def _take_option(core: Core) -> int:
             return TOO_DEEP
         number, may_exit, best, greedy = option.callee, False, core.menus[option.callee].rank, level.greedy
         level.pending, level.discount, level.expected_discount = option.onward, 1.0, core.menus[number].discount
+        level.expected_external = core.menus[number].total - core.menus[number].inside
         if cursor.learns and not greedy and core.bindings[level.binding + COMPLETION] != NOWHERE:
             greedy = runs_greedily(core, level, menu.count > 1) and not _only_explores(cursor)
             greedy = greedy or (option.has_no_choice and not cursor.counts)

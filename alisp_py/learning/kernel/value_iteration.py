@@ -58,6 +58,26 @@ def _add(core: Core, means: Records, binding: int, total: float, weight: float) 
 
 
 @compiled
+def _after_call(core: Core, option: Record, slot: Record, sampled: float, weight: float) -> float:
+    """The weighted value of all that follows a call, given what its samples say.
+
+    Those tell where the callee's earlier policies led, so by them alone, news would pass one call at a visit. Its own
+    external value is for its present policy. If that is pooled, it is too high by as much as the samples have shown,
+    less however far it has moved since: a hope that is false is found out by the next visit.
+    """
+    callee = core.situations[slot.callee]
+    factor = callee.discount if core.sizes[0].factored else 1.0
+    external = callee.binding + core.sizes[0].parts * max(callee.best, 0) + EXTERNAL
+    if factor <= 0 or core.bindings[external] == NOWHERE:
+        return sampled
+    expected = callee.total - callee.inside
+    if option.sees_beyond:
+        return weight * expected / factor
+    error = max(slot.overestimate - abs(expected - slot.expected), 0.0)
+    return max(sampled, weight * (expected - error) / factor)
+
+
+@compiled
 def _back_up(core: Core, means: Records, situation: Record, index: int, power: float, per_step: float) -> float:
     """The expected update of one option, and the size of the change.
 
@@ -83,15 +103,14 @@ def _back_up(core: Core, means: Records, situation: Record, index: int, power: f
     is_factored = option.callee != ACTION and sizes.factored
     weight, kept = returned if is_factored else counted, counted / slot.weight
     change = _add(core, means, binding + REWARD, slot.rewards, weight)
+    if option.callee != ACTION and core.bindings[binding + EXTERNAL] == NOWHERE:
+        completion = _after_call(core, option, slot, completion, weight)
     change += _add(core, means, binding + COMPLETION, completion, weight)
     if core.bindings[binding + COMPLETION] == NOWHERE:  # values that are not decomposed
         external += slot.rewards
-    elif option.sees_beyond:
-        # The callee knows the whole value under its present policy, which the samples of the call only approach.
-        callee = core.situations[slot.callee]
-        factor = callee.discount if is_factored else 1.0
-        if factor > 0:
-            external = weight * ((callee.total - callee.inside) / factor - entry_at(core, binding + COMPLETION).value)
+    elif option.callee != ACTION:
+        completion = weight * entry_at(core, binding + COMPLETION).value
+        external = _after_call(core, option, slot, completion + external, weight) - completion
     change += _add(core, means, binding + EXTERNAL, external, weight)
     if sizes.parts > DISCOUNT:
         change += _add(core, means, binding + PSEUDO, kept * slot.pseudo_rewards + pseudo, weight)

@@ -26,12 +26,15 @@ _FIELDS = {
         "rewards",
         "squared_rewards",
         "pseudo_rewards",
+        "expected",
+        "overestimate",
         "novelty",
         "inner_novelty",
         "is_recent",
     ),
     "edges": ("slot", "successor", "sole_action", "weight", "discount"),
 }
+_OPTIONAL = {"expected", "overestimate", "sole_action"}  # a file may lack these, which are then 0
 _DTYPES = layout.OPTION, layout.NAME, layout.SITUATION, layout.SLOT, layout.EDGE
 
 
@@ -52,8 +55,10 @@ def saved_counts(graph: Graph) -> dict[str, Any]:
 def restore_counts(run: Run, saved: dict[str, Any], tables: Records, rows: Records) -> None:
     """`tables` and `rows` give the present numbers of the saved ones. Damage raises one of Python's own errors."""
     graph = run.graph
-    saved = saved | {"edges": {"sole_action": np.zeros_like(saved["edges"]["slot"])} | saved["edges"]}  # it is optional
-    arrays = {name: records(saved[name], dtype, _FIELDS[name]) for name, dtype in zip(_FIELDS, _DTYPES, strict=True)}
+    arrays = {
+        name: records(saved[name], dtype, [each for each in fields if each in saved[name] or each not in _OPTIONAL])
+        for (name, fields), dtype in zip(_FIELDS.items(), _DTYPES, strict=True)
+    }
     options, addresses, situations, slots, edges = arrays.values()
     rows = np.append(rows, [0, STATE_ROW])  # so that -1 stays, and a 0 that stands for no row has a number
     addresses["row"] = np.where(addresses["table"] == NONE, 0, rows[addresses["row"]])
