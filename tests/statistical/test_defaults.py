@@ -50,6 +50,37 @@ def test_an_annotated_subroutine_of_one_step_is_planned_through(world, moves, be
     assert alisp_py.loads(text, env=world).train(50_000).mean_return == pytest.approx(best)
 
 
+@pytest.mark.parametrize(
+    ("root", "steps", "annotation"),
+    [
+        ("(move)", 2, ":depends-on '((obs) i)"),
+        ("(move)", 5, ":depends-on '((obs) i)"),
+        ("(loop ((call move) :external-depends-on nil))", 3, ":reward-depends-on nil"),
+    ],
+)
+def test_a_subroutine_that_may_end_anywhere_is_planned_through(root, steps, annotation):
+    text = f"""(defun move () (dotimes (i {steps}) ((action (choose way '(0 1 2 3))) {annotation})))
+               (defun root () {root})"""
+    program = alisp_py.loads(text, env=worlds.grid, env_args={"side": 16})
+    assert program.train(60_000).mean_return == pytest.approx(-30)
+
+
+def test_a_pooled_external_value_does_not_mislead_the_caller():
+    """Both ways share one walk. What follows it is worth 0 on the first way and 10 on the second, which costs 3."""
+
+    def rule(state, action):
+        way, cell = divmod(state, 4)
+        if cell == 0:
+            return [(1, 4 * action + 1, -3 * action)]
+        return [(1, state + 1, -1)] if cell < 3 else [(1, None, 10 * way)]
+
+    text = """(defun walk () (dotimes (i 2) ((action 0) :depends-on '(i))))
+              (defun root () (choice way (action 0) (action 1)) (walk) (action 0))"""
+    assert alisp_py.loads(text, env=worlds.Finite(8, 2, rule)).train(
+        2_000, learner="model-based"
+    ).mean_return == pytest.approx(5)
+
+
 @pytest.mark.parametrize("root", ["{move}", "(loop {move})"])
 def test_exploration_crosses_wide_buckets(root):
     body = root.format(move="(action (choose way '(0 1)))")
