@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -76,12 +76,18 @@ class Arrival(NamedTuple):
 
 
 class Stepper:
-    """The program's moves. They take no time and need no environment, so they serve a model too."""
+    """The program's moves. They take no time and need no environment, so they serve a model too.
 
-    def __init__(self, menus: Menus) -> None:
+    Without `revisits`, a position is left only once. Nothing is then cached, and a choice need not copy the team.
+    """
+
+    def __init__(self, menus: Menus, *, revisits: bool = True) -> None:
         self.menus, self.task, self.machine = menus, menus.task, menus.machine
+        self.advance: Callable[[Frame], Stop] = self.machine.advance
+        self._revisits = revisits
         self.is_transient = self.task.states.transient or (self.task.threaded and not self.task.environment.model)
-        self.cached = lru_cache(SNAPSHOT_CACHE_SIZE if self.is_transient else CACHE_SIZE)  # functions of a position
+        size = SNAPSHOT_CACHE_SIZE if self.is_transient else CACHE_SIZE
+        self.cached = lru_cache(size if revisits else 0)  # for functions of a position
         self._run, self.allowed = self.cached(self._run_anew), self.cached(self._allowed)
 
     def arrive(self, observation: Observation, acted: Position | None = None) -> Position:
@@ -104,7 +110,8 @@ class Stepper:
         onward = self._run(position.stack, position.frames[index], position.state)
         if onward is None or position.team is None:
             return onward
-        return self._take_turns(position.team.copy() if isinstance(onward.stop, Acting) else position.team, onward)
+        must_copy = self._revisits and isinstance(onward.stop, Acting)
+        return self._take_turns(position.team.copy() if must_copy else position.team, onward)
 
     def action(self, position: Position) -> Any:
         """What to send to the environment."""
@@ -209,7 +216,7 @@ class Stepper:
         seen: dict[tuple[Stack, Frame], Stop] = {}
         for stops in range(MAX_STOPS + UNWATCHED):
             try:
-                stop = self.machine.advance(frame)
+                stop = self.advance(frame)
             except ALispError as error:
                 raise error.at(visible(stack[-1].site.span) if stack else None, backtrace(stack[::-1])) from None
             if stops >= UNWATCHED and seen.setdefault((stack, frame), stop) is not stop:

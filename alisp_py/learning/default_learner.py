@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import random
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice, zip_longest
@@ -15,13 +16,18 @@ from alisp_py.joint.network_inputs import MAX_INPUTS
 from alisp_py.joint.schemes import EXTERNAL, Scheme
 from alisp_py.joint.stepper import Rollout, Stepper
 from alisp_py.joint.task import Task
-from alisp_py.language.machine import Acting
+from alisp_py.language.ir import Site
+from alisp_py.language.machine import Acting, Calling, Frame, Stop
 from alisp_py.syntax.data import Cons, Value
 
 MAX_COMBINATIONS = 1_000_000  # of the integers' values, for a table that experience can fill
+FEW_FLOATS = 25  # so many values may be those of a coarse scale
 # Steps of the walk, and the share of new rows in their second half above which tables will not do.
 # Floats are told at the first look, which spares a slow simulator the rest.
 LOOKS = ((100, 0.9), (2_000, 0.1))
+MAX_TURNS, MIN_STEPS = 4_000, 40  # a step of a team is a turn of every thread, so a large team takes fewer
+
+Row = tuple[Value, ...]  # the atoms that name an entry
 
 
 def needs_networks(task: Task) -> bool:
@@ -35,30 +41,47 @@ def needs_networks(task: Task) -> bool:
     state_varies = whole and (not states.declared or not observed.isdisjoint(states.variables.values()))
     if not state_varies and observed.isdisjoint(items):
         return False
-    walk, rows = _rows(task, whole), list[tuple[Value, ...]]()
+    most = max(MAX_TURNS // len(task.effectors.all), MIN_STEPS) if task.threaded else MAX_TURNS
+    walk, taken, tables = _walk(task, whole), 0, defaultdict[Site | None, list[Row]](list)
     for steps, share in LOOKS:
-        rows += islice(walk, steps - len(rows))
-        new = len(set(rows[steps // 2 :]) - set(rows[: steps // 2])) / (steps / 2)
-        columns = [set(column) - {None} for column in set(zip_longest(*rows))]  # several parts may list one item
-        is_continuous = any(sum(type(each) is float for each in column) > steps / 4 for column in columns)
-        if new > share and (is_continuous or prod(map(len, columns)) > MAX_COMBINATIONS):
+        for rows in islice(walk, min(steps, most) - taken):
+            taken += 1
+            for site, row in rows.items():
+                tables[site].append(row)
+        if any(_keeps_growing(rows, share) for rows in tables.values()):
             return True
     return False
 
 
-def _rows(task: Task, whole: bool) -> Iterator[tuple[Value, ...]]:
-    """The atoms that name the entries of each action."""
+def _keeps_growing(rows: list[Row], share: float) -> bool:
+    half = len(rows) // 2
+    new = len(set(rows[half:]) - set(rows[:half])) / (len(rows) - half)
+    columns = [set(column) - {None} for column in set(zip_longest(*rows))]  # several parts may list one item
+    floats = max((sum(type(each) is float for each in column) for column in columns), default=0)
+    return new > share and (floats > max(len(rows) / 4, FEW_FLOATS) or prod(map(len, columns)) > MAX_COMBINATIONS)
+
+
+def _walk(task: Task, whole: bool) -> Iterator[dict[Site | None, Row]]:
+    """For each step, a row of every action and call that was reached. The row of the whole state is under None."""
     environment, chance = task.environment, random.Random(0)
     with suppress(ALispError):
         environment = environment.twin()
-    stepper = Stepper(Menus(task, Scheme()))
+    stepper, reached = Stepper(Menus(task, Scheme()), revisits=False), dict[Site | None, Any]()
+
+    def advance(frame: Frame) -> Stop:
+        stop = stepper.machine.advance(frame)
+        if isinstance(stop, Acting | Calling):
+            reached[stop.end] = stop.items
+        return stop
+
+    stepper.advance = advance
     while True:
         rollout = Rollout(stepper, environment, chance.getrandbits(31))
         while not rollout.over:
-            position = rollout.position
-            if isinstance(position.stop, Acting):
-                atoms = _atoms((task.states.values(position.state) if whole else (), position.stop.items))
-                yield tuple(islice(atoms, MAX_INPUTS))
+            if rollout.acting:
+                reached[None] = task.states.values(rollout.position.state) if whole else ()
+                yield {site: tuple(islice(_atoms(each), MAX_INPUTS)) for site, each in reached.items()}
+                reached.clear()
                 rollout.act()
             else:
                 rollout.choose(chance.choice(rollout.allowed()))
