@@ -1,6 +1,5 @@
 """The commands that analyse a program: `solve`, `explain`, `check`, `abstract` and `graph`."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -9,7 +8,7 @@ import typer
 from alisp_py.atomic_write import write_whole
 from alisp_py.cli.options import Loaded, PolicyInput, Seed, count_option, loads_program, plot_option, split_pair
 from alisp_py.cli.outputs import Force, Outputs, PolicyOutput, output_option
-from alisp_py.cli.report import Report, written
+from alisp_py.cli.report import Report, is_json, written
 from alisp_py.diagnostics import ALispError
 from alisp_py.pictures import FORMATS
 
@@ -65,8 +64,9 @@ def explain(
         Outputs("explain", program, plot=plot)
         names = [name.strip() for name in over.split(",")] if over else []
         program.choice_map(at, over=names, where=conditions, policy=policy).save(plot)
-    report = Report.of(program.explain(at, where=conditions, policy=policy), diagnostics=warnings)
-    return replace(report, text="".join(written(plot=plot))) if plot else report
+        if not is_json():
+            return Report("".join(written(plot=plot)), diagnostics=warnings)
+    return Report.of(program.explain(at, where=conditions, policy=policy), diagnostics=warnings)
 
 
 @loads_program

@@ -51,6 +51,11 @@ class Report:
             print(self.text, flush=True)
 
 
+def is_json() -> bool:
+    """Whether the command runs under --json, where all that it prints goes to standard error."""
+    return sys.stdout is sys.stderr
+
+
 def written(**paths: Path | None) -> list[str]:
     """A summary's lines for the files that were asked for."""
     return [f"{name:<13}{path}" for name, path in paths.items() if path]

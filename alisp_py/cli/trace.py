@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from rich.cells import cell_len
 
 from alisp_py.api.animation import Camera, Caption
+from alisp_py.cli.report import is_json
 
 if TYPE_CHECKING:
     from alisp_py.learning.agent import Moment
@@ -31,12 +31,11 @@ class Trace:
     def __init__(self, choices: ChoiceTrace | None) -> None:
         self._choices = choices
         self.steps: list[dict[str, Any]] = []
-        self._prints = sys.stdout is not sys.stderr  # under --json, they are one
         self._width = len("state")
 
     def watch(self, moment: Moment) -> None:
         choices = self._choices(moment) if self._choices else []
-        if self._prints:
+        if not is_json():
             print("\n".join([*self._lines(moment), *map(_choice_lines, choices)]))
         elif moment.stack:
             step = {name: getattr(moment, name) for name in ("episode", "step", "state", "total")}
