@@ -21,6 +21,7 @@ from alisp_py.completion.samples import Sample, Samples, index_of
 from alisp_py.completion.settings import SETTINGS, Budget
 from alisp_py.completion.terms import Terms
 from alisp_py.diagnostics import ALispError
+from alisp_py.environments.observations import Observation
 from alisp_py.exact.items.vocabulary import Vocabulary
 from alisp_py.joint.greedy_policy import advice, greedy_for
 from alisp_py.joint.menus import Menus
@@ -38,6 +39,20 @@ SEEDS = 1_000_000  # for each purpose
 FIRST_ROUNDS = 3  # of episodes, for the tolerance and the first fit where there is no model
 ROUND_VISITS = 400  # that are kept of each, where no state comes again and neighbours tell the same
 UNTRAINED_WEIGHT = 0.002  # of the places that random choices reach: enough that rules do not idle there
+
+
+class _StuckError(Exception):
+    pass
+
+
+class _FinishedStepper(Stepper):
+    """A finished program that idles or fails has bad rules. That must cost its trial, and not the whole search."""
+
+    def arrive(self, observation: Observation, acted: Position | None = None) -> Position:
+        try:
+            return super().arrive(observation, acted)
+        except ALispError as error:
+            raise _StuckError from error
 
 
 class Judge:
@@ -90,13 +105,16 @@ class Judge:
             message = f"the choice `{label}` is written in a way that cannot be replaced"
             hint = "write the choice out, or let the macro's template hold it"
             raise ALispError(message, self.samples[label.name].terms.choice.span, hints=[hint])
-        stepper = Stepper(Menus(finished, Scheme(recursive=True, annotated=False)))
+        stepper = _FinishedStepper(Menus(finished, Scheme(recursive=True, annotated=False)))
         chooser, limit = self._chooser(rules), self.task.episode_limit
-        if self._chains and self._expected:
-            chains = Chains(stepper, self._chains.model, self.budget)
-            expected = chains.expectation(chooser, limit, 4 * SETTINGS.nodes)
-            return exact_estimate(self._expected, expected, self.tolerances)
-        return self._fresh.estimate(stepper, chooser, limit, self.tolerances, inf)
+        try:
+            if self._chains and self._expected:
+                chains = Chains(stepper, self._chains.model, self.budget)
+                expected = chains.expectation(chooser, limit, 4 * SETTINGS.nodes)
+                return exact_estimate(self._expected, expected, self.tolerances)
+            return self._fresh.estimate(stepper, chooser, limit, self.tolerances, inf)
+        except _StuckError:
+            return Estimate(FAILURE, 0.0, 0.0, -inf)
 
     def fitters(self, best: Rules) -> dict[str, Fitter]:
         reached = {label: samples for label, samples in self.samples.items() if any(samples)}

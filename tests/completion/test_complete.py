@@ -12,7 +12,9 @@ from tiny_worlds import Deterministic
 import alisp_py
 from alisp_py import ALispError, testing
 from alisp_py.completion import decision_lists
+from alisp_py.completion.choosers import FAILURE
 from alisp_py.completion.comparisons import Comparison
+from alisp_py.completion.judge import Judge
 from alisp_py.completion.settings import SETTINGS
 from alisp_py.completion.terms import Term
 from alisp_py.diagnostics import Source
@@ -206,6 +208,13 @@ def test_sampled_returns_are_confirmed_on_fresh_episodes():
     assert (completion.rules, completion.exact) == (2, False)
     assert completion.mean_return == pytest.approx(30 * (1.3**2 + 0.7**2) / 4, abs=1)
     assert completion.trained_mean_return - completion.mean_return <= completion.tolerance
+
+
+def test_rules_that_idle_only_in_the_finished_program_fail_their_trial():
+    program = alisp_py.loads("(defun root () (choice c nil (action 1)))", env=Threshold, gamma=0)
+    judge = Judge(program.task.copy(), program.train(10).policy, 0, 1000)
+    assert judge.confirm({"c": decision_lists.DecisionList((), Term("0"))}).loss >= FAILURE
+    assert judge.confirm({"c": decision_lists.DecisionList((), Term("1"))}).loss <= 1
 
 
 class Slope(Threshold):
