@@ -12,6 +12,7 @@ from alisp_py.learning.growable import Growable
 from alisp_py.learning.kernel import layout
 
 MAX_LISTED_STARTS = 50_000  # past this, starts are drawn by resetting the environment
+_MOVE, _OUTCOME = layout.packer(layout.MOVE), layout.packer(layout.OUTCOME)
 
 
 class Dynamics(Growable):
@@ -24,23 +25,30 @@ class Dynamics(Growable):
         self.width = len(task.environment.actions) if model else 1
         self.moves, self.outcomes = np.zeros(self.width, layout.MOVE), np.zeros(1, layout.OUTCOME)
         self._size = self.starts = 0
+        self._make_room(0, 0)
         if model and model.start_count <= MAX_LISTED_STARTS:
             self.starts = self._add([(chance, start, 0.0, False) for chance, start in model.starts()])
         self._size += 1  # so that no move's outcomes start at 0
 
     def fetch(self, state: int, action: int) -> None:
         assert self.model
-        first, width = self._size, self.width
-        count = self._add(self.model.outcomes(self.states.observations[state], self.actions[action]))
-        self.moves = self.grown(self.moves, (state + 1) * width)
-        self.moves[state * width + action] = first, count
+        first, at = self._size, state * self.width + action
+        count = self._add(self.model.outcomes(self.states.observations[state], self.actions[action]), state)
+        _MOVE.pack_into(self._move_bytes, at * _MOVE.size, first, count)
 
-    def _add(self, outcomes: Sequence[Outcome]) -> int:
-        self.outcomes = self.grown(self.outcomes, self._size + len(outcomes))
-        number, total = self.states.number, 0.0
-        for at, (chance, observation, reward, ends) in enumerate(outcomes, self._size):
+    def _add(self, outcomes: Sequence[Outcome], state: int = 0) -> int:
+        if self._size + len(outcomes) > len(self.outcomes) or state * self.width >= len(self.moves):
+            self._make_room(len(outcomes), state)
+        number, total, at = self.states.number, 0.0, self._size * _OUTCOME.size
+        for chance, observation, reward, ends in outcomes:
             total += chance
-            state = number(observation) if self._numbers_endings or not ends else 0
-            self.outcomes[at] = total, reward, state, layout.TERMINATED if ends else 0  # quicker than a slice
+            successor = number(observation) if self._numbers_endings or not ends else 0
+            _OUTCOME.pack_into(self._outcome_bytes, at, total, reward, successor, layout.TERMINATED if ends else 0)
+            at += _OUTCOME.size
         self._size += len(outcomes)
         return len(outcomes)
+
+    def _make_room(self, outcomes: int, state: int) -> None:
+        self.outcomes = self.grown(self.outcomes, self._size + outcomes)
+        self.moves = self.grown(self.moves, (state + 1) * self.width)
+        self._outcome_bytes, self._move_bytes = self.outcomes.view(np.uint8).data, self.moves.view(np.uint8).data

@@ -98,7 +98,7 @@ class Graph(Growable):
         self.sizes[["entries", "situations", "slots", "edges"]] = 1  # number 0 of each has a meaning of its own
         self.sizes["parts"], self.sizes["factored"] = self.parts, scheme.factored
         self.entries[NOWHERE] = 0.0, -1, KNOWN
-        self._link_count = self.sizes["links"]
+        self._link_count = self.sizes.view(np.int64).data  # its first field, as a Python integer
         self._put = entry_point("put", self.links, 0, 0, 0, 0, 0)
 
     @property

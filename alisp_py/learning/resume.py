@@ -8,6 +8,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from alisp_py.learning.kernel.layout import ACTING, MAX_TRAIL, STARTING
 from alisp_py.learning.run import Run
 
@@ -35,6 +37,7 @@ def bookmark(run: Run) -> dict[str, Any]:
             "steps": steps,
             "trail": run.trail[:length].tolist(),
             "stack": run.stack[_LEVEL][: run.get("depth") + 1].tolist(),
+            "externals": run.stack["expected_external"][: run.get("depth") + 1].tolist(),
         }
     return mark
 
@@ -75,3 +78,4 @@ def _retrace(run: Run, episode: dict[str, Any]) -> None:
     run.set(retraces=0, learns=True)
     if (run.get("episode_steps"), run.get("noted"), run.get("depth") + 1) == (steps, len(trail), len(levels)):
         run.stack[_LEVEL][: len(levels)] = levels
+        run.stack["expected_external"][: len(levels)] = np.asarray_chkfinite(episode.get("externals", 0.0), float)

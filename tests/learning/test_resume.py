@@ -20,6 +20,8 @@ CLOSURES = """(defvar *turns* 0)
                   (choice how (go (lambda (a) (action (setq last a)))) nil)
                   (setq *turns* (mod (1+ *turns*) 3))
                   (action last)))"""
+POOLED = """(defun go () (dotimes (i 3) ((action (choose c '(0 1 2 3))) :depends-on '((obs) i))))
+            (defun root () (go))"""
 NOISY = """(deffeature x (first (obs))) (deffeature goal (second (obs))) (defstate x goal)
            (defun root () ((action (choose c '(0 1))) :reward-depends-on nil :completion-depends-on '(x)))"""
 
@@ -45,6 +47,7 @@ PROGRAMS = {
     "cartpole": lambda: alisp_py.load("cartpole"),
     "blackjack": lambda: alisp_py.load("blackjack"),
     "free circles": lambda: program(LAKE, "FrozenLake-v1"),
+    "pooled externals": lambda: program(POOLED, "CliffWalkingSlippery-v1", episode_limit=300),
     "closures": lambda: program(CLOSURES, "CliffWalkingSlippery-v1", episode_limit=300),
 }
 

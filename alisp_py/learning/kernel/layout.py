@@ -6,6 +6,7 @@ earned before the subroutine returns, and its *total* is all three. docs/archite
 
 from __future__ import annotations
 
+from struct import Struct
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -17,6 +18,11 @@ Record: TypeAlias = Any
 
 def record(**fields: Any) -> np.dtype[Any]:
     return np.dtype(list(fields.items()), align=True)
+
+
+def packer(dtype: np.dtype[Any]) -> Struct:
+    """Writes one record into an array's bytes, several times as fast as NumPy does."""
+    return Struct("".join(dtype[name].char for name in dtype.names or ()))
 
 
 NONE = -1
