@@ -1,4 +1,4 @@
-"""What `tune` earns with the bundled programs, over five seeds, beside what each earns untrained.
+"""What `tune` earns on several seeds, beside what each program earns untrained.
 
 python benchmarks/tuning.py [PROGRAM...]
 """
@@ -7,24 +7,30 @@ from __future__ import annotations
 
 import sys
 import time
+from pathlib import Path
 from statistics import median
 
 import alisp_py
 
-SEEDS = range(5)
-# The steps to train for, and the fresh episodes that measure the result.
-TASKS = {"tuned-lander": (100_000, 50), "swimmer": (300_000, 5), "inventory": (50_000, 100)}
+HOPPER = str(Path(__file__).with_name("hopper.alisp"))
+# The program, the steps to train for, the fresh episodes that measure the result, and the seeds.
+TASKS = {
+    "tuned-lander": ("tuned-lander", 100_000, 50, 5),
+    "swimmer": ("swimmer", 300_000, 5, 3),
+    "hopper": (HOPPER, 500_000, 10, 2),
+    "inventory": ("inventory", 50_000, 100, 5),
+}
 
 
 def main(names: list[str]) -> None:
     for name in names:
-        program, (steps, episodes) = alisp_py.load(name), TASKS[name]
-        returns, began = [], time.process_time()
-        for seed in SEEDS:
+        source, steps, episodes, seeds = TASKS[name]
+        program, returns, began = alisp_py.load(source), [], time.process_time()
+        for seed in range(seeds):
             policy = program.train(steps, seed=seed).policy
             returns.append(program.run(policy, episodes=episodes, seed=1000 + seed).mean)
             print(f"{name}, seed {seed}: {returns[-1]:.0f}", flush=True)
-        seconds = (time.process_time() - began) / len(SEEDS)
+        seconds = (time.process_time() - began) / seeds
         untrained = program.run(episodes=episodes, seed=1000).mean
         print(f"{name}: {median(returns):.0f} after {steps:,} steps and {seconds:.0f} s, untrained {untrained:.0f}")
 

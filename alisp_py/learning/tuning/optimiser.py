@@ -9,7 +9,7 @@ from typing import Any
 
 from alisp_py.learning.episodes import Episode
 from alisp_py.learning.tuning.scoring import Played, Scorer
-from alisp_py.learning.tuning.search import Search
+from alisp_py.learning.tuning.search import VERSION, Search
 from alisp_py.learning.tuning.settings import SETTINGS
 from alisp_py.learning.tuning.space import Space
 from alisp_py.learning.tuning.trials import Candidate
@@ -25,7 +25,8 @@ class Optimiser:
         self._confirmed_at = scorer.steps
         self._finalists: list[Candidate] = []
         self._played: Played = {}  # of the generation under way
-        goes_on = memory.get("seed") == scorer.seed and list(memory["start"]) == list(space.domains)
+        is_same = (memory.get("version"), memory.get("seed")) == (VERSION, scorer.seed)
+        goes_on = is_same and list(memory["start"]) == list(space.domains)
         self._start = space.initial | space.admitted(memory["start"]) if goes_on else first.constants
         self.search = None if space.combinations() else Search(space, self._start, scorer.seed)
         if self.search and goes_on:
@@ -38,6 +39,7 @@ class Optimiser:
         """For a policy that has the constants of `leader`."""
         is_confirmed = self._best_score is not None and self.leader is self.best
         return {
+            "version": VERSION,
             "seed": self.scorer.seed,
             "start": self._start,
             "scores": list(self.search.history) if self.search else [],

@@ -15,6 +15,7 @@ from alisp_py.learning.tuning.settings import SETTINGS
 from alisp_py.learning.tuning.space import Constants, Point, Space
 from alisp_py.mdp.arrays import Floats
 
+VERSION = 2  # of the way that candidates are drawn; saved scores mean nothing under another
 MAX_CONSTANTS = 500  # CMA-ES takes time as the cube of their number
 
 
@@ -32,10 +33,11 @@ class Search:
         self._recent: list[Constants] = []  # the best two and the centre of each generation, the latest first
         self._generations = self._ties = 0  # of the present run
         self._start_run(space.coordinates_of(start))
+        is_informed = start != space.initial
         for chances, (label, values) in zip(self._chances, space.unordered.items(), strict=True):
-            if start != space.initial:  # as much as a generation could tell
+            if is_informed:  # as much as a generation could tell
                 chances += SETTINGS.list_rate * (np.equal(range(len(values)), values.index(start[label])) - chances)
-        self._points = self._ask()
+        self._points = self._ask(everywhere=not is_informed)
 
     @property
     def candidates(self) -> list[Constants]:
@@ -62,7 +64,7 @@ class Search:
             self._earlier.append((scores[0], self.centre))
             self._start_run(self._random.random(len(self.space.ordered)))
         self.history.append(list(scores))
-        self._points = self._ask()
+        self._points = self._ask(everywhere=not self._generations)
 
     def finalists(self) -> list[Constants]:
         """The likeliest to be best, first. The centre averages out noise, and a single candidate may be ahead of it."""
@@ -77,15 +79,32 @@ class Search:
         self._chances = [np.full(len(values), 1 / len(values)) for values in self.space.unordered.values()]
         self._generations = self._ties = 0
 
-    def _ask(self) -> list[Point]:
+    def _ask(self, *, everywhere: bool) -> list[Point]:
         """About one element of a candidate is drawn evenly, so that none is ever ruled out."""
-        cma, even = self._cma, 1 / max(len(self._chances), 2)
+        centre, *others = self._coordinates(everywhere)
+        even = 1 / max(len(self._chances), 2)
         mixed = [(1 - even) * chances + even / len(chances) for chances in self._chances]
-        points = [Point(cma.mean.copy() if cma else np.empty(0), [int(each.argmax()) for each in self._chances])]
-        while len(points) < self.population:
-            picks = [int(self._random.choice(len(chances), p=chances)) for chances in mixed]
-            points.append(Point(cma.ask() if cma else np.empty(0), picks))
+        points = [Point(centre, [int(chances.argmax()) for chances in self._chances])]
+        for coordinates in others:
+            points.append(Point(coordinates, [int(self._random.choice(len(chances), p=chances)) for chances in mixed]))
         return points
+
+    def _coordinates(self, everywhere: bool) -> Floats:
+        """The centre's, and then the other candidates'. Independent draws would leave more to luck.
+
+        A run begins with a Latin hypercube (McKay and others 1979), which tries every part of each range. Later
+        candidates come in opposite pairs (Brockhoff and others 2010), whose effects on the centre cancel if they tie.
+        """
+        from scipy.stats import qmc
+
+        if not (cma := self._cma):
+            return np.empty((self.population, 0))
+        if everywhere:
+            others = qmc.LatinHypercube(cma.dim, rng=self._random).random(self.population - 1)
+        else:
+            drawn = np.array([cma.ask() for _ in range(self.population // 2)])
+            others = np.vstack([drawn, 2 * cma.mean - drawn])
+        return np.vstack([cma.mean, others])[: self.population]
 
     def _move(self, scores: Sequence[float]) -> None:
         self._generations += 1

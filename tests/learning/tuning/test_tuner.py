@@ -124,6 +124,14 @@ def test_a_constant_that_pays_only_with_other_choices(key):
     assert program.train(300, resume=training.policy).mean_return == 5
 
 
+def test_a_search_that_drew_its_candidates_in_another_way_starts_again_from_its_constants():
+    program = alisp_py.loads(AIM, env=Darts)
+    policy = program.train(300).policy
+    older = replace(policy, memory={"tuning": policy.memory["tuning"] | {"version": 1}})
+    memory = program.learner(resume=older).policy.memory["tuning"]
+    assert (memory["start"], memory["scores"]) == (policy.constants, [])
+
+
 def test_a_model_settles_a_few_constants_without_a_step():
     text = LAKE + "(defun root () (action (case (obs) (0 (tune first 0 3)) (14 (tune last 0 3)) ((4 9) 1) (t 2))))"
     training = alisp_py.loads(text).train(1000)
@@ -154,7 +162,7 @@ def test_exact_commands_take_the_constants_as_they_stand(tmp_path, capsys):
     assert run(["solve", str(path)]) == 0
     assert "untrained constants alone: last = 1" in capsys.readouterr().err
     assert run(["solve", str(path), "--constant", "last=2", "-o", str(tmp_path / "p")]) == 0
-    assert "value 0.590490" in capsys.readouterr().out
+    assert "value        0.590490" in capsys.readouterr().out
     assert Policy.load(tmp_path / "p").constants == {"last": 2}
     assert "untrained constants alone" in alisp_py.load(path).abstract().diagnostics[0].message
 
