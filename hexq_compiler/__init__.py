@@ -1,7 +1,7 @@
 """HEXQ (Hengst 2002): from an environment that can only be stepped to a readable ALisp program.
 
 `pipeline` reads from top to bottom. The default method gathers experience (`exploration`) and learns a `model` from
-it. It then builds `candidates`, of which `selection` keeps the smallest that is good, and `emit` writes that out.
+it. Of the programs that this suggests, `selection` keeps the smallest that is good, and `emit` writes that out.
 
 The steps of the paper are `ordering` (section 4.1), `exits` and `regions` (4.2), `levels` (4.3), `sub_mdps` (5) and
 `stationarity` (6.1), and `paper` runs them as it does. Section 6.2 is the runtime's `hierarchical_greedy`.

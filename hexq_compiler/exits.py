@@ -8,12 +8,12 @@ that prefix. Otherwise it is an exit there, and its tries are split by the next 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import cache
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from alisp_py.cached import cached_property
 from alisp_py.mdp.arrays import Bools, Ints
 from hexq_compiler.groups import Groups
 from hexq_compiler.transitions import State, Transitions, as_states
@@ -62,7 +62,7 @@ class Pools:
         in_turn = zip(chances.tolist(), heads, strict=True)
         return map(
             Prediction,
-            (list(islice(in_turn, size)) for size in groups.count(branches).tolist()),
+            (list(islice(in_turn, size)) for size in np.bincount(groups.numbers[branches.firsts]).tolist()),
             groups.mean(steps.reward, steps.weight).tolist(),
             (~groups.any(steps.ended | (self.prefixes[steps.before] != self.prefixes[steps.after]))).tolist(),
         )
@@ -74,37 +74,44 @@ class Pools:
 class PrefixModel:
     """What each action does at each prefix. The steps' variables are in order, and `starts` numbers some states.
 
-    `drifts` is the test of stationarity. With `seek_goal`, a task that ends in just one state has that state as its
-    `goal`, and arriving there is an ordinary move: a slip into the goal would otherwise make an exit of every move
-    near it.
+    `differs` is the test of stationarity. With `seek_goal`, a task that ends in just one state has that state as its
+    `goal`, and arriving there is no exit: a slip into the goal would otherwise make an exit of every action near it.
     """
 
     def __init__(
-        self, steps: Transitions, starts: Ints, actions: int, drifts: Callable[[Pools], Bools], *, seek_goal: bool
+        self,
+        steps: Transitions,
+        starts: Ints,
+        actions: int,
+        differs: Callable[[Pools], Bools],
+        *,
+        seek_goal: bool,
     ) -> None:
         self.actions, self.width = range(actions), len(steps.values)
         self._survey(steps, starts, seek_goal)
         if self.goal:
             steps = steps._replace(ended=np.zeros_like(steps.ended))
         self._untried = Prediction([(1.0, ())], float(steps.reward.min(initial=0)) or -1.0, is_idle=False)
-        self._depths: list[tuple[Pools, Bools]] = []  # the pools of each, and which of them are predictable
-        self._by_prefix: dict[State, list[Prediction | None]] = {}
+        self._predictions: dict[tuple[State, int], Prediction | None] = {}  # None for an exit
+        self.predictions_at = cache(self._predictions_at)
         prefixes = np.zeros_like(steps.values[0])
         for depth in range(1, self.width + 1):
             prefixes = Groups(prefixes, steps.values[depth - 1]).numbers
             pools = Pools(steps, depth, prefixes)
-            is_exit = self._exits(pools, drifts) if depth < self.width else np.zeros(len(pools.groups), bool)
-            self._depths.append((pools, ~is_exit))
+            is_exit = self._exits(pools, differs) if depth < self.width else np.zeros(len(pools.groups), bool)
+            predictable = pools.only(~is_exit)
+            self._predictions |= dict.fromkeys(pools.keys())
+            self._predictions.update(zip(predictable.keys(), predictable.predictions(), strict=True))
             steps = pools.steps_of(is_exit)
 
-    def _exits(self, pools: Pools, drifts: Callable[[Pools], Bools]) -> Bools:
+    def _exits(self, pools: Pools, differs: Callable[[Pools], Bools]) -> Bools:
         """Definition 1: a later variable may change, the task may end, or the outcomes are not stationary."""
         steps, groups = pools.steps, pools.groups
         later = np.any([steps.changes(variable) for variable in range(pools.depth, self.width)], axis=0)
         is_exit = groups.any(later | steps.ended)
         is_tested = ~is_exit & (groups.varies(pools.branches.numbers) | groups.varies(steps.reward))
         if is_tested.any():
-            is_exit[is_tested] = drifts(pools.only(is_tested))
+            is_exit[is_tested] = differs(pools.only(is_tested))
         return is_exit
 
     def _survey(self, steps: Transitions, starts: Ints, seek_goal: bool) -> None:
@@ -116,24 +123,7 @@ class PrefixModel:
         has_goal = seek_goal and len(Groups(alike[endings])) == 1 and alike[endings[0]] not in alike[met]
         self.goal: State | None = tuple(steps.values[:, endings[0]].tolist()) if has_goal else None
 
-    @cached_property
-    def _predictions(self) -> dict[tuple[State, int], Prediction | None]:
-        """By prefix and action; None for an exit."""
-        predictions: dict[tuple[State, int], Prediction | None] = {}
-        for pools, is_predictable in self._depths:
-            predictable = pools.only(is_predictable)
-            predictions |= dict.fromkeys(pools.keys())
-            predictions.update(zip(predictable.keys(), predictable.predictions(), strict=True))
-        return predictions
-
-    def predictions_at(self, prefix: State) -> list[Prediction | None]:
+    def _predictions_at(self, prefix: State) -> list[Prediction | None]:
         """What each action does here, or None for an exit. One that was never tried stays, at the worst reward."""
-        found: list[Prediction | None] = [None] * len(self.actions)
-        for depth in range(1, len(prefix) + 1):
-            shorter = prefix[:depth]
-            if (known := self._by_prefix.get(shorter)) is None:
-                known = [each or self._predictions.get((shorter, a), self._untried) for a, each in enumerate(found)]
-                self._by_prefix[shorter] = known
-            if all(found := known):
-                break
-        return found
+        known = self.predictions_at(prefix[:-1]) if len(prefix) > 1 else [None for _ in self.actions]
+        return [each or self._predictions.get((prefix, action), self._untried) for action, each in enumerate(known)]

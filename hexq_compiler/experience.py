@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import random
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from itertools import islice
 
 import numpy as np
@@ -13,6 +13,7 @@ from alisp_py.mdp.arrays import Bools
 from hexq_compiler.transitions import State, Transitions
 from hexq_compiler.world import Reading, World
 
+REPORT_EVERY = 1000  # steps
 Outcome = tuple[State, float, bool]  # the next state, the reward, and whether the task ended
 
 
@@ -24,11 +25,12 @@ class Experience:
     """Steps a world within a budget, and starts a new episode whenever one is over.
 
     `states` lists all that were met, with each variable's values numbered as `codes` has them, and `illegal` the
-    actions that are ruled out in each. The world is in `state`, whose place in those lists is `number`.
+    actions that are ruled out in each. The world is in `state`, whose index in those lists is `number`.
+    `callback` is told the steps so far, now and then.
     """
 
-    def __init__(self, world: World, seed: int, budget: int) -> None:
-        self.world, self.budget = world, budget
+    def __init__(self, world: World, seed: int, budget: int, callback: Callable[[int], object] | None) -> None:
+        self.world, self.budget, self.callback = world, budget, callback
         self.actions, self.variables = range(world.action_count), range(len(world.variables))
         self.random = random.Random(seed)
         self.steps = self.resets = 0
@@ -67,6 +69,8 @@ class Experience:
         step, outcome = (before, action, self.number, reward, ended), (self.state, reward, ended)
         self._times[step] = self._times.get(step, 0) + 1
         self.steps += 1
+        if self.callback and not self.steps % REPORT_EVERY:
+            self.callback(self.steps)
         if ended or truncated:
             self.reset()
         return outcome, ended or truncated

@@ -1,4 +1,4 @@
-"""Grouping rows by value, which is how all experience is pooled without a loop over it."""
+"""Numbers rows by their values, so that experience is pooled and states are looked up without a loop over them."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _MULTIPLIERS = np.random.default_rng(0).integers(2**63, size=256) | 1
 
 
 class Groups:
-    """The rows that agree in all the columns, whose values count from 0.
+    """The rows that agree in all the columns, which hold integers.
 
     Groups are numbered in order of appearance. `numbers` has each row's group, and `firsts` each group's first row.
     """
@@ -23,10 +23,11 @@ class Groups:
         keys: Ints = np.zeros_like(rows)
         size = 1
         for column in columns:
-            radix = int(column.max(initial=0)) + 1
+            low = int(column.min(initial=0))
+            radix = int(column.max(initial=0)) - low + 1
             if size * radix >= 2**63:
                 keys, size = ranks(keys), len(rows)
-            keys, size = keys * radix + column, size * radix
+            keys, size = keys * radix + (column - low if low else column), size * radix
         if size > 32 * len(rows):  # sorting is now cheaper than a table with a slot for every key
             keys, size = ranks(keys), len(rows)
         slots = np.full(size, len(rows))
@@ -52,30 +53,43 @@ class Groups:
         first = values[self.firsts]
         return first + self.sum((values - first[self.numbers]) * weights) / self.sum(weights)
 
-    def count(self, parts: Groups) -> Ints:
-        """How many of these finer groups each one holds."""
-        return np.bincount(self.numbers[parts.firsts], minlength=len(self))
 
+class Index:
+    """Numbers the columns of matrices, such as states, and finds them again. It compares 64-bit hashes of them."""
 
-def ranks(values: NDArray[Any]) -> Ints:
-    """Numbers from 0 that are equal where the values are."""
-    return np.unique(values, return_inverse=True)[1]
+    def __init__(self, columns: Ints) -> None:
+        self._multipliers, self._parts = _MULTIPLIERS[: len(columns)], list[Ints]()
+        self._hashes, self._numbers = np.array([2**63 - 1]), np.array([NONE])  # sorted, so this one stays last
+        self.add(columns)
 
+    def __len__(self) -> int:
+        return len(self._hashes) - 1
 
-def keys_of(values: Ints) -> Ints:
-    """A number for each column of a matrix. Two different columns share one with a chance of about 2⁻⁶⁴."""
-    return _MULTIPLIERS[: len(values)] @ values
+    @property
+    def columns(self) -> Ints:
+        return np.hstack(self._parts)
+
+    def add(self, columns: Ints) -> Ints:
+        """Returns those that are new, each once."""
+        columns = columns[:, self.find(columns) == NONE]
+        hashes, firsts = np.unique(self._multipliers @ columns, return_index=True)
+        slots = np.searchsorted(self._hashes, hashes)
+        self._numbers = np.insert(self._numbers, slots, len(self) + np.arange(len(hashes)))
+        self._hashes = np.insert(self._hashes, slots, hashes)
+        self._parts.append(columns[:, firsts])
+        return self._parts[-1]
+
+    def find(self, columns: Ints) -> Ints:
+        """NONE for those that were never added."""
+        slots = np.searchsorted(self._hashes, hashes := self._multipliers @ columns)
+        return np.where(self._hashes[slots] == hashes, self._numbers[slots], NONE)
 
 
 def grouped(columns: Ints) -> Groups:
-    """The columns of a matrix, by their values."""
-    return Groups(ranks(keys_of(columns)))
+    """By the rows of a matrix, of which there may be none."""
+    return Groups(np.zeros(columns.shape[1], int), *columns)
 
 
-def positions(keys: Ints, wanted: Ints) -> Ints:
-    """Where each wanted key is among the keys, or NONE."""
-    if not len(keys):
-        return np.full(len(wanted), NONE)
-    order = np.argsort(keys, kind="stable")  # which is fast on sorted runs
-    found = order.take(np.searchsorted(keys[order], wanted), mode="clip")
-    return np.where(keys[found] == wanted, found, NONE)
+def ranks(values: NDArray[Any]) -> Ints:
+    """Integers that are equal where the values are."""
+    return np.unique(values, return_inverse=True)[1]

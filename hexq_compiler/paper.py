@@ -16,7 +16,7 @@ import numpy as np
 from alisp_py.cached import cached_property
 from hexq_compiler.exits import PrefixModel
 from hexq_compiler.experience import BudgetSpent, Experience, Outcome
-from hexq_compiler.levels import ARRIVED, AbstractAction, Level, Value, decompose, is_complete
+from hexq_compiler.levels import ARRIVED, AbstractAction, Level, Value, Values, decompose, is_complete
 from hexq_compiler.ordering import Changes, count_changes
 from hexq_compiler.settings import SETTINGS
 from hexq_compiler.stationarity import History
@@ -35,7 +35,7 @@ class PaperMethod:
         self.history = History()
         self.levels: list[Level] = []
         self.is_built = False
-        self._known: dict[tuple[Level, State], dict[State, Value]] = {}  # values, until the next step
+        self._known: dict[tuple[Level, State], Values] = {}  # values, until the next step
 
     def run(self) -> NoReturn:
         """Goes on until the steps or the trials run out, which raises BudgetSpent."""
@@ -75,8 +75,8 @@ class PaperMethod:
         """Finds the levels anew. Those that span the same variables as before keep what they have learnt."""
         learnt = {(level.start, level.width): level.exit_q for level in self.levels}
         steps, starts = self.experience.transitions().over(self.order), np.array(list(self.experience.starts))
-        drifts = partial(self.history.differs_by_time, order=self.order)
-        model = partial(PrefixModel, steps, starts, len(self.experience.actions), drifts)
+        test = partial(self.history.differs_by_time, order=self.order)
+        model = partial(PrefixModel, steps, starts, len(self.experience.actions), test)
         levels = decompose(model(seek_goal=True))
         if final and not is_complete(levels):
             levels = decompose(model(seek_goal=False))
@@ -110,7 +110,7 @@ class PaperMethod:
                 self._reach(below, state)
                 self._step(action if experience.is_legal(action) else experience.random_action())
 
-    def _values(self, level: Level | None, state: State) -> dict[State, Value]:
+    def _values(self, level: Level | None, state: State) -> Values:
         """Of reaching each of a level's targets. Every level above it asks, on the way down to an action."""
         if level is None:
             return {}
@@ -122,31 +122,31 @@ class PaperMethod:
         """Follows the greedy policy to a target, learning on the way."""
         while True:
             state = self.experience.state_in(self.order)
-            place = level.place(state)
-            if place not in level.regions or target not in level.targets[level.regions[place]]:
+            here = level.abstract(state)
+            if here not in level.regions or target not in level.targets[level.regions[here]]:
                 self._step(self.experience.random_action())
                 raise _Abandoned
-            option = level.best(place, target, self._values(level.below, state))[0]
+            action = level.best(here, target, self._values(level.below, state))[0]
             if level.below:
-                self._reach(level.below, option.state if option else target[: level.start])
-            if option is None:
+                self._reach(level.below, action.prefix if action else target[: level.start])
+            if action is None:
                 return
-            self._take(level, option)
+            self._take(level, action)
 
-    def _take(self, level: Level, option: AbstractAction) -> None:
-        """Takes an option's action, and updates every sub-MDP that might have taken it."""
+    def _take(self, level: Level, action: AbstractAction) -> None:
+        """Takes its primitive action, and updates every sub-MDP that might have taken it."""
         before = self.experience.state_in(self.order)
-        (state, reward, ended), is_over = self._step(option.action)
-        after, place = tuple([state[each] for each in self.order]), level.place(before)
+        (state, reward, ended), is_over = self._step(action.primitive)
+        after, here = tuple([state[each] for each in self.order]), level.abstract(before)
         if after[level.width :] != before[level.width :] or level.region(after) != level.region(before):
             raise _Abandoned
         for target, value in self._values(level, after).items():
-            if option in level.choices(place, target):
-                completions = level.exit_q[target, place]
-                old = completions.get(option, ARRIVED).reward
+            if action in level.choices(here, target):
+                completions = level.exit_q[target, here]
+                old = completions.get(action, ARRIVED).reward
                 new = reward + (0 if ended and level.is_top else value.reward)
-                completions[option] = Value(old + SETTINGS.learning_rate * (new - old), 1.0)
-        if level.place(after) == place:  # then the values just used have changed
+                completions[action] = Value(old + SETTINGS.learning_rate * (new - old), 1.0)
+        if level.abstract(after) == here:  # then the values just used have changed
             del self._known[level, after]
         if is_over:
             raise _Abandoned

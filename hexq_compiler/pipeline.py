@@ -11,12 +11,11 @@ from typing import Any
 from alisp_py import ALispError, Program, load
 from alisp_py.diagnostics import whole_number
 from alisp_py.process_settings import seldom_collecting
-from hexq_compiler.candidates import flat_candidate
 from hexq_compiler.discovery import Discovery
-from hexq_compiler.emit.level_subroutines import LevelSubroutine
-from hexq_compiler.emit.report import report_variables
+from hexq_compiler.emit.flat import write_flat
+from hexq_compiler.emit.levels import LevelWriter
+from hexq_compiler.emit.report import Written, report_variables
 from hexq_compiler.emit.vocabulary import Vocabulary
-from hexq_compiler.emit.written import Written, written_levels
 from hexq_compiler.experience import BudgetSpent, Experience
 from hexq_compiler.exploration.directed import explore, final_optimum
 from hexq_compiler.exploration.level_by_level import NarrowLevels
@@ -63,7 +62,7 @@ def discover(
     if method == "paper" and world.discount < 1:
         raise ALispError("the paper's method is for tasks with no discount", hints=["the default method takes any"])
     with world.environment.lock:
-        experience = Experience(World(world, callback), whole_number("the seed", seed, 0), budget)
+        experience = Experience(World(world), whole_number("the seed", seed, 0), budget, callback)
         paper = _paper_method(experience, level_steps, trials) if method == "paper" else None
         found: FlatOptimum | NarrowLevels | None = None
 
@@ -98,13 +97,13 @@ def _of_model(optimum: FlatOptimum, cut_short: bool, stopped_by: Stop | None) ->
     model, task = optimum.model, optimum.model.program.task
     why_flat: str | None
     if isinstance(stopped_by, KeyboardInterrupt):
-        chosen, why_flat = flat_candidate(optimum), "it was stopped before a hierarchy was chosen"
+        written, why_flat = write_flat(optimum), "it was stopped before a hierarchy was chosen"
     else:
-        chosen, why_flat = select(optimum, cut_short=cut_short)
+        written, why_flat = select(optimum, cut_short=cut_short)
     has_no_bound = task.discount == 1 and (task.discount_declared or not task.time_limited)
     return _discovery(
         model.factored.experience,
-        chosen.write(),
+        written,
         decomposed=why_flat is None,
         variables=report_variables(Vocabulary(model.program, model.variables), model.factored.changes, model.tracked),
         cut_short=cut_short,
@@ -118,10 +117,9 @@ def _of_levels(
     experience: Experience, levels: list[Level], changes: Changes, cut_short: bool, stopped_by: Stop | None
 ) -> Discovery:
     world, variables, order = experience.world.program, variables_as_met(experience), changes.fastest_first
-    words = Vocabulary(world, [variables[each] for each in order])
     return _discovery(
         experience,
-        written_levels(LevelSubroutine(words, levels[-1], levels[-1].targets[0], cut_short)),
+        LevelWriter(Vocabulary(world, variables, order), levels[-1], levels[-1].targets[0], cut_short).write(),
         variables=report_variables(Vocabulary(world, variables), changes, order),
         cut_short=cut_short,
         stopped_by=stopped_by,

@@ -16,30 +16,30 @@ from alisp_py.mdp.arrays import Bools, Ints
 from hexq_compiler.groups import Groups
 
 Node = TypeVar("Node", bound=Hashable)
-Move = TypeVar("Move", bound=Hashable)
+Action = TypeVar("Action", bound=Hashable)
 
 
 def find_regions(
-    moves: Mapping[Node, Mapping[Move, Collection[Node]]],
-    exits: Collection[tuple[Node, Move]],
+    actions: Mapping[Node, Mapping[Action, Collection[Node]]],
+    exits: Collection[tuple[Node, Action]],
     goal: Node | None = None,
-) -> tuple[dict[Node, int], set[tuple[Node, Move]]]:
+) -> tuple[dict[Node, int], set[tuple[Node, Action]]]:
     """Each node's region, and the exits with those added that the regions need.
 
-    `moves` gives the nodes that each move may lead to. From every node of a region, the moves that
+    `actions` gives the nodes that each action may lead to. From every node of a region, the actions that
     are not exits reach each of its exits, and the goal if it is there, with probability 1.
     """
-    numbers = {node: number for number, node in enumerate(moves)}
-    listed = [(node, move) for node in moves for move in moves[node]]
+    numbers = {node: number for number, node in enumerate(actions)}
+    listed = [(node, action) for node in actions for action in actions[node]]
     owners = np.array([numbers[node] for node, _ in listed], int)
     is_exit = np.array([each in exits for each in listed], bool)
-    edges = [(index, numbers[after]) for index, (node, move) in enumerate(listed) for after in moves[node][move]]
+    edges = [(index, numbers[after]) for index, (node, action) in enumerate(listed) for after in actions[node][action]]
     by, heads = np.array(edges, int).reshape(-1, 2).T
     while True:
         by, heads = by[~is_exit[by]], heads[~is_exit[by]]
-        graph = sparse.csr_matrix((np.ones(len(by)), (owners[by], heads)), shape=(len(moves), len(moves)))
+        graph = sparse.csr_matrix((np.ones(len(by)), (owners[by], heads)), shape=(len(actions), len(actions)))
         count, components = connected_components(graph, connection="strong")
-        homes = components[owners]  # of each move
+        homes = components[owners]  # of each action
         crossing = homes[by] != components[heads]
         has_exit = np.isin(np.arange(count), homes[is_exit])
         has_goal = np.arange(count) == (-1 if goal is None else components[numbers[goal]])
@@ -48,7 +48,7 @@ def find_regions(
         is_trapped = ~has_exit[homes] & ~np.isin(homes, homes[by[crossing]])  # a program must be able to act there too
         if not (leaves_core | is_trapped).any():
             regions = Groups(cores[components]).numbers.tolist()
-            return dict(zip(moves, regions, strict=True)), set(compress(listed, is_exit))
+            return dict(zip(actions, regions, strict=True)), set(compress(listed, is_exit))
         is_exit |= leaves_core | is_trapped
 
 

@@ -38,7 +38,7 @@ class History:
             tries.append((time, after, reward))
 
     def differs_by_time(self, pools: Pools, order: list[int]) -> Bools:
-        """`order` has the place in a noted state of each of the pools' variables."""
+        """`order` has the index in a noted state of each of the pools' variables."""
         verdicts = []
         for states, (_, action) in zip(
             np.split(pools.steps.before, pools.groups.firsts[1:]), pools.keys(), strict=True

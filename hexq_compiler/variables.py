@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from alisp_py.mdp.arrays import Ints
+from alisp_py.mdp.arrays import NONE, Ints
 from alisp_py.syntax.data import show
 from hexq_compiler.experience import Experience
-from hexq_compiler.groups import Groups, ranks
+from hexq_compiler.groups import Groups
 from hexq_compiler.transitions import Transitions
 from hexq_compiler.world import Values
 
@@ -22,7 +22,7 @@ MOST_PACKED = 10**9  # values of an integer whose divisors are searched
 
 
 class Variable(NamedTuple):
-    """Its name, the Lisp that reads it, its values by their numbers, and its place among the world's variables.
+    """Its name, the Lisp that reads it, its values by their numbers, and its index as the world declares it.
 
     A digit of the world's one integer has a `stride` and a `radix`, and needs a feature of its own.
     """
@@ -30,9 +30,14 @@ class Variable(NamedTuple):
     name: str
     form: str
     values: Sequence[Any]
-    position: int = 0
+    declared: int = 0
     stride: int = 0
     radix: int = 0
+
+    @property
+    def key(self) -> tuple[int, int]:
+        """What stays the same when more of its values are met."""
+        return self.declared, self.stride
 
     @property
     def is_integer(self) -> bool:
@@ -43,16 +48,21 @@ class Variable(NamedTuple):
         """Whether its values are successive integers, so that their numbers differ as they do."""
         return type(self.values) is range
 
+    def encode(self, values: Iterable[Any]) -> Ints:
+        """The numbers of these values, or NONE for those that it does not have."""
+        numbers = {value: number for number, value in enumerate(self.values)}
+        return np.array([numbers.get(value, NONE) for value in values])
+
     def decode(self, numbers: Ints) -> list[Any]:
         """The values that have these numbers. A range goes on beyond its ends."""
-        return (
-            (numbers + self.values[0]).tolist() if self.is_range else [self.values[each] for each in numbers.tolist()]
-        )
+        if self.is_range:
+            return [self.values[0] + each for each in numbers.tolist()]
+        return [self.values[each] for each in numbers.tolist()]
 
     def read(self, values: Values) -> Any:
         """Its value, given those of the world's variables."""
         packed: Any = values[0]
-        return packed // self.stride % self.radix if self.stride else values[self.position]
+        return packed // self.stride % self.radix if self.stride else values[self.declared]
 
 
 def sort_key(values: Iterable[Any]) -> list[tuple[bool, Any]]:
@@ -63,7 +73,7 @@ def sort_key(values: Iterable[Any]) -> list[tuple[bool, Any]]:
 def variables_as_met(experience: Experience) -> list[Variable]:
     """With their values numbered as the experience has them."""
     named = zip(experience.world.variables, experience.codes, strict=True)
-    return [Variable(name, form, list(codes), position) for position, ((name, form), codes) in enumerate(named)]
+    return [Variable(name, form, list(codes), index) for index, ((name, form), codes) in enumerate(named)]
 
 
 def variables_in_order(experience: Experience) -> tuple[list[Variable], Transitions]:
@@ -76,9 +86,8 @@ def variables_in_order(experience: Experience) -> tuple[list[Variable], Transiti
         values: Sequence[Any] = sorted(set(variable.values), key=lambda value: sort_key([value]))
         if variable.is_integer and values[-1] - values[0] < len(values) + MOST_GAPS:
             values = range(values[0], values[-1] + 1)
-        numbers = {value: number for number, value in enumerate(values)}
-        columns[index] = np.array([numbers[value] for value in variable.values])[columns[index]]
         variables[index] = variable._replace(values=values)
+        columns[index] = variables[index].encode(variable.values)[columns[index]]
     return variables, steps._replace(values=np.array(columns))
 
 
@@ -90,7 +99,7 @@ def _digits(experience: Experience, steps: Transitions) -> list[Variable]:
         return []
     numbers, steps = np.array(whole.values)[steps.values[0]], steps.take(~steps.ended)
     old, new = numbers[steps.before], numbers[steps.after]
-    alike = Groups(steps.action, ranks(new - old))
+    alike = Groups(steps.action, new - old)
     divisors = {each for low in range(2, isqrt(size) + 1) if size % low == 0 for each in (low, size // low)}
     strides = _longest_chain([each for each in divisors if not alike.varies(new // each - old // each).any()], size)
 
@@ -101,8 +110,8 @@ def _digits(experience: Experience, steps: Transitions) -> list[Variable]:
     triples = zip(strides, strides[1:], strides[2:], strict=False)
     strides = [1, *(middle for low, middle, high in triples if not is_constant(low, high)), size]
     digits = [
-        Variable(f"digit-{place}", "", [value % high // low for value in whole.values], place, low, high // low)
-        for place, (low, high) in enumerate(pairwise(strides))
+        Variable(f"digit-{index}", "", [value % high // low for value in whole.values], index, low, high // low)
+        for index, (low, high) in enumerate(pairwise(strides))
     ]
     return digits if len(digits) > 1 else []
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from functools import lru_cache
 from typing import Any
 
@@ -12,7 +12,6 @@ from alisp_py.environments.action_masks import Masked, unmasked
 MOST_VARIABLES = 64
 MOST_FRACTIONS = 200  # values of one variable that are not whole; more means that it is continuous
 LARGEST_REWARD = 1e100  # so that squares and sums of rewards stay finite
-REPORT_EVERY = 1000  # steps
 REMEMBERED = 100_000  # observations
 
 Values = tuple[Hashable, ...]
@@ -24,11 +23,10 @@ class EnvironmentFault(ALispError):
 
 
 class World:
-    """Its actions count from 0. `callback` is told the steps so far, now and then."""
+    """Its actions count from 0."""
 
-    def __init__(self, program: Program, callback: Callable[[int], object] | None) -> None:
-        self.program, self.environment, self.callback = program, program.environment, callback
-        self.episode_limit = program.episode_limit
+    def __init__(self, program: Program) -> None:
+        self.program, self.environment, self.episode_limit = program, program.environment, program.episode_limit
         self.action_count = len(self.environment.actions)
         if not 0 < (count := len(program.state_names)) <= MOST_VARIABLES:
             raise ALispError(
@@ -40,14 +38,9 @@ class World:
             (name if form == f"({name})" else f"obs-{index}", form)
             for index, (name, form) in enumerate(zip(program.state_names, program.state_forms, strict=True))
         ]
-        self.episode_steps = self._steps = 0
+        self.episode_steps = 0
         self._fractions: list[set[float]] = [set() for _ in self.variables]
         self._values = self._read if self.environment.continuous else lru_cache(REMEMBERED)(self._read)
-
-    @property
-    def steps_left(self) -> int:
-        """In this episode."""
-        return self.episode_limit - self.episode_steps
 
     def reset(self, seed: int | None) -> Reading:
         self.episode_steps = 0
@@ -67,10 +60,7 @@ class World:
             message = f"`{self.environment.name}` gave the reward {reward:g}, which is too large to compute with"
             raise ALispError(message, hints=[f"scale the rewards to within {LARGEST_REWARD:g}"])
         self.episode_steps += 1
-        self._steps += 1
-        if self.callback and not self._steps % REPORT_EVERY:
-            self.callback(self._steps)
-        return self._values(observation), reward, ended, truncated or not self.steps_left
+        return self._values(observation), reward, ended, truncated or self.episode_steps == self.episode_limit
 
     def _read(self, observation: Any) -> Reading:
         if not self.environment.continuous:

@@ -1,5 +1,1 @@
-"""From a hierarchy to what the user gets: a program, its policy, a report and a picture.
-
-A program has one of three shapes: HEXQ's levels (`level_*`), subgoals (`subgoal_text`), or flat. `written` puts each
-together.
-"""
+"""From a hierarchy to what the user gets: a program of `subgoals`, of `levels` or `flat`, a report and a picture."""

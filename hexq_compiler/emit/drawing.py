@@ -10,9 +10,8 @@ import networkx as nx
 
 from alisp_py.diagnostics import import_extra
 from alisp_py.syntax.data import show
-from hexq_compiler.emit.report import LevelReport
+from hexq_compiler.emit.report import MOST_DRAWN, LevelReport
 
-MOST_STATES = 1000
 LABELLED_STATES = 120
 LISTED_EXITS = 4  # at one state
 PALETTE = "#a6cee3", "#b2df8a", "#fdbf6f", "#cab2d6", "#ffff99", "#8dd3c7", "#fccde5", "#d9d9d9"
@@ -29,7 +28,7 @@ def draw_levels(levels: Sequence[LevelReport], blank: Any) -> Any:
         axes = figure.add_subplot(rows, columns, number)
         axes.set_title(f"Level {number}: {', '.join(level.variables)}\n{level.outline}", parse_math=False)
         axes.set_axis_off()
-        if 0 < len(level.graph) <= MOST_STATES:
+        if 0 < len(level.graph) <= MOST_DRAWN:
             _draw_graph(axes, level.graph)
         else:
             axes.text(0.5, 0.5, f"{level.states:,} states: too many to draw", ha="center")

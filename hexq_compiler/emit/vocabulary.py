@@ -9,7 +9,7 @@ from typing import Any
 
 from alisp_py import Program
 from alisp_py.syntax.data import show
-from hexq_compiler.levels import Level, Place
+from hexq_compiler.levels import AbstractState, Level
 from hexq_compiler.transitions import State
 from hexq_compiler.variables import Variable, sort_key
 
@@ -53,12 +53,17 @@ def listed(items: Sequence[str]) -> str:
     return f"'({' '.join(items)})" if items else "nil"
 
 
-def annotated(form: str, reward: Sequence[str] | None, completion: Sequence[str], pseudo_reward: str = "") -> str:
+def annotated(form: str, reward: Sequence[str] | None, completion: Sequence[str], pseudo: str) -> str:
     """The body of a subroutine that ignores what follows it. With no `reward`, the form holds no action."""
     lines = [] if reward is None else [f":reward-depends-on {listed(reward)}"]
     lines += [f":completion-depends-on {listed(completion)}", ":external-depends-on nil"]
     lines = lines if reward or completion else [":depends-on nil"]
-    return "(" + "\n".join([form, *lines, *([f":pseudo-reward {pseudo_reward}"] if pseudo_reward else [])]) + ")"
+    return "(" + "\n".join([form, *lines]) + pseudo + ")"
+
+
+def pseudo_reward(test: str, amount: float) -> str:
+    """The annotation on a line of its own, if there is an amount."""
+    return f"\n:pseudo-reward (if {test} {amount:g} 0)" if amount else ""
 
 
 def in_words(names: Sequence[str]) -> str:
@@ -66,10 +71,11 @@ def in_words(names: Sequence[str]) -> str:
 
 
 class Vocabulary:
-    """The `variables` are in the model's order."""
+    """Its `variables` are all of those given, or some in another `order`."""
 
-    def __init__(self, world: Program, variables: Sequence[Variable]) -> None:
+    def __init__(self, world: Program, variables: Sequence[Variable], order: Sequence[int] = ()) -> None:
         self.world, self._taken = world, set(world.defined_names)
+        variables = [variables[each] for each in order] or variables
         self.variables = [self._named_digit(each) if each.stride else each for each in variables]
         self._action_names = world.action_names
 
@@ -80,7 +86,7 @@ class Vocabulary:
         """The definitions that unpack an integer observation, if it was unpacked."""
         forms = [
             f"(deffeature {name} (mod {f'(floor (obs) {stride})' if stride > 1 else '(obs)'} {radix}))"
-            for name, _, _, _, stride, radix in sorted(self.variables, key=lambda each: each.position)
+            for name, _, _, _, stride, radix in sorted(self.variables, key=lambda each: each.declared)
             if stride
         ]
         return ["\n".join([";; The observation packs these variables into one integer.", *forms])] if forms else []
@@ -101,17 +107,17 @@ class Vocabulary:
         name = self.action_name(action)
         return f"(action {name})" if name.lstrip("-").isdigit() else f"(action '{name})"
 
-    def declared_order(self, positions: Iterable[int]) -> list[int]:
-        """These positions of a state, in the order in which the world declares their variables."""
-        return sorted(positions, key=lambda position: self.variables[position].position)
+    def declared_order(self, indices: Iterable[int]) -> list[int]:
+        """These variables, in the order in which the world declares them."""
+        return sorted(indices, key=lambda index: self.variables[index].declared)
 
     def values(self, part: State, start: int = 0) -> tuple[Any, ...]:
-        """In declared order, the values in the part of a state that begins at position `start`."""
-        positions = self.declared_order(range(start, start + len(part)))
-        return tuple(self.variables[position].values[part[position - start]] for position in positions)
+        """In declared order, the values in the part of a state that begins at index `start`."""
+        indices = self.declared_order(range(start, start + len(part)))
+        return tuple(self.variables[index].values[part[index - start]] for index in indices)
 
     def own(self, level: Level) -> list[Variable]:
-        return [self.variables[position] for position in self.declared_order(range(level.start, level.width))]
+        return [self.variables[index] for index in self.declared_order(range(level.start, level.width))]
 
     def own_names(self, level: Level) -> list[str]:
         return [variable.name for variable in self.own(level)]
@@ -123,12 +129,12 @@ class Vocabulary:
         name = self.fresh("-".join([*self.own_names(level), "region"]))
         return [Variable(name, f"({name})", range(level.region_count))]
 
-    def place_variables(self, level: Level) -> list[Variable]:
+    def abstract_variables(self, level: Level) -> list[Variable]:
         return [*self.region(level.below), *self.own(level)]
 
-    def place_values(self, level: Level, place: Place) -> tuple[Any, ...]:
-        region = place[:1] if level.below and level.below.region_count > 1 else ()
-        return (*region, *self.values(place[1:], level.start))
+    def abstract_values(self, level: Level, abstract: AbstractState) -> tuple[Any, ...]:
+        region = abstract[:1] if level.below and level.below.region_count > 1 else ()
+        return (*region, *self.values(abstract[1:], level.start))
 
 
 def _nested(action: Any) -> str:

@@ -1,7 +1,7 @@
 """Explores a world that has too many states to list, by HEXQ's levels alone.
 
-From the lowest level up, each option is tried at each place under every value of the next variable. The levels found
-so far are the means of travel. This suits a hierarchy that is deep and narrow, as the Tower of Hanoi's is.
+From the lowest level up, each action is tried in each abstract state under every value of the next variable. The
+levels found so far are the means of travel. This suits a hierarchy that is deep and narrow, as Hanoi's is.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ import numpy as np
 
 from hexq_compiler.exits import PrefixModel
 from hexq_compiler.experience import Experience
-from hexq_compiler.levels import AbstractAction, Level, Place, is_complete, stacked
+from hexq_compiler.levels import AbstractAction, AbstractState, Level, is_complete, stacked
 from hexq_compiler.ordering import count_changes
 from hexq_compiler.settings import SETTINGS
 from hexq_compiler.stationarity import differs_by_state, never_differs
@@ -36,10 +36,10 @@ def explore_levels(experience: Experience) -> NarrowLevels | None:
             return None
         attempts = by_order[tuple(found.order[: width + 1])]  # which include those that were given up
         tried, following = found.tries_made(width + 1) | attempts, range(len(experience.codes[found.order[width]]))
-        options = (each for place in level.regions for each in product([place], level.options(place), following))
-        wanted = [AbstractAction((*option.at(place), value), option.action) for place, option, value in options]
+        pairs = [(here, action) for here in level.regions for action in level.actions(here)]
+        wanted = [AbstractAction((*a.at(here), value), a.primitive) for (here, a), value in product(pairs, following)]
         if not (wanted := [each for each in wanted if tried[each] < found.tries]):
-            if level.is_shattered:
+            if level.saves_nothing:
                 return None
             width += 1
         attempts.update(wanted)
@@ -56,10 +56,10 @@ class NarrowLevels:
         self.order = self.changes.fastest_first
         self.steps, is_noisy = steps.over(self.order), steps.pairs().varies(steps.after).any()
         self.tries = SETTINGS.noisy_tries if is_noisy else 1
-        drifts, starts = never_differs if is_noisy else differs_by_state, np.array(list(experience.starts))
-        self.model = PrefixModel(self.steps, starts, len(experience.actions), drifts, seek_goal=True)
-        self.levels = stacked(self.model, range(1, min(count, len(self.order)) + 1), prize=0)
-        self._ways_to = cache(_ways_to)
+        test, starts = never_differs if is_noisy else differs_by_state, np.array(list(experience.starts))
+        self.model = PrefixModel(self.steps, starts, len(experience.actions), test, seek_goal=True)
+        self.levels = stacked(self.model, range(1, min(count, len(self.order)) + 1), pseudo_reward=0)
+        self._policy_for = cache(_policy_for)
 
     def tries_made(self, width: int) -> Counter[AbstractAction]:
         prefixes, alike = as_states(self.steps.values[:width, self.steps.before]), Counter[AbstractAction]()
@@ -67,35 +67,31 @@ class NarrowLevels:
             alike[AbstractAction(prefix, action)] += times
         return alike
 
-    def distance(self, option: AbstractAction) -> list[bool]:
+    def distance(self, action: AbstractAction) -> list[bool]:
         """A slower variable is further away than any number of faster ones."""
-        return [*map(ne, self.experience.state_in(self.order), option.state)][::-1]
+        return [*map(ne, self.experience.state_in(self.order), action.prefix)][::-1]
 
-    def take(self, option: AbstractAction) -> None:
-        """Goes to its state and takes its action. It gives up if many episodes in a row do not lead there."""
+    def take(self, action: AbstractAction) -> None:
+        """Goes to its prefix and takes it. It gives up if many episodes in a row do not lead there."""
         experience, resets = self.experience, self.experience.resets
-        while option.state != self.model.goal and experience.resets < resets + SETTINGS.futile_resets:
-            here = experience.state_in(self.order)
-            step: AbstractAction | None = option
+        while action.prefix != self.model.goal and experience.resets < resets + SETTINGS.futile_resets:
+            state = experience.state_in(self.order)
+            step: AbstractAction | None = action
             for level in reversed(self.levels):
-                if step and (place := level.place(here)) != (target := level.place(step.state)):
-                    step = self._ways_to(level, target).get(place)
-            if step and experience.is_legal(step.action):
-                experience.step(step.action)
-            elif step is not option:
+                if step and (here := level.abstract(state)) != (target := level.abstract(step.prefix)):
+                    step = self._policy_for(level, target).get(here)
+            if step and experience.is_legal(step.primitive):
+                experience.step(step.primitive)
+            elif step is not action:
                 experience.reset()
-            if step is option:
+            if step is action:
                 return
 
 
-def _ways_to(level: Level, target: Place) -> dict[Place, AbstractAction]:
-    """The first option on a shortest way from each place."""
-    backwards = nx.DiGraph()
+def _policy_for(level: Level, target: AbstractState) -> dict[AbstractState, AbstractAction]:
+    """The first action on a shortest path from each abstract state. Of two with one result, the likelier counts."""
+    pairs = [(here, action) for here, predictions in level.predictions.items() for action in predictions]
+    edges = sorted((p, level.abstract(state), *pair) for pair in pairs for p, state in level.successors(*pair))
+    backwards = nx.DiGraph([(after, here, {"action": action}) for _, after, here, action in edges])
     backwards.add_node(target)
-    for place, predictions in level.predictions.items():
-        for option in predictions:
-            for chance, state in level.successors(place, option):
-                if chance > backwards.get_edge_data(edge := level.place(state), place, {"chance": 0})["chance"]:
-                    backwards.add_edge(edge, place, option=option, chance=chance)
-    paths = nx.shortest_path(backwards, target, weight=lambda _, __, edge: 1 / edge["chance"])
-    return {place: backwards[path[-2]][place]["option"] for place, path in paths.items() if place != target}
+    return {here: backwards[after][here]["action"] for after, here in nx.bfs_edges(backwards, target)}

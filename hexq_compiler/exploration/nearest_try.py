@@ -1,4 +1,7 @@
-"""Walks to the nearest state where a try is needed, by Dijkstra's algorithm on the model."""
+"""Walks to the nearest state where a try is needed, by Dijkstra's algorithm on the model.
+
+The search stops at the first such state, which is mostly a step or two away. SciPy's would visit every state.
+"""
 
 from __future__ import annotations
 
@@ -10,130 +13,104 @@ from numba.extending import register_jitable
 
 from alisp_py.jit import compiled_on_first_call
 from alisp_py.mdp.arrays import NONE, Floats, Ints, starts_of
-from hexq_compiler.exploration.contexts import Shortfall
+from hexq_compiler.exploration.contexts import Needs
 from hexq_compiler.model.enumeration import FlatModel
 from hexq_compiler.settings import SETTINGS
 
-OPEN, DONE, BARREN = range(3)  # a try may be needed in a state; none is; none is in any state that it leads to
+OPEN, DONE, ALL_DONE = range(3)  # a try may be needed in a state; none is; none is in any state that it leads to
 
 
 class Edges(NamedTuple):
-    """State s has the edges from `first[s]` up to `first[s + 1]`. `risks` has each action's chance to leave it."""
+    """State s has the edges from `first[s]` up to `first[s + 1]`. `leaves` is the chance of it, by state and action."""
 
     first: Ints
     heads: Ints
     actions: Ints
-    chances: Floats
-    costs: Floats
-    risks: Floats
+    costs: Floats  # the tries that it takes on average
+    leaves: Floats
 
 
 def edges_of(model: FlatModel) -> Edges:
     steps = model.transitions
-    leaves = (steps.before != steps.after) | steps.ended
-    risks = np.bincount(steps.before * model.actions + steps.action, steps.weight * leaves, model.legal.size).astype(
-        float
-    )
-    rows = np.flatnonzero(leaves & ~steps.ended & (steps.weight >= SETTINGS.missed))
+    steps = steps.take((steps.before != steps.after) | steps.ended)
+    rows = np.flatnonzero(~steps.ended & (steps.weight >= SETTINGS.missed))
     edges = steps.take(rows[np.argsort(steps.before[rows], kind="stable")])
     first = starts_of(np.bincount(edges.before, minlength=model.size))
-    return Edges(first, edges.after, edges.action, edges.weight, 1 / edges.weight, risks.reshape(model.legal.shape))
+    return Edges(first, edges.after, edges.action, 1 / edges.weight, model.by_pair(steps, steps.weight))
 
 
 class NearestTry:
-    """Picks actions that make the tries of one shortfall."""
-
-    def __init__(self, edges: Edges, shortfall: Shortfall) -> None:
-        self.edges, self.shortfall = edges, shortfall
-        self._status = np.where(np.diff(shortfall.first) > 0, OPEN, DONE)
+    def __init__(self, edges: Edges, needs: Needs) -> None:
+        self.edges, self.needs = edges, needs
+        self._status = np.where(np.diff(needs.first) > 0, OPEN, DONE)
         self._failures: dict[int, int] = {}
-        self._path: dict[int, int] = {}  # the edge to take in each state on the way
+        self._path: dict[int, tuple[int, int]] = {}  # each state's action and edge; the try itself has no edge
 
-    def action(self, state: int, steps_left: int) -> int | None:
-        """None if nothing that is needed can be reached in time."""
-        if self._status[state] == OPEN:
-            if (action := _action_here(state, *self.shortfall, self.edges.risks)) != NONE:
-                self._path = {}
-                return action
-            self._status[state] = DONE
-        if state not in self._path and self._status[state] != BARREN:
-            first, heads, _, _, costs, risks = self.edges
-            self._path = dict(_nearest(state, steps_left, first, heads, costs, *self.shortfall, risks, self._status))
-        return int(self.edges.actions[self._path[state]]) if state in self._path else None
+    def action(self, state: int) -> int | None:
+        """None if nothing that is needed can be reached."""
+        if state not in self._path:
+            self._path = dict(_nearest(state, *self.edges, *self.needs, self._status))
+        return self._path[state][0] if self._path else None
 
-    def note(self, state: int, action: int, after: int) -> None:
-        """Counts a try, and loses faith in an edge that keeps failing."""
-        if self._status[state] == OPEN:
-            _count(state, action, *self.shortfall)
-        if (edge := self._path.get(state)) is None:
+    def note(self, state: int, after: int) -> None:
+        """Counts the action as a try, and gives up an edge that keeps failing."""
+        (action, edge), (first, contexts, tries) = self._path[state], self.needs
+        if edge == NONE:
+            tries[contexts[first[state] : first[state + 1]], action] -= 1
+            self._path = {}
             return
-        if after == self.edges.heads[edge]:
-            self._failures.pop(edge, None)
-            return
-        self._failures[edge] = failures = self._failures.get(edge, 0) + 1
-        if max(1 - self.edges.chances[edge], 0) ** failures < SETTINGS.missed:
+        self._failures[edge] = 0 if after == self.edges.heads[edge] else self._failures.get(edge, 0) + 1
+        if (1 - 1 / self.edges.costs[edge]) ** self._failures[edge] < SETTINGS.missed:
             self.edges.costs[edge], self._path = np.inf, {}
 
 
-@compiled_on_first_call
-def _count(state: int, action: int, first: Ints, contexts: Ints, needed: Ints) -> None:
-    for slot in range(first[state], first[state + 1]):
-        needed[contexts[slot], action] -= 1
-
-
 @register_jitable
-def _needed_action(state: int, first: Ints, contexts: Ints, needed: Ints, risks: Floats) -> int:
-    """One that is likely to stay goes first, as the others lead away. Then the one that is needed most."""
+def _needed_action(tries: Ints, contexts: Ints, leaves: Floats) -> int:
+    """In a state of these contexts. One that is likely to stay there goes first, and then the one needed most."""
     best, found = -np.inf, NONE
-    for action in range(needed.shape[1]):
+    for action in range(len(leaves)):
         count = 0
-        for slot in range(first[state], first[state + 1]):
-            count += max(needed[contexts[slot], action], 0)
-        score = count / (count + 1) - np.floor(risks[state, action] + 0.5)
+        for context in contexts:
+            count += max(tries[context, action], 0)
+        score = count / (count + 1) - np.floor(leaves[action] + 0.5)
         if count and score > best:
             best, found = score, action
     return found
 
 
-_action_here = compiled_on_first_call(_needed_action)
-
-
 @compiled_on_first_call
 def _nearest(
     start: int,
-    steps_left: int,
     first_edges: Ints,
     heads: Ints,
+    actions: Ints,
     costs: Floats,
+    leaves: Floats,
     first: Ints,
     contexts: Ints,
-    needed: Ints,
-    risks: Floats,
+    tries: Ints,
     status: Ints,
-) -> list[tuple[int, int]]:
-    """Each state on the way to the nearest one where a try is needed, with the edge to take there."""
-    best = {start: (0.0, 0, NONE, NONE)}  # the shortest way to each state: its cost, length, last state and last edge
-    queue, path, is_complete = [(0.0, start)], [(start, NONE)][:0], True
+) -> list[tuple[int, tuple[int, int]]]:
+    best = {start: (0.0, NONE, NONE)}  # the shortest path to each state: its cost, last state and last edge
+    queue, path = [(0.0, start)], [(start, (NONE, NONE))][:0]
     while queue:
         distance, state = heappop(queue)
-        least, length, _, _ = best[state]
-        if distance > least or status[state] == BARREN:
+        if distance > best[state][0] or status[state] == ALL_DONE:
             continue
-        if status[state] == OPEN and _needed_action(state, first, contexts, needed, risks) != NONE:
-            while state != start:
-                _, _, state, edge = best[state]
-                path.append((state, edge))
-            return path
-        status[state] = DONE
-        if length + 1 >= steps_left:
-            is_complete = False
-            continue
+        if status[state] == OPEN:
+            action = _needed_action(tries, contexts[first[state] : first[state + 1]], leaves[state])
+            if action != NONE:
+                path.append((state, (action, NONE)))
+                while best[state][1] != NONE:
+                    _, state, last = best[state]
+                    path.append((state, (actions[last], last)))
+                return path
+            status[state] = DONE
         for edge in range(first_edges[state], first_edges[state + 1]):
             head, further = heads[edge], distance + costs[edge]
             if further < (best[head][0] if head in best else np.inf):
-                best[head] = further, length + 1, state, edge
+                best[head] = further, state, edge
                 heappush(queue, (further, head))
-    if is_complete:
-        for state in best:
-            status[state] = BARREN
+    for state in best:
+        status[state] = ALL_DONE
     return path

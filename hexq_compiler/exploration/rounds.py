@@ -5,12 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from itertools import takewhile
 
-import numpy as np
-
 from alisp_py.mdp.arrays import NONE
-from hexq_compiler.exploration.contexts import Partition, Shortfall, shortfall
+from hexq_compiler.exploration.contexts import Contexts, Needs, needs_of
 from hexq_compiler.exploration.nearest_try import NearestTry, edges_of
-from hexq_compiler.groups import keys_of
 from hexq_compiler.model.enumeration import FlatModel
 from hexq_compiler.model.optimum import FlatOptimum
 from hexq_compiler.settings import SETTINGS
@@ -24,39 +21,37 @@ class Round:
         # A model of many states and rules is slow to fit and to list, so it serves for longer.
         effort = max(self.experience.steps, model.size * sum(1 for _ in model.factored.rules()) / SETTINGS.rule_tests)
         self.length = max(SETTINGS.least_round, int(SETTINGS.round_share * effort))
-        self._end, self._lost = self.experience.steps + self.length, 0
-        self._numbers = dict(enumerate(model.numbers_of(model.factored.met(model.tracked)).tolist()))
-        self._by_key = dict(zip(keys_of(model.values).tolist(), range(model.size), strict=True))
-        self._codes = [{value: code for code, value in enumerate(each.values)} for each in model.variables]
+        self._end, self._outside = self.experience.steps + self.length, 0
+        self._numbers = dict(enumerate(model.numbers_of(model.met).tolist()))
 
     @property
     def is_over(self) -> bool:
-        return self.experience.steps >= self._end or self._lost > SETTINGS.minor * self.length
+        return self.experience.steps >= self._end or self._outside > SETTINGS.minor * self.length
 
-    def pursue(self, stages: Iterable[Iterable[Partition]], share: float = 1) -> int:
+    def cover(self, stages: Iterable[Iterable[Contexts]], share: float = 1) -> int:
         """Makes the tries that each stage needs, until the round is over. Returns the steps that it took."""
         before = self.experience.steps
         for stage in takewhile(lambda _: not self.is_over, stages):
-            self._try(shortfall(self.model, stage), before + share * self.length)
+            self._try(needs_of(self.model, stage), before + share * self.length)
         return self.experience.steps - before
 
-    def _try(self, wanted: Shortfall, end: float) -> None:
-        """It walks to each try, and resets only where no walk leads to one."""
-        experience, search = self.experience, NearestTry(self.edges, wanted)
-        state, futile_resets, most_resets = self._state(), 0, SETTINGS.futile_resets if len(wanted.needed) else 0
+    def _try(self, needs: Needs, end: float) -> None:
+        """It walks to each try, and resets only where no path leads to one."""
+        experience, search = self.experience, NearestTry(self.edges, needs)
+        futile_resets, most_resets = 0, SETTINGS.futile_resets if len(needs.tries) else 0
         while futile_resets < most_resets and not self.is_over and experience.steps < end:
-            if state == NONE:
+            if (state := self._state()) == NONE:
                 experience.step(experience.random_action())
-                state, self._lost = self._state(), self._lost + 1
-            elif (action := search.action(state, experience.world.steps_left)) is None:
+                self._outside += 1
+            elif (action := search.action(state)) is None:
                 experience.reset()
-                state, futile_resets = self._state(), futile_resets + 1
+                futile_resets += 1
             else:
-                before, futile_resets = state, 0
                 if experience.is_legal(action):  # otherwise finding that out is the try
                     experience.step(action)
-                    self.model.tries[before, action] += 1
-                search.note(before, action, state := self._state())
+                    self.model.tries[state, action] += 1
+                search.note(state, self._state())
+                futile_resets = 0
 
     def follow(self, optimum: FlatOptimum, steps: float) -> bool:
         """Plays episodes of the policy. Returns whether all went as the model says, and abandons one that does not.
@@ -83,10 +78,7 @@ class Round:
 
     def _state(self) -> int:
         """The model's number for the world's state, or NONE."""
-        experience = self.experience
-        if experience.number not in self._numbers:
-            codes = np.zeros(len(self._codes), int)
-            for each in self.model.tracked:
-                codes[each] = self._codes[each].get(self.model.variables[each].read(experience.values), NONE)
-            self._numbers[experience.number] = self._by_key.get(int(keys_of(codes)), NONE)
-        return self._numbers[experience.number]
+        number, values = self.experience.number, self.experience.values
+        if number not in self._numbers:
+            self._numbers[number] = self.model.numbers_with(lambda each: each.encode([each.read(values)])).item()
+        return self._numbers[number]

@@ -6,9 +6,8 @@ can move two variables together. The end of the task and the reward come last, w
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import partial
-from math import inf
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +15,7 @@ import numpy as np
 from alisp_py import ALispError
 from alisp_py.mdp.arrays import Bools, Floats, Ints, spans
 from hexq_compiler.experience import Experience
-from hexq_compiler.groups import Groups, grouped, keys_of, ranks
+from hexq_compiler.groups import Groups, grouped
 from hexq_compiler.model.rules import ZERO, DecisionList, Features, Rule, Test, learn, log_evidence
 from hexq_compiler.ordering import Changes, count_changes
 from hexq_compiler.settings import SETTINGS
@@ -44,11 +43,19 @@ class Outcomes(NamedTuple):
     ended: Bools
     chance: Floats
 
+    def take(self, rows: Bools) -> Outcomes:
+        return Outcomes._make(each[..., rows] for each in self)
+
+
+def joined(parts: Iterable[Outcomes]) -> Outcomes:
+    return Outcomes._make(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))
+
 
 class FactoredModel:
     """Its `variables` are in order of frequency, and `steps` is the experience in their terms.
 
-    `effects` is by action and variable, and leaves out what never changed. `legality` is by action.
+    `effects` is by action and variable, and leaves out what never changed. `legality` is by action. An
+    `exogenous` variable changes whatever is done.
     """
 
     def __init__(self, experience: Experience, threshold: float) -> None:
@@ -63,8 +70,8 @@ class FactoredModel:
         self.redundant = self._blank_redundant()
         self.live = np.unique([*experience.starts, *steps.after[~steps.ended].tolist()])  # states that may be acted in
         self.legal = experience.legal()
-        self.restless = {variable for variable in range(self.count) if self._ignores_actions(variable)}
-        pairs, steered = steps.pairs(), set(range(self.count)) - self.restless
+        self.exogenous = {variable for variable in range(self.count) if self._ignores_actions(variable)}
+        pairs, steered = steps.pairs(), set(range(self.count)) - self.exogenous
         self._in_noise = any(pairs.varies(steps.values[variable][steps.after]).any() for variable in steered)
         self._learn = partial(learn, threshold=threshold, in_noise=False)
 
@@ -94,10 +101,10 @@ class FactoredModel:
         differences = steps.values[variable][steps.after] - steps.values[variable][steps.before]
         if len(np.unique(steps.action[differences != 0])) < len(self.actions):
             return False
-        kinds = ranks(differences)
+        kinds = Groups(differences).numbers
         counts = np.zeros((len(self.actions), kinds.max() + 1))
         np.add.at(counts, (steps.action, kinds), steps.weight)
-        return sum(map(log_evidence, counts)) < log_evidence(counts.sum(axis=0)) + SETTINGS.proof
+        return sum(map(log_evidence, counts)) < log_evidence(counts.sum(axis=0)) + SETTINGS.final_gain
 
     def _learn_effects(self, columns: Ints, rows: Bools) -> Iterator[tuple[int, Effect]]:
         columns, tries, changing = np.ascontiguousarray(columns[:, rows]), self.steps.weight[rows], list[int]()
@@ -127,40 +134,38 @@ class FactoredModel:
         old, new = range(self.count), [self.count + variable for variable in known]
 
         def preference(column: int) -> float:
-            return SETTINGS.unlikely if column % self.count in self.restless else 1.0
+            return SETTINGS.unlikely if column % self.count in self.exogenous else 1.0
 
         features = {(column, ZERO): preference(column) for column in ([*new, *old] if new_first else [*old, *new])}
         features |= {(column, column - self.count): preference(column) for column in new}
         wide = [
-            variable for variable in old if self.sizes[variable] > 2 and variable not in self.restless | self.redundant
+            variable for variable in old if self.sizes[variable] > 2 and variable not in self.exogenous | self.redundant
         ]
         for fast in [each for each in wide if self.sizes[each] > 3][: SETTINGS.related]:
             for column in {fast, self.count + fast}.intersection([*old, *new]):
                 features |= {(column, other): SETTINGS.unlikely for other in wide if other > fast}
         return features
 
-    def _tested(self, tests: Sequence[Test]) -> set[int]:
+    def tested(self, tests: Sequence[Test]) -> set[int]:
         return {column % self.count for test in tests for column in test[:2] if column >= 0}
 
     def causes(self, variable: int, actions: Sequence[int]) -> set[int]:
         """The other variables on which its new value depends, under these actions."""
         effects = [self.effects[action][variable] for action in actions if variable in self.effects[action]]
         bases = {effect.base for effect in effects} - {ZERO}
-        return bases.union(*(self._tested(effect.rules.tests) for effect in effects)) - {variable}
+        return bases.union(*(self.tested(effect.rules.tests) for effect in effects)) - {variable}
 
     def with_causes(self, variables: set[int]) -> list[int]:
         """These, those that bear on rewards, endings or legal actions, and all on which any of them depends."""
-        found = list(
-            variables.union(*(self._tested(each.tests) for each in (self.ending, self.reward, *self.legality)))
-        )
+        found = list(variables.union(*(self.tested(each.tests) for each in (self.ending, self.reward, *self.legality))))
         for variable in found:
             found += self.causes(variable, self.actions).difference(found)
         return sorted(found) or [self.count - 1]
 
     def controllable(self) -> set[int]:
         """All variables but those that change by themselves, whatever is done and whatever the others are."""
-        caused = {each for each in self.restless if self.causes(each, self.actions)}
-        return set(range(self.count)) - self.restless - self.redundant | caused
+        caused = {each for each in self.exogenous if self.causes(each, self.actions)}
+        return set(range(self.count)) - self.exogenous - self.redundant | caused
 
     @property
     def is_cut_off(self) -> bool:
@@ -168,24 +173,21 @@ class FactoredModel:
         lists = [self.ending, self.reward, *(effect.rules for effects in self.effects for effect in effects.values())]
         return any(len(each.rules) > SETTINGS.most_rules for each in lists)
 
-    def met(self, tracked: Sequence[int]) -> Ints:
-        """The states of the experience by variable, with 0 for those that are not tracked."""
-        return self.steps.values * np.isin(np.arange(self.count), tracked)[:, None]
-
-    def rules(self) -> Iterator[tuple[Rule, int | None, int | None]]:
-        """Each rule, with its action and its variable if it is about only one."""
-        for action, effects in enumerate(self.effects):
+    def rules(self) -> Iterator[tuple[Rule, Bools, int]]:
+        """Each rule, with its actions and its variable. A reward, an ending or legality counts as a last variable."""
+        for actions, effects, legality in zip(np.eye(len(self.actions)) > 0, self.effects, self.legality, strict=True):
             for variable, effect in effects.items():
-                yield from ((rule, action, variable) for rule in effect.rules.rules)
-            yield from ((rule, action, None) for rule in self.legality[action].rules)
-        yield from ((rule, None, None) for rule in (*self.ending.rules, *self.reward.rules))
+                yield from ((rule, actions, variable) for rule in effect.rules.rules)
+            yield from ((rule, actions, self.count) for rule in legality.rules)
+        for rule in self.ending.rules + self.reward.rules:
+            yield rule, np.ones(len(self.actions), bool), self.count
 
-    def holds(self, rule: Rule, states: Ints, below: float = inf) -> Bools:
-        """The states that pass a rule's tests of values, old or new. Only the variables `below` some place count."""
+    def holds(self, rule: Rule, states: Ints, ignored: Container[int] = ()) -> Bools:
+        """The states that pass a rule's tests of values, old or new. Some variables may be `ignored`."""
         columns, found = np.vstack([states, np.zeros_like(states[0])]), np.ones(states.shape[1], bool)
         for column, minus, low, high in rule.tests:
             test = Test(column % self.count, ZERO if minus == ZERO else minus % self.count, low, high)
-            if column >= 0 and test.minus != test.column < below:
+            if column >= 0 and test.minus != test.column not in ignored:
                 found &= test.holds(columns, slice(None))
         return found
 
@@ -198,8 +200,7 @@ class FactoredModel:
 
     def predict(self, states: Ints, tracked: Sequence[int]) -> Outcomes:
         """What each action may do in each of these states. The variables that are not tracked stay as they are."""
-        parts = [self._predict(states, action, tracked) for action in self.actions]
-        outcomes = Outcomes._make(np.concatenate(column, axis=-1) for column in zip(*parts, strict=True))
+        outcomes = joined(self._predict(states, action, tracked) for action in self.actions)
         return without_blocked_slips(outcomes, states) if self._in_noise else outcomes
 
     def _predict(self, states: Ints, action: int, tracked: Sequence[int]) -> Outcomes:
@@ -236,14 +237,13 @@ def without_blocked_slips(outcomes: Outcomes, states: Ints) -> Outcomes:
     It would take many tries to see that a rare slip never passes a wall, and a policy might wait for it to.
     """
     before, action, after, _, _, chance = outcomes
-    keys, is_likely = keys_of(after - states[:, before]), chance >= 0.5
-    changes = ranks(keys)
+    differences, is_likely = after - states[:, before], chance >= 0.5
+    changes = Groups(*differences).numbers
     by_action, by_state, pairs = Groups(changes, action), Groups(changes, before), Groups(before, action)
-    is_usual = (by_action.sum(is_likely) >= SETTINGS.common * len(states.T))[by_action.numbers] & (keys != 0)
+    is_usual = (by_action.sum(is_likely) >= SETTINGS.common * len(states.T))[by_action.numbers] & differences.any(0)
     is_kept = ~np.isin(changes, changes[is_usual]) | by_state.any(is_usual | is_likely)[by_state.numbers]
     is_kept |= ~pairs.any(is_kept)[pairs.numbers]
-    outcomes = outcomes._replace(chance=chance / pairs.sum(chance * is_kept)[pairs.numbers])
-    return Outcomes._make(each[..., is_kept] for each in outcomes)
+    return outcomes._replace(chance=chance / pairs.sum(chance * is_kept)[pairs.numbers]).take(is_kept)
 
 
 def _columns(old: Ints, new: Ints | None = None, action: Ints | int = 0, ended: Bools | bool = False) -> Ints:

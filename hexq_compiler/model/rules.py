@@ -16,7 +16,7 @@ from numba.extending import register_jitable
 
 from alisp_py.jit import compiled_on_first_call
 from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints, starts_of
-from hexq_compiler.groups import grouped
+from hexq_compiler.groups import Groups
 from hexq_compiler.settings import SETTINGS
 
 ZERO = -1  # the last column of the examples holds zeros
@@ -42,13 +42,13 @@ Features = dict[tuple[int, int], float]  # what a test may look at, and how read
 
 
 class Rule(NamedTuple):
-    """The outcomes where all the tests hold, from so many `tries`. It is `doubtful` if noise might have made it."""
+    """The outcomes where all the tests hold, from so many `tries`. If tentative, noise might have made it."""
 
     tests: Tests
     outcomes: Ints
     chances: Floats
     tries: float
-    doubtful: bool
+    is_tentative: bool
 
 
 class DecisionList:
@@ -92,7 +92,7 @@ def learn(
         return DecisionList([Rule((), kinds, np.ones(1), tries.sum(), False)])
     induction = _Induction(np.ascontiguousarray(columns), kinds, classes, tries, features, threshold)
     induction.is_noisy |= in_noise
-    induction.cover(np.arange(len(classes)), (), doubtful=False)
+    induction.cover(np.arange(len(classes)), (), is_tentative=False)
     return DecisionList(induction.rules)
 
 
@@ -103,16 +103,14 @@ class _Induction:
         self.columns, self.kinds, self.classes, self.tries = columns, kinds, classes, tries
         self.features, self.threshold = features, threshold
         self._features, self._preferences = np.array(list(features)), np.array(list(features.values()))
-        self._places = {feature: place for place, feature in enumerate(features)}
+        self._ranks = {feature: rank for rank, feature in enumerate(features)}
         self._span = int(columns.max())
-        alike = grouped(columns[np.unique(self._features)])
+        alike = Groups(*columns[np.unique(self._features)])
         self.is_noisy = bool(alike.varies(classes).any())
         self._examples = alike.numbers
-        # Tests are grown on weights that let no example count for more than a few, however often it was tried.
-        self._weights = tries * np.minimum(1, SETTINGS.most_weight / alike.sum(tries))[alike.numbers]
         self.rules: list[Rule] = []
 
-    def cover(self, rows: Ints, context: Tests, *, doubtful: bool) -> None:
+    def cover(self, rows: Ints, context: Tests, *, is_tentative: bool) -> None:
         """Adds the rules for the examples in which the `context` holds: the exceptions, and then the default."""
         default = int(np.bincount(self.classes[rows]).argmax())
         while len(self.rules) < SETTINGS.most_rules and np.count_nonzero(self._counts(rows)) > 1:
@@ -120,17 +118,17 @@ class _Induction:
             if not tests:
                 break
             inside = self._truths(rows, tests).all(axis=0)
-            self.cover(rows[inside], context + tests, doubtful=gain < 2 * SETTINGS.proof)
+            self.cover(rows[inside], context + tests, is_tentative=gain < 2 * SETTINGS.final_gain)
             rows = rows[~inside]
-        self.rules.append(self._rule(rows, context, doubtful))
+        self.rules.append(self._rule(rows, context, is_tentative))
 
-    def _rule(self, rows: Ints, tests: Tests, doubtful: bool) -> Rule:
+    def _rule(self, rows: Ints, tests: Tests, is_tentative: bool) -> Rule:
         counts, examples = self._counts(rows), np.bincount(self.classes[rows], minlength=len(self.kinds))
         if not self.is_noisy:
             counts[np.arange(len(counts)) != examples.argmax()] = 0
         elif counts[examples == 1].sum() < SETTINGS.rare_outcome * counts.sum():
             counts[examples == 1] = 0
-        return Rule(tests, self.kinds[counts > 0], counts[counts > 0] / counts.sum(), counts.sum(), doubtful)
+        return Rule(tests, self.kinds[counts > 0], counts[counts > 0] / counts.sum(), counts.sum(), is_tentative)
 
     def _certain_exception(self, rows: Ints, default: int) -> tuple[float, Tests]:
         """A conjunction that holds for examples of only one outcome, with no test to spare."""
@@ -138,10 +136,6 @@ class _Induction:
         examples[default] = 0
         is_hit = self.classes == examples.argmax()
         tests = self._grow(rows, is_hit, np.ones(len(is_hit)))
-        # A common outcome that one test mostly decides is a default of its own, with its own exceptions.
-        hits, passes = is_hit[rows], np.logical_and.reduce(self._truths(rows, tests[:1]))
-        if hits.mean() >= SETTINGS.minor and passes[hits].all() and hits[passes].mean() > 0.5:
-            return inf, tests[:1]
         truths, kept = self._truths(rows[~is_hit[rows]], tests), list(range(len(tests)))
         for index in sorted(kept, key=lambda index: self.features[tests[index][:2]]):
             if not truths[others := [each for each in kept if each != index]].all(axis=0).any():
@@ -153,12 +147,11 @@ class _Induction:
         counts = self._counts(rows)
         others = [each for each in np.argsort(-counts).tolist() if each != default and counts[each]]
         del others[SETTINGS.grown_outcomes : -SETTINGS.grown_outcomes]
-        for outcomes in others, [default] if 0 < counts[default] < (1 - SETTINGS.rare_outcome) * counts.sum() else []:
-            grown = [self._grow(rows, self.classes == each, self._weights) for each in outcomes]
-            grown += [self._description(rows, each) for each in outcomes]
-            best = max((self._pruned(rows, tests, SETTINGS.test_cost) for tests in grown), default=NO_EXCEPTION)
-            if best[0] >= self.threshold:
-                return best
+        grown = [self._grow(rows, self.classes == each, self.tries) for each in others]
+        grown += [self._description(rows, each) for each in others]
+        best = max((self._pruned(rows, tests, SETTINGS.test_cost) for tests in grown), default=NO_EXCEPTION)
+        if best[0] >= self.threshold:
+            return best
         # A rare outcome that comes again where it came once is no noise, however little is known of its cause.
         for outcome in (each for each in others if counts[each] < SETTINGS.rare_outcome * counts.sum()):
             is_hit = self.classes == outcome
@@ -180,9 +173,9 @@ class _Induction:
         if (truths := self._truths(rows, tests)).all():
             return NO_EXCEPTION
         lengths = np.array([1 / self.features[test[:2]] for test in tests])
-        places = np.array([self._places[test[:2]] if test.low == test.high else NONE for test in tests])
+        ranks = np.array([self._ranks[test[:2]] if test.low == test.high else NONE for test in tests])
         examples = self.classes[rows], self.tries[rows], self._counts(rows)
-        gain, kept = _prune(truths, *examples, cost * lengths, places, cost / SETTINGS.test_cost)
+        gain, kept = _prune(truths, *examples, cost * lengths, ranks, cost / SETTINGS.test_cost)
         return gain, tuple(compress(tests, kept))
 
     def _grow(self, rows: Ints, is_hit: Bools, weights: Floats) -> Tests:
@@ -208,7 +201,7 @@ class _Induction:
 
 @compiled_on_first_call
 def _prune(
-    truths: Bools, classes: Ints, tries: Floats, counts: Floats, costs: Floats, places: Ints, rarity_cost: float
+    truths: Bools, classes: Ints, tries: Floats, counts: Floats, costs: Floats, ranks: Ints, rarity_cost: float
 ) -> tuple[float, Bools]:
     """Drops tests while that raises the log evidence of the split less its cost. Returns that gain and those kept."""
     size = len(truths)
@@ -227,7 +220,7 @@ def _prune(
             test = int(left_out)
             inside, number = freed[size] + freed[test] * (test < size), numbers[size] + numbers[test] * (test < size)
             kept[test] = False
-            cost = _cost(kept, costs, places) + rarity_cost * log(len(classes) / number)
+            cost = _cost(kept, costs, ranks) + rarity_cost * log(len(classes) / number)
             kept[test] = True
             score = log_evidence(inside) + log_evidence(counts - inside) - cost
             if number < len(classes) and (score > best or (score == best and test < size)):
@@ -239,12 +232,12 @@ def _prune(
 
 
 @register_jitable
-def _cost(kept: Bools, costs: Floats, places: Ints) -> float:
+def _cost(kept: Bools, costs: Floats, ranks: Ints) -> float:
     """As in HEXQ, the values of the fastest variables together make one state, and so cost as one test."""
-    given, leading = places[kept[:-1]], 0
+    given, leading = ranks[kept[:-1]], 0
     while leading in given:
         leading += 1
-    return costs[kept[:-1] & ((places < 1) | (places >= leading))].sum()
+    return costs[kept[:-1] & ((ranks < 1) | (ranks >= leading))].sum()
 
 
 @compiled_on_first_call

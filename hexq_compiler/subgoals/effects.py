@@ -15,7 +15,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from alisp_py.mdp.arrays import NONE, Bools, Ints, selection
-from hexq_compiler.groups import Groups, grouped
+from hexq_compiler.groups import Groups
 from hexq_compiler.model.enumeration import FlatModel
 from hexq_compiler.model.optimum import FlatOptimum
 from hexq_compiler.settings import SETTINGS
@@ -52,25 +52,22 @@ class Navigation(NamedTuple):
     enablers: list[int]
     supplied: Bools
 
-    @classmethod
-    def of(cls, model: FlatModel) -> Navigation:
-        steps = model.transitions.take(~model.transitions.ended)
-        changes = {variable: steps.changes(variable) for variable in model.tracked}
-        moves, common = np.flatnonzero(model.moves), model.common_changes
-        is_move = np.isin(steps.action, moves)
-        position = [each for each in model.tracked if _is_reversible(steps.take(is_move & changes[each]), each)]
-        resources = [each for each in model.tracked if each not in position and common[each].any()]
-        supplied = np.ones(model.size, bool)
-        for variable in resources:
-            supplied &= np.isin(
-                model.values[variable], model.values[variable][steps.before[is_move & changes[variable]]]
-            )
-        causes = set().union(*(model.factored.causes(variable, moves.tolist()) for variable in position))
-        return cls(position, moves.tolist(), resources, sorted(causes - {*position, *resources}), supplied)
 
-    @classmethod
-    def none(cls, model: FlatModel) -> Navigation:
-        return cls([], [], [], [], np.ones(model.size, bool))
+def navigations(model: FlatModel) -> Iterator[Navigation]:
+    """Blind to the enablers, with them, and with no moves at all, as for switches that enable others."""
+    steps, moves = model.transitions.take(~model.transitions.ended), np.flatnonzero(model.moves).tolist()
+    changing = {each: steps.take(model.moves[steps.action] & steps.changes(each)) for each in model.tracked}
+    position = [each for each in model.tracked if _is_reversible(changing[each], each)]
+    resources = [each for each in model.tracked if each not in position and model.common_changes[each].any()]
+    supplied = np.ones(model.size, bool)
+    for each in resources:
+        supplied &= np.isin(model.values[each], model.values[each][changing[each].before])
+    if 0 < len(position) < len(model.tracked):
+        yield Navigation(position, moves, resources, [], supplied)
+        causes = set().union(*(model.factored.causes(each, moves) for each in position))
+        if enablers := sorted(causes - {*position, *resources}):
+            yield Navigation(position, moves, resources, enablers, supplied)
+    yield Navigation([], [], [], [], np.ones(model.size, bool))
 
 
 def _is_reversible(steps: Transitions, variable: int) -> bool:
@@ -88,7 +85,7 @@ class Coordinate(NamedTuple):
 
 
 Target = tuple[Coordinate, ...]  # empty where any position will do
-Exits = tuple[tuple[Target, int], ...]  # each with its action
+Unguarded = tuple[tuple[Target, int], ...]  # exits, as targets and actions
 
 
 def located(target: Target, states: Ints) -> Ints:
@@ -96,8 +93,8 @@ def located(target: Target, states: Ints) -> Ints:
     return np.array([states[anchor] * (anchor != NONE) + offset for anchor, offset in target])
 
 
-class Way(NamedTuple):
-    """An exit: an action at a target. Where a subgoal has several, their guards may tell them apart."""
+class Exit(NamedTuple):
+    """An action at a target. Where a subgoal has several, their guards may tell them apart."""
 
     target: Target
     action: int
@@ -111,7 +108,7 @@ class Subgoal:
     variable: int
     values: list[int]
     guard: Condition
-    ways: list[Way]
+    exits: list[Exit]
 
     @property
     def effect(self) -> Condition | None:
@@ -127,15 +124,19 @@ def find_subgoals(optimum: FlatOptimum, navigation: Navigation) -> list[Subgoal]
     is_good = optimum.good_pairs()[steps.before, steps.action]
     is_good &= worth >= optimum.q[steps.before, steps.action] - SETTINGS.rounding * optimum.scale  # and no mishap
 
-    by_exits: dict[tuple[int, Exits], dict[int, Bools]] = defaultdict(dict)
+    by_exits: dict[tuple[int, Unguarded], dict[int, Bools]] = defaultdict(dict)
     for variable, value, yields in _effects(model, navigation, others, is_good):
         exits = _exits(steps.take(yields), is_good[yields], navigation.position, others, model)
         if sum(len(each) for _, each in by_exits) + len(exits) > SETTINGS.most_exits:
             return []
         by_exits[variable, exits][value] = yields  # a counter's values share their exits
 
-    # A variable that a good policy takes round and round by different exits is for HEXQ's levels.
+    changed = Counter(variable for (variable, _), values in by_exits.items() for _ in values)
     for variable, count in Counter(variable for variable, _ in by_exits).items():
+        # With no moves, taking a variable from value to value spells out one route.
+        if not navigation.position and model.factored.sizes[variable] > 2 and changed[variable] > 1:
+            return []
+        # A variable that a good policy takes round and round by different exits is for HEXQ's levels.
         if count > 2 and _is_reversible(steps.take(is_good & steps.changes(variable)), variable):
             return []
     return [_subgoal(model, navigation, *key, yields, is_good) for key, yields in by_exits.items()]
@@ -155,7 +156,7 @@ def _effects(
         score = changes[variable][rows] * (is_new + 1 / model.factored.sizes[variable])
         named, best = np.where((score > 0) & (score >= best), variable, named), np.maximum(score, best)
     explained = np.zeros(len(steps.ended), bool)
-    for variable in sorted(others, key=lambda each: model.variables[each].position):
+    for variable in sorted(others, key=lambda each: model.variables[each].declared):
         new = steps.values[variable][steps.after]
         for value in np.unique(new[rows[named == variable]]).tolist():
             explained |= (yields := changes[variable] & (new == value))
@@ -167,7 +168,7 @@ def _effects(
         yield NONE, NONE, wins
 
 
-def _exits(steps: Transitions, is_good: Bools, position: list[int], others: list[int], model: FlatModel) -> Exits:
+def _exits(steps: Transitions, is_good: Bools, position: list[int], others: list[int], model: FlatModel) -> Unguarded:
     """The targets and actions of the good ones among some steps that have one effect."""
     states = steps.values[:, steps.before]
     anchors = [NONE] * len(position)
@@ -180,9 +181,9 @@ def _exits(steps: Transitions, is_good: Bools, position: list[int], others: list
 
     # A coordinate is measured from another variable, as from an object, if that halves the number of exits.
     for index in (index for index, each in enumerate(position) if model.variables[each].is_range):
-        ranges = [each for each in others if model.variables[each].is_range]
+        ranges = [each for each in others if model.variables[each].is_range and model.factored.sizes[each] > 2]
         tried = [[*anchors[:index], anchor, *anchors[index + 1 :]] for anchor in (NONE, *ranges)]
-        anchors = min(tried, key=lambda each: len(grouped(exits_from(each))) * (1 if each[index] == NONE else 2))
+        anchors = min(tried, key=lambda each: len(Groups(*exits_from(each))) * (1 if each[index] == NONE else 2))
     is_fixed = all(anchor == NONE for anchor in anchors)
     if not position or (is_fixed and len(Groups(*states[position])) > len(Groups(*model.values[position])) / 2):
         return tuple(((), action) for action in np.unique(steps.action[is_good]).tolist())
@@ -191,7 +192,7 @@ def _exits(steps: Transitions, is_good: Bools, position: list[int], others: list
 
 
 def _subgoal(
-    model: FlatModel, navigation: Navigation, variable: int, exits: Exits, yields: dict[int, Bools], is_good: Bools
+    model: FlatModel, navigation: Navigation, variable: int, exits: Unguarded, yields: dict[int, Bools], is_good: Bools
 ) -> Subgoal:
     """`yields` has the steps that give the variable each of its values."""
     rows = np.any(list(yields.values()), axis=0)
@@ -214,12 +215,12 @@ def _subgoal(
     guard = shortened(whole, lambda shorter: np.array_equal(holds(shorter, states), enabled), last=variable)
 
     guards = _telling_apart(list(map(box, taken)), states[:, enabled])
-    ways = [Way(target, action, each) for (target, action), each in zip(exits, guards, strict=True)]
-    return Subgoal(variable, [] if variable == NONE else list(yields), guard, ways)
+    guarded = [Exit(target, action, each) for (target, action), each in zip(exits, guards, strict=True)]
+    return Subgoal(variable, [] if variable == NONE else list(yields), guard, guarded)
 
 
 def _telling_apart(guards: list[Condition], states: Ints) -> list[Condition]:
-    """Just enough of each guard that no state passes two. If some state does already, the way is left to choice."""
+    """Just enough of each guard that no state passes two. If some state does already, the exit is left to choice."""
     passes = np.array([holds(guard, states) for guard in guards])
     if (passes.sum(axis=0) > 1).any():
         return [{} for _ in guards]

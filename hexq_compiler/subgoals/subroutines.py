@@ -1,4 +1,4 @@
-"""The ways to arrange subgoals as a program."""
+"""Arranges subgoals as the subroutines of a program."""
 
 from __future__ import annotations
 
@@ -48,23 +48,24 @@ class Alternative(NamedTuple):
 
 @dataclass(eq=False)
 class Subroutine:
-    """It takes options until its subgoal is achieved, or just one if that has no test. The root has no subgoal.
+    """It takes alternatives until its subgoal is achieved, or just one if that has no test. The root has no subgoal.
 
     If `ordered`, it takes the first whose guard holds, and otherwise it chooses.
     """
 
     subgoal: Subgoal | None
-    options: list[Alternative]
+    alternatives: list[Alternative]
     ordered: bool = field(init=False)
 
     @property
     def steps(self) -> list[Step]:
         """In the order of their sites."""
-        return [step for option in self.options for step in option.steps]
+        return [step for alternative in self.alternatives for step in alternative.steps]
 
     def offered(self, model: FlatModel) -> Bools:
-        """By state and option."""
-        passes = np.array([holds(each.guard or {}, model.values) & (each.guard is not None) for each in self.options]).T
+        """By state and alternative."""
+        guards = [each.guard for each in self.alternatives]
+        passes = np.array([holds(guard or {}, model.values) & (guard is not None) for guard in guards]).T
         if self.ordered:
             return passes & (passes.cumsum(axis=1) == 1)
         passes[:, -1] |= ~passes.any(axis=1)
@@ -84,13 +85,16 @@ class Arrangements:
 
     def __init__(self, model: FlatModel, navigation: Navigation, subgoals: list[Subgoal], *, cut_short: bool) -> None:
         self.model, self.navigation, self.subgoals, self.cut_short = model, navigation, subgoals, cut_short
-        self.targets = list(dict.fromkeys(way.target for each in subgoals for way in each.ways if way.target))
+        self.targets = list(dict.fromkeys(exit_.target for each in subgoals for exit_ in each.exits if exit_.target))
         self.prerequisites = {subgoal: dict(self._prerequisites(subgoal)) for subgoal in subgoals}
         try:
             self.causal_order = list(TopologicalSorter(self.prerequisites).static_order())
         except CycleError:
             self.causal_order = []
-        self.subgoals = sorted(subgoals, key=lambda each: (not each.values, self.depths()[each]))
+        self.depths = dict.fromkeys(subgoals, 0)  # the longest chain of prerequisites below each
+        for subgoal in self.causal_order:
+            self.depths[subgoal] = max((self.depths[each] + 1 for each in self.prerequisites[subgoal]), default=0)
+        self.subgoals = sorted(subgoals, key=lambda each: (not each.values, self.depths[each]))
 
     def __iter__(self) -> Iterator[Subroutine]:
         """The root of each. Subgoals may share a walk or have their own, and may call their prerequisites or not."""
@@ -98,18 +102,11 @@ class Arrangements:
         can_nest = self.causal_order and any(self.prerequisites[each] for each in self.subgoals if each.values)
         for relative in (True, False) if has_anchor else (False,):
             go_to = Walk(None, self.navigation.moves, self.navigation.enablers, self.targets, relative)
-            yield self._root({each: self._subroutine(each, self._ways(each, go_to)) for each in self.subgoals})
+            yield self._root({each: self._subroutine(each, self._exits(each, go_to)) for each in self.subgoals})
             if can_nest:
                 yield self._nested(go_to)
             if self.targets and all(len(each.values) < 2 for each in self.subgoals):
                 yield self._root({each: self._own_walk(each, relative) for each in self.subgoals})
-
-    def depths(self) -> dict[Subgoal, int]:
-        """The longest chain of prerequisites below each subgoal."""
-        depths = dict.fromkeys(self.subgoals, 0)
-        for subgoal in self.causal_order:
-            depths[subgoal] = max((depths[each] + 1 for each in self.prerequisites[subgoal]), default=0)
-        return depths
 
     def _prerequisites(self, subgoal: Subgoal) -> Iterator[tuple[Subgoal, Condition]]:
         """The other subgoals that make a test of its guard true, each with the test that it is still needed."""
@@ -122,22 +119,22 @@ class Arrangements:
     def _others(self, variable: int, values: frozenset[int]) -> frozenset[int]:
         return frozenset(range(self.model.factored.sizes[variable])) - values
 
-    def _ways(self, subgoal: Subgoal, go_to: Walk) -> list[Alternative]:
+    def _exits(self, subgoal: Subgoal, go_to: Walk) -> list[Alternative]:
         return [
-            Alternative(guard, (Call(go_to, to), action) if to else (action,)) for to, action, guard in subgoal.ways
+            Alternative(guard, (Call(go_to, to), action) if to else (action,)) for to, action, guard in subgoal.exits
         ]
 
     def _own_walk(self, subgoal: Subgoal, relative: bool) -> Walk:
         """One that is relative sees where its object is from where it is, and nothing else of the layout."""
-        variables, pairs = self.model.variables, zip(self.navigation.position, subgoal.ways[0].target, strict=False)
+        variables, pairs = self.model.variables, zip(self.navigation.position, subgoal.exits[0].target, strict=False)
         target = tuple(
             Coordinate(anchor, 0 if anchor == NONE else variables[anchor].values[0] - variables[each].values[0])
             for each, (anchor, _) in pairs
         )
         targets = [target] if relative and any(anchor != NONE for anchor, _ in target) else []
-        anchors = {anchor for way in subgoal.ways for anchor, _ in way.target if anchor != NONE and not targets}
-        context = anchors.union([] if targets else self.navigation.enablers, *(way.guard for way in subgoal.ways))
-        actions = sorted({*self.navigation.moves, *(way.action for way in subgoal.ways)})
+        anchors = {anchor for exit_ in subgoal.exits for anchor, _ in exit_.target if anchor != NONE and not targets}
+        context = anchors.union([] if targets else self.navigation.enablers, *(exit_.guard for exit_ in subgoal.exits))
+        actions = sorted({*self.navigation.moves, *(exit_.action for exit_ in subgoal.exits)})
         return Walk(subgoal, actions, sorted(context), targets, bool(targets))
 
     def _root(self, callees: dict[Subgoal, Subroutine] | dict[Subgoal, Walk]) -> Subroutine:
@@ -152,8 +149,8 @@ class Arrangements:
             needed = self.prerequisites[subgoal] if subgoal.effect else {}
             met = {each.variable: subgoal.guard[each.variable] for each in needed}
             calls = [Alternative(test, (Call(callees[each]),)) for each, test in needed.items()]
-            ways = [way._replace(guard=met | (way.guard or {})) for way in self._ways(subgoal, go_to)]
-            callees[subgoal] = self._subroutine(subgoal, calls + ways)
+            exits = [exit_._replace(guard=met | (exit_.guard or {})) for exit_ in self._exits(subgoal, go_to)]
+            callees[subgoal] = self._subroutine(subgoal, calls + exits)
             called.update(needed)
             guards[subgoal] = {each: values for each, values in subgoal.guard.items() if each not in met}
             if subgoal.effect and subgoal.variable not in guards[subgoal]:
@@ -161,32 +158,32 @@ class Arrangements:
         tops = [Alternative(guards[each], (Call(callees[each]),)) for each in self.subgoals if each not in called]
         return self._subroutine(None, tops)
 
-    def _subroutine(self, subgoal: Subgoal | None, options: list[Alternative]) -> Subroutine:
-        """It must always have a way to act: by a last option that needs no test, or else by a last resort."""
-        subroutine, states = Subroutine(subgoal, options), self.model.values
+    def _subroutine(self, subgoal: Subgoal | None, alternatives: list[Alternative]) -> Subroutine:
+        """It must always have something to do: by a last alternative that needs no test, or else by a last resort."""
+        subroutine, states = Subroutine(subgoal, alternatives), self.model.values
         states = states[:, ~holds(subgoal.effect, states)] if subgoal and subgoal.effect else states
-        passes = np.array([holds(option.guard or {}, states) for option in options])
-        is_leaf = all(isinstance(option.steps[-1], int) for option in options)
-        last = options[-1].steps[-1]
+        passes = np.array([holds(alternative.guard or {}, states) for alternative in alternatives])
+        is_leaf = all(isinstance(alternative.steps[-1], int) for alternative in alternatives)
+        last = alternatives[-1].steps[-1]
         last_acts = isinstance(last, int) or not (last.callee.subgoal and last.callee.subgoal.effect)
-        is_exclusive = all(option.guard for option in options) if is_leaf else (passes.sum(axis=0) <= 1).all()
-        subroutine.ordered = (len(options) == 1 and last_acts) or bool(is_exclusive and last_acts)
+        is_exclusive = all(each.guard for each in alternatives) if is_leaf else (passes.sum(axis=0) <= 1).all()
+        subroutine.ordered = last_acts and bool(len(alternatives) == 1 or is_exclusive)
         if subroutine.ordered:
             left = np.ones(states.shape[1], bool)
-            for index, (guard, steps) in enumerate(options[:-1]):
-                options[index] = Alternative(guard if is_leaf else _given(guard or {}, states[:, left]), steps)
+            for index, (guard, steps) in enumerate(alternatives[:-1]):
+                alternatives[index] = Alternative(guard if is_leaf else _given(guard or {}, states[:, left]), steps)
                 left &= ~passes[index]
-            options[-1] = Alternative({}, options[-1].steps)
+            alternatives[-1] = Alternative({}, alternatives[-1].steps)
         elif not is_leaf and (self.cut_short or not self._is_total(subroutine)):
-            options.append(Alternative(None, (self.subgoals[-1].ways[0].action,)))
+            alternatives.append(Alternative(None, (self.subgoals[-1].exits[0].action,)))
         return subroutine
 
     def _is_total(self, subroutine: Subroutine) -> bool:
         """Whether some guard holds for every familiar combination of the values that the guards test."""
-        guards = [option.guard or {} for option in subroutine.options]
+        guards = [alternative.guard or {} for alternative in subroutine.alternatives]
         guards += [subroutine.subgoal.effect] if subroutine.subgoal and subroutine.subgoal.effect else []
         tested = sorted(set().union(*guards))
-        states = Combinations(self.model.values, tested).all_familiar(SETTINGS.most_options)
+        states = Combinations(self.model.values, tested).all_familiar(SETTINGS.most_pairs)
         return states is not None and bool(np.any([holds(guard, states) for guard in guards], axis=0).all())
 
 

@@ -1,284 +1,41 @@
-"""Solves a program of subgoals on the model, and pools its values into the smallest tables that hold them.
-
-It takes three passes. From the bottom up, each subroutine is solved over whole states. From the top down, the states
-in which each site can be reached are marked. From the bottom up again, the values in those states are pooled, and
-the policy that the tables then give is evaluated. So the value is that of the very program that is written.
-"""
+"""The tables in which a program stores its values."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import numpy as np
-from scipy import sparse
-
-from alisp_py.mdp.arrays import Bools, Floats, Ints
-from alisp_py.mdp.decision_process import Mdp
-from alisp_py.mdp.graph import reachable
-from alisp_py.mdp.linear_system import LinearSystem
-from alisp_py.mdp.policy_iteration import iterate_policies
-from hexq_compiler.groups import Groups, grouped, keys_of, positions
-from hexq_compiler.model.optimum import FlatOptimum, ties
-from hexq_compiler.settings import SETTINGS
-from hexq_compiler.subgoals.effects import Navigation, holds, located
-from hexq_compiler.subgoals.options import (
-    NEGLIGIBLE,
-    PSEUDO,
-    REWARD,
-    Estimate,
-    Item,
-    OptionModel,
-    Solution,
-    Table,
-    TooLarge,
-    action_models,
-    chances_of,
-    mixture,
-    stored_parts,
-)
-from hexq_compiler.subgoals.subroutines import Call, Step, Subroutine, Walk, with_callees
-from hexq_compiler.subgoals.walks import SolvedWalk
+from alisp_py.mdp.arrays import Floats, Ints
 
 
-class _Site(NamedTuple):
-    """The states where a step is taken, and in each what its tables should hold. `weights` says how much it matters."""
+class Item(NamedTuple):
+    """What a table may depend on: a variable's `value`, that of the `target`, or the `offset` from one to the other."""
 
-    states: Ints
-    arguments: Ints
+    kind: str
+    variable: int
+
+
+class Table(NamedTuple):
+    """One part of one site. `arguments` is an action, or else like `keys`: by item and entry."""
+
+    part: str
+    site: int
+    arguments: int | Ints
+    keys: Ints
     values: Floats
-    weights: Floats
 
 
-class Solver:
-    """Solves programs for one model. They may share walks."""
+class Solution(NamedTuple):
+    """A subroutine's annotations and tables. `pseudo_reward` is for achieving its subgoal, and may be 0."""
 
-    def __init__(self, optimum: FlatOptimum, navigation: Navigation) -> None:
-        self.optimum, self.navigation, self.model = optimum, navigation, optimum.model
-        self.is_factored = self.model.program.discount < 1
-        self.actions = action_models(optimum)
-        self.walks: dict[Walk, SolvedWalk] = {}
-        self.solved: dict[Subroutine, _SolvedSubroutine] = {}
-
-    def solve(self, root: Subroutine, most_values: float) -> tuple[float, dict[Subroutine | Walk, Solution]]:
-        """The program's value, and each subroutine's tables."""
-        everything = with_callees(root)
-        walks = [each for each in everything if isinstance(each, Walk)]
-        unsolved = {each: SolvedWalk(each, self.optimum, self.navigation, self.actions) for each in walks}
-        if sum(each.least_values for each in unsolved.values()) > most_values:
-            raise TooLarge
-        self.walks |= {walk: each.solved() for walk, each in unsolved.items() if walk not in self.walks}
-        self.solved = {each: _SolvedSubroutine(self, each) for each in everything if isinstance(each, Subroutine)}
-        for each in reversed(self.solved.values()):
-            each.optimise()
-        self.solved[root].entered = self.model.may_start
-        for each in self.solved.values():
-            each.mark_sites()
-        solutions = {each: solving.pool() for each, solving in reversed(self.solved.items())}
-        value = float(self.model.starts @ self.solved[root].model.reward)
-        return value, {
-            each: self.walks[each].solution() if isinstance(each, Walk) else solutions[each] for each in everything
-        }
-
-    def model_of(self, step: Step) -> OptionModel:
-        if isinstance(step, int):
-            return self.actions[step]
-        if isinstance(step.callee, Walk):
-            return self.walks[step.callee].models[step.target]
-        return self.solved[step.callee].model
-
-    def estimate_of(self, call: Call) -> Estimate:
-        if isinstance(call.callee, Walk):
-            return self.walks[call.callee].estimates[call.target]
-        return self.solved[call.callee].estimate
-
-    def arguments_of(self, step: Step) -> Ints:
-        """By variable of the position and state."""
-        target = step.target if isinstance(step, Call) else ()
-        return located(target, self.model.values) if target else np.zeros((0, self.model.size), int)
-
-    def acts(self, step: Step) -> Bools:
-        """The states in which it takes time. A walk that is at its target returns at once."""
-        there = self.arguments_of(step)
-        if not len(there):
-            return np.ones(self.model.size, bool)
-        return (there != self.model.values[self.navigation.position]).any(axis=0)
+    reward_items: list[Item]
+    completion_items: list[Item]
+    pseudo_reward: float
+    tables: list[Table]
 
 
-class _SolvedSubroutine:
-    """One subroutine through the three passes. `entered` has the states in which it may be called."""
-
-    def __init__(self, solver: Solver, subroutine: Subroutine) -> None:
-        self.solver, self.subroutine, self.optimum = solver, subroutine, solver.optimum
-        model, subgoal = solver.model, subroutine.subgoal
-        effect = subgoal.effect if subgoal else None
-        self.achieved = holds(effect or {}, model.transitions.values) & bool(effect)
-        self.is_once = subgoal is not None and effect is None
-        self.returns = self.achieved[: model.size] | self.is_once  # after an option
-        self.offered = subroutine.offered(model)
-        self.prize = self.optimum.prize if effect and not (subroutine.ordered or model.steps_cost) else 0.0
-        self.entered = np.zeros(model.size, bool)
-
-    def _options(self) -> list[OptionModel]:
-        models = [[self.solver.model_of(step) for step in option.steps] for option in self.subroutine.options]
-        return [first.then(*rest) if rest else first for first, *rest in models]
-
-    def _follow(self, options: list[OptionModel], chosen: Bools) -> OptionModel:
-        step = mixture(options, chosen)
-        return step if self.is_once else step.until(self.returns)
-
-    def _backed_up(self, after: Floats) -> Iterator[list[Floats]]:
-        """For each option and step: from each state, its reward, discount and pseudo-reward until the return."""
-        for option in self.subroutine.options:
-            values, backwards = after, []
-            for step in reversed(option.steps):
-                model = self.solver.model_of(step)
-                values = model.onward @ values
-                values[:, REWARD] += model.reward
-                if self.prize and isinstance(step, int):
-                    values[:, PSEUDO] += self.prize * chances_of(self.optimum, step, self.achieved)
-                elif self.prize:
-                    values[:, PSEUDO] += self.prize * (model.onward @ self.returns)
-                backwards.append(values)
-            yield backwards[::-1]
-
-    def optimise(self) -> None:
-        """The first pass."""
-        size, options = len(self.returns), self._options()
-        at_return = np.outer(self.returns, [0.0, 1.0, 0.0])
-        earned = np.stack([steps[0] for steps in self._backed_up(at_return)], axis=1)  # by state, option and part
-        going = [OptionModel(each.reward, sparse.csr_array(each.onward * ~self.returns)) for each in options]
-        chosen = self.offered
-        if not self.subroutine.ordered:
-            by_state = np.arange(size * len(options)).reshape(-1, size).T.ravel()
-            onward = sparse.vstack([each.onward for each in going], format="csr")[by_state]
-            mdp = Mdp.of(
-                np.arange(len(by_state)) // len(options), onward, (earned[..., REWARD] + earned[..., PSEUDO]).ravel()
-            )
-            mdp.usable = self.offered.ravel()
-            chosen = ties(mdp.backup(iterate_policies(mdp, np.zeros(size, bool))[0]).reshape(size, -1), self.offered)
-        mean = (earned * chosen[..., None]).sum(axis=1) / chosen.sum(axis=1, keepdims=True)
-        values = LinearSystem(mixture(going, chosen).onward).solve(mean)
-        self.values = [
-            each for steps in self._backed_up(np.where(self.returns[:, None], at_return, values)) for each in steps
-        ]
-        if self.subroutine.subgoal:
-            self.model = self._follow(options, chosen)
-
-    def mark_sites(self) -> None:
-        """The second pass."""
-        graph = sparse.csr_array(mixture(self._options(), self.offered).onward * ~self.returns)
-        graph.eliminate_zeros()
-        choosing, self.reached = reachable(graph, self.entered), list[Bools]()
-        for option, offered in zip(self.subroutine.options, self.offered.T, strict=True):
-            states = choosing & offered
-            for step in option.steps:
-                self.reached.append(states & self.solver.acts(step))
-                if isinstance(step, Call) and isinstance(step.callee, Subroutine):
-                    self.solver.solved[step.callee].entered |= states
-                states = states @ self.solver.model_of(step).onward > 0
-
-    def pool(self) -> Solution:
-        """The third pass."""
-        steps = list(enumerate(self.subroutine.steps))
-        rewards = {site: self._reward_site(site, step) for site, step in steps if isinstance(step, int)}
-        rests = [self._completion_site(site, step) for site, step in steps]
-        reward_items, items = self._items(list(rewards.values())), self._items(rests)
-        tables, estimates = [], []
-        for site, step in steps:
-            arguments, keys, pooled, estimate = self._pooled(step, self._undivided(rests[site]), items)
-            is_root, is_call = not self.subroutine.subgoal, isinstance(step, Call)
-            parts = stored_parts(self.optimum, pooled, is_root=is_root, prize=self.prize, is_call=is_call)
-            tables += [Table(part, site, arguments, keys, values) for part, values in parts.items()]
-            if isinstance(step, int):
-                _, keys, pooled, reward = self._pooled(step, rewards[site], reward_items)
-                tables.append(Table("reward", site, step, keys, pooled[:, 0]))
-                estimate[:, REWARD] += reward[:, 0]
-            else:
-                inside, discount = self.solver.estimate_of(step)
-                estimate *= discount[:, None] if self.solver.is_factored else 1
-                estimate[:, REWARD] += inside
-            estimates.append(estimate)
-        self._obey(estimates)
-        listed = ([Item("value", variable) for variable in each] for each in (reward_items, items))
-        return Solution(next(listed), next(listed), self.prize, tables)
-
-    def _obey(self, estimates: list[Floats]) -> None:
-        """Follows the policy that these values of each site give, as the runtime will."""
-        by_option, site = [], 0
-        for _, steps in self.subroutine.options:
-            acts = self.solver.acts(steps[0])[:, None]
-            by_option.append(np.where(acts, estimates[site], estimates[site + len(steps) - 1]))
-            site += len(steps)
-        values = np.stack(by_option, axis=1)
-        chosen = ties(values[..., REWARD] + values[..., PSEUDO], self.offered)
-        self.estimate = Estimate(*values[np.arange(len(values)), chosen.argmax(axis=1), :2].T)
-        self.model = self._follow(self._options(), chosen)
-
-    def _site(self, site: int, step: Step, values: Floats, weights: Floats) -> _Site:
-        states = np.flatnonzero(self.reached[site])
-        return _Site(states, self.solver.arguments_of(step)[:, states], values[states], weights[states])
-
-    def _reward_site(self, site: int, action: int) -> _Site:
-        reward = self.solver.actions[action].reward
-        return self._site(site, action, reward[:, None], np.ones(len(reward)))
-
-    def _completion_site(self, site: int, step: Step) -> _Site:
-        """What follows a call is as of its return. At a choice, it also makes up for what the callee's tables miss."""
-        model, values = self.solver.model_of(step), self.values[site].copy()
-        if isinstance(step, int):
-            values[:, REWARD] -= model.reward
-            return self._site(site, step, values, np.ones(len(values)))
-        inside, discount = (
-            (model.reward, model.onward.sum(axis=1)) if self.subroutine.ordered else self.solver.estimate_of(step)
-        )
-        values[:, REWARD] -= inside
-        if not self.solver.is_factored and self.solver.model.steps_cost:
-            return self._site(site, step, values, np.ones(len(values)))
-        goes_on = discount > NEGLIGIBLE
-        return self._site(
-            site, step, values * (goes_on / np.maximum(discount, NEGLIGIBLE))[:, None], discount * goes_on
-        )
-
-    def _undivided(self, site: _Site) -> _Site:
-        """Tables with no discount factors hold what follows a call as of its start."""
-        if self.solver.is_factored:
-            return site
-        return site._replace(values=site.values * site.weights[:, None], weights=np.ones(len(site.weights)))
-
-    def _items(self, sites: list[_Site]) -> list[int]:
-        """The fewest variables that tell the values apart. Without a choice, the position and resources are ignored."""
-        model, navigation, subgoal = self.solver.model, self.solver.navigation, self.subroutine.subgoal
-        ignored = {*navigation.position, *navigation.resources} if self.subroutine.ordered else set()
-        items = sorted(set(model.tracked) - ignored, key=lambda each: (each not in navigation.position, each))
-        counted = [0] + ([1] if subgoal and self.solver.is_factored else []) + ([2] if self.prize else [])
-        scales = np.array([self.optimum.scale, 1, self.prize])
-
-        def pooled(variables: list[int], site: _Site) -> tuple[Floats, Floats]:
-            rows, columns = site.weights > 0, counted[: site.values.shape[1]]
-            groups = grouped(np.vstack([site.arguments, model.values[:, site.states][variables]])[:, rows])
-            return _means(groups, site.values[rows][:, columns], site.weights[rows])[groups.numbers], scales[columns]
-
-        full = [pooled(items, site) for site in sites]
-        for variable in items.copy():
-            fewer = [each for each in items if each != variable]
-            if all(
-                np.allclose(pooled(fewer, site)[0], means, SETTINGS.alike, SETTINGS.alike / 10 * scale)
-                for site, (means, scale) in zip(sites, full, strict=True)
-            ):
-                items = fewer
-        return sorted(items, key=lambda each: model.variables[each].position)
-
-    def _pooled(self, step: Step, site: _Site, items: list[int]) -> tuple[int | Ints, Ints, Floats, Floats]:
-        """A site's entries: their arguments, keys and values. Then the values that each state reads, or zeros."""
-        arguments = self.solver.arguments_of(step)
-        keys = np.vstack([arguments, self.solver.model.values[items]])
-        groups = grouped(keys[:, site.states])
-        entries, pooled = keys[:, site.states[groups.firsts]], _means(groups, site.values, site.weights + NEGLIGIBLE**2)
-        found = positions(keys_of(entries), keys_of(keys))
-        read = np.vstack([pooled, np.zeros(pooled.shape[1])])[found]
-        return step if isinstance(step, int) else entries[: len(arguments)], entries[len(arguments) :], pooled, read
-
-
-def _means(groups: Groups, values: Floats, weights: Floats) -> Floats:
-    return np.column_stack([groups.mean(column, weights) for column in values.T])
+def stored_parts(rest: Any, gamma: float, pseudo_reward: float, *, is_root: bool, is_call: bool) -> dict[str, Any]:
+    """Those that are keyed as the completion is, from the reward, discount and pseudo-reward that follow a step."""
+    completion, discount, pseudo = rest
+    parts = {"completion": completion} | ({"discount": discount} if gamma < 1 and not is_root else {})
+    parts |= {"pseudo": pseudo} if pseudo_reward else {}
+    return parts | ({"final-pseudo": 0 * pseudo} if gamma < 1 and pseudo_reward and is_call else {})

@@ -8,26 +8,14 @@ import numpy as np
 from scipy import sparse
 
 from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints, selection
-from alisp_py.mdp.decision_process import Mdp
-from alisp_py.mdp.linear_system import LinearSystem
-from hexq_compiler.groups import keys_of, positions
-from hexq_compiler.model.optimum import FlatOptimum, solve, ties
+from hexq_compiler.groups import Index, grouped
+from hexq_compiler.model.optimum import FlatOptimum, ties
 from hexq_compiler.settings import SETTINGS
+from hexq_compiler.sub_mdps import DISCOUNT, PSEUDO, REWARD, solve_sub_mdp
 from hexq_compiler.subgoals.effects import Navigation, Target, holds, located
-from hexq_compiler.subgoals.options import (
-    DISCOUNT,
-    PSEUDO,
-    REWARD,
-    Estimate,
-    Item,
-    OptionModel,
-    Solution,
-    Table,
-    chances_of,
-    mixture,
-    stored_parts,
-)
+from hexq_compiler.subgoals.steps import StepModel, chances_of, mixture
 from hexq_compiler.subgoals.subroutines import Walk
+from hexq_compiler.subgoals.tables import Item, Solution, Table, stored_parts
 
 
 class _Trip(NamedTuple):
@@ -39,31 +27,28 @@ class _Trip(NamedTuple):
 
 
 class SolvedWalk:
-    """`models` and `estimates` are by target."""
+    """By target, `models` has what it does from each state, and `estimates` the reward and discount in its tables."""
 
-    def __init__(self, walk: Walk, optimum: FlatOptimum, navigation: Navigation, actions: list[OptionModel]) -> None:
+    def __init__(self, walk: Walk, optimum: FlatOptimum, navigation: Navigation, actions: list[StepModel]) -> None:
         self.walk, self.optimum, self.navigation, self.model = walk, optimum, navigation, optimum.model
         self.actions, self.legal = [actions[each] for each in walk.actions], optimum.model.legal[:, walk.actions]
-        position = sorted(navigation.position, key=lambda each: self.model.variables[each].position)
+        position = sorted(navigation.position, key=lambda each: self.model.variables[each].declared)
         coordinates = (each for target in walk.targets for each in zip(navigation.position, target, strict=True))
         relative = {variable for variable, (anchor, _) in coordinates if walk.relative and anchor != NONE}
         self.items = [Item("target", each) for each in position if each not in relative and not walk.subgoal]
         self.items += [Item("offset" if each in relative else "value", each) for each in position]
         self.items += [Item("value", each) for each in walk.context]
         self._trips = {target: self._trip(target) for target in walk.targets or [()]}
-        every_key = np.hstack([trip.keys[:, trip.under_way] for trip in self._trips.values()])
-        self._hashes, firsts = np.unique(keys_of(every_key), return_index=True)
-        self._keys = every_key[:, firsts]
-        self.least_values = len(firsts) * self.legal.sum(axis=1).min() * (1 + (self.model.program.discount < 1))
-        self.models: dict[Target, OptionModel] = {}
-        self.estimates: dict[Target, Estimate] = {}
+        self._rows = Index(np.hstack([trip.keys[:, trip.under_way] for trip in self._trips.values()]))
+        self.least_values = len(self._rows) * self.legal.sum(axis=1).min() * (1 + (self.model.program.discount < 1))
+        self.models: dict[Target, StepModel] = {}
+        self.estimates: dict[Target, Floats] = {}
 
     def solved(self) -> SolvedWalk:
-        self._pool(list(self._trips.values()))
+        self._pool()
         self._solve()
         for target, trip in self._trips.items():
-            key = () if self.walk.subgoal else target
-            self.models[key], self.estimates[key] = self._follow(trip)
+            self._follow(() if self.walk.subgoal else target, trip)
         return self
 
     def _trip(self, target: Target) -> _Trip:
@@ -82,14 +67,14 @@ class SolvedWalk:
 
     def _nodes(self, trip: _Trip) -> Ints:
         """Each state's entry in the tables, or NONE."""
-        return np.where(trip.arrived[: self.model.size], NONE, positions(self._hashes, keys_of(trip.keys)))
+        return np.where(trip.arrived[: self.model.size], NONE, self._rows.find(trip.keys))
 
-    def _pool(self, trips: list[_Trip]) -> None:
+    def _pool(self) -> None:
         """Averages what each action earns and leads to over the states that share an entry."""
-        count, size, width = len(self._hashes), self.model.size, len(self.actions)
+        count, size, width = len(self._rows), self.model.size, len(self.actions)
         members, earned = np.zeros(count * width), np.zeros((count * width, 3))
         onward = sparse.csr_array((count * width, count))
-        for trip in trips:
+        for trip in self._trips.values():
             nodes = self._nodes(trip)
             listed = np.flatnonzero(nodes != NONE)
             to_nodes = selection(listed, nodes[listed], (size, count))
@@ -106,47 +91,45 @@ class SolvedWalk:
 
     def _solve(self) -> None:
         """It pays itself for arriving where steps are free, or where it would otherwise sooner end the episode."""
-        self.prize = self.optimum.prize if self._earned[:, PSEUDO].any() else 0.0
-        self._parts = self._values(self.prize)
-        if self.prize and self.model.steps_cost:
+        self.pseudo_reward = self.optimum.pseudo_reward if self._earned[:, PSEUDO].any() else 0.0
+        self._parts = self._values(self.pseudo_reward)
+        if self.pseudo_reward and self.model.steps_cost:
             plain = self._values(0.0)
             if self._arrival(plain) > self._arrival(self._parts) - SETTINGS.loss:
-                self.prize, self._parts = 0.0, plain
+                self.pseudo_reward, self._parts = 0.0, plain
 
-    def _values(self, prize: float) -> Floats:
+    def _values(self, pseudo_reward: float) -> Floats:
         """By entry and action, the best policy's reward, discount and pseudo-reward until the walk is over."""
-        earned, width = self._earned * [1, 1, prize], len(self.actions)
-        mdp = Mdp.of(np.arange(len(earned)) // width, self._onward, earned[:, REWARD] + earned[:, PSEUDO])
-        mdp.usable = mdp.or_else(self._usable, mdp.usable)
-        policy = solve(mdp)[1]
-        return (earned + self._onward @ LinearSystem(mdp.chain(policy)).solve(earned[policy])).reshape(-1, width, 3)
+        earned, width = self._earned * [1, 1, pseudo_reward], len(self.actions)
+        values = solve_sub_mdp(np.arange(len(earned)) // width, self._onward, earned, self._usable)
+        return (earned + self._onward @ values).reshape(-1, width, 3)
 
     def _arrival(self, parts: Floats) -> float:
         """The mean of the expected discounts, which is low if the walk is slow or seldom arrives."""
         scores = parts[..., REWARD] + parts[..., PSEUDO]
         return float(parts[..., DISCOUNT][ties(scores, self._usable.reshape(scores.shape))].mean())
 
-    def _follow(self, trip: _Trip) -> tuple[OptionModel, Estimate]:
-        """What the tables' policy really does from each state, and what the tables say that it does."""
+    def _follow(self, target: Target, trip: _Trip) -> None:
         nodes, arrived = self._nodes(trip), trip.arrived[: self.model.size]
         parts = self._parts[nodes] * (nodes != NONE)[:, None, None]
         chosen = ties(parts[..., REWARD] + parts[..., PSEUDO], self.legal)
         chosen[nodes == NONE, 1:] = False  # a walk that is never taken from there need not be followed closely
         best = parts[np.arange(len(nodes)), chosen.argmax(axis=1)]
-        return mixture(self.actions, chosen).until(arrived), Estimate(best[:, REWARD], best[:, DISCOUNT] + arrived)
+        self.models[target] = mixture(self.actions, chosen).until(arrived)
+        self.estimates[target] = np.column_stack([best[:, REWARD], best[:, DISCOUNT] + arrived])
 
     def solution(self) -> Solution:
-        usable = self._usable.reshape(len(self._hashes), -1)
-        rewards = self._earned[:, REWARD].reshape(usable.shape)
-        varies = any(
-            np.ptp(column[rows]) > 1e-9 for column, rows in zip(rewards.T, usable.T, strict=True) if rows.any()
-        )
-        tables = []
-        for site, action in enumerate(self.walk.actions):
-            rows = usable[:, site]
-            keys, reward = self._keys[:, rows], rewards[rows, site]
-            tables.append(Table("reward", site, action, *((keys, reward) if varies else (keys[:0, :1], reward[:1]))))
-            rest = self._parts[rows, site] - np.outer(reward, [1, 0, 0])
-            parts = stored_parts(self.optimum, rest, is_root=False, prize=self.prize, is_call=False)
+        """An action's own reward does not depend on the target, and mostly on nothing."""
+        usable, tables, gamma = self._usable.reshape(len(self._rows), -1).T, [], self.model.program.discount
+        rewards = [self._earned[site :: len(usable), REWARD][rows] for site, rows in enumerate(usable)]
+        varies = any(np.ptp(each) > 1e-9 for each in rewards if len(each))
+        kept = [index for index, item in enumerate(self.items) if varies and item.kind != "target"]
+        for site, (action, rows, reward) in enumerate(zip(self.walk.actions, usable, rewards, strict=True)):
+            keys, rest = self._rows.columns[:, rows], self._parts[rows, site]
+            alike = grouped(keys[kept])
+            means = alike.mean(reward, np.ones(len(reward)))
+            rest[:, REWARD] -= means[alike.numbers]
+            parts = stored_parts(rest.T, gamma, self.pseudo_reward, is_root=False, is_call=False)
+            tables.append(Table("reward", site, action, keys[kept][:, alike.firsts], means))
             tables += [Table(part, site, action, keys, values) for part, values in parts.items()]
-        return Solution(self.items if varies else [], self.items, self.prize, tables)
+        return Solution([self.items[index] for index in kept], self.items, self.pseudo_reward, tables)

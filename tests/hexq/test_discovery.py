@@ -101,7 +101,7 @@ def test_resets_are_counted_and_do_not_stand_in_for_steps():
 
 
 def test_a_door_that_needs_a_key_is_an_exit_between_regions():
-    found = discover(program_for(vault()))
+    found = discover(program_for(vault()), method="paper", level_steps=4000, steps=12_000)
     assert shape(found) == [("v0", 2, 5), ("v1", 1, 2), ("v2", 1, 0)]
     assert dict(found.levels[0].graph.nodes(data="exits"))[11,] == ["action 1"]
 
@@ -114,6 +114,11 @@ def test_deterministic_worlds_get_a_safe_and_optimal_hierarchy(world):
     assert len(found.levels) > 1
     assert value(found) == pytest.approx(optimum(world))
     assert found.program.check().verdict == "safe"
+
+
+def test_subgoals_that_lose_nothing_are_preferred_to_levels_that_are_smaller():
+    found = discover(program_for(vault(), gamma=0.98))
+    assert found.subgoals == ["get-v1", "finish"] and "reach-" not in found.text
 
 
 def test_noise_in_the_rewards_makes_no_exits():

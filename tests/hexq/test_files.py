@@ -51,10 +51,12 @@ def test_a_project_can_be_moved_and_a_program_kept_elsewhere_finds_its_world(ali
 
 
 def test_names_that_the_world_uses_are_left_alone(alisp):
-    names = "(defun reach-place () (nth 0 (obs))) (defvar to-place 3) (defun root () (action 0))"
+    names = "(defun reach-place () (nth 0 (obs))) (defvar to-place 3) (defvar finish 0) (defun root () (action 0))"
     features = "(deffeature place (reach-place)) (deffeature b (nth 1 (obs))) (deffeature c (list (nth 2 (obs))))"
     Path("world.alisp").write_text(f"{CHUTE} {names} {features} (defstate place b c)")
-    assert "(to-place-2)" in alisp("discover", "world.alisp", "-o", "found.alisp")[1]["text"]
+    paper = "--method", "paper", "--level-steps", 1000, "--steps", 9000
+    assert "(to-place-2)" in alisp("discover", "world.alisp", *paper)[1]["text"]
+    assert "(call finish-2)" in alisp("discover", "world.alisp", "-o", "found.alisp")[1]["text"]
     assert alisp("run", "found.alisp", "--policy", "found.policy", "--episodes", 50)[1]["mean"] > -13
 
 

@@ -9,7 +9,7 @@ from hexq.factored_worlds import Factored
 import alisp_py
 from hexq_compiler import discover
 from hexq_compiler.exits import PrefixModel
-from hexq_compiler.groups import Groups
+from hexq_compiler.groups import Groups, Index
 from hexq_compiler.model.factored import Outcomes, without_blocked_slips
 from hexq_compiler.model.rules import ZERO, learn, log_evidence
 from hexq_compiler.regions import find_regions
@@ -18,18 +18,18 @@ from hexq_compiler.transitions import Transitions
 
 
 def test_states_that_only_lead_into_a_region_join_it():
-    moves = {"r": {"load": ["taxi"]}, "g": {"load": ["taxi"]}, "taxi": {"unload": []}}
-    assert find_regions(moves, [("taxi", "unload")]) == (dict.fromkeys(moves, 0), {("taxi", "unload")})
+    actions = {"r": {"load": ["taxi"]}, "g": {"load": ["taxi"]}, "taxi": {"unload": []}}
+    assert find_regions(actions, [("taxi", "unload")]) == (dict.fromkeys(actions, 0), {("taxi", "unload")})
 
 
 def test_a_move_that_may_not_be_undone_becomes_an_exit():
-    moves = {1: {"on": [2], "out": []}, 2: {"back": [1], "risk": [1, 3]}, 3: {"out": []}}
-    regions, exits = find_regions(moves, [(1, "out"), (3, "out")])
+    actions = {1: {"on": [2], "out": []}, 2: {"back": [1], "risk": [1, 3]}, 3: {"out": []}}
+    regions, exits = find_regions(actions, [(1, "out"), (3, "out")])
     assert regions == {1: 0, 2: 0, 3: 1}
     assert exits == {(1, "out"), (3, "out"), (2, "risk")}
 
 
-def test_a_trap_keeps_its_moves_as_exits():
+def test_a_trap_keeps_its_actions_as_exits():
     assert find_regions({1: {"idle": [1]}}, []) == ({1: 0}, {(1, "idle")})
 
 
@@ -39,6 +39,14 @@ def test_groups_are_numbered_in_order_of_appearance_however_large_the_values(spr
     rows, numbers, groups = list(map(tuple, columns.T)), {}, Groups(*columns)
     assert groups.numbers.tolist() == [numbers.setdefault(row, len(numbers)) for row in rows]
     assert groups.firsts.tolist() == [rows.index(row) for row in numbers]
+
+
+def test_an_index_keeps_its_numbers_as_it_grows():
+    index = Index(np.array([[1, -2, 1], [0, 5, 0]]))
+    before = index.find(asked := np.array([[1, -2, 0], [0, 5, 1]])).tolist()
+    assert index.add(asked).tolist() == [[0], [1]]
+    assert sorted(before) == [-1, 0, 1] and index.find(asked).tolist() == [*before[:2], 2]
+    assert index.columns[:, index.find(asked)].tolist() == asked.tolist()
 
 
 def test_the_evidence_is_an_even_mixture_of_certainty_and_chance():
