@@ -48,9 +48,12 @@ class Variable(NamedTuple):
         """Whether its values are successive integers, so that their numbers differ as they do."""
         return type(self.values) is range
 
+    def numbers(self) -> dict[Any, int]:
+        return {value: number for number, value in enumerate(self.values)}
+
     def encode(self, values: Iterable[Any]) -> Ints:
         """The numbers of these values, or NONE for those that it does not have."""
-        numbers = {value: number for number, value in enumerate(self.values)}
+        numbers = self.numbers()
         return np.array([numbers.get(value, NONE) for value in values])
 
     def decode(self, numbers: Ints) -> list[Any]:

@@ -23,6 +23,7 @@ class Round:
         self.length = max(SETTINGS.least_round, int(SETTINGS.round_share * effort))
         self._end, self._outside = self.experience.steps + self.length, 0
         self._numbers = dict(enumerate(model.numbers_of(model.met).tolist()))
+        self._codes = {each.key: each.numbers() for each in model.variables}
 
     @property
     def is_over(self) -> bool:
@@ -78,7 +79,8 @@ class Round:
 
     def _state(self) -> int:
         """The model's number for the world's state, or NONE."""
-        number, values = self.experience.number, self.experience.values
+        number, values, codes = self.experience.number, self.experience.values, self._codes
         if number not in self._numbers:
-            self._numbers[number] = self.model.numbers_with(lambda each: each.encode([each.read(values)])).item()
+            found = self.model.numbers_with(lambda each: [codes[each.key].get(each.read(values), NONE)])
+            self._numbers[number] = found.item()
         return self._numbers[number]

@@ -52,7 +52,7 @@ class FlatModel:
         numbers = self._states.find(states)
         return np.where(numbers < self.size, numbers, NONE)
 
-    def numbers_with(self, column: Callable[[Variable], Ints]) -> Ints:
+    def numbers_with(self, column: Callable[[Variable], Ints | list[int]]) -> Ints:
         """The same, given the numbers of each variable's values."""
         columns = [column(self.variables[each]) for each in self.tracked]
         states = np.zeros((self.factored.count, len(columns[0])), int)
