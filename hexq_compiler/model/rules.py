@@ -136,6 +136,11 @@ class _Induction:
         examples[default] = 0
         is_hit = self.classes == examples.argmax()
         tests = self._grow(rows, is_hit, np.ones(len(is_hit)))
+        # A common outcome that one test mostly decides is a default of its own, with its own exceptions. No conjunction
+        # could say that a step ahead succeeds unless something is in the way.
+        hits, passes = is_hit[rows], np.logical_and.reduce(self._truths(rows, tests[:1]))
+        if hits.mean() >= SETTINGS.minor and passes[hits].all() and hits[passes].mean() > 0.5:
+            return inf, tests[:1]
         truths, kept = self._truths(rows[~is_hit[rows]], tests), list(range(len(tests)))
         for index in sorted(kept, key=lambda index: self.features[tests[index][:2]]):
             if not truths[others := [each for each in kept if each != index]].all(axis=0).any():

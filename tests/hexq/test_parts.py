@@ -67,6 +67,11 @@ def test_an_exception_is_generalised_over_the_variables_that_do_not_matter():
     assert rules_for(lambda x, y, z: ((x == 2) & (z == 4)).astype(int), 1) == [[(0, 2, 2), (2, 4, 4)], []]
 
 
+def test_a_common_exception_may_have_exceptions_of_its_own():
+    rules = rules_for(lambda x, y, z: ((x == 2) & ((y != 3) | (z != 1))).astype(int), 1)
+    assert rules == [[(0, 2, 2), (1, 3, 3), (2, 1, 1)], [(0, 2, 2)], []]
+
+
 def test_noise_alone_makes_no_rule_and_hides_none():
     slips = np.random.default_rng(0).random(216 * 4) < 0.2
     assert rules_for(lambda x, y, z: slips.astype(int), 4) == [[]]
