@@ -56,15 +56,12 @@ class Discovery:
 
     def to_json(self) -> dict[str, Any]:
         evaluation = self.evaluation
+        facts = "subgoals", "steps", "resets", "parameters", "cut_short", "interrupted", "why_flat", "unbounded"
         return {
             **{key: evaluation and getattr(evaluation, key) for key in ("mean_return", "value", "exact")},
-            "subgoals": self.subgoals,
+            **{key: getattr(self, key) for key in facts},
             "variables": [asdict(variable) for variable in self.variables],
             "levels": [{key: value for key, value in vars(each).items() if key != "graph"} for each in self.levels],
-            **{
-                key: getattr(self, key)
-                for key in ("steps", "resets", "parameters", "cut_short", "interrupted", "why_flat", "unbounded")
-            },
         }
 
     @cached_property

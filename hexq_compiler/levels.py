@@ -182,15 +182,19 @@ class Level:
         choices = self.q(abstract, target, below).items()
         return max(choices, key=lambda each: each[1].reward + each[1].pseudo, default=(None, ARRIVED))
 
-    def values(self, state: State, below: Values) -> Values:
-        here = self.abstract(state)
+    def values(self, state: State) -> Values:
+        here, below = self.abstract(state), self.values_below(state)
         return {target: self.best(here, target, below)[1] for target in self.targets[self.region(state)]}
 
     def values_below(self, state: State) -> Values:
-        """Once the lower levels are solved. Each is evaluated once, so the cost is linear in depth."""
-        if self.below and (prefix := state[: self.start]) not in self._values_below:
-            self._values_below[prefix] = self.below.values(state, self.below.values_below(state))
-        return self._values_below.get(state[: self.start], {})
+        """They are remembered, so that the cost is linear in depth."""
+        if (prefix := state[: self.start]) not in self._values_below:
+            self._values_below[prefix] = self.below.values(state) if self.below else {}
+        return self._values_below[prefix]
+
+    def forget_values(self) -> None:
+        """For when a lower level has learnt something."""
+        self._values_below.clear()
 
 
 def _abstract_states_met(model: PrefixModel, below: Level | None, width: int) -> Ints:

@@ -16,7 +16,7 @@ import numpy as np
 from alisp_py.cached import cached_property
 from hexq_compiler.exits import PrefixModel
 from hexq_compiler.experience import BudgetSpent, Experience, Outcome
-from hexq_compiler.levels import ARRIVED, AbstractAction, Level, Value, Values, decompose, is_complete
+from hexq_compiler.levels import ARRIVED, AbstractAction, Level, Value, decompose, is_complete
 from hexq_compiler.ordering import Changes, count_changes
 from hexq_compiler.settings import SETTINGS
 from hexq_compiler.stationarity import History
@@ -35,7 +35,6 @@ class PaperMethod:
         self.history = History()
         self.levels: list[Level] = []
         self.is_built = False
-        self._known: dict[tuple[Level, State], Values] = {}  # values, until the next step
 
     def run(self) -> NoReturn:
         """Goes on until the steps or the trials run out, which raises BudgetSpent."""
@@ -88,7 +87,8 @@ class PaperMethod:
         experience = self.experience
         if len(experience.episode_lengths) >= self.trials:
             raise BudgetSpent
-        self._known.clear()
+        for level in self.levels:
+            level.forget_values()
         before = experience.number
         if not experience.is_legal(action):  # it is not sent, and counts as a costly wait so that it is given up
             return (experience.state, -1.0, False), False
@@ -110,14 +110,6 @@ class PaperMethod:
                 self._reach(below, state)
                 self._step(action if experience.is_legal(action) else experience.random_action())
 
-    def _values(self, level: Level | None, state: State) -> Values:
-        """Of reaching each of a level's targets. Every level above it asks, on the way down to an action."""
-        if level is None:
-            return {}
-        if (values := self._known.get((level, state))) is None:
-            values = self._known[level, state] = level.values(state, self._values(level.below, state))
-        return values
-
     def _reach(self, level: Level, target: State) -> None:
         """Follows the greedy policy to a target, learning on the way."""
         while True:
@@ -126,7 +118,7 @@ class PaperMethod:
             if here not in level.regions or target not in level.targets[level.regions[here]]:
                 self._step(self.experience.random_action())
                 raise _Abandoned
-            action = level.best(here, target, self._values(level.below, state))[0]
+            action = level.best(here, target, level.values_below(state))[0]
             if level.below:
                 self._reach(level.below, action.prefix if action else target[: level.start])
             if action is None:
@@ -140,13 +132,11 @@ class PaperMethod:
         after, here = tuple([state[each] for each in self.order]), level.abstract(before)
         if after[level.width :] != before[level.width :] or level.region(after) != level.region(before):
             raise _Abandoned
-        for target, value in self._values(level, after).items():
+        for target, value in level.values(after).items():
             if action in level.choices(here, target):
                 completions = level.exit_q[target, here]
                 old = completions.get(action, ARRIVED).reward
                 new = reward + (0 if ended and level.is_top else value.reward)
                 completions[action] = Value(old + SETTINGS.learning_rate * (new - old), 1.0)
-        if level.abstract(after) == here:  # then the values just used have changed
-            del self._known[level, after]
         if is_over:
             raise _Abandoned

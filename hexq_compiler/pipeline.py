@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from math import inf
-from typing import Any
 
 from alisp_py import ALispError, Program, load
 from alisp_py.diagnostics import whole_number
@@ -14,7 +14,7 @@ from alisp_py.process_settings import seldom_collecting
 from hexq_compiler.discovery import Discovery
 from hexq_compiler.emit.flat import write_flat
 from hexq_compiler.emit.levels import LevelWriter
-from hexq_compiler.emit.report import Written, report_variables
+from hexq_compiler.emit.report import VariableReport, Written, report_variables
 from hexq_compiler.emit.vocabulary import Vocabulary
 from hexq_compiler.experience import BudgetSpent, Experience
 from hexq_compiler.exploration.directed import explore, final_optimum
@@ -95,51 +95,44 @@ def _paper_method(experience: Experience, level_steps: int | Sequence[int] | Non
 
 def _of_model(optimum: FlatOptimum, cut_short: bool, stopped_by: Stop | None) -> Discovery:
     model, task = optimum.model, optimum.model.program.task
-    why_flat: str | None
     if isinstance(stopped_by, KeyboardInterrupt):
-        written, why_flat = write_flat(optimum), "it was stopped before a hierarchy was chosen"
+        written = write_flat(optimum, "it was stopped before a hierarchy was chosen")
     else:
-        written, why_flat = select(optimum, cut_short=cut_short)
+        written = select(optimum, cut_short=cut_short)
+    variables = report_variables(Vocabulary(model.program, model.variables), model.factored.changes, model.tracked)
+    found = _discovery(model.factored.experience, written, variables, cut_short, stopped_by)
     has_no_bound = task.discount == 1 and (task.discount_declared or not task.time_limited)
-    return _discovery(
-        model.factored.experience,
-        written,
-        decomposed=why_flat is None,
-        variables=report_variables(Vocabulary(model.program, model.variables), model.factored.changes, model.tracked),
-        cut_short=cut_short,
-        stopped_by=stopped_by,
-        why_flat=why_flat,
-        unbounded=has_no_bound and not cut_short and optimum.is_unbounded(),
-    )
+    return replace(found, unbounded=has_no_bound and not cut_short and optimum.is_unbounded())
 
 
 def _of_levels(
     experience: Experience, levels: list[Level], changes: Changes, cut_short: bool, stopped_by: Stop | None
 ) -> Discovery:
-    world, variables, order = experience.world.program, variables_as_met(experience), changes.fastest_first
-    return _discovery(
-        experience,
-        LevelWriter(Vocabulary(world, variables, order), levels[-1], levels[-1].targets[0], cut_short).write(),
-        variables=report_variables(Vocabulary(world, variables), changes, order),
-        cut_short=cut_short,
-        stopped_by=stopped_by,
-        why_flat="no level saves anything" if len(levels) == 1 else None,
-    )
+    world, met, order = experience.world.program, variables_as_met(experience), changes.fastest_first
+    written = LevelWriter(Vocabulary(world, met, order), levels[-1], levels[-1].targets[0], cut_short).write()
+    variables = report_variables(Vocabulary(world, met), changes, order)
+    found = _discovery(experience, written, variables, cut_short, stopped_by)
+    return replace(found, why_flat="no level saves anything") if len(levels) == 1 else found
 
 
-def _discovery(experience: Experience, written: Written, *, decomposed: bool = True, **facts: Any) -> Discovery:
+def _discovery(
+    experience: Experience, written: Written, variables: list[VariableReport], cut_short: bool, stopped_by: Stop | None
+) -> Discovery:
     world, definitions = experience.world.program, "\n\n".join(written.definitions) + "\n"
-    program = world.extended(definitions)
+    program, decomposed = world.extended(definitions), not written.why_flat
     policy = program.policy_from(written.entries, origin="hexq", steps=experience.steps, decomposed=decomposed)
     return Discovery(
         world=world,
         definitions=definitions,
         program=program,
         policy=policy,
+        variables=variables,
         levels=written.levels,
         subgoals=list(written.subgoals),
         steps=experience.steps,
         resets=experience.resets,
+        cut_short=cut_short,
+        stopped_by=stopped_by,
+        why_flat=written.why_flat,
         episode_lengths=experience.episode_lengths,
-        **facts,
     )

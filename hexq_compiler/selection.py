@@ -30,27 +30,27 @@ from hexq_compiler.subgoals.subroutines import Arrangements
 from hexq_compiler.transitions import as_states
 
 
-def select(optimum: FlatOptimum, *, cut_short: bool) -> tuple[Written, str | None]:
-    """The program, and the reason if it is flat. Subgoals come first, as they are what a person would write."""
+def select(optimum: FlatOptimum, *, cut_short: bool) -> Written:
+    """Subgoals come first, as they are what a person would write."""
     model, selection = optimum.model, _Selection(optimum, cut_short)
     if len(model.tracked) == 1:
         name = model.variables[model.tracked[0]].name
-        return write_flat(optimum), "the state is one variable" if len(model.variables) == 1 else f"only {name} matters"
+        return write_flat(optimum, "the state is one variable" if len(model.variables) == 1 else f"only {name} matters")
     selection.try_subgoals()
-    # With no discount factors, a level's tables cannot say how long it takes. What has no short rules has many exits.
+    # Levels cannot hurry for a time limit, and a world that has no short rules has too many exits.
     may_decompose = optimum.discount == min(model.program.discount, NEARLY_ONE) and not model.factored.is_cut_off
     if may_decompose and not selection.loses_nothing:
         selection.try_levels()
-    return selection.write(), selection.why_flat
+    return selection.write() if selection.write else write_flat(optimum, selection.why_flat)
 
 
 class _Selection:
-    """`write` writes the best program so far. One that has over `most_values` cannot beat it, and is not solved."""
+    """`write` writes the best hierarchy so far. One that has over `most_values` cannot beat it, and is not solved."""
 
     def __init__(self, optimum: FlatOptimum, cut_short: bool) -> None:
         self.optimum, self.model, self.cut_short = optimum, optimum.model, cut_short
-        self.write: Callable[[], Written] = partial(write_flat, optimum)
-        self.why_flat: str | None = "no subgoal or exit was found that would make the task simpler"
+        self.write: Callable[[], Written] | None = None
+        self.why_flat = "no subgoal or exit was found that would make the task simpler"
         self.loses_nothing, self._flat = False, int(self.model.legal.sum())
         self.most_values = 3 * SETTINGS.most_growth * self._flat  # a completion may have a discount and a pseudo part
 
@@ -61,12 +61,11 @@ class _Selection:
         if self.model.variables[0].stride:
             is_small = size <= (1 - SETTINGS.unpacking_saves) * self._flat
         if loss > allowed:
-            self.why_flat = self.why_flat and "every hierarchy that was found did worse than the flat policy"
+            self.why_flat = "every hierarchy that was found did worse than the flat policy"
         elif not is_small:
-            reason = f"a hierarchy would need {size:,} values, and the flat table has {self._flat:,}"
-            self.why_flat = self.why_flat and reason
-        elif (weighted := size * 2 ** round(loss / SETTINGS.loss, 2)) < self.most_values or self.why_flat:
-            self.write, self.most_values, self.why_flat = write, weighted, None
+            self.why_flat = f"a hierarchy would need {size:,} values, and the flat table has {self._flat:,}"
+        elif (weighted := size * 2 ** round(loss / SETTINGS.loss, 2)) < self.most_values or not self.write:
+            self.write, self.most_values = write, weighted
             # On a noisy model the flat policy gains from every error in the chances, and a small loss means nothing.
             self.loses_nothing = loss <= (SETTINGS.loss if self.model.noisy.any() else SETTINGS.rounding)
 
@@ -101,8 +100,8 @@ class _Selection:
                 continue
             solve_levels(levels, discount)
             if discount == 1 or all(is_safe(level, states, q) for level in levels[:-1]):
-                values = [top.values(each, top.values_below(each)) for each in as_states(states[:, starts])]
-                value = float(model.starts[starts] @ [each[top.targets[0][0]].reward for each in values])
+                values = [top.values(each)[top.targets[0][0]].reward for each in as_states(states[:, starts])]
+                value = float(model.starts[starts] @ values)
                 self._consider(value, SETTINGS.loss, Counter(entry.part for entry in writer.entries()), writer.write)
             if self.loses_nothing:
                 return

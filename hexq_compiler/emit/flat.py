@@ -12,7 +12,7 @@ from hexq_compiler.model.optimum import FlatOptimum
 from hexq_compiler.variables import Variable
 
 
-def write_flat(optimum: FlatOptimum) -> Written:
+def write_flat(optimum: FlatOptimum, reason: str) -> Written:
     model, order = optimum.model, sorted(optimum.model.tracked, key=lambda each: optimum.model.variables[each].declared)
     words = Vocabulary(model.program, model.variables, order)
     variables, columns = words.variables, [model.variables[each].decode(model.values[each]) for each in order]
@@ -30,4 +30,5 @@ def write_flat(optimum: FlatOptimum) -> Written:
         graph.add_nodes_from(states, region=0, exits=[])
         graph.add_edges_from((states[a], states[b]) for a, b in zip(steps.before, steps.after, strict=True) if a != b)
     report = LevelReport(names, model.size, 1, 0, len(entries), model.legal.size, graph)
-    return Written([*features, f";; The whole task: any action, by {in_words(names)}.\n{root}"], entries, [report])
+    definitions = [*features, f";; The whole task: any action, by {in_words(names)}.\n{root}"]
+    return Written(definitions, entries, [report], why_flat=reason)

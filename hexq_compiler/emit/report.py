@@ -59,6 +59,7 @@ class Written(NamedTuple):
     entries: dict[Entry, float]
     levels: list[LevelReport]
     subgoals: Sequence[str] = ()
+    why_flat: str | None = None
 
 
 def _counted(count: int, noun: str) -> str:
@@ -76,8 +77,8 @@ def report_level(words: Vocabulary, level: Level, parameters: int) -> LevelRepor
     graph = nx.DiGraph()
     nodes = {here: words.abstract_values(level, here) for here in level.regions}
     for here in sorted(nodes, key=lambda here: sort_key(nodes[here])):
-        exits = sorted(_describe(words, action) for action in level.predictions[here] if _is_exit(level, here, action))
-        graph.add_node(nodes[here], region=level.regions[here], exits=exits)
+        exits = [_describe(words, action) for action in level.predictions[here] if _is_exit(level, here, action)]
+        graph.add_node(nodes[here], region=level.regions[here], exits=sorted(exits))
     for here, internal in level.internal.items():
         afters = {level.abstract(state) for action in internal for _, state in level.successors(here, action)}
         graph.add_edges_from((nodes[here], nodes[after]) for after in sorted(afters & nodes.keys() - {here}))

@@ -94,7 +94,7 @@ class FlatModel:
 
     @cached_property
     def moves(self) -> Bools:
-        """The actions that commonly change something."""
+        """The *moves* are the actions that commonly change something."""
         return np.logical_or.reduce(self.common_changes)
 
     @cached_property

@@ -1,7 +1,7 @@
 """A factored model: for each action, a decision list of its effect on each variable.
 
 The variables are predicted fastest first, and a rule may test the new values of those before its own. So one slip
-can move two variables together. The end of the task and the reward come last, with one list each for all actions.
+can change two variables together. The end of the task and the reward come last, with one list each for all actions.
 """
 
 from __future__ import annotations
@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from alisp_py import ALispError
+from alisp_py.breadth_first import breadth_first
 from alisp_py.mdp.arrays import Bools, Floats, Ints, spans
 from hexq_compiler.experience import Experience
 from hexq_compiler.groups import Groups, grouped
@@ -157,10 +158,8 @@ class FactoredModel:
 
     def with_causes(self, variables: set[int]) -> list[int]:
         """These, those that bear on rewards, endings or legal actions, and all on which any of them depends."""
-        found = list(variables.union(*(self.tested(each.tests) for each in (self.ending, self.reward, *self.legality))))
-        for variable in found:
-            found += self.causes(variable, self.actions).difference(found)
-        return sorted(found) or [self.count - 1]
+        direct = variables.union(*(self.tested(each.tests) for each in (self.ending, self.reward, *self.legality)))
+        return sorted(breadth_first(direct, lambda each: self.causes(each, self.actions))) or [self.count - 1]
 
     def controllable(self) -> set[int]:
         """All variables but those that change by themselves, whatever is done and whatever the others are."""

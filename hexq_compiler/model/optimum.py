@@ -21,7 +21,7 @@ TIE = 1e-9  # values nearer than this, relatively, are equal
 
 
 def ties(scores: Floats, among: Bools) -> Bools:
-    """The best of these options in each row."""
+    """The best of these columns in each row."""
     scores = np.where(among, scores, -np.inf)
     best = scores.max(axis=1, keepdims=True)
     return among & (scores >= best - TIE * np.abs(best))
@@ -57,7 +57,7 @@ class FlatOptimum:
 
     @cached_property
     def pseudo_reward(self) -> float:
-        """A round reward for achieving a subgoal: at least as much as can be at stake afterwards."""
+        """A round reward for achieving a subgoal: at least as much as can be gained or lost afterwards."""
         most = float(np.abs(self.values[self.good_pairs().any(axis=1)]).max()) or 1.0
         return 10.0 ** np.ceil(np.log10(most) - TIE)
 
@@ -71,7 +71,7 @@ def discounts_for(model: FlatModel, shortest: float) -> list[float]:
     """Those worth trying, the preferred first. Their horizons go down to the `shortest` share of a time limit.
 
     With no declared discount the goal is the mean return, and any discount that earns it will do. Where steps are
-    free a lower one is preferred, since it is what tells a short way from a long one.
+    free a lower one is preferred, since it is what tells a short path from a long one.
     """
     task = model.program.task
     if task.discount < 1:

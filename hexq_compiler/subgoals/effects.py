@@ -40,7 +40,7 @@ def shortened(condition: Condition, will_do: Callable[[Condition], bool], last: 
 
 
 class Navigation(NamedTuple):
-    """*Moves* are the actions that commonly change something, and the *position* is what they can change back.
+    """The *position* is what the model's moves can change and change back.
 
     What they commonly change and cannot change back is a *resource*, such as fuel. `enablers` are the other variables
     that bear on moves, such as a door. `supplied` marks the states in which no resource has run out.

@@ -40,7 +40,7 @@ class Solver:
 
     def __init__(self, optimum: FlatOptimum, navigation: Navigation) -> None:
         self.optimum, self.navigation, self.model = optimum, navigation, optimum.model
-        self.is_factored = self.model.program.discount < 1
+        self.is_discounted = self.model.program.discount < 1
         self.actions = action_models(optimum)
         self.walks: dict[Walk, SolvedWalk] = {}
         self.solved: dict[Subroutine, _SolvedSubroutine] = {}
@@ -158,7 +158,8 @@ class _SolvedSubroutine:
     def pool(self) -> Solution:
         """The third pass."""
         steps = list(enumerate(self.subroutine.steps))
-        rewards = {site: self._reward_site(site, step) for site, step in steps if isinstance(step, int)}
+        actions = [(site, step) for site, step in steps if isinstance(step, int)]
+        rewards = {site: self._site(site, each, self.solver.actions[each].reward[:, None]) for site, each in actions}
         rests = [self._completion_site(site, step) for site, step in steps]
         reward_items, items = self._items(list(rewards.values())), self._items(rests)
         tables, estimates, gamma = [], [], self.solver.model.program.discount
@@ -173,14 +174,14 @@ class _SolvedSubroutine:
                 estimate[:, REWARD] += reward[:, 0]
             else:
                 inside, discount = self.solver.estimate_of(step).T
-                estimate *= discount[:, None] if self.solver.is_factored else 1
+                estimate *= discount[:, None] if self.solver.is_discounted else 1
                 estimate[:, REWARD] += inside
             estimates.append(estimate)
-        self._obey(estimates)
-        listed = ([Item("value", variable) for variable in each] for each in (reward_items, items))
-        return Solution(next(listed), next(listed), self.pseudo_reward, tables)
+        self._follow_tables(estimates)
+        listed = [[Item("value", variable) for variable in each] for each in (reward_items, items)]
+        return Solution(listed[0], listed[1], self.pseudo_reward, tables)
 
-    def _obey(self, estimates: list[Floats]) -> None:
+    def _follow_tables(self, estimates: list[Floats]) -> None:
         """Follows the policy that these values of each site give, as the runtime will."""
         by_alternative, site = [], 0
         for _, steps in self.subroutine.alternatives:
@@ -192,31 +193,27 @@ class _SolvedSubroutine:
         self.estimate = values[np.arange(len(values)), chosen.argmax(axis=1), :PSEUDO]
         self.model = self._follow(self._alternatives(), chosen)
 
-    def _site(self, site: int, step: Step, values: Floats, weights: Floats) -> _Site:
-        states = np.flatnonzero(self.reached[site])
+    def _site(self, site: int, step: Step, values: Floats, weights: Floats | float = 1.0) -> _Site:
+        states, weights = np.flatnonzero(self.reached[site]), weights * np.ones(len(values))
         return _Site(states, self.solver.arguments_of(step)[:, states], values[states], weights[states])
-
-    def _reward_site(self, site: int, action: int) -> _Site:
-        reward = self.solver.actions[action].reward
-        return self._site(site, action, reward[:, None], np.ones(len(reward)))
 
     def _completion_site(self, site: int, step: Step) -> _Site:
         """What follows a call is as of its return. At a choice, it also makes up for what the callee's tables miss."""
         model, values = self.solver.model_of(step), self.values[site].copy()
         if isinstance(step, int):
             values[:, REWARD] -= model.reward
-            return self._site(site, step, values, np.ones(len(values)))
+            return self._site(site, step, values)
         exact = model.reward, model.onward.sum(axis=1)
         inside, discount = exact if self.subroutine.ordered else self.solver.estimate_of(step).T
         values[:, REWARD] -= inside
-        if not self.solver.is_factored and self.solver.model.steps_cost:
-            return self._site(site, step, values, np.ones(len(values)))
+        if not self.solver.is_discounted and self.solver.model.steps_cost:
+            return self._site(site, step, values)
         weights = discount * (discount > NEGLIGIBLE)
         return self._site(site, step, values * ratio(np.ones(len(values)), weights)[:, None], weights)
 
     def _undivided(self, site: _Site) -> _Site:
         """Tables with no discount factors hold what follows a call as of its start."""
-        if self.solver.is_factored:
+        if self.solver.is_discounted:
             return site
         return site._replace(values=site.values * site.weights[:, None], weights=np.ones(len(site.weights)))
 
@@ -225,7 +222,7 @@ class _SolvedSubroutine:
         model, navigation, subgoal = self.solver.model, self.solver.navigation, self.subroutine.subgoal
         ignored = {*navigation.position, *navigation.resources} if self.subroutine.ordered else set()
         items = sorted(set(model.tracked) - ignored, key=lambda each: (each not in navigation.position, each))
-        counted = np.flatnonzero([True, bool(subgoal) and self.solver.is_factored, self.pseudo_reward])
+        counted = np.flatnonzero([True, bool(subgoal) and self.solver.is_discounted, self.pseudo_reward])
         scales = np.array([self.optimum.scale, 1, self.pseudo_reward])
 
         def pooled(variables: list[int], site: _Site) -> tuple[Floats, Floats]:
