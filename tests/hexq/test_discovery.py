@@ -180,7 +180,7 @@ def test_an_integer_whose_digits_save_nothing_stays_whole():
 
 @pytest.mark.parametrize(("world", "reason"), [(lake(), "no subgoal"), (crossing(), "did worse")])
 def test_what_does_not_decompose_is_flat_and_says_why(world, reason):
-    found = discover(program_for(world, gamma=0.95))
+    found = discover(program_for(world, gamma=0.95), seed=1)
     assert len(found.levels) == 1 and reason in found.why_flat
     assert found.parameters == found.levels[0].states * world.action_space.n
     assert value(found) == pytest.approx(optimum(world, 0.95), rel=0.05)
