@@ -25,6 +25,7 @@ _PROGRESS = (
     "discount",
 )
 _LEVEL = ["greedy", "on_policy", "expected_discount", "discount"]
+_CALL = ["expected_total", "earned"]
 
 
 def bookmark(run: Run) -> dict[str, Any]:
@@ -37,7 +38,7 @@ def bookmark(run: Run) -> dict[str, Any]:
             "steps": steps,
             "trail": run.trail[:length].tolist(),
             "stack": run.stack[_LEVEL][: run.get("depth") + 1].tolist(),
-            "externals": run.stack["expected_external"][: run.get("depth") + 1].tolist(),
+            "calls": run.stack[_CALL][: run.get("depth") + 1].tolist(),
         }
     return mark
 
@@ -78,4 +79,5 @@ def _retrace(run: Run, episode: dict[str, Any]) -> None:
     run.set(retraces=0, learns=True)
     if (run.get("episode_steps"), run.get("noted"), run.get("depth") + 1) == (steps, len(trail), len(levels)):
         run.stack[_LEVEL][: len(levels)] = levels
-        run.stack["expected_external"][: len(levels)] = np.asarray_chkfinite(episode.get("externals", 0.0), float)
+        calls = np.asarray_chkfinite(episode.get("calls", [(0, 0)]), float)
+        run.stack[_CALL][: len(levels)] = list(map(tuple, calls))

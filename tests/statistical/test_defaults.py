@@ -65,6 +65,21 @@ def test_a_subroutine_that_may_end_anywhere_is_planned_through(root, steps, anno
     assert program.train(60_000).mean_return == pytest.approx(-30)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_final_reward_does_not_count_both_inside_a_call_and_after_it(seed):
+    """Rooms of six cells in a row, with noise. Only the far end pays, and a walk may leave its room either way."""
+
+    def rule(cell, forward):
+        ahead, behind = (cell + 1, 0) if cell < 29 else (None, 1), (max(cell - 1, 0), 0)
+        return [(0.9 if forward else 0.1, *ahead), (0.1 if forward else 0.9, *behind)]
+
+    text = """(deffeature room (floor (obs) 6))
+              (defun leave (r) (loop while (= (room) r) do ((action (choose way '(0 1))) :depends-on '(r (obs)))))
+              (defun root () (loop ((call leave (room)) :depends-on '((obs)))))"""
+    program = alisp_py.loads(text, env=lambda: TimeLimit(worlds.Finite(30, 2, rule), 80))
+    assert program.train(30_000, learner="model-based", seed=seed).mean_return > 0.99
+
+
 def test_a_pooled_external_value_does_not_mislead_the_caller():
     """Both ways share one walk. What follows it is worth 0 on the first way and 10 on the second, which costs 3."""
 

@@ -129,6 +129,11 @@ def count_transition(core: Core, number: int, successor: int, sole_action: int, 
 
 
 @compiled
+def planned_discount(cursor: Record, level: Record) -> float:
+    return float(level.discount**cursor.power if cursor.power > 1 else level.discount)
+
+
+@compiled
 def count_option(core: Core, level: Record, reward: float, pseudo_reward: float, successor: int, total: float) -> None:
     """Counts the option that has just ended. `total` is the present value of its successor.
 
@@ -144,9 +149,11 @@ def count_option(core: Core, level: Record, reward: float, pseudo_reward: float,
             weight = float(cursor.steps) ** 3 * (1.0 if level.on_policy else cursor.off_policy_weight)
         if successor == TERMINAL and cursor.truncated:
             weight = cursor.off_policy_weight**2
-        error = level.expected_external - level.discount * total if level.on_policy else 0.0
+        error = (
+            level.expected_total - level.earned - planned_discount(cursor, level) * total if level.on_policy else 0.0
+        )
         slot.overestimate = td_update(slot.overestimate, error, weight / (slot.weight + weight))
-        slot.expected = td_update(slot.expected, level.expected_external, weight / (slot.weight + weight))
+        slot.expected = td_update(slot.expected, level.expected_total, weight / (slot.weight + weight))
         reward, pseudo_reward = 0.0, level.discount * pseudo_reward
         if successor == TERMINAL and core.sizes[0].factored:
             reward, pseudo_reward = pseudo_reward, 0.0  # a call has no reward, so its final pseudo-reward goes there

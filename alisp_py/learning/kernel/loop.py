@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from alisp_py.joint.greedy import LAST_RESORT
 from alisp_py.joint.schemes import COMPLETION, EXTERNAL
-from alisp_py.learning.kernel.counts import count_option, count_transition, name_situations
+from alisp_py.learning.kernel.counts import count_option, count_transition, name_situations, planned_discount
 from alisp_py.learning.kernel.exploration import pick, runs_greedily, uniform
 from alisp_py.learning.kernel.jit import compiled, inlined
 from alisp_py.learning.kernel.layout import (
@@ -264,6 +263,8 @@ def _end_option(core: Core, level: Record, after: Record, ended: bool) -> int:
     level.under_way = False
     if cursor.depth:
         caller = core.stack[cursor.depth - 1]
+        earned = cursor.reward if core.options[level.option].callee == ACTION else level.earned
+        caller.earned += planned_discount(cursor, caller) * earned
         caller.discount *= level.discount
         caller.last_action = level.last_action
         caller.on_policy = caller.on_policy and (level.on_policy or not cursor.counts)
@@ -293,7 +294,7 @@ def _take_option(core: Core) -> int:
         menu, level = core.menus[number], core.stack[cursor.depth]
         index = pick(core, menu, may_exit, not level.greedy)
         option = core.options[menu.first + index]
-        if cursor.counts and cursor.depth and option.rank < max(best, -LAST_RESORT / 2):  # or it has no value yet
+        if cursor.counts and cursor.depth and option.rank < best:
             core.stack[cursor.depth - 1].on_policy = False
         if option.callee == EXIT:
             child = 1
@@ -312,7 +313,7 @@ def _take_option(core: Core) -> int:
             return TOO_DEEP
         number, may_exit, best, greedy = option.callee, False, core.menus[option.callee].rank, level.greedy
         level.pending, level.discount, level.expected_discount = option.onward, 1.0, core.menus[number].discount
-        level.expected_external = core.menus[number].total - core.menus[number].inside
+        level.expected_total, level.earned = core.menus[number].total, 0.0
         if cursor.learns and not greedy and core.bindings[level.binding + COMPLETION] != NOWHERE:
             greedy = runs_greedily(core, level, menu.count > 1) and not _only_explores(cursor)
             greedy = greedy or (option.has_no_choice and not cursor.counts)

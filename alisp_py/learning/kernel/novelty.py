@@ -12,7 +12,7 @@ import math
 
 from alisp_py.joint.schemes import EXTERNAL
 from alisp_py.learning.kernel.jit import compiled
-from alisp_py.learning.kernel.layout import EXIT, KNOWN, NONE, START, TERMINAL, Core, Record
+from alisp_py.learning.kernel.layout import EXIT, KNOWN, NONE, NOWHERE, START, TERMINAL, Core, Record
 from alisp_py.learning.kernel.tables import entry_at
 
 UNTRIED = 2.0  # above any novelty, so that each option is tried before any is tried again
@@ -39,6 +39,13 @@ def visits_of(core: Core, binding: int) -> int:
 
 
 @compiled
+def looks_beyond(core: Core, call: Record, callee: Record) -> bool:
+    """Whether a callee's situation tells something of what follows its return that the samples of the call do not."""
+    external = core.bindings[callee.binding + core.sizes[0].parts * max(callee.best, 0) + EXTERNAL]
+    return external != NOWHERE and (call.sees_beyond or not call.has_no_choice)
+
+
+@compiled
 def option_novelty(core: Core, situation: Record, index: int) -> tuple[float, float]:
     """Of an action or a call in a plain situation, and the inner part of that, which ends at the return."""
     slot, visits = core.slots[situation.slots + index], visits_of(core, situation.binding + core.sizes[0].parts * index)
@@ -53,7 +60,8 @@ def option_novelty(core: Core, situation: Record, index: int) -> tuple[float, fl
         if option.sees_beyond or option.takes_total:
             onward, onward_share = callee.novelty, 0.0  # which is discounted already
         else:
-            onward = max(onward, callee.inner_novelty)
+            ends_anywhere = slot.samples and core.edges[slot.edges].following and looks_beyond(core, option, callee)
+            onward = max(onward, callee.novelty if ends_anywhere else callee.inner_novelty)
         inner = max(inner, callee.inner_novelty)
     return _novelty(bonus, onward, onward_share), _novelty(bonus, inner, share)
 

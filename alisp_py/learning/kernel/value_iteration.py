@@ -9,6 +9,7 @@ from __future__ import annotations
 from alisp_py.joint.schemes import COMPLETION, DISCOUNT, EXTERNAL, FINAL_PSEUDO, PSEUDO, REWARD
 from alisp_py.learning.kernel.jit import compiled, inlined
 from alisp_py.learning.kernel.layout import ACTION, EXIT, NONE, NOWHERE, TERMINAL, Core, Record, Records
+from alisp_py.learning.kernel.novelty import looks_beyond
 from alisp_py.learning.kernel.tables import entry_at, values_changed
 from alisp_py.learning.kernel.updates import completion_target, external_target
 from alisp_py.learning.kernel.values import copy_values, evaluate_menu, offer_exit
@@ -58,23 +59,30 @@ def _add(core: Core, means: Records, binding: int, total: float, weight: float) 
 
 
 @compiled
+def _between(value: float, one: float, other: float) -> float:
+    return min(max(value, min(one, other)), max(one, other))
+
+
+@compiled
 def _after_call(core: Core, option: Record, slot: Record, sampled: float, weight: float) -> float:
     """The weighted value of all that follows a call, given what its samples say.
 
-    Those tell where the callee's earlier policies led, so by them alone, news would pass one call at a visit. Its own
-    external value is for its present policy. If that is pooled, it is too high by as much as the samples have shown,
-    less however far it has moved since: a hope that is false is found out by the next visit.
+    Those tell where the callee's earlier policies led. By them alone, news would pass one call at a visit, and a reward
+    could count both inside the call and after it. The callee's own external value is for its present policy. If that is
+    pooled, it is off by what the samples have shown, less however far it has moved since.
     """
     callee = core.situations[slot.callee]
     factor = callee.discount if core.sizes[0].factored else 1.0
-    external = callee.binding + core.sizes[0].parts * max(callee.best, 0) + EXTERNAL
-    if factor <= 0 or core.bindings[external] == NOWHERE:
+    if factor <= 0 or not looks_beyond(core, option, callee):
         return sampled
-    expected = callee.total - callee.inside
+    own = weight * (callee.total - callee.inside) / factor
     if option.sees_beyond:
-        return weight * expected / factor
-    error = max(slot.overestimate - abs(expected - slot.expected), 0.0)
-    return max(sampled, weight * (expected - error) / factor)
+        return own
+    drift = abs(callee.total - slot.expected)
+    error = slot.overestimate - _between(slot.overestimate, -drift, drift)
+    corrected = _between(own - weight * error / factor, own, sampled)
+    # A call that has always ended in one way may do so under any policy. A false hope is found out at the next visit.
+    return corrected if core.edges[slot.edges].following else max(sampled, corrected)
 
 
 @compiled
@@ -147,8 +155,8 @@ def _evaluate(core: Core, situation: Record) -> None:
 def iterate_values(core: Core, means: Records, power: float, margin: float, tolerance: float, most: int) -> int:
     """Gauss-Seidel sweeps, in alternating directions, until no value changes by more than a share of its size.
 
-    Gives the number of sweeps. Each value is first lowered by the share `margin`: with no discount, a cycle that
-    pays nothing would otherwise keep the highest value that luck ever gave it.
+    Gives the number of sweeps. Each value is first lowered by the share `margin`: with little or no discount, a
+    cycle that pays nothing would otherwise keep the highest value that luck ever gave it.
     """
     _enrol(core, means, margin)
     sizes, sweep, settled, per_step = core.sizes[0], 0, False, core.cursor[0].discount ** power

@@ -34,11 +34,17 @@ class Schedule:
     tests_priors: bool = False
 
 
+def _power(schedule: Schedule) -> float:
+    """The counts have the discount just under 1, whose powers give any other."""
+    return max(math.log(schedule.discount) / math.log(MAX_DISCOUNT), 1.0)
+
+
 class Planner(Tabular):
     def __init__(self, run: Run) -> None:
         super().__init__(run)
         self.settings, self.schedule = hyperparameters.MODEL_BASED, Schedule()
         self._first = run.get("steps")  # the counts begin here
+        run.set(power=_power(self.schedule))
 
     @property
     def steps_left(self) -> int:  # type: ignore[override]
@@ -54,6 +60,7 @@ class Planner(Tabular):
             schedule.discount_due_at, schedule.truncations = 2 * steps, truncations
         else:
             self._iterate_values(schedule, self.settings.tolerance)
+        self.run.set(power=_power(schedule))
         schedule.credit -= self._size * self.run.call(
             "iterate_novelty", self.settings.tolerance, self._sweeps(schedule)
         )
@@ -92,6 +99,7 @@ class Planner(Tabular):
         if not (0 <= schedule.planned_at <= self._steps <= schedule.due_at and 0 < schedule.discount <= 1):
             raise ValueError("the schedule is out of range")
         self.schedule = schedule
+        self.run.set(power=_power(schedule))
 
     @property
     def _steps(self) -> int:
@@ -111,9 +119,8 @@ class Planner(Tabular):
 
     def _iterate_values(self, schedule: Schedule, tolerance: float) -> None:
         means = np.zeros(len(self.graph.used("entries")), layout.MEAN)
-        margin = self.settings.growth if self.graph.task.discount == schedule.discount == 1 else 0.0
-        # The counts have the discount just under 1, whose powers give any other.
-        power = max(math.log(schedule.discount) / math.log(MAX_DISCOUNT), 1.0)
+        margin = self.settings.growth if self.graph.task.discount == 1 else 0.0
+        power = _power(schedule)
         sweeps = self.run.call("iterate_values", means, power, margin, tolerance, most := self._sweeps(schedule))
         schedule.credit -= sweeps * self._size
         discount = self.graph.task.discount * schedule.discount

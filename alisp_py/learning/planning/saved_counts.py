@@ -17,7 +17,7 @@ from alisp_py.learning.run import Run
 from alisp_py.learning.tabular import records
 
 _FIELDS = {
-    "options": ("callee", "gate", "is_gate", "dropped", "sees_beyond", "takes_total"),
+    "options": ("callee", "gate", "is_gate", "dropped", "has_no_choice", "sees_beyond", "takes_total"),
     "addresses": ("table", "row"),
     "situations": ("menu", "row", "exit", "before", "after", "novelty", "inner_novelty", "noise"),
     "slots": (
@@ -34,7 +34,7 @@ _FIELDS = {
     ),
     "edges": ("slot", "successor", "sole_action", "weight", "discount"),
 }
-_OPTIONAL = {"expected", "overestimate", "sole_action"}  # a file may lack these, which are then 0
+_OPTIONAL = {"expected", "has_no_choice", "overestimate", "sole_action"}  # a file may lack these, which are then 0
 _DTYPES = layout.OPTION, layout.NAME, layout.SITUATION, layout.SLOT, layout.EDGE
 
 
