@@ -127,7 +127,7 @@ class Menus:
         self.machine = Machine(linked, set(linked.functions) if whole_stacks else scheme.contextual(linked))
         self.has_blanks = (scheme.neural or self.states.transient) and bool(linked.choices)
         self.varying = self.states.data_flow.varying() if self.has_blanks else set()
-        self.defers = False  # whoever sets it must ask `action` for a step's
+        self.defers = False  # if set, `Step.action` may be None: call `action(step, state)`
         self._only_computes_action = cache(partial(only_computes_action, varying=self.varying))
         self.census = Census(task.definitions)
         self._trees: tuple[dict[Frame | Choosing, _Fork | Menu], ...] = ({}, {})  # ordinary menus, and openings

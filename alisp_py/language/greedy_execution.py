@@ -1,4 +1,4 @@
-"""Which programs allow hierarchical greedy execution (Hengst 2002, section 6.2).
+"""Which programs allow hierarchical greedy execution (Hengst 2002, section 6.2), which `kernel.loop._arrive` does.
 
 It starts again from root after every action. That is sound only if starting again leads back to where
 the program was, so that the state alone must say how far each subroutine has come.

@@ -80,6 +80,19 @@ def test_a_final_reward_does_not_count_both_inside_a_call_and_after_it(seed):
     assert program.train(30_000, learner="model-based", seed=seed).mean_return > 0.99
 
 
+def test_a_call_that_drops_its_external_value_does_not_get_it_back_from_its_callee():
+    """The call costs 2 and the action 1. Both leave out the 10 that comes after `pick` has returned."""
+
+    def rule(state, action):
+        return [(1, state + 1, -1 - action if state == 0 else 0)] if state < 2 else [(1, None, 10)]
+
+    text = """(defun dear () (action 1))
+              (defun pick () ((choice way (call dear) (action 0)) :external-depends-on nil) (action 0))
+              (defun root () (pick) (action 0))"""
+    program = alisp_py.loads(text, env=worlds.Finite(3, 2, rule))
+    assert program.train(1_000, learner="model-based").mean_return == pytest.approx(9)
+
+
 def test_a_pooled_external_value_does_not_mislead_the_caller():
     """Both ways share one walk. What follows it is worth 0 on the first way and 10 on the second, which costs 3."""
 

@@ -54,7 +54,7 @@ def with_exit(core: Core, before: int, index: int, after: int) -> int:
 
 
 @compiled
-def name_situations(core: Core) -> bool:
+def add_exit_situations(core: Core) -> bool:
     """Adds the exits to the situations in `ahead`, and renews any novelty that is in use. False if that needs room."""
     cursor, last, index = core.cursor[0], 0, 0
     while index <= last:
@@ -123,9 +123,9 @@ def count_transition(core: Core, number: int, successor: int, sole_action: int, 
     # What lies beyond is visited as often as the slot is, so its novelty falls alike. Otherwise a cycle that looked
     # novel at the last plan would be repeated until the next.
     share, after = edge.weight / slot.weight, core.situations[successor]
-    kept, slot.is_recent = slot.samples / (slot.samples + slot.is_recent), True
-    slot.novelty = kept * (slot.novelty + share * (after.novelty - slot.novelty))
-    slot.inner_novelty = kept * (slot.inner_novelty + share * (after.inner_novelty - slot.inner_novelty))
+    decay, slot.is_recent = slot.samples / (slot.samples + slot.is_recent), True
+    slot.novelty = decay * (slot.novelty + share * (after.novelty - slot.novelty))
+    slot.inner_novelty = decay * (slot.inner_novelty + share * (after.inner_novelty - slot.inner_novelty))
 
 
 @compiled
@@ -138,7 +138,7 @@ def count_option(core: Core, level: Record, reward: float, pseudo_reward: float,
     """Counts the option that has just ended. `total` is the present value of its successor.
 
     Where a call ends depends on its callee's policy, which improves. So a sample of a call weighs the cube of
-    the time, which leaves nearly half of them in effect, and almost nothing if the callee explored.
+    the time, for an effective sample size of 7/16 of them, and almost nothing if the callee explored.
     A call that always takes one step is counted by its action instead, so a plan can tell where any policy leads.
     """
     cursor, slot, weight, sole_action = core.cursor[0], core.slots[level.slot], 1.0, START
@@ -149,11 +149,10 @@ def count_option(core: Core, level: Record, reward: float, pseudo_reward: float,
             weight = float(cursor.steps) ** 3 * (1.0 if level.on_policy else cursor.off_policy_weight)
         if successor == TERMINAL and cursor.truncated:
             weight = cursor.off_policy_weight**2
-        error = (
-            level.expected_total - level.earned - planned_discount(cursor, level) * total if level.on_policy else 0.0
-        )
-        slot.overestimate = td_update(slot.overestimate, error, weight / (slot.weight + weight))
-        slot.expected = td_update(slot.expected, level.expected_total, weight / (slot.weight + weight))
+        error = level.expected_total - level.earned - planned_discount(cursor, level) * total
+        share = weight / (slot.weight + weight)
+        slot.overestimate = td_update(slot.overestimate, error if level.on_policy else 0.0, share)
+        slot.expected = td_update(slot.expected, level.expected_total, share)
         reward, pseudo_reward = 0.0, level.discount * pseudo_reward
         if successor == TERMINAL and core.sizes[0].factored:
             reward, pseudo_reward = pseudo_reward, 0.0  # a call has no reward, so its final pseudo-reward goes there

@@ -129,7 +129,7 @@ SITUATION = record(
     idles="?",
     novelty="f8",
     inner_novelty="f4",
-    noise="f4",
+    noise="f8",
     **_VALUES,
 )
 SLOT = record(
@@ -140,8 +140,8 @@ SLOT = record(
     rewards="f8",
     squared_rewards="f8",
     pseudo_rewards="f8",
-    expected="f4",  # means over a call's samples: its callee's total at the time,
-    overestimate="f4",  # and by how much that was above what the call earned and led to
+    expected="f8",  # means over a call's samples: its callee's total at the time,
+    overestimate="f8",  # and by how much that was above what the call earned and led to
     novelty="f4",  # of what follows it
     inner_novelty="f4",
     is_recent="?",  # it has been taken since the last plan

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from alisp_py.joint.schemes import COMPLETION, EXTERNAL
-from alisp_py.learning.kernel.counts import count_option, count_transition, name_situations, planned_discount
+from alisp_py.learning.kernel.counts import add_exit_situations, count_option, count_transition, planned_discount
 from alisp_py.learning.kernel.exploration import pick, runs_greedily, uniform
 from alisp_py.learning.kernel.jit import compiled, inlined
 from alisp_py.learning.kernel.layout import (
@@ -243,7 +243,7 @@ def _look_around(core: Core, level: Record) -> int:
         return request
     if here.total == -np.inf:
         return NO_WAY
-    return NEED_ROOM if cursor.counts and not name_situations(core) else DONE
+    return NEED_ROOM if cursor.counts and not add_exit_situations(core) else DONE
 
 
 @compiled

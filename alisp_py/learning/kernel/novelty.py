@@ -3,7 +3,7 @@
 An option's *novelty* is the discounted mean of 1 / (1 + visits) over it and all that may follow it, through calls,
 returns and new episodes. No reward of the environment enters, so no scale of reward is needed.
 
-The other half of the steps follow the values, with an upper confidence bound that spends them on near rivals.
+Half of the steps maximise novelty. The rest maximise Q plus a confidence bonus, which spends them on near rivals.
 """
 
 from __future__ import annotations
@@ -39,7 +39,7 @@ def visits_of(core: Core, binding: int) -> int:
 
 
 @compiled
-def looks_beyond(core: Core, call: Record, callee: Record) -> bool:
+def callee_external_helps(core: Core, call: Record, callee: Record) -> bool:
     """Whether a callee's situation tells something of what follows its return that the samples of the call do not."""
     external = core.bindings[callee.binding + core.sizes[0].parts * max(callee.best, 0) + EXTERNAL]
     return external != NOWHERE and (call.sees_beyond or not call.has_no_choice)
@@ -60,8 +60,9 @@ def option_novelty(core: Core, situation: Record, index: int) -> tuple[float, fl
         if option.sees_beyond or option.takes_total:
             onward, onward_share = callee.novelty, 0.0  # which is discounted already
         else:
-            ends_anywhere = slot.samples and core.edges[slot.edges].following and looks_beyond(core, option, callee)
-            onward = max(onward, callee.novelty if ends_anywhere else callee.inner_novelty)
+            has_many_ends = slot.samples and core.edges[slot.edges].following
+            helps = has_many_ends and callee_external_helps(core, option, callee)
+            onward = max(onward, callee.novelty if helps else callee.inner_novelty)
         inner = max(inner, callee.inner_novelty)
     return _novelty(bonus, onward, onward_share), _novelty(bonus, inner, share)
 
@@ -103,7 +104,10 @@ def confidence_bonus(noise: float, visits: int) -> float:
 
 @compiled
 def _estimate_noise(core: Core, situation: Record) -> None:
-    """The standard deviation of one sample of an option's value, pooled over the situation's options."""
+    """The standard deviation of one sample of an option's value, pooled over the situation's options.
+
+    The reward and the successor are taken as independent, as they are counted apart.
+    """
     squares, freedom = 0.0, 0
     for index in range(core.menus[situation.menu].count):
         slot = core.slots[situation.slots + index]

@@ -5,10 +5,10 @@ An action or a call a has taken N steps from the joint state ω to ω′, where 
 It departs from the paper in three ways:
 - Every return updates Qe, and not one distinguished exit. The paper's footnote 4 suggests this.
 - A call updates its caller only if its callee did not explore.
-- With no discount, it discounts by the chance that the time limit cuts an episode at a step, which is 0 if none is cut.
+- With no discount it uses γ = 1 - p, where p is the chance that the time limit cuts an episode at a step.
 
-Theorem 5, of convergence, needs step sizes that fall and exploration that is greedy in the limit. `--temperature` gives
-such exploration. The default gives that up for speed: its epsilon stays above 0.
+Theorem 5, of convergence, needs step sizes that fall (`scheduled_step_size`) and exploration that is greedy in the
+limit (`exploration._boltzmann`, with `--temperature`). The default gives that up for speed: its epsilon stays above 0.
 """
 
 from __future__ import annotations
@@ -29,7 +29,10 @@ def completion_target(discount: float, inside: float) -> float:
 
 @compiled
 def external_target(discount: float, inside: float, total: float) -> float:
-    """Qe(ω, a) ← γᴺ Qe(ω′, a′): equation 3, and the third and fourth rules, as all of a return's Q is external."""
+    """Qe(ω, a) ← γᴺ Qe(ω′, a′): equation 3, and the third and fourth rules.
+
+    They are one rule here, as `values.offer_exit` makes all of a return's Q external.
+    """
     return discount * (total - inside)
 
 

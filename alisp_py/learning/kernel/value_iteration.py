@@ -9,7 +9,7 @@ from __future__ import annotations
 from alisp_py.joint.schemes import COMPLETION, DISCOUNT, EXTERNAL, FINAL_PSEUDO, PSEUDO, REWARD
 from alisp_py.learning.kernel.jit import compiled, inlined
 from alisp_py.learning.kernel.layout import ACTION, EXIT, NONE, NOWHERE, TERMINAL, Core, Record, Records
-from alisp_py.learning.kernel.novelty import looks_beyond
+from alisp_py.learning.kernel.novelty import callee_external_helps
 from alisp_py.learning.kernel.tables import entry_at, values_changed
 from alisp_py.learning.kernel.updates import completion_target, external_target
 from alisp_py.learning.kernel.values import copy_values, evaluate_menu, offer_exit
@@ -18,8 +18,8 @@ LAST_RESORT_WEIGHT = 1e-30  # of a one-step call by an action that is not the gr
 
 
 @compiled
-def _enrol(core: Core, means: Records, margin: float) -> None:
-    """Finds the slots that each entry is the mean of.
+def _prepare_entries(core: Core, means: Records, margin: float) -> None:
+    """Counts the slots that each entry is the mean of, and lowers its value by the share `margin`.
 
     An entry that came with visits from elsewhere keeps its value until it has as many samples of its own.
     """
@@ -67,13 +67,13 @@ def _between(value: float, one: float, other: float) -> float:
 def _after_call(core: Core, option: Record, slot: Record, sampled: float, weight: float) -> float:
     """The weighted value of all that follows a call, given what its samples say.
 
-    Those tell where the callee's earlier policies led. By them alone, news would pass one call at a visit, and a reward
-    could count both inside the call and after it. The callee's own external value is for its present policy. If that is
-    pooled, it is off by what the samples have shown, less however far it has moved since.
+    Those tell where the callee's earlier policies led. By them alone, a change of value would propagate through only
+    one call per visit, and a reward could count both inside the call and after it. The callee's own external value is
+    for its present policy. If that is pooled, it has the error that the samples showed, less any change in it since.
     """
     callee = core.situations[slot.callee]
     factor = callee.discount if core.sizes[0].factored else 1.0
-    if factor <= 0 or not looks_beyond(core, option, callee):
+    if factor <= 0 or not callee_external_helps(core, option, callee):
         return sampled
     own = weight * (callee.total - callee.inside) / factor
     if option.sees_beyond:
@@ -81,7 +81,7 @@ def _after_call(core: Core, option: Record, slot: Record, sampled: float, weight
     drift = abs(callee.total - slot.expected)
     error = slot.overestimate - _between(slot.overestimate, -drift, drift)
     corrected = _between(own - weight * error / factor, own, sampled)
-    # A call that has always ended in one way may do so under any policy. A false hope is found out at the next visit.
+    # With one successor so far, the policy may not matter. Take the larger estimate, which the next visit corrects.
     return corrected if core.edges[slot.edges].following else max(sampled, corrected)
 
 
@@ -109,10 +109,10 @@ def _back_up(core: Core, means: Records, situation: Record, index: int, power: f
             returned += weight
         number = edge.following
     is_factored = option.callee != ACTION and sizes.factored
-    weight, kept = returned if is_factored else counted, counted / slot.weight
+    weight, counted_share = returned if is_factored else counted, counted / slot.weight
     change = _add(core, means, binding + REWARD, slot.rewards, weight)
-    if option.callee != ACTION and core.bindings[binding + EXTERNAL] == NOWHERE:
-        completion = _after_call(core, option, slot, completion, weight)
+    if option.callee != ACTION and core.bindings[binding + EXTERNAL] == NOWHERE and not external:
+        completion = _after_call(core, option, slot, completion, weight)  # which is then all that follows
     change += _add(core, means, binding + COMPLETION, completion, weight)
     if core.bindings[binding + COMPLETION] == NOWHERE:  # values that are not decomposed
         external += slot.rewards
@@ -121,7 +121,7 @@ def _back_up(core: Core, means: Records, situation: Record, index: int, power: f
         external = _after_call(core, option, slot, completion + external, weight) - completion
     change += _add(core, means, binding + EXTERNAL, external, weight)
     if sizes.parts > DISCOUNT:
-        change += _add(core, means, binding + PSEUDO, kept * slot.pseudo_rewards + pseudo, weight)
+        change += _add(core, means, binding + PSEUDO, counted_share * slot.pseudo_rewards + pseudo, weight)
         change += _add(core, means, binding + FINAL_PSEUDO, slot.rewards, slot.weight)
         change += _add(core, means, binding + DISCOUNT, discount, weight) * abs(situation.total)
     return change
@@ -158,7 +158,7 @@ def iterate_values(core: Core, means: Records, power: float, margin: float, tole
     Gives the number of sweeps. Each value is first lowered by the share `margin`: with little or no discount, a
     cycle that pays nothing would otherwise keep the highest value that luck ever gave it.
     """
-    _enrol(core, means, margin)
+    _prepare_entries(core, means, margin)
     sizes, sweep, settled, per_step = core.sizes[0], 0, False, core.cursor[0].discount ** power
     while sweep < most and not settled:
         settled = sweep > 0  # the first only evaluates
