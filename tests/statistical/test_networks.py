@@ -20,8 +20,8 @@ class Road(gymnasium.Env):
 
     observation_space, action_space = gymnasium.spaces.Box(-1e3, 1e3, (1,), np.float64), gymnasium.spaces.Discrete(2)
 
-    def __init__(self, length, cost=0, prize=0, near=None):
-        self.length, self.cost, self.prize, self.near = length, cost, prize, near
+    def __init__(self, length, cost=0, prize=0, near=None, noise=0):
+        self.length, self.cost, self.prize, self.near, self.noise = length, cost, prize, near, noise
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
@@ -31,7 +31,8 @@ class Road(gymnasium.Env):
     def step(self, action):
         self.place = max(self.place + (2 * action - 1) * self.np_random.uniform(0.8, 1.2), 0)
         paid = self.prize if self.place > self.length else None if self.place else self.near
-        return np.array([self.place]), (paid or 0) - self.cost, paid is not None, False, {}
+        noise = self.noise and self.np_random.normal(0, self.noise)
+        return np.array([self.place]), (paid or 0) - self.cost + noise, paid is not None, False, {}
 
 
 @pytest.mark.parametrize(
@@ -40,6 +41,7 @@ class Road(gymnasium.Env):
         ("(action (choose way '(0 1)))", {"length": 300, "cost": 1}, -320),
         ("(action (choose way '(0 1)))", {"length": 200, "prize": 3e-3, "near": 1e-3}, 2.9e-3),
         ("(call drive (choose way '(0 1)))", {"length": 200, "prize": 1500, "near": 1000}, 1450),
+        ("(action (choose way '(0 1)))", {"length": 200, "prize": 3000, "near": 1000, "noise": 1}, 2900),
     ],
 )
 def test_a_reward_that_comes_hundreds_of_steps_late_counts(body, road, good):

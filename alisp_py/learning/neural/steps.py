@@ -64,8 +64,12 @@ def _note_reward(replay: Replay, reward: float, terminated: bool) -> None:
     action = progress.action % len(progress.has_paid)
     if not progress.has_paid[action]:
         progress.has_paid[action], progress.first_rewards[action] = True, reward
-    if terminated or reward != progress.first_rewards[action]:
-        progress.surprises, progress.delay = progress.surprises + 1, 0
+    surprise = abs(reward - progress.first_rewards[action])
+    progress.surprises += terminated or surprise > 0
+    progress.largest_surprise = max(progress.largest_surprise, surprise)
+    # Small surprises, such as noise, must not hide a late reward that they could not add up to in the least horizon.
+    if terminated or surprise * replay.settings.least_horizon > progress.largest_surprise:
+        progress.delay = 0
     progress.mean_delay += (progress.delay - progress.mean_delay) / progress.steps
     progress.past_return = progress.discount * progress.past_return + reward
     progress.mean_square += (progress.past_return**2 - progress.mean_square) / progress.steps
