@@ -16,8 +16,8 @@ HOPPER = str(Path(__file__).with_name("hopper.alisp"))
 # The program, the steps to train for, the fresh episodes that measure the result, and the seeds.
 TASKS = {
     "tuned-lander": ("tuned-lander", 100_000, 50, 5),
-    "swimmer": ("swimmer", 300_000, 5, 3),
-    "hopper": (HOPPER, 500_000, 10, 2),
+    "swimmer": ("swimmer", 300_000, 5, 2),
+    "hopper": (HOPPER, 500_000, 10, 1),
     "inventory": ("inventory", 50_000, 100, 5),
 }
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from alisp_py.learning.episodes import Episode
-from alisp_py.learning.tuning.scoring import Played, Scorer
+from alisp_py.learning.tuning.scoring import Played, Scorer, next_episodes
 from alisp_py.learning.tuning.search import VERSION, Search
 from alisp_py.learning.tuning.settings import SETTINGS
 from alisp_py.learning.tuning.space import Space
@@ -25,6 +25,7 @@ class Optimiser:
         self._confirmed_at = scorer.steps
         self._finalists: list[Candidate] = []
         self._played: Played = {}  # of the generation under way
+        self._episodes = 1  # that each of its candidates plays
         is_same = (memory.get("version"), memory.get("seed")) == (VERSION, scorer.seed)
         goes_on = is_same and list(memory["start"]) == list(space.domains)
         self._start = space.initial | space.admitted(memory["start"]) if goes_on else first.constants
@@ -32,6 +33,9 @@ class Optimiser:
         if self.search and goes_on:
             for scores in memory["scores"]:  # told its scores again, it comes to where it was
                 self.search.tell([float(each) for each in scores])
+            self._episodes = min(
+                max(int(memory["episodes"]), 1), len(memory["scores"]) + 1
+            )  # at most one more each time
             for at, seed, total, discounted, steps, truncated in memory["played"]:
                 self._played[at, seed] = Episode(float(total), float(discounted), int(steps), bool(truncated))
 
@@ -43,6 +47,7 @@ class Optimiser:
             "seed": self.scorer.seed,
             "start": self._start,
             "scores": list(self.search.history) if self.search else [],
+            "episodes": self._episodes,
             "played": [[*key, *episode] for key, episode in self._played.items()],
         } | ({"best_score": self._best_score} if is_confirmed else {})
 
@@ -78,7 +83,7 @@ class Optimiser:
         scorer, cost, has_choices = self.scorer, 0, bool(self._centre.policy)
         least = max(until - scorer.steps, 0) ** (1 - SETTINGS.generations_power)  # with choices, a generation's steps
         while scorer.steps + cost / 2 < until:
-            began, episodes = scorer.steps, search.episodes
+            began, episodes = scorer.steps, self._episodes
             candidates = [replace(self._centre, constants=each) for each in search.candidates]
             if has_choices:
                 one_each = len(candidates) * scorer.length
@@ -91,6 +96,7 @@ class Optimiser:
                 return
             self._played, cost = {}, scorer.steps - began
             search.tell(returns.mean(axis=1).tolist())
+            self._episodes = next_episodes(self._episodes, returns, len(search.history))
             self._finalists = self._with_policies(search, candidates)
 
     def _trained(self, candidates: list[Candidate], steps: int) -> list[Candidate]:

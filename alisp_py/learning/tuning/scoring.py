@@ -60,8 +60,8 @@ class Scorer:
                 partial(Trials.play, candidate=candidates[group[0][0]], seeds=[seeds[at] for _, at in group], most=most)
                 for group in groups
             ]
-            for position, episodes in self._results(jobs):
-                for key, episode in zip(groups[position], episodes, strict=True):
+            for group, episodes in zip(groups, self._results(jobs), strict=True):
+                for key, episode in zip(group, episodes, strict=True):
                     steps = episode.steps if episode else most
                     self.steps, self._longest = self.steps + steps, max(self._longest, steps)
                     if episode:
@@ -81,7 +81,7 @@ class Scorer:
             for each in candidates
         ]
         trained = []
-        for _, candidate in self._results(jobs):
+        for candidate in self._results(jobs):
             trained.append(candidate)
             self.steps += steps
         return trained
@@ -121,7 +121,7 @@ class Scorer:
     def _exactly(self, candidates: Sequence[Candidate]) -> Floats | None:
         found: list[Evaluation] = []
         jobs = [partial(Trials.evaluate, candidate=each) for each in candidates if self.has_model]
-        for _, evaluation in self._results(jobs):
+        for evaluation in self._results(jobs):
             if evaluation is None:  # its chain is too large, and the others' will be too
                 self.has_model = False
                 return None
@@ -129,9 +129,20 @@ class Scorer:
             self.estimate = found[0]
         return np.array([each.goal(self.discounted) for each in found]) if found else None
 
-    def _results(self, jobs: Sequence[Job]) -> Iterator[tuple[int, Any]]:
-        done = 0
+    def _results(self, jobs: Sequence[Job]) -> Iterator[Any]:
         for results in self.execute(jobs) if jobs else ():
-            yield from enumerate(results, done)
-            done += len(results)
+            yield from results
             self.progress()
+
+
+def next_episodes(episodes: int, returns: Floats, generations: int) -> int:
+    """One more for each candidate if its ranks owe much to noise, and otherwise one fewer.
+
+    `returns` has a row for each candidate, and a column for each seed. What a seed gives to all alike is no noise.
+    """
+    seeds = returns.shape[1]
+    if seeds == 1:  # it takes two to measure the noise
+        return 1 if generations % SETTINGS.generations_per_check else 2
+    relative = returns - returns.mean(axis=0)
+    noise, spread = relative.var(axis=1, ddof=1).mean() / seeds, relative.mean(axis=1).var()
+    return episodes + 1 if noise > SETTINGS.noise_share * spread else max(episodes - 1, 1)

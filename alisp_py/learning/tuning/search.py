@@ -26,16 +26,16 @@ class Search:
             raise ALispError(message, hints=["networks learn many numbers better: write a `choose`"])
         self.space = space
         self.history: list[list[float]] = []  # each generation's scores
-        self.population = round(SETTINGS.population_factor * (4 + math.floor(3 * math.log(len(space.domains)))))
+        self.population = 4 + math.floor(3 * math.log(len(space.domains))) + SETTINGS.extra_candidates
         self._random = np.random.default_rng(seed)
         self._earlier: list[tuple[float, Constants]] = []  # where earlier runs ended, with the score there
-        self._luckiest = (-math.inf, space.initial)
+        self._highest = (-math.inf, space.initial)  # the best score of any candidate, with its constants
         self._recent: list[Constants] = []  # the best two and the centre of each generation, the latest first
         self._generations = self._ties = 0  # of the present run
         self._start_run(space.coordinates_of(start))
         is_informed = start != space.initial
-        for chances, (label, values) in zip(self._chances, space.unordered.items(), strict=True):
-            if is_informed:  # as much as a generation could tell
+        if is_informed:  # its elements gain as much as they could from one generation
+            for chances, (label, values) in zip(self._chances, space.unordered.items(), strict=True):
                 chances += SETTINGS.list_rate * (np.equal(range(len(values)), values.index(start[label])) - chances)
         self._points = self._ask(everywhere=not is_informed)
 
@@ -48,15 +48,10 @@ class Search:
     def centre(self) -> Constants:
         return self.space.constants_at(self._points[0])
 
-    @property
-    def episodes(self) -> int:
-        """For each of the candidates."""
-        return 1 + self._generations // SETTINGS.generations_per_episode
-
     def tell(self, scores: Sequence[float]) -> None:
         ranked = sorted(zip(scores, self.candidates, strict=True), key=lambda pair: -pair[0])
         self._recent = [ranked[0][1], ranked[1][1], self.centre, *self._recent][: SETTINGS.finalists]
-        self._luckiest = max(ranked[0], self._luckiest, key=lambda pair: pair[0])
+        self._highest = max(ranked[0], self._highest, key=lambda pair: pair[0])
         self._ties = self._ties + 1 if min(scores) == max(scores) else 0
         if not self._ties:  # a tie says nothing, and would move the centre at random
             self._move(scores)
@@ -69,7 +64,7 @@ class Search:
     def finalists(self) -> list[Constants]:
         """The likeliest to be best, first. The centre averages out noise, and a single candidate may be ahead of it."""
         earlier = [constants for _, constants in sorted(self._earlier, key=lambda pair: -pair[0])]
-        return [self.centre, *earlier[:1], self._luckiest[1], *earlier[1:2], *self._recent]
+        return [self.centre, *earlier[:1], self._highest[1], *earlier[1:2], *self._recent]
 
     def _start_run(self, centre: Floats) -> None:
         from cmaes import CMA  # it takes a second to import, which a few combinations need not wait for

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class TuningSettings:
     step_size: float = 0.25  # of each range at first, so that nearly all of it lies within two deviations
-    population_factor: float = 2  # times CMA-ES's usual size, as returns are noisy and have local optima
-    generations_per_episode: int = 12  # a candidate's episodes grow, as candidates differ less and the noise does not
+    extra_candidates: int = 4  # beyond CMA-ES's usual number, as returns are noisy and have local optima
+    noise_share: float = 0.3  # of the variance of a generation's scores; above it, candidates play more episodes
+    generations_per_check: int = 3  # one in so many plays a second episode, in case noise has come to matter
     converged: float = 1e-5  # of each range; a run that has come so close starts again elsewhere
     ties_to_restart: int = 3  # generations in a row; one tie may be the luck of its episodes
     most_enumerated: int = 32  # combinations, each of which is then simply tried
@@ -20,7 +21,7 @@ class TuningSettings:
     # With choices to learn as well. The steps that these leave go to the choices, under the constants that won.
     search_share: float = 0.45
     training_share: float = 2 / 3  # of a generation's or a round's steps; the rest scores what was learnt
-    generations_power: float = 0.25  # n steps make n to this power generations, so more steps make longer ones too
+    generations_power: float = 0.25  # n steps make n ** 0.25 generations, so each is longer when there are more steps
 
 
 SETTINGS = TuningSettings()

@@ -6,7 +6,6 @@ import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,10 +13,7 @@ import numpy as np
 from alisp_py.diagnostics import ALispError
 from alisp_py.environments.seeds import reproducibly
 from alisp_py.joint.fingerprint import Fingerprint
-from alisp_py.joint.menus import Menus
 from alisp_py.joint.policy import Policy
-from alisp_py.joint.schemes import Scheme
-from alisp_py.joint.stepper import Rollout, Stepper
 from alisp_py.joint.task import Task
 from alisp_py.language.display import assignments
 from alisp_py.language.runtime import deep_stack
@@ -31,7 +27,7 @@ from alisp_py.learning.tuning.space import Constants
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    """Values for the constants, and a policy if the program has choices too. It may have been learnt with others."""
+    """Values for the constants, and a policy for any choices. That may have been learnt with other constants."""
 
     constants: Constants
     policy: Policy | None = None
@@ -57,16 +53,13 @@ class Trials:
                 raise _OutOfStepsError
 
         with self._trying(candidate) as task, reproducibly(0):
-            if candidate.policy:
-                episode = Agent(task, fitted(candidate.policy, task)).episode
-            else:  # with no choices, it needs no tables and no kernel
-                episode = partial(_episode, Stepper(Menus(task, Scheme())))
+            agent = Agent(task, fitted(candidate.policy, task) if candidate.policy else None)
             played: list[Episode | None] = []
             for seed in seeds:
                 random.seed(seed)  # for environments that draw from the global generators
                 np.random.seed(seed)
                 try:
-                    played.append(episode(seed, give_up))
+                    played.append(agent.episode(seed, give_up))
                 except _OutOfStepsError:
                     played.append(None)
             return played
@@ -110,12 +103,3 @@ def fitted(policy: Policy, task: Task) -> Policy:
         tables={name: each._replace(counts=np.minimum(each.counts, 1)) for name, each in policy.tables.items()},
         memory={key: each for key, each in policy.memory.items() if key in kept},
     )
-
-
-def _episode(stepper: Stepper, seed: int, watch: Callable[[int, float, bool], None]) -> Episode:
-    rollout, discounted, weight = Rollout(stepper, stepper.task.environment, seed), 0.0, 1.0
-    while not rollout.over:
-        watch(rollout.steps, rollout.total, False)
-        discounted += weight * rollout.act()
-        weight *= stepper.task.discount
-    return Episode(rollout.total, discounted, rollout.steps, rollout.truncated)

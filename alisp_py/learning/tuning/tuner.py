@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 from alisp_py.diagnostics import warning, whole_number
 from alisp_py.joint.fingerprint import Fingerprint
@@ -175,9 +174,5 @@ class Tuner:
         if search and not search.history and self.steps > first and not training.interrupted:
             message = f"the constants were hardly tuned: one generation takes {search.population} episodes"
             warnings.append(warning(message, "train for many more --steps"))
-        own: dict[str, Any] = {
-            "steps": self.steps - first,
-            "seconds": time.perf_counter() - began,
-            "curve": list(self.curve),
-        }
-        return replace(training, policy=self.policy, diagnostics=warnings, **own)
+        steps, seconds, curve = self.steps - first, time.perf_counter() - began, list(self.curve)
+        return replace(training, steps=steps, seconds=seconds, curve=curve, policy=self.policy, diagnostics=warnings)
