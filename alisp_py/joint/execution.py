@@ -11,11 +11,11 @@ from alisp_py.language.runtime import visible
 
 
 class Execution:
-    """One episode's place in the program. `under_way` has the calls, root's first, and then the action."""
+    """How far an episode has come in the program. `under_way` has the calls, root's first, and then the action."""
 
     def __init__(self, menus: Menus) -> None:
         self.menus = menus
-        self.base: Pending | None = None  # the `spawn`, if this is a spawned thread's place
+        self.base: Pending | None = None  # the `spawn`, if this is a spawned thread
         self.under_way: list[tuple[Menu, int]] = []  # each as a menu, and the index of the option that was taken
         self._ahead: list[Menu] = []
         self._depths: list[int] = []

@@ -18,7 +18,7 @@ from alisp_py.language.library.primitives.registry import NUMBERS
 from alisp_py.language.machine import Acting, Calling, Items, Pending
 from alisp_py.language.runtime import visible
 from alisp_py.language.values import Closure
-from alisp_py.syntax.data import Cons, Value, brief, show
+from alisp_py.syntax.data import Cons, Value, brief, show, split
 
 MAX_INPUTS = 2_000  # of one network; MiniGrid's view has 147
 MAX_MAGNITUDE = 1e30  # of an input, so that it fits a 32-bit float
@@ -239,10 +239,7 @@ def _flatten(value: Value, form: list[int | str], numbers: list[float]) -> None:
 def _parts(value: Cons | Closure) -> tuple[Value, ...]:
     if isinstance(value, Closure):
         return (value.function.name, *value.captured)
-    parts, rest = [], value
-    while isinstance(rest, Cons):
-        parts.append(rest.car)
-        rest = rest.cdr
+    parts, rest = split(value)
     return tuple(parts) if rest is None else (*parts, rest)
 
 

@@ -82,9 +82,9 @@ class Networks:
         queries = []
         for query, option, group in self._inputs.queries(step):
             if network := self._networks.get(query.network):
-                places, readings = {name: at for at, name in enumerate(network.outputs)}, []
+                rows, readings = {name: at for at, name in enumerate(network.outputs)}, []
                 for head in group.heads:
-                    shared, own = places.get(head.name, -1), places.get(f"{option}: {head.name}", -1)
+                    shared, own = rows.get(head.name, -1), rows.get(f"{option}: {head.name}", -1)
                     divisor = network.unit if head.part == DISCOUNT else 1.0  # it is no amount of reward
                     readings.append(_Reading(head.part, shared, own, divisor, head.parts[:-1]))
                 queries.append((query, readings))

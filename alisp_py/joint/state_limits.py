@@ -11,7 +11,7 @@ from alisp_py.language.compilation.definitions import Definitions
 from alisp_py.language.ir import Variable
 from alisp_py.language.machine import Choosing, Frame, GrowthError, Stop
 from alisp_py.language.runtime import visible
-from alisp_py.syntax.data import Cons, Value
+from alisp_py.syntax.data import Value, split
 
 MAX_STOPS = 50_000  # choices, options and pauses of loops, between two actions
 MAX_VALUES = 20_000  # of one variable
@@ -76,9 +76,7 @@ class Census:
 
     def _refuse_growing_lists(self, frame: Frame) -> None:
         for factor, value in self._parts(frame):
-            length = 0
-            while isinstance(value, Cons):
-                length, value = length + 1, value.cdr
+            length = len(split(value)[0])
             longest, growth = self._lists.get(factor, (length, 0))
             # A list that is merely long sets one record, however long it is.
             growth += min(max(length - longest, 0), LIST_LOOKS)

@@ -129,7 +129,7 @@ class Team:
             else:
                 self._act(thread, stop.action)
         except ALispError as error:
-            raise self._placed(error, thread, stop) from None
+            raise self._with_backtrace(error, thread, stop) from None
         self._next_turn()
 
     def copy(self) -> Team:
@@ -144,12 +144,12 @@ class Team:
     def key(self) -> Hashable:
         """Equal for teams that are in the same joint state at the start of a turn."""
         ordered = self.ordered().items()
-        threads = tuple((*self.place_of(each), depth, each.effectors, each.spawn) for each, depth in ordered)
+        threads = tuple((*self.continuation_of(each), depth, each.effectors, each.spawn) for each, depth in ordered)
         step = self.observation, self.departed, self._masked, self._idle_spawns
         return step, tuple(self.actions), self.globals, tuple(map(type, self.globals)), threads
 
-    def place_of(self, thread: Thread) -> tuple[Stack, Frame]:
-        """Without the globals as they were at its last turn, which mean nothing now."""
+    def continuation_of(self, thread: Thread) -> tuple[Stack, Frame]:
+        """Where a thread goes on. The globals of its last turn are left out, as they mean nothing now."""
         return thread.stack, self.machine.with_globals(thread.frame, self.machine.first.memory.globals)
 
     def ordered(self) -> dict[Thread, int]:
@@ -239,7 +239,7 @@ class Team:
             seen.append(each)
         return tuple(seen)
 
-    def _placed(self, error: ALispError, thread: Thread, stop: Acting) -> ALispError:
+    def _with_backtrace(self, error: ALispError, thread: Thread, stop: Acting) -> ALispError:
         lines = [trace_line(stop.end.function, stop.end.span), *backtrace(thread.stack[::-1])]
         for ancestor in thread.ancestors():
             lines += backtrace(ancestor.stack[:1])

@@ -20,7 +20,7 @@ from alisp_py.language.machine import Frame, Machine
 from alisp_py.language.runtime import Probe, View, observed
 from alisp_py.syntax.data import Value
 
-CACHE_SIZE = 4096  # texts of parked threads, most of which come again and again
+CACHE_SIZE = 4096  # texts of waiting threads, most of which come again and again
 
 
 class TeamStates(States):
@@ -31,7 +31,7 @@ class TeamStates(States):
     def __init__(self, linked: Linked, environment: Environment) -> None:
         super().__init__(linked, environment)
         self._by_team: dict[Hashable, int] = {}
-        self._place_text = lru_cache(CACHE_SIZE)(self._place_text_anew)
+        self._thread_text = lru_cache(CACHE_SIZE)(self._thread_text_anew)
         probes = breadth_first(self.variables.values(), self._read_by_feature)
         self._differ = bool(environment.agents) or Whole.EFFECTORS in probes
 
@@ -60,15 +60,15 @@ class TeamStates(States):
         return dict(zip(self.turn_names, map(observed, (view.effectors, tuple(view.team.actions))), strict=True))
 
     def turn_inputs(self, state: int) -> tuple[tuple[str, Value], ...]:
-        """Effectors, discrete actions and places are text, so that they count as categories."""
+        """Effectors, discrete actions and program points are text, so that they count as categories."""
         team, inputs = self.team(state), list[tuple[str, Value]]()
         for thread in team.threads():
             if thread is team.running:
                 inputs += [(f"effector {each}", "own") for each in thread.effectors]
             elif thread.effectors:
                 point, label = thread.frame.point, f"effector {thread.effectors[0]}"
-                place = f"{point.routine.function}@{point.index}"
-                inputs += (label, place), (f"{label} {place}", thread.frame.values)
+                where = f"{point.routine.function}@{point.index}"
+                inputs += (label, where), (f"{label} {where}", thread.frame.values)
                 inputs += [(f"{label} {at}", each.values) for at, each in enumerate(thread.stack) if each.values]
         given = [(f"given {at}", str(each) if type(each) is int else each) for at, each in enumerate(team.actions)]
         return *inputs, *given
@@ -82,7 +82,7 @@ class TeamStates(States):
             return self._values_for(view.team, view.effectors[0])
         return super().values(state)
 
-    def all_values(self, state: int) -> tuple[Value, ...]:
+    def _all_values(self, state: int) -> tuple[Value, ...]:
         """Those of each effector that is present, if they differ."""
         if not self._differ:
             return self.values(state)
@@ -93,11 +93,11 @@ class TeamStates(States):
         if self.many:  # frames may hold numbers that the text leaves blank
             return self.text(state)
         team = self.team(state)
-        places = [(each.effectors, each.stack, each.frame, len(each.children)) for each in team.threads()]
-        return team.observation, team.departed, *team.actions, *places
+        threads = [(each.effectors, each.stack, each.frame, len(each.children)) for each in team.threads()]
+        return team.observation, team.departed, *team.actions, *threads
 
     def text(self, state: int) -> str:
-        return f"{text_of(self.all_values(state))} | {self._team_text(state)}"
+        return f"{text_of(self._all_values(state))} | {self._team_text(state)}"
 
     def others_text(self, state: int) -> str:
         """What `text` tells beyond `values`."""
@@ -106,12 +106,12 @@ class TeamStates(States):
     def _team_text(self, state: int) -> str:
         """Who holds what, where the other threads stand, and the actions given so far in this step."""
         team = self.team(state)
-        places = [
+        threads = [
             f"{depth}:({text_of(each.effectors)}) "
-            + ("!" if each is team.running else self._place_text(team.machine, *team.place_of(each)))
+            + ("!" if each is team.running else self._thread_text(team.machine, *team.continuation_of(each)))
             for each, depth in team.ordered().items()
         ]
-        return f"{'; '.join(places)} | {' '.join(map(_given_text, team.actions))}"
+        return f"{'; '.join(threads)} | {' '.join(map(_given_text, team.actions))}"
 
     def _values_for(self, team: Team, effector: int) -> tuple[Value, ...]:
         if (seen := team.seen_by((effector,))) is None:
@@ -127,7 +127,7 @@ class TeamStates(States):
     def _varying(self) -> set[Hashable]:
         return self.data_flow.varying() if self.transient else set()
 
-    def _place_text_anew(self, machine: Machine, stack: Stack, frame: Frame) -> str:
+    def _thread_text_anew(self, machine: Machine, stack: Stack, frame: Frame) -> str:
         blanks, point = Blanks(machine, self._varying, {float}), frame.point
         calls = [f"{each.site.function}.{each.site.index}({text_of(blanks.pending(each))})" for each in stack]
         values = blanks.frame(frame) + blanks.memory(frame.memory)[len(frame.memory.globals) :]

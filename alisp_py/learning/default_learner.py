@@ -19,7 +19,7 @@ from alisp_py.joint.task import Task
 from alisp_py.language.compilation.linker import Linked, choices_in
 from alisp_py.language.ir import Site
 from alisp_py.language.machine import Acting, Calling, Frame, Stop
-from alisp_py.syntax.data import Cons, Value
+from alisp_py.syntax.data import Cons, Value, split
 
 MAX_COMBINATIONS = 1_000_000  # of the integers' values, for a table that experience can fill
 FEW_FLOATS = 25  # so many values may be those of a coarse scale
@@ -106,9 +106,9 @@ def _walk(task: Task, whole: bool) -> Iterator[dict[Site | None, Row]]:
 
 
 def _atoms(value: Any) -> Iterator[Value]:
-    while isinstance(value, Cons):
-        yield from _atoms(value.car)
-        value = value.cdr
+    if isinstance(value, Cons):
+        elements, tail = split(value)
+        value = (*elements, tail)
     if isinstance(value, tuple):
         for part in value:
             yield from _atoms(part)

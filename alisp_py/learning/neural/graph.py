@@ -55,10 +55,10 @@ class NeuralGraph(OutlineGraph):
         self.weights = Weights(seed)
         self.inputs = NetworkInputs(self.source, self.weights.input)
         self._rows, self._read_as = count(), cache(self._read_anew)
-        self._lists: dict[str, list[tuple[Any, ...]]] = {"outlines": [], "queries": [], "outputs": [], "places": []}
+        self._lists: dict[str, list[tuple[Any, ...]]] = {name: [] for name in _DTYPES}
         self._arrays = {name: np.zeros(1, dtype) for name, dtype in _DTYPES.items()}
         self._first_output = self._most_queries = self._most_outputs = 0
-        self._nets: NetworkArrays | None = None
+        self._network_arrays: NetworkArrays | None = None
 
     def export(self) -> dict[Any, Table]:
         return {}
@@ -67,9 +67,9 @@ class NeuralGraph(OutlineGraph):
     def network_arrays(self) -> NetworkArrays:
         """Ask again whenever an outline, an input or an output may have been added."""
         self.weights.make_room()
-        if self._nets is None or self._nets.weights is not self.weights.array:
-            self._nets = self._new_nets()
-        return self._nets
+        if self._network_arrays is None or self._network_arrays.weights is not self.weights.array:
+            self._network_arrays = self._new_arrays()
+        return self._network_arrays
 
     def inputs_of(self, ahead: Sequence[Menu], state: int) -> list[float]:
         """For each query of their outline: a count of inputs, their positions, and their values."""
@@ -106,7 +106,7 @@ class NeuralGraph(OutlineGraph):
         lists["outlines"].append((first_query, queries, first_place, len(places), outputs))
         self._most_queries, self._most_outputs = max(self._most_queries, queries), max(self._most_outputs, outputs)
         self.make_room(self.parts * len(self.options) + len(self.menus))
-        self.ahead, self._nets = self.grown(self.ahead, len(places) + 1), None
+        self.ahead, self._network_arrays = self.grown(self.ahead, len(places) + 1), None
         return outline
 
     def traits(self, step: Step) -> tuple[bool, bool, bool, bool]:
@@ -165,7 +165,7 @@ class NeuralGraph(OutlineGraph):
                 rank, weight = len(outputs) - self._first_output, 1 if each.is_last else HYPERPARAMETERS.lower_weight
                 outputs.append((number, index, rank, each.part, each.parts, each.own, each.shared, weight))
 
-    def _new_nets(self) -> NetworkArrays:
+    def _new_arrays(self) -> NetworkArrays:
         weights, batch = self.weights, HYPERPARAMETERS.batch
         for name, rows in self._lists.items():
             self._arrays[name] = self._extended(self._arrays[name], rows)

@@ -70,8 +70,9 @@ def end_episode(core: Core, replay: Replay) -> None:
 @compiled
 def _is_greedy(core: Core, menu: Record, option: int, may_exit: bool) -> bool:
     best = menu.rank
-    for other in range(menu.first, menu.first + menu.count * may_exit):
-        best = max(best, core.options[other].rank)
+    if may_exit:  # the menu's own rank leaves out its exits
+        for other in range(menu.first, menu.first + menu.count):
+            best = max(best, core.options[other].rank)
     return menu.count == 1 or core.options[option].rank >= best
 
 
