@@ -39,7 +39,7 @@ def test_the_best_element_of_each_long_list_is_found():
     space = Space({label: Alternatives({name: symbol(name) for name in names}) for label in "abc"})
     worth = dict(zip(names, np.random.default_rng(0).permutation(20), strict=True))
     search = Search(space, space.initial, 0)
-    for _ in range(560 // search.population):
+    for _ in range(100):
         search.tell([sum(map(worth.get, each.values())) for each in search.candidates])
     assert [worth[each] for each in search.centre.values()] == [19, 19, 19]
 
