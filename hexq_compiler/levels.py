@@ -47,8 +47,8 @@ class Level:
     """The variables from `start` up to `width` in the model's order, on top of the level `below`.
 
     In each abstract state, an abstract action is either `internal` to the region or one of its `exits`. Beyond
-    Definition 1, an action that pays is an exit, as a sub-MDP might repeat it for ever; and so is one that is free,
-    if there is no `pseudo_reward` for arriving.
+    Definition 1, an action with positive reward is an exit, as a sub-MDP might repeat it for ever. So is one with
+    zero reward, if there is no `pseudo_reward` for arriving.
 
     There is a sub-MDP for each of a region's `targets`. It takes internal actions until it is at the target's abstract
     state, and then hands over to the level below. With `detours` it may also pass through that state.
@@ -170,7 +170,7 @@ class Level:
         return [None, *(internal if self.detours else ())] if self.is_at(abstract, target) else [*internal]
 
     def q(self, abstract: AbstractState, target: State, below: Values) -> dict[AbstractAction | None, Value]:
-        """Equation 3: the value of each choice, given the values of the level below."""
+        """The value of each choice, given the values of the level below."""
         completions, found = self.exit_q.get((target, abstract), {}), {}
         for action in self.choices(abstract, target):
             reward, discount, _ = below.get(action.prefix if action else target[: self.start], ARRIVED)
@@ -183,6 +183,7 @@ class Level:
         return max(choices, key=lambda each: each[1].reward + each[1].pseudo, default=(None, ARRIVED))
 
     def values(self, state: State) -> Values:
+        """Equation 3 for every target: `q` has its sum, and `best` its maximum."""
         here, below = self.abstract(state), self.values_below(state)
         return {target: self.best(here, target, below)[1] for target in self.targets[self.region(state)]}
 

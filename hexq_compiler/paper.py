@@ -126,17 +126,25 @@ class PaperMethod:
             self._take(level, action)
 
     def _take(self, level: Level, action: AbstractAction) -> None:
-        """Takes its primitive action, and updates every sub-MDP that might have taken it."""
+        """Takes its primitive action, and learns from that."""
         before = self.experience.state_in(self.order)
         (state, reward, ended), is_over = self._step(action.primitive)
-        after, here = tuple([state[each] for each in self.order]), level.abstract(before)
+        after = tuple([state[each] for each in self.order])
         if after[level.width :] != before[level.width :] or level.region(after) != level.region(before):
             raise _Abandoned
-        for target, value in level.values(after).items():
-            if action in level.choices(here, target):
-                completions = level.exit_q[target, here]
-                old = completions.get(action, ARRIVED).reward
-                new = reward + (0 if ended and level.is_top else value.reward)
-                completions[action] = Value(old + SETTINGS.learning_rate * (new - old), 1.0)
+        _all_goals_update(level, before, action, reward, after, ended)
         if is_over:
             raise _Abandoned
+
+
+def _all_goals_update(
+    level: Level, before: State, action: AbstractAction, reward: float, after: State, ended: bool
+) -> None:
+    """Section 5: one Q-learning update of the exit Q-function, for every sub-MDP that might have taken the action."""
+    here = level.abstract(before)
+    for target, value in level.values(after).items():
+        if action in level.choices(here, target):
+            completions = level.exit_q[target, here]
+            old = completions.get(action, ARRIVED).reward
+            new = reward + (0 if ended and level.is_top else value.reward)
+            completions[action] = Value(old + SETTINGS.learning_rate * (new - old), 1.0)

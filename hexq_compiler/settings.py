@@ -78,7 +78,7 @@ class Settings(NamedTuple):
     level_steps: int = 20_000  # the paper gives no time; this finds the taxi's exits
     learning_rate: float = 0.25  # section 7
     window: int = 20  # successive tries that are compared with the long-term average (section 6.1)
-    confidence: float = 1e-6  # the paper gives none; at 0.01, most steps of the noisy taxi become exits
+    significance: float = 1e-6  # the paper gives none; at 0.01, most steps of the noisy taxi become exits
     remembered: int = 200  # tries of each state and action whose order in time is kept: ten windows
 
 

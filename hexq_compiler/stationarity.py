@@ -61,7 +61,7 @@ def _drifts(nexts: list[State], rewards: list[float]) -> bool:
     for window in windows:
         most |= Counter(nexts[window])
     shares = [count / len(nexts) for count in overall.values()]
-    if binom.sf([most[state] - 1 for state in overall], size, shares).min() < SETTINGS.confidence:
+    if binom.sf([most[state] - 1 for state in overall], size, shares).min() < SETTINGS.significance:
         return True
     samples = {tuple(sorted(rewards[window])) for window in windows} if len(set(rewards)) > 1 else ()
-    return any(ks_2samp(sample, rewards, method="asymp").pvalue < SETTINGS.confidence for sample in samples)
+    return any(ks_2samp(sample, rewards, method="asymp").pvalue < SETTINGS.significance for sample in samples)

@@ -77,9 +77,10 @@ def _solve_target(level: Level, target: State, discount: float) -> None:
 
 
 def is_safe(level: Level, states: Ints, q: Floats) -> bool:
-    """Whether no choice would change if the level knew what follows it. Under a discount, that may be worth a hurry.
+    """Whether no choice would change if the level knew what follows it.
 
-    What follows a target is one of the values `q` there. Those are by state and action, with NaN for an illegal one.
+    With discounting, a large value after the exit can favour a faster, costlier route. What follows a target is one of
+    the values `q` there. Those are by state and action, with NaN for an illegal one.
     """
     externals = defaultdict[State, list[float]](list)
     for prefix, least, most in zip(as_states(states[: level.width]), np.nanmin(q, 1), np.nanmax(q, 1), strict=True):
