@@ -13,24 +13,25 @@ from statistics import median
 import alisp_py
 
 HOPPER = str(Path(__file__).with_name("hopper.alisp"))
-# The program, the steps to train for, the fresh episodes that measure the result, and the seeds.
+SEEDS = 5
+# The program, the steps to train for, and the fresh episodes that measure the result.
 TASKS = {
-    "tuned-lander": ("tuned-lander", 100_000, 50, 5),
-    "swimmer": ("swimmer", 300_000, 5, 2),
-    "hopper": (HOPPER, 500_000, 10, 1),
-    "inventory": ("inventory", 50_000, 100, 5),
+    "tuned-lander": ("tuned-lander", 100_000, 50),
+    "swimmer": ("swimmer", 300_000, 5),
+    "hopper": (HOPPER, 500_000, 10),
+    "inventory": ("inventory", 50_000, 100),
 }
 
 
 def main(names: list[str]) -> None:
     for name in names:
-        source, steps, episodes, seeds = TASKS[name]
+        source, steps, episodes = TASKS[name]
         program, returns, began = alisp_py.load(source), [], time.process_time()
-        for seed in range(seeds):
+        for seed in range(SEEDS):
             policy = program.train(steps, seed=seed).policy
             returns.append(program.run(policy, episodes=episodes, seed=1000 + seed).mean)
             print(f"{name}, seed {seed}: {returns[-1]:.0f}", flush=True)
-        seconds = (time.process_time() - began) / seeds
+        seconds = (time.process_time() - began) / SEEDS
         untrained = program.run(episodes=episodes, seed=1000).mean
         print(f"{name}: {median(returns):.0f} after {steps:,} steps and {seconds:.0f} s, untrained {untrained:.0f}")
 
