@@ -30,7 +30,7 @@ from alisp_py.learning.run import Uncopyable
 from alisp_py.learning.settings import Settings
 from alisp_py.learning.tabular import Tabular
 from alisp_py.learning.training import EpisodeTotals, Progress, Training
-from alisp_py.learning.training_warnings import progress_warnings, time_limit_warnings
+from alisp_py.learning.training_warnings import LATE, progress_warnings, time_limit_warnings
 
 CURVE_POINTS = 20
 FINAL_EVALUATION_STEPS = 3_000  # at least, if training has taken as many
@@ -130,7 +130,9 @@ class Learner(Uncopyable):
                 check_interrupt()
                 if self.steps == next_point < last:
                     next_point += every
-                    if evaluate_every or self.evaluator.cost - spent <= share * max(self.steps - first, free):
+                    is_affordable = self.evaluator.cost - spent <= share * max(self.steps - first, free)
+                    shows_late_gain = self.steps - first <= LATE * steps < next_point - first
+                    if evaluate_every or is_affordable or shows_late_gain:
                         self._add_point(share * every, math.inf if evaluate_every else self.steps)
                 if callback and callback(self._progress(first, steps)) is False:
                     break

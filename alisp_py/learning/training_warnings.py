@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 from alisp_py.diagnostics import Diagnostic, warning
@@ -17,9 +18,10 @@ def time_limit_warnings(task: Task, evaluation: Evaluation, *, can_finish: bool)
     if not evaluation.truncated:
         return []
     capped = task.cap_warnings(task.episode_limit if evaluation.exact else evaluation.within)
-    if evaluation.truncated < 1 or evaluation.mean_return > 0 or not (can_finish or evaluation.monotonous):
+    if evaluation.truncated <= 0.5 or evaluation.mean_return > 0 or not (can_finish or evaluation.monotonous):
         return capped if evaluation.truncated > 1e-4 else []
-    message = f"the policy never finishes within the limit of {evaluation.within or task.episode_limit:,} steps"
+    how_often = "never finishes" if evaluation.truncated == 1 else "mostly fails to finish"
+    message = f"the policy {how_often} within the limit of {evaluation.within or task.episode_limit:,} steps"
     hint = "train for more --steps, check that the program can reach the end, or set --episode-limit"
     return [warning(message, hint)]
 
@@ -31,7 +33,10 @@ def progress_warnings(task: Task, points: Sequence[tuple[int, Evaluation]]) -> l
     if not earlier or earlier[-1][1] < steps / 2:
         return []
     (before, _, best), now = max(earlier, key=lambda point: point[0]), last.goal(declared)
-    noise = 2 * (best.goal_error(declared) + last.goal_error(declared))
+    error = last.goal_error(declared)
+    # A few episodes say little of their own spread, and one says nothing.
+    error_before = max(best.goal_error(declared), error * math.sqrt(last.episodes / max(best.episodes, 1)))
+    noise = 2 * (error + error_before)
     if now - before <= max(NOTABLE_GAIN * max(abs(now), abs(before)), noise):
         return []
     message = (

@@ -4,6 +4,8 @@ import gymnasium as gym
 import pytest
 from tiny_worlds import Deterministic, corridor, program
 
+import alisp_py
+
 WALK = "(defun root () (action (choose way '(0 1))))"
 
 
@@ -70,6 +72,13 @@ def test_a_policy_that_never_finishes_is_warned_of():
     assert "never finishes within the limit of 30" in warnings_of(training)
 
 
+@pytest.mark.parametrize(("limit", "warned"), [(8, True), (20, False)])
+def test_a_policy_that_is_cut_short_in_most_episodes_is_warned_of(limit, warned):
+    training = alisp_py.load("taxi", episode_limit=limit).train(20_000)
+    assert 0 < training.evaluation.truncated < 1
+    assert ("mostly fails to finish" in warnings_of(training)) == warned
+
+
 @pytest.mark.parametrize("rewards", [(1, 1), (-1, -2)])
 def test_a_task_with_no_end_is_meant_to_reach_its_limit(rewards):
     world = lambda: Deterministic(2, 2, lambda cell, _: (1 - cell, rewards[cell]))  # noqa: E731
@@ -81,6 +90,14 @@ def test_a_policy_that_is_still_improving_is_warned_of():
     learnt_at = next(steps for steps, value in loaded.train(2000, evaluate_every=5).curve if value == -40)
     assert "still improving" in warnings_of(loaded.train(learnt_at + 5))
     assert warnings_of(loaded.train(2000)) == ""
+
+
+def test_a_late_gain_is_noticed_after_an_early_evaluation_has_used_up_their_share():
+    loaded = program(WALK, lambda: corridor(40, publish=False), episode_limit=60)
+    learnt_at = next(steps for steps, value in loaded.train(2000, evaluate_every=5).curve if value == -40)
+    training = loaded.train(learnt_at + 5)
+    assert len(training.curve) <= 3
+    assert "still improving" in warnings_of(training)
 
 
 def test_the_mean_return_heads_the_summary():
