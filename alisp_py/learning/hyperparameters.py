@@ -12,6 +12,7 @@ class ModelBased(NamedTuple):
     off_policy_weight: float = 1e-6  # of a call whose callee explored: it counts only while there are no others
     bonus_share: float = 0.01  # 1 less novelty's discount; it falls as it is used, so a longer horizon would be stale
     standard_errors: float = 2.0  # of the upper confidence bound, which finds a near rival that was unlucky
+    evidence: float = 4.0  # standard errors by which a mean reward must stand out; thousands of them are tested
     max_imbalance: float = 0.25  # of all steps: an episode that only explores, or never does, changes over past this
     repeats_from: float = 8  # visits: an action that seems to change nothing is repeated about visits / 8 times
     growth: float = 0.02  # of the experience, between two plans; values may be as far off, so it is the margin too

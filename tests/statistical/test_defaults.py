@@ -2,7 +2,7 @@
 
 import pytest
 import textbook_worlds as worlds
-from gymnasium.wrappers import TimeLimit
+from gymnasium.wrappers import TimeLimit, TransformReward
 
 import alisp_py
 
@@ -23,6 +23,23 @@ import alisp_py
 def test_textbook_worlds(world, arguments, steps, least):
     training = worlds.flat(world, **arguments).train(steps, seed=1)
     assert (training.mean_return > least, training.diagnostics) == (True, [])
+
+
+@pytest.mark.parametrize(("cost", "prize", "noise"), [(0, 1, 0.05), (1, 0, 10), (1e-4, 1e-2, 1e-3)])
+def test_a_cycle_that_gains_by_the_luck_of_noisy_rewards_is_not_taken_for_a_gain(cost, prize, noise):
+    def road():
+        def rule(cell, action):
+            ahead = max(cell + action - 1, 0)
+            return [(1, ahead, -cost)] if ahead < 60 else [(1, None, prize)]
+
+        return worlds.Finite(60, 3, rule)
+
+    def noisy():
+        return TransformReward(world := road(), lambda reward: world.np_random.normal(reward, noise))
+
+    text = "(defun root () (action (choose way '(0 1 2))))"
+    policy = alisp_py.loads(text, env=noisy).train(50_000).policy
+    assert alisp_py.loads(text, env=road).evaluate(policy).mean_return == pytest.approx(prize - 59 * cost)
 
 
 @pytest.mark.parametrize(

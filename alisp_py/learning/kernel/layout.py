@@ -140,6 +140,7 @@ SLOT = record(
     rewards="f8",
     squared_rewards="f8",
     pseudo_rewards="f8",
+    shrinkage="f8",  # what a plan adds to `rewards`, to take out their luck
     expected="f8",  # means over a call's samples: its callee's total at the time,
     overestimate="f8",  # and by how much that was above what the call earned and led to
     novelty="f4",  # of what follows it

@@ -110,12 +110,13 @@ def _back_up(core: Core, means: Records, situation: Record, index: int, power: f
         number = edge.following
     is_factored = option.callee != ACTION and sizes.factored
     weight, counted_share = returned if is_factored else counted, counted / slot.weight
-    change = _add(core, means, binding + REWARD, slot.rewards, weight)
+    rewards = slot.rewards + slot.shrinkage
+    change = _add(core, means, binding + REWARD, rewards, weight)
     if option.callee != ACTION and core.bindings[binding + EXTERNAL] == NOWHERE and not external:
         completion = _after_call(core, option, slot, completion, weight)  # which is then all that follows
     change += _add(core, means, binding + COMPLETION, completion, weight)
     if core.bindings[binding + COMPLETION] == NOWHERE:  # values that are not decomposed
-        external += slot.rewards
+        external += rewards
     elif option.callee != ACTION:
         completion = weight * entry_at(core, binding + COMPLETION).value
         external = _after_call(core, option, slot, completion + external, weight) - completion

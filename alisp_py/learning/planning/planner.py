@@ -16,6 +16,7 @@ from alisp_py.learning.kernel import layout
 from alisp_py.learning.kernel.loop import MAX_DISCOUNT
 from alisp_py.learning.planning.priors import drop_contradicted
 from alisp_py.learning.planning.saved_counts import restore_counts, saved_counts
+from alisp_py.learning.planning.slots import shrink_rewards
 from alisp_py.learning.planning.time_limit import may_pay_to_stall, within_limit
 from alisp_py.learning.run import Run
 from alisp_py.learning.tabular import Tabular
@@ -53,6 +54,7 @@ class Planner(Tabular):
     def pause(self) -> None:
         schedule, steps = self.schedule, self._steps
         schedule.credit += self._allowance(steps) - self._allowance(schedule.planned_at)
+        shrink_rewards(self.graph, self.settings.evidence)
         if steps >= schedule.discount_due_at:
             truncations = self.run.get("greedy_truncations")
             schedule.limit_binds = truncations > schedule.truncations
@@ -70,6 +72,7 @@ class Planner(Tabular):
 
     def final_snapshot(self) -> Any:
         binds = self.schedule.limit_binds or self.run.get("greedy_truncations") > self.schedule.truncations
+        shrink_rewards(self.graph, self.settings.evidence)
         with self.using(self.snapshot()):
             schedule = replace(self.schedule, credit=self.settings.final_work, limit_binds=binds)
             self._choose_discount(schedule, self.settings.final_tolerance)
@@ -117,9 +120,9 @@ class Planner(Tabular):
         """Half of the credit, so that some is left for whatever comes next."""
         return min(max(schedule.credit // 2 // self._size, self.settings.least_sweeps), self.settings.most_sweeps)
 
-    def _iterate_values(self, schedule: Schedule, tolerance: float) -> None:
+    def _iterate_values(self, schedule: Schedule, tolerance: float, *, from_below: bool = False) -> None:
         means = np.zeros(len(self.graph.used("entries")), layout.MEAN)
-        margin = self.settings.growth if self.graph.task.discount == 1 else 0.0
+        margin = 1.0 if from_below else self.settings.growth if self.graph.task.discount == 1 else 0.0
         power = _power(schedule)
         sweeps = self.run.call("iterate_values", means, power, margin, tolerance, most := self._sweeps(schedule))
         schedule.credit -= sweeps * self._size
@@ -137,7 +140,8 @@ class Planner(Tabular):
         if limit_counts and schedule.limit_binds and not can_estimate:
             # The chance of being cut short is a fair discount.
             schedule.discount = 1 - self.run.get("greedy_truncations") / (self.run.get("steps") + 1)
-        self._iterate_values(schedule, tolerance)
+        # A cycle that once seemed to gain, by the luck of noisy rewards, has left values that are far too high.
+        self._iterate_values(schedule, tolerance, from_below=bool(self.graph.used("slots")["shrinkage"].any()))
         if not (limit_counts and can_estimate):
             return
         is_late = schedule.limit_binds and within_limit(self.run, limit).truncated > settings.tolerance

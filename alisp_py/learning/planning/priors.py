@@ -7,7 +7,8 @@ import numpy as np
 from alisp_py.joint.schemes import EXTERNAL
 from alisp_py.learning.graph import Graph
 from alisp_py.learning.hyperparameters import ModelBased
-from alisp_py.learning.kernel.layout import ACTION, NONE, NOWHERE, START, TERMINAL, Records
+from alisp_py.learning.kernel.layout import NOWHERE, START, Records
+from alisp_py.learning.planning.slots import entries_of
 
 
 def drop_contradicted(graph: Graph, samples: Records, power: float, settings: ModelBased) -> bool:
@@ -40,13 +41,9 @@ def drop_contradicted(graph: Graph, samples: Records, power: float, settings: Mo
 def _tested_edges(graph: Graph, is_prior: Records, power: float) -> tuple[Records, Records, Records]:
     """The edges of actions that rest on a prior and have been repeated, with the values before and after each."""
     situations, edges = graph.used("situations"), graph.used("edges")
-    plain = situations[TERMINAL + 1 :][situations["exit"][TERMINAL + 1 :] == NONE]  # in the order of their slots
     edges = edges[(edges["slot"] != START) & (graph.slots["samples"][edges["slot"]] > 1)]
-    owners = plain[np.searchsorted(plain["slots"], edges["slot"], side="right") - 1]
-    index = edges["slot"] - owners["slots"]
-    parts = graph.bindings[(owners["binding"] + graph.parts * index)[:, None] + np.arange(EXTERNAL + 1)]
-    is_action = graph.options["callee"][graph.menus["first"][owners["menu"]] + index] == ACTION
-    tested = is_action & is_prior[parts].any(axis=1)
+    parts = entries_of(graph, edges["slot"])
+    tested = (graph.slots["callee"][edges["slot"]] == 0) & is_prior[parts].any(axis=1)
     edges, parts = edges[tested], parts[tested]
     after = situations[edges["successor"]]
     onward = np.where(parts[:, EXTERNAL] == NOWHERE, after["inside"], after["total"])

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from alisp_py.learning.graph import Graph
 from alisp_py.learning.kernel.layout import NONE, START, TERMINAL
+from alisp_py.learning.planning.slots import actions_that
 from alisp_py.learning.run import Run
 from alisp_py.mdp.markov_chain import Chain, Horizon
 
@@ -18,9 +19,8 @@ from alisp_py.mdp.markov_chain import Chain, Horizon
 def may_pay_to_stall(graph: Graph, limit: int) -> bool:
     """Whether every step costs, and yet the last plan costs more than the cheapest step would until the limit."""
     situations, slots, edges = map(graph.used, ("situations", "slots", "edges"))
-    starts, onward = edges[1:][edges["slot"][1:] == START], edges["slot"][edges["successor"] != TERMINAL]
-    actions = slots[onward[(onward != START) & (slots["callee"][onward] == 0)]]
-    cheapest = (actions["rewards"] / actions["weight"]).max() if len(actions) else 0.0
+    starts, actions = edges[1:][edges["slot"][1:] == START], slots[actions_that(graph, end=False)]
+    cheapest = ((actions["rewards"] + actions["shrinkage"]) / actions["weight"]).max() if len(actions) else 0.0
     planned = starts["weight"] @ situations["total"][starts["successor"]]
     return bool(cheapest < 0 and planned < limit * cheapest * slots["weight"][START])
 
@@ -34,5 +34,5 @@ def within_limit(run: Run, limit: int) -> Horizon:
     chances = edges["weight"] / weights[edges["slot"]]
     successors = sparse.csr_array((chances, (edges["slot"], edges["successor"])), (len(weights), len(situations)))
     taken[taken == NONE] = len(slots)
-    chain = Chain(successors[taken], (np.append(slots["rewards"], 0) / weights)[taken])
+    chain = Chain(successors[taken], (np.append(slots["rewards"] + slots["shrinkage"], 0) / weights)[taken])
     return chain.within(successors[[START]].toarray()[0], limit)
