@@ -28,8 +28,10 @@ class ModelBased(NamedTuple):
     longest_horizon: float = 2.0  # of the discounts that are tried under a time limit, as multiples of the limit
     shortest_horizon: float = 1 / 8
     least_gain: float = 1e-4  # that a discount must bring, as a share of the return
-    trusted_visits: int = 100  # at most, for a value from elsewhere; it stays until it has as many samples
-    contradiction: float = 4.0  # or until the squared errors of such values are so many times what noise explains
+    trusted_visits: int = 100  # at most, for a value from elsewhere; it stays until it has as many samples,
+    contradiction: float = 4.0  # or the squared errors of such values are so many times what noise explains,
+    enough_samples: int = 20  # or, if it was resumed, its table has so many for each entry
+    fewest_samples: int = 3  # that it then needs itself; with fewer, luck would replace a good value
 
 
 class TemporalDifference(NamedTuple):

@@ -2,10 +2,12 @@
 
 import copy
 import random
+from itertools import product
 
 import gymnasium
 import numpy as np
 import pytest
+from textbook_worlds import Finite
 from tiny_worlds import Deterministic, program, till, values_of
 
 import alisp_py
@@ -138,8 +140,30 @@ def test_the_planner_keeps_values_from_elsewhere_until_it_has_samples_of_its_own
         for action in (0, 1)
         for part in ("reward", "completion")
     }
-    early = loaded.train(50, resume=loaded.policy_from(entries), learner="model-based")
+    early = loaded.train(15, resume=loaded.policy_from(entries), learner="model-based")
     assert (early.value, loaded.train(2000, resume=early.policy).value) == (0, 1)
+
+
+def test_values_from_elsewhere_do_not_hide_a_prize_whose_way_is_seldom_visited():
+    def rule(cell, action):
+        if action == 0:
+            return [(1, None, 1)]
+        return [(0.6, cell + 1, 0), (0.4, None, 0)] if cell < 5 else [(1, None, 100)]
+
+    loaded = program("(defun root () ((action (choose c '(0 1))) :depends-on '((obs))))", lambda: Finite(6, 2, rule))
+    entries = {
+        alisp_py.Entry(part, "root", 0, (action,), (cell,)): float(part == "reward" and action == 0)
+        for cell, action, part in product(range(6), (0, 1), ("reward", "completion", "external"))
+    }
+    given = loaded.policy_from(entries)
+    assert loaded.evaluate(given).mean_return == 1
+    assert loaded.train(10_000, resume=given).mean_return == pytest.approx(100 * 0.6**5)
+
+
+def test_a_transferred_subroutine_is_not_explored_until_all_its_entries_are_as_well_known():
+    policy = alisp_py.load("taxi").train(20_000).policy
+    loaded = alisp_py.load("taxi-extended")
+    assert min(loaded.train(4000, transfer=[(policy, "navigate")], seed=seed).mean_return for seed in range(4)) > 2.7
 
 
 def test_another_seed_remembers_that_the_time_limit_binds():

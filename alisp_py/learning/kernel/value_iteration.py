@@ -21,7 +21,7 @@ LAST_RESORT_WEIGHT = 1e-30  # of a one-step call by an action that is not the gr
 def _prepare_entries(core: Core, means: Records, margin: float) -> None:
     """Counts the slots that each entry is the mean of, and lowers its value by the share `margin`.
 
-    An entry that came with visits from elsewhere keeps its value until it has as many samples of its own.
+    An entry that came with a count from elsewhere keeps its value until it has as many samples of its own.
     """
     sizes = core.sizes[0]
     for number in range(TERMINAL + 1, sizes.situations):
@@ -34,8 +34,8 @@ def _prepare_entries(core: Core, means: Records, margin: float) -> None:
                 mean.samples += samples
     for number in range(sizes.entries):
         entry, mean = core.entries[number], means[number]
-        if mean.members and entry.count >= 0 and 2 * mean.samples >= entry.visits:
-            entry.count = entry.visits
+        if mean.members and 0 <= entry.count <= mean.samples:
+            entry.count = mean.samples
             entry.value -= margin * abs(entry.value)
         else:
             mean.members = 0

@@ -14,7 +14,7 @@ from alisp_py.joint.transfer import Transfer
 from alisp_py.learning import hyperparameters
 from alisp_py.learning.kernel import layout
 from alisp_py.learning.kernel.loop import MAX_DISCOUNT
-from alisp_py.learning.planning.priors import drop_contradicted
+from alisp_py.learning.planning.priors import drop_contradicted, drop_outgrown
 from alisp_py.learning.planning.saved_counts import restore_counts, saved_counts
 from alisp_py.learning.planning.slots import shrink_rewards
 from alisp_py.learning.planning.time_limit import may_pay_to_stall, within_limit
@@ -88,6 +88,10 @@ class Planner(Tabular):
         self.run.load(
             {name: each._replace(counts=np.minimum(each.counts, most)) for name, each in values.tables.items()}
         )
+        # They say nothing of where options lead. If the best known seemed least novel, exploring would shun the way on.
+        entries = self.graph.used("entries")
+        if (is_prior := entries["count"] > 0).any():
+            entries["visits"][is_prior] = np.median(entries["count"][is_prior])
 
     def memory(self) -> dict[str, Any]:
         counts = saved_counts(self.graph) | {"steps": self._steps}
@@ -128,7 +132,11 @@ class Planner(Tabular):
         schedule.credit -= sweeps * self._size
         discount = self.graph.task.discount * schedule.discount
         self.discount = discount if discount < 1 or sweeps < most else None  # they may be growing without bound
-        if schedule.tests_priors and drop_contradicted(self.graph, means["samples"], power, self.settings):
+        if schedule.tests_priors:
+            has_dropped = drop_contradicted(self.graph, means["samples"], power, self.settings)
+        else:
+            has_dropped = drop_outgrown(self.graph, means["samples"], self.settings)
+        if has_dropped:
             self._iterate_values(schedule, tolerance)
 
     def _choose_discount(self, schedule: Schedule, tolerance: float) -> None:

@@ -11,14 +11,29 @@ from alisp_py.learning.kernel.layout import NOWHERE, START, Records
 from alisp_py.learning.planning.slots import entries_of
 
 
+def drop_outgrown(graph: Graph, samples: Records, settings: ModelBased) -> bool:
+    """Lets such values give way throughout each table that has enough samples on average. Says whether any did.
+
+    Otherwise the few entries that are seldom visited would keep a better way from being seen. `samples` has each
+    entry's own.
+    """
+    counts = graph.used("entries")["count"]
+    if not (is_prior := (samples >= settings.fewest_samples) & (samples < counts)).any():
+        return False
+    tables = graph.names["table"][: len(counts)]
+    is_prior &= (np.bincount(tables, samples) >= settings.enough_samples * np.bincount(tables))[tables]
+    counts[is_prior] = samples[is_prior]
+    return bool(is_prior.any())
+
+
 def drop_contradicted(graph: Graph, samples: Records, power: float, settings: ModelBased) -> bool:
     """Forgets all such values if the experience contradicts them, and says whether it did.
 
-    `samples` has each entry's own. If the values are right, each action's TD errors have mean zero, so the mean
-    squares between actions and within them are alike, as in an analysis of variance.
+    If the values are right, each action's TD errors have mean zero, so the mean squares between actions and within
+    them are alike, as in an analysis of variance.
     """
     entries, slots = graph.used("entries"), graph.used("slots")
-    is_prior = (entries["count"] > 0) & (2 * samples < entries["visits"])
+    is_prior = samples < entries["count"]
     if not is_prior.any():
         return False
     edges, values, targets = _tested_edges(graph, is_prior, power)
@@ -28,9 +43,8 @@ def drop_contradicted(graph: Graph, samples: Records, power: float, settings: Mo
     squares = np.bincount(slot, edges["weight"] * (targets - means[slot]) ** 2, len(numbers))
     within = (squares + slots["squared_rewards"][numbers] - rewards**2 / counts) / (counts - 1)
     # An error within a plan's own margin is none.
-    between = counts * ((rewards / counts + means - values[first]) ** 2 - (settings.growth * values[first]) ** 2).clip(
-        0
-    )
+    errors, margins = rewards / counts + means - values[first], settings.growth * values[first]
+    between = counts * (errors**2 - margins**2).clip(0)
     if counts.sum() < settings.trusted_visits or between.sum() <= settings.contradiction * max(within.sum(), 0):
         return False
     entries["count"][is_prior] = entries["visits"][is_prior] = samples[is_prior]
