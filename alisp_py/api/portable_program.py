@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from importlib.util import resolve_name
 from itertools import accumulate, filterfalse
 from pathlib import Path
-from typing import Generic, Protocol, TypeVar
+from typing import Generic, TypeVar
 
 import cloudpickle
 import gymnasium
@@ -22,13 +22,8 @@ from alisp_py.diagnostics import ALispError, Source
 from alisp_py.environments.copies import pickled
 from alisp_py.environments.python_files import LIBRARIES, USER_FAULTS
 from alisp_py.environments.seeds import reproducibly
-from alisp_py.joint.task import Task
-from alisp_py.syntax.paths import bundled_folder, folder_of
-
-
-class HasTask(Protocol):
-    task: Task
-
+from alisp_py.joint.task import HasTask, Task
+from alisp_py.syntax.paths import bundled_folder
 
 P = TypeVar("P", bound=HasTask)
 
@@ -109,9 +104,7 @@ class PortableProgram(Generic[P]):
 
 def _environment_files(task: Task) -> list[Path]:
     """The user's file that "file.py:factory" or "module:Id" names."""
-    named, folder = task.overrides.env, Path()
-    if named is None and (form := task.definitions.environment):
-        named, folder = form.name, folder_of(form.span)
+    named, _, folder, _ = task.environment_request
     stem = named.rpartition(":")[0] if isinstance(named, str) else ""
     module = stem.replace(".", "/")
     candidates = (folder / name for name in (stem, f"{module}.py", f"{module}/__init__.py") if stem)
@@ -121,12 +114,12 @@ def _environment_files(task: Task) -> list[Path]:
 def _imported_beside(file: Path) -> dict[str, Path]:
     """A Python file's own name as a module, and the modules that it imports from its folder, directly or not."""
     file = _absolute(file)
-    is_package = file.name == "__init__.py"
-    home, found = file.parents[is_package], {file.parent.name if is_package else file.stem: file}
+    own = file.parent if file.name == "__init__.py" else file.with_suffix("")  # the module's path, with no suffix
+    found = {own.name: file}
     pending = list(found.items())
     for module, path in pending:
         for name in _imports(path, module if path.name == "__init__.py" else module.rpartition(".")[0]):
-            stem = home.joinpath(*name.split("."))
+            stem = own.parent.joinpath(*name.split("."))
             for each in filter(Path.is_file, (stem / "__init__.py", stem.with_name(f"{stem.name}.py"))):
                 if name not in found:
                     found[name] = each
@@ -139,8 +132,9 @@ def _imports(file: Path, package: str) -> Iterator[str]:
     with suppress(ImportError, SyntaxError, ValueError):  # of a module that running the program did not need
         for node in ast.walk(ast.parse(file.read_bytes())):
             if isinstance(node, ast.Import | ast.ImportFrom):
-                prefix = f"{'.' * node.level}{node.module}." if isinstance(node, ast.ImportFrom) and node.module else ""
-                prefix = prefix or "." * getattr(node, "level", 0)
+                prefix = ""
+                if isinstance(node, ast.ImportFrom):
+                    prefix = "." * node.level + (f"{node.module}." if node.module else "")
                 for alias in node.names:
                     yield from accumulate(resolve_name(prefix + alias.name, package).split("."), "{}.{}".format)
 
@@ -149,7 +143,7 @@ def _imports(file: Path, package: str) -> Iterator[str]:
 def _imported_afresh(modules: dict[str, Path]) -> Iterator[None]:
     """Hides what this process imported for another program, or for an earlier version of this one."""
 
-    def is_rival(folder: str) -> bool:
+    def shadows_a_module(folder: str) -> bool:
         names = (f"{name}{ending}" for name in modules for ending in (".py", "/__init__.py"))
         return not folder.startswith(LIBRARIES) and any(Path(folder, name).is_file() for name in names)
 
@@ -157,7 +151,7 @@ def _imported_afresh(modules: dict[str, Path]) -> Iterator[None]:
         return name in sys.modules and not str(getattr(sys.modules[name], "__file__", "")).startswith(LIBRARIES)
 
     search_path, displaced = list(sys.path), {name: sys.modules.pop(name) for name in filter(is_own, modules)}
-    sys.path[:] = filterfalse(is_rival, search_path)  # loading adds the program's own folder again
+    sys.path[:] = filterfalse(shadows_a_module, search_path)  # loading adds the program's own folder again
     try:
         yield
     finally:

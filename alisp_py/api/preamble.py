@@ -9,7 +9,7 @@ from pathlib import Path
 from alisp_py.diagnostics import ALispError, Source
 from alisp_py.joint.task import Task
 from alisp_py.syntax.data import Cons, Value, show, symbol
-from alisp_py.syntax.paths import folder_of, path_from, relocated
+from alisp_py.syntax.paths import path_from, relocated
 from alisp_py.syntax.reader import read
 
 UNSAVED = Path("<string>")  # a program that is in no file has its paths from the working directory
@@ -17,13 +17,15 @@ UNSAVED = Path("<string>")  # a program that is in no file has its paths from th
 
 def preamble(task: Task, destination: Path | None) -> str:
     source, target = task.source, destination or UNSAVED
-    if target.resolve() in _files_of(task) - {UNSAVED.resolve()}:
+    included = {*task.sources, (source.path or UNSAVED).resolve()} - {UNSAVED.resolve()}
+    if target.resolve() in included:
         raise ALispError(f"cannot write {target}: the new program includes it", hints=["choose another name"])
     settings = overridden(task, target)
     if source.path and source.path.is_file():
         forms = [f"(include {show(path_from(target, source.path))})"]
     else:
-        forms = [span.text for form, span in read(Source(source.name, relocated(source, target))) if _is_kept(form)]
+        moved = Source(source.name, relocated(source, target))
+        forms = [span.text for form, span in read(moved) if not _is_environment(form)]
         settings = {"environment": _environment(task, target)} | settings
     unwritable = ";; The environment cannot be written here: give it, and its arguments, when loading this."
     return "\n".join([*forms, *(text or unwritable for text in settings.values())])
@@ -39,20 +41,12 @@ def overridden(task: Task, destination: Path | None = None) -> dict[str, str | N
     return forms
 
 
-def _files_of(task: Task) -> set[Path]:
-    found = task.definitions
-    spans = [each.span for each in (*found.operators.values(), *found.variables.values(), found.environment) if each]
-    return {source.path.resolve() for source in (task.source, *(span.source for span in spans)) if source.path}
-
-
-def _is_kept(form: Value) -> bool:
-    return not (isinstance(form, Cons) and form.car is symbol("environment"))
+def _is_environment(form: Value) -> bool:
+    return isinstance(form, Cons) and form.car is symbol("environment")
 
 
 def _environment(task: Task, destination: Path) -> str | None:
-    name, arguments, folder = task.overrides.env, dict(task.overrides.env_args or {}), Path()
-    if name is None and (form := task.definitions.environment):
-        name, arguments, folder = form.name, form.arguments | arguments, folder_of(form.span)
+    name, arguments, folder, _ = task.environment_request
     literals = {key: _literal(value) for key, value in arguments.items()}
     can_be_written = None not in literals.values() and all(re.fullmatch(r"[a-z0-9_]+", key) for key in literals)
     if not (isinstance(name, str) and can_be_written):

@@ -8,8 +8,9 @@ from typing import Any
 
 import joblib
 
-from alisp_py.api.portable_program import HasTask, PortableProgram
+from alisp_py.api.portable_program import PortableProgram
 from alisp_py.api.workers import Workers
+from alisp_py.joint.task import HasTask
 from alisp_py.learning.tuning.trials import Executor, Job, Trials
 
 

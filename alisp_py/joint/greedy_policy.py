@@ -13,7 +13,6 @@ from alisp_py.joint.networks import Networks
 from alisp_py.joint.policy import Policy
 from alisp_py.joint.stepper import Position, Stepper
 from alisp_py.joint.task import Task
-from alisp_py.language.machine import Choosing
 
 
 def greedy_for(task: Task, policy: Policy) -> Greedy:
@@ -29,8 +28,7 @@ def greedy_for(task: Task, policy: Policy) -> Greedy:
 
 def advice(greedy: Greedy, stepper: Stepper, position: Position) -> list[float]:
     """The policy's rank of each option of a choice, or -inf if it cannot be taken."""
-    assert isinstance(position.stop, Choosing)
-    allowed, worths = stepper.allowed(position), greedy.choice(position.stack, position.stop, position.state)
+    allowed, worths = stepper.allowed(position), greedy.choice(position.stack, position.choosing, position.state)
     return [max(worth.rank, -3 * LAST_RESORT) if at in allowed else -inf for at, worth in enumerate(worths)]
 
 

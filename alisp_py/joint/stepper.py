@@ -60,6 +60,12 @@ class Position:
         return self.stop.options if isinstance(self.stop, Choosing) else ()
 
     @property
+    def choosing(self) -> Choosing:
+        """The stop, where it is known to be a choice."""
+        assert isinstance(self.stop, Choosing)
+        return self.stop
+
+    @property
     def label(self) -> str | None:
         return self.stop.end.label.name if isinstance(self.stop.end, Choice) else None
 
@@ -180,14 +186,13 @@ class Stepper:
 
     def _take_turns(self, team: Team, position: Position | None = None) -> Position:
         """Runs the threads in turn, from a position of the running one, until one must choose or all have acted."""
-        while team.running:
-            if position is None:
-                position = self._resume(team.running.stack, team.running.frame, self.task.states.visit(team.view()))
-            if isinstance(position.stop, Acting):
-                team.take(position.stack, position.stop)
-            if not (team.running and isinstance(position.stop, Acting)):
+        while thread := team.running:
+            position = position or self._resume(thread.stack, thread.frame, self.task.states.visit(team.view()))
+            if isinstance(position.stop, Choosing):
                 break
-            position = None
+            team.take(position.stack, position.stop)
+            if team.running:
+                position = None
         assert position
         return Position(position.stack, position.stop, position.state, team)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import wraps
 from numbers import Real
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
+from typing import Any, Concatenate, NamedTuple, ParamSpec, Protocol, TypeVar
 
 from alisp_py.cached import cached_property
 from alisp_py.diagnostics import ALispError, Diagnostic, Source, Span, suggest, warning, whole_number
@@ -54,12 +54,19 @@ class Overrides:
             whole_number("the episode limit", self.episode_limit, 1)
 
 
-class OnTask(Protocol):
+class EnvironmentRequest(NamedTuple):
+    env: Any  # an id, "file.py:factory", a factory or an instance; None if nothing names one
+    arguments: dict[str, Any]
+    folder: Path  # where its file is looked up
+    span: Span | None
+
+
+class HasTask(Protocol):
     @property
     def task(self) -> Task: ...
 
 
-S = TypeVar("S", bound=OnTask)
+S = TypeVar("S", bound=HasTask)
 
 
 def exclusive(method: Callable[Concatenate[S, P], R]) -> Callable[Concatenate[S, P], R]:
@@ -83,7 +90,7 @@ class Task:
         interpreter.add_python_functions(overrides.functions or {}, top)
         interpreter.collect(source)
 
-        self.environment = self._open_environment(overrides.env, overrides.env_args or {})
+        self.environment = self._open_environment()
         self._define_keys(interpreter, top)
         self._link(interpreter, {})
 
@@ -106,6 +113,22 @@ class Task:
     def constants(self) -> dict[str, Plain]:
         """The value of each `tune`, by its label."""
         return {label: plain(each.value) for label, each in self.linked.open_constants.items()}
+
+    @property
+    def sources(self) -> dict[Path, Source]:
+        """The files that hold the program's definitions and its `environment` form, by their real paths."""
+        definitions = self.definitions
+        forms = (*definitions.operators.values(), *definitions.variables.values(), definitions.environment)
+        sources = (each.span.source for each in forms if each)
+        return {source.path.resolve(): source for source in sources if source.path}
+
+    @property
+    def environment_request(self) -> EnvironmentRequest:
+        """An `env` that is given from outside replaces the `environment` form, with all its arguments."""
+        env, arguments, form = self.overrides.env, dict(self.overrides.env_args or {}), self.definitions.environment
+        if env is None and form:
+            return EnvironmentRequest(form.name, form.arguments | arguments, folder_of(form.span), form.span)
+        return EnvironmentRequest(env, arguments, Path(), None)
 
     @property
     def tunable(self) -> dict[str, OpenConstant]:
@@ -180,23 +203,20 @@ class Task:
         root = self.compiler.declare(Definition("defun", Symbol("flat"), Span(self.source, 0, 0), body=(body,)))
         return Linked(self.compiler, root, whole_program=False)
 
-    def _open_environment(self, env: Any, arguments: Mapping[str, Any]) -> Environment:
-        form, limit = self.definitions.environment, self.overrides.episode_limit
+    def _open_environment(self) -> Environment:
+        env, arguments, folder, span = self.environment_request
         if isinstance(env, Environment):
             return env
-        if env is not None:
-            return open_environment(env, arguments, Path(), episode_limit=limit)
-        if form is None:
+        if env is None:
             raise ALispError(
                 f"{self.source.name} names no environment",
                 hints=['add a form such as (environment "FrozenLake-v1"), or pass --env'],
             )
         try:
-            return open_environment(
-                form.name, {**form.arguments, **arguments}, folder_of(form.span), episode_limit=limit
-            )
+            return open_environment(env, arguments, folder, episode_limit=self.overrides.episode_limit)
         except ALispError as error:
-            raise error.at(form.span) from None
+            error.at(span)
+            raise
 
     def _define_keys(self, interpreter: Interpreter, span: Span) -> None:
         """A Dict observation's keys are features, spelt with underscores or with hyphens."""
@@ -210,6 +230,7 @@ class Task:
                 self.definitions.features.setdefault(name, feature)
 
     def _check_written_actions(self) -> None:
+        """Refuses the constant actions that the environment lacks, before any episode comes to them."""
         faults: list[Diagnostic] = []
         for site in (site for function in self.linked.running() for site in function.sites):
             if type(site) is Action and isinstance(site.operands[0], Constant):
