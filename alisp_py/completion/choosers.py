@@ -27,8 +27,8 @@ class Estimate(NamedTuple):
 
     loss: float
     error: float
-    trained: float  # the mean return
-    finished: float
+    trained_mean_return: float
+    mean_return: float
     episodes: int = 0  # 0 if it is exact
 
 

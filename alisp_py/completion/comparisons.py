@@ -50,9 +50,12 @@ class Comparison(NamedTuple):
 
     @property
     def complexity(self) -> float:
-        """The author's own tests are the plainest, then comparisons with a constant, then those of two values."""
-        extra = 0.5 + self.right.complexity if isinstance(self.right, Term) else 0.3 * bool(self.operator)
-        return 1 + self.left.complexity + extra + 0.2 * (self.negated or self.operator in ("/=", "<=", ">="))
+        """The author's own tests are the simplest, then comparisons with a constant, then those of two values."""
+        right = 0.3 if self.operator else 0.0
+        if isinstance(self.right, Term):
+            right = 0.5 + self.right.complexity
+        negation = 0.2 if self.negated or self.operator in ("/=", "<=", ">=") else 0.0
+        return 1 + self.left.complexity + right + negation
 
     @property
     def operand(self) -> str:
@@ -63,8 +66,11 @@ class Comparison(NamedTuple):
         return f"(not {text})" if self.negated else text
 
 
-class Table:
-    """The value of each term in each sample. `comparisons` are those worth trying, each true in a set of its own."""
+class TruthTable:
+    """`matrix` has a row for each of the `comparisons` that are worth trying, and a column for each sample.
+
+    Of comparisons that hold in the same samples, only the simplest is kept.
+    """
 
     def __init__(self, columns: Mapping[Term, Sequence[Value]], size: int) -> None:
         self.columns, self.size = columns, size
@@ -115,11 +121,15 @@ class Table:
             (term for term, values in self.columns.items() if len(set(values)) > 1), key=lambda term: term.complexity
         )
         floats = [term for term in varying if term in self.numbers and not self._is_whole(term)]
-        # A multiple of a plainer float tells nothing new, and a sum of plainer ones is not worth adding to again.
-        multiples = [term for at, term in enumerate(floats) if any(self._follows(term, [each]) for each in floats[:at])]
-        sums = [term for at, term in enumerate(floats) if self._follows(term, floats[:at])]
-        for term in (term for term in varying if term not in multiples):
-            yield from self._thresholds(term) if term in self.numbers else self._categories(term)
+        simpler = {term: floats[:at] for at, term in enumerate(floats)}
+        for term in varying:
+            if term not in self.numbers:
+                yield from self._categories(term)
+            # A multiple of a simpler float tells nothing new.
+            elif not any(self._is_linear_in(term, [each]) for each in simpler.get(term, ())):
+                yield from self._thresholds(term)
+        # A sum of simpler floats is not worth adding to again.
+        sums = [term for term in floats if self._is_linear_in(term, simpler[term])]
         valued = [term for term in varying if term not in sums and not set(self.columns[term]) <= {None, T}]
         for left, right in combinations(valued[: SETTINGS.paired_terms], 2):
             if left in self.numbers and right in self.numbers:
@@ -132,11 +142,10 @@ class Table:
 
     def _categories(self, term: Term) -> Iterator[Comparison]:
         counts = Counter(self.columns[term])
-        tests = [Comparison("", term)] + [
-            Comparison(_equality([value]), term, literal(value))
-            for value, _ in counts.most_common(SETTINGS.categories)
-            if is_literal(value) and not set(counts) <= {None, T}
-        ]
+        tests = [Comparison("", term)]
+        if not set(counts) <= {None, T}:
+            common = (value for value, _ in counts.most_common(SETTINGS.categories) if is_literal(value))
+            tests += [Comparison(_equality([value]), term, literal(value)) for value in common]
         return (test._replace(negated=negated) for test in tests for negated in (False, True))
 
     def _thresholds(self, term: Term) -> Iterator[Comparison]:
@@ -160,14 +169,15 @@ class Table:
         elif all(self.numbers[each].min() < 0 < self.numbers[each].max() for each in (left, right)):
             yield from (Comparison(name, Sum(left, 1, right), 0) for name in "<>")
 
-    def _follows(self, term: Term, others: Sequence[Term]) -> bool:
-        """Whether it is a linear function of them, in samples that are enough to tell."""
-        given = np.array([np.ones(self.size), *(self.numbers[each] for each in others)]).T[:: 1 + self.size // 200]
-        wanted = self.numbers[term][:: 1 + self.size // 200]
+    def _is_linear_in(self, term: Term, others: Sequence[Term]) -> bool:
+        """False also if it has too few values to tell."""
+        stride = 1 + self.size // 200
+        given = np.array([np.ones(self.size), *(self.numbers[each] for each in others)]).T[::stride]
+        wanted = self.numbers[term][::stride]
+        if len(np.unique(wanted)) <= 2 * len(others) + 2:
+            return False
         fitted = given @ np.linalg.lstsq(given, wanted, rcond=None)[0]
-        return len(np.unique(wanted)) > 2 * len(others) + 2 and bool(
-            np.abs(fitted - wanted).max() < 1e-6 * wanted.std()
-        )
+        return bool(np.abs(fitted - wanted).max() < 1e-6 * wanted.std())
 
     def _is_whole(self, term: Term) -> bool:
         return bool((self.numbers[term] == self.numbers[term].round()).all())

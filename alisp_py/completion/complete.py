@@ -12,7 +12,7 @@ from typing import Any
 
 from alisp_py.atomic_write import write_whole
 from alisp_py.completion.choosers import FAILURE
-from alisp_py.completion.judge import Judge
+from alisp_py.completion.evaluator import RuleEvaluator
 from alisp_py.completion.search import Candidate, Search
 from alisp_py.completion.settings import SETTINGS
 from alisp_py.completion.terms import keep_variables
@@ -90,9 +90,9 @@ def complete(
     require_choices(policy)
     task = task.copy(task.with_constants(policy.constants).constants)
     keep_variables(task)
-    judge = Judge(task, policy, whole_number("the seed", seed, 0), steps)
-    search = Search(judge, callback or (lambda *_: None))
-    least = judge.rewriter.size(search.fewest())
+    evaluator = RuleEvaluator(task, policy, whole_number("the seed", seed, 0), steps)
+    search = Search(evaluator, callback or (lambda *_: None))
+    least = evaluator.rewriter.size(search.fewest())
     if most is not None and most < least:
         raise ALispError(f"each choice needs a rule, so the program cannot have fewer than {least}, as asked: {most}")
     try:
@@ -104,22 +104,31 @@ def complete(
     if found.loss >= FAILURE:
         raise ALispError("no rules were found that always lead to a legal action", hints=[_hint(most)])
     given = {name: form for name, form in settings.items() if form}
-    text = with_settings(replace(task.source, text=judge.rewriter.text(found.rules)), given)
-    diagnostics = [] if found.passes else [_costly(found, judge.tolerance, most)]
+    text = with_settings(replace(task.source, text=evaluator.rewriter.text(found.rules)), given)
+    diagnostics = [] if found.passes else [_loss_warning(found, evaluator.tolerance, most)]
     if interrupted:
         diagnostics.append(warning("interrupted: fewer rules may be enough"))
     if None in settings.values():
         diagnostics.append(warning("the environment cannot be written into the program: give it again to load that"))
-    figures = found.finished, found.trained, judge.tolerance, found.episodes, found.error * judge.tolerance
-    seconds = time.perf_counter() - began
-    return Completion(replace(task.source, text=text), found.size, *figures, seconds, diagnostics, interrupted)
-
-
-def _costly(found: Candidate, tolerance: float, most: int | None) -> Diagnostic:
-    lost, error = found.trained - found.finished, f" ± {found.error * tolerance:.2g}" if found.episodes else ""
-    cost = (
-        f"{lost:.3g}{error} of the mean return, where {tolerance:.3g} is" if lost > tolerance else "more value than is"
+    return Completion(
+        replace(task.source, text=text),
+        rules=found.size,
+        mean_return=found.estimate.mean_return,
+        trained_mean_return=found.estimate.trained_mean_return,
+        tolerance=evaluator.tolerance,
+        episodes=found.estimate.episodes,
+        standard_error=found.estimate.error * evaluator.tolerance,
+        seconds=time.perf_counter() - began,
+        diagnostics=diagnostics,
+        interrupted=interrupted,
     )
+
+
+def _loss_warning(found: Candidate, tolerance: float, most: int | None) -> Diagnostic:
+    estimate, cost = found.estimate, "more value than is"  # if only the discounted return has lost too much
+    if (lost := estimate.trained_mean_return - estimate.mean_return) > tolerance:
+        error = f" ± {estimate.error * tolerance:.2g}" if estimate.episodes else ""
+        cost = f"{lost:.3g}{error} of the mean return, where {tolerance:.3g} is"
     size = f"{found.size:,} rule{'' if found.size == 1 else 's'}"
     return warning(f"the best program that was found, with {size}, costs {cost} allowed", _hint(most))
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from alisp_py.completion.comparisons import Comparison, Table
+from alisp_py.completion.comparisons import Comparison, TruthTable
 from alisp_py.completion.settings import SETTINGS, Budget
 from alisp_py.completion.terms import Term
 from alisp_py.mdp.arrays import Bools, Floats, Ints
@@ -29,38 +29,45 @@ class Test(NamedTuple):
 
     @property
     def complexity(self) -> float:
-        return sum(each.complexity for each in self.comparisons) + (len(set(self.connectives)) > 1)
+        return sum(each.complexity for each in self.comparisons) + (1 if self.is_mixed else 0)
+
+    @property
+    def is_mixed(self) -> bool:
+        return len(set(self.connectives)) > 1
+
+    def would_mix(self, connective: str) -> bool:
+        return bool(self.connectives) and connective not in self.connectives
 
     @property
     def is_redundant(self) -> bool:
         """Whether one `and` or `or` bounds a value twice from the same side."""
-        joined = self.comparisons[: 2 if len(set(self.connectives)) > 1 else None]
+        joined = self.comparisons[: 2 if self.is_mixed else None]
         bounds = [
             each[:2] if each.operator in ("<", ">") and not isinstance(each.right, Term) else each for each in joined
         ]
         return len(set(bounds)) < len(bounds)
 
-    def holds(self, table: Table) -> Bools:
+    def holds(self, table: TruthTable) -> Bools:
         result = table.holds(self.comparisons[0])
         for connective, comparison in zip(self.connectives, self.comparisons[1:], strict=True):
             result = result & table.holds(comparison) if connective == "and" else result | table.holds(comparison)
         return result
 
-    def replaced(self, slot: int, new: Comparison | None) -> Test:
+    def replaced(self, at: int, new: Comparison | None) -> Test:
         """This test with one comparison replaced, or taken out."""
-        before, after = self.comparisons[:slot], self.comparisons[slot + 1 :]
+        before, after = self.comparisons[:at], self.comparisons[at + 1 :]
         if new:
             return Test((*before, new, *after), self.connectives)
-        return Test((*before, *after), self.connectives[1:] if slot < 2 else self.connectives[:1])
+        return Test((*before, *after), self.connectives[1:] if at < 2 else self.connectives[:1])
 
     def __str__(self) -> str:
-        if len(set(self.connectives)) > 1:
+        if self.is_mixed:
             inner = Test(self.comparisons[:2], self.connectives[:1])
             return f"({self.connectives[1]} {self.comparisons[2]} {inner})"
         ordered = sorted(self.comparisons, key=lambda each: (str(each.left), each.operator != ">", str(each)))
         texts = [str(each) for each in ordered]
-        for low, high in pairwise(ordered) if "and" in self.connectives else ():
-            if (low.operator, low.left, high.operator) == (">", high.left, "<"):
+        for low, high in pairwise(ordered):
+            if "and" in self.connectives and low.left == high.left and (low.operator, high.operator) == (">", "<"):
                 texts.remove(str(high))
                 texts[texts.index(str(low))] = f"(< {low.operand} {low.left} {high.operand})"
         return f"({self.connectives[0]} {' '.join(texts)})" if len(texts) > 1 else texts[0]
@@ -98,91 +105,90 @@ class Fitter:
     """Fits lists to one table of samples. A test's `width` is the most comparisons that it may have."""
 
     def __init__(
-        self, table: Table, costs: dict[Term, Floats], tolerance: float, best: DecisionList | None, budget: Budget
+        self, table: TruthTable, costs: dict[Term, Floats], tolerance: float, best: DecisionList | None, budget: Budget
     ) -> None:
         """`costs` are weighted by visits. The more the `best` list still costs, the more a comparison must save."""
         self.table, self.budget = table, budget
         self.costs, self.results = costs, _most_useful(costs)
-        left = float(self._costs(best)[0].sum()) if best and best.rules else 0.0
-        self.price = SETTINGS.plainness * max(tolerance / 10, left)  # of a unit of complexity
+        remaining = float(self._sample_costs(best)[0].sum()) if best and best.rules else 0.0
+        self.price = SETTINGS.complexity_price * max(tolerance / 10, remaining)  # of a unit of complexity
         self.cost, self.refitted = cache(self._cost), cache(self._refitted)
         self._complexity = np.array([each.complexity for each in table.comparisons], np.float32)
 
     def _cost(self, fitted: DecisionList) -> float:
-        return float(self._costs(fitted)[0].sum()) + self.price * fitted.complexity
+        return float(self._sample_costs(fitted)[0].sum()) + self.price * fitted.complexity
 
     def constant(self) -> DecisionList:
         return min((DecisionList((), result) for result in self.results), key=self.cost)
 
-    def grown(self, fitted: DecisionList, width: int, among: Bools) -> DecisionList | None:
-        """The list with one more rule, made from `among` the comparisons. None if no rule saves anything."""
-        current, deciding = self._costs(fitted)
-        places = list(product(range(len(fitted.rules) + 1), self.results))
-        gains = np.array([(current - self.costs[result]) * (deciding >= at) for at, result in places], np.float32)
-        if not len(self.table.comparisons) or gains.max() <= 0:
+    def grown(self, fitted: DecisionList, width: int, eligible: Bools) -> DecisionList | None:
+        """The list with one more rule, made from the `eligible` comparisons. None if no rule saves anything."""
+        current, deciding = self._sample_costs(fitted)
+        insertions = list(product(range(len(fitted.rules) + 1), self.results))
+        gains = np.array([(current - self.costs[result]) * (deciding >= at) for at, result in insertions], np.float32)
+        if not self.table.comparisons or gains.max() <= 0:
             return None
-        promise = (np.maximum(gains, LOSS_WEIGHTS[1] * gains) @ self.table.matrix.T).max(axis=1)
+        rough_gains = (np.maximum(gains, LOSS_WEIGHTS[1] * gains) @ self.table.matrix.T).max(axis=1)
         self.budget.spend(SETTINGS.product_work * len(gains) * self.table.matrix.size)
-        for number in np.argsort(-promise, kind="stable")[: SETTINGS.beam]:
-            at, result = places[number]
-            test, gain = self._best_test(gains[number], width, among)
+        for number in np.argsort(-rough_gains, kind="stable")[: SETTINGS.beam]:
+            at, result = insertions[number]
+            test, gain = self._best_test(gains[number], width, eligible)
             if gain > self.price * result.complexity:
                 return fitted.spliced(at, at, Rule(test, result))
         return None
 
     def _refitted(self, fitted: DecisionList, width: int) -> DecisionList:
         """Each rule in turn gets the best test that it can have beside the others, and the default the best result."""
-        for at in range(len(fitted.rules)):
-            result = fitted.rules[at].result
-            without, deciding = self._costs(fitted.spliced(at, at + 1))
-            gains = ((without - self._cost_of(result)) * (deciding >= at)).astype(np.float32)
-            if len(self.table.comparisons):
-                changed = fitted.spliced(at, at + 1, Rule(self._best_test(gains, width, True)[0], result))
-                fitted = min(fitted, changed, key=self.cost)
+        if self.table.comparisons:
+            for at, (_, result) in enumerate(fitted.rules):
+                without, deciding = self._sample_costs(fitted.spliced(at, at + 1))
+                gains = ((without - self._result_costs(result)) * (deciding >= at)).astype(np.float32)
+                test, _ = self._best_test(gains, width, eligible=True)
+                fitted = min(fitted, fitted.spliced(at, at + 1, Rule(test, result)), key=self.cost)
         return min(fitted, *(DecisionList(fitted.rules, result) for result in self.results), key=self.cost)
 
-    def _cost_of(self, result: Term) -> Floats:
+    def _result_costs(self, result: Term) -> Floats:
         """A result of an earlier table that this one lacks is as bad as any."""
         return self.costs[result] if result in self.costs else np.max([*self.costs.values()], axis=0)
 
-    def _costs(self, fitted: DecisionList) -> tuple[Floats, Ints]:
+    def _sample_costs(self, fitted: DecisionList) -> tuple[Floats, Ints]:
         """What the list costs in each sample, and which of its rules decides there."""
-        costs, deciding = self._cost_of(fitted.default), np.full(self.table.size, len(fitted.rules))
+        costs, deciding = self._result_costs(fitted.default), np.full(self.table.size, len(fitted.rules))
         for at, (test, result) in reversed(list(enumerate(fitted.rules))):
             holds = test.holds(self.table)
-            costs, deciding[holds] = np.where(holds, self._cost_of(result), costs), at
+            costs, deciding[holds] = np.where(holds, self._result_costs(result), costs), at
         return costs, deciding
 
-    def _best_test(self, gains: NDArray[np.float32], width: int, among: Bools | bool) -> tuple[Test, float]:
+    def _best_test(self, gains: NDArray[np.float32], width: int, eligible: Bools | bool) -> tuple[Test, float]:
         """The test that holds for the most gain, less the price of its complexity, by beam search."""
         comparisons, matrix = self.table.comparisons, self.table.matrix
-        charges = np.where(among, self.price * self._complexity, np.float32(1e30))
-        sides = np.array([np.maximum(gains, 0), np.maximum(-gains, 0)])  # gains and losses
-        single = sides @ matrix.T
+        charges = np.where(eligible, self.price * self._complexity, np.float32(1e30))
+        sides = np.array([np.maximum(gains, 0), np.maximum(-gains, 0)])  # the gains and the losses, by sample
+        single = sides @ matrix.T  # their sums, by comparison
         self.budget.spend(LEVEL_WORK + 8 * SETTINGS.product_work * matrix.size)
-        # Each level holds every way to join a test of the beam to one more comparison.
-        beam: list[tuple[Test | None, str, float]] = [(None, "", 0.0)]
-        sums, truths = single[:, None, :], np.zeros((1, self.table.size), np.float32)
+        beam = [_Partial(None, "", 0.0)]
+        truths = np.zeros((1, self.table.size), np.float32)  # by partial test and sample
+        sums = single[:, None, :]  # by side, by partial test, and by the comparison that is joined to it
         best, most = Test(comparisons[:1]), -np.inf
         for level in range(1, width + 1):
-            charged = np.array([charge for *_, charge in beam], np.float32)[:, None] + charges[: sums.shape[2]]
+            charged = np.array([each.charge for each in beam], np.float32)[:, None] + charges[: sums.shape[2]]
             gained, lost = (sums[0] - charged).ravel(), sums[1].ravel()
             picked = [int(np.argmax(gained - lost)), *(_distinct_best(gained, lost) if level < width else ())]
             parents, added = np.divmod(picked, sums.shape[2])
-            tests = [
-                _joined(beam[at][0], beam[at][1], comparisons[each]) for at, each in zip(parents, added, strict=True)
-            ]
+            tests = [beam[parent].joined(comparisons[each]) for parent, each in zip(parents, added, strict=True)]
             if (gain := gained[picked[0]] - lost[picked[0]]) > most:
                 best, most = tests[0], float(gain)
-            if level == width or not (plain := self.table.without_sums):
+            joinable = self.table.without_sums
+            if level == width or not joinable:
                 break
-            is_and = np.array([beam[at][1] == "and" for at in parents])[:, None]
+            is_and = np.array([beam[parent].connective == "and" for parent in parents])[:, None]
             truths = np.where(is_and, truths[parents] * matrix[added], np.maximum(truths[parents], matrix[added]))
-            both = ((sides[:, None] * truths).reshape(-1, len(gains)) @ matrix[:plain].T).reshape(2, -1, plain)
-            either = (sides @ truths.T)[:, :, None] + single[:, None, :plain] - both
+            # One product gives the sums for `and`, and those for `or` follow by inclusion and exclusion.
+            both = ((sides[:, None] * truths).reshape(-1, len(gains)) @ matrix[:joinable].T).reshape(2, -1, joinable)
+            either = (sides @ truths.T)[:, :, None] + single[:, None, :joinable] - both
             sums, truths = np.concatenate([both, either], axis=1), np.tile(truths, (2, 1))
             beam = [
-                (test, connective, charge + self.price * (connective not in (test.connectives or [connective])))
+                _Partial(test, connective, charge + self.price if test.would_mix(connective) else charge)
                 for connective in ("and", "or")
                 for test, charge in zip(tests, charged.ravel()[picked].tolist(), strict=True)
             ]
@@ -190,8 +196,17 @@ class Fitter:
         return best, most
 
 
-def _joined(test: Test | None, connective: str, comparison: Comparison) -> Test:
-    return Test((*test.comparisons, comparison), (*test.connectives, connective)) if test else Test((comparison,))
+class _Partial(NamedTuple):
+    """A test in the beam, which awaits one more comparison. `charge` is the price of its complexity so far."""
+
+    test: Test | None
+    connective: str
+    charge: float
+
+    def joined(self, comparison: Comparison) -> Test:
+        if self.test is None:
+            return Test((comparison,))
+        return Test((*self.test.comparisons, comparison), (*self.test.connectives, self.connective))
 
 
 def _distinct_best(gained: NDArray[np.float32], lost: NDArray[np.float32]) -> list[int]:
@@ -208,7 +223,7 @@ def _distinct_best(gained: NDArray[np.float32], lost: NDArray[np.float32]) -> li
 
 
 def _most_useful(costs: dict[Term, Floats]) -> list[Term]:
-    """The results that are best in the most samples. Of any that cost the same everywhere, the plainest is kept."""
+    """The results that are best in the most samples. Of any that cost the same everywhere, the simplest is kept."""
     distinct: dict[bytes, Term] = {}
     for result in sorted(costs, key=lambda each: each.complexity):
         distinct.setdefault(costs[result].tobytes(), result)

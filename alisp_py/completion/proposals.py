@@ -45,9 +45,10 @@ class Proposer:
         """Each program with one comparison taken out or replaced, and the complexity that this saves."""
         for label, fitter in self.fitters.items():
             for at, (test, result) in enumerate(rules[label].rules):
-                for slot, old in enumerate(test.comparisons):
-                    for new in [*([None] if test.connectives else []), *fitter.table.nearest(old, NEIGHBOURS)]:
-                        if not (changed := test.replaced(slot, new)).is_redundant:
+                for index, old in enumerate(test.comparisons):
+                    removal = [None] if len(test.comparisons) > 1 else []
+                    for new in [*removal, *fitter.table.nearest(old, NEIGHBOURS)]:
+                        if not (changed := test.replaced(index, new)).is_redundant:
                             spliced = rules[label].spliced(at, at + 1, Rule(changed, result))
                             yield rules | {label: spliced}, test.complexity - changed.complexity
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
@@ -14,7 +15,7 @@ from alisp_py.completion.terms import ORDINALS, Terms, literal
 from alisp_py.diagnostics import ALispError, Source, Span
 from alisp_py.joint.task import Task
 from alisp_py.language.library.expansion import symbols_in
-from alisp_py.syntax.data import Cons, Located, Symbol, Value, elements, is_annotated, show, symbol
+from alisp_py.syntax.data import Cons, Located, Symbol, Value, elements, is_annotated, show, split, symbol
 from alisp_py.syntax.edits import Edit, edited
 from alisp_py.syntax.formatter import format_source
 from alisp_py.syntax.paths import find_program, folder_of, relocated
@@ -32,11 +33,7 @@ class Rewriter:
 
     def __init__(self, task: Task, terms: Mapping[str, Terms]) -> None:
         self.task, self.terms, self.definitions = task, terms, task.definitions
-        found = self.definitions
-        spans = [
-            each.span for each in (*found.operators.values(), *found.variables.values(), found.environment) if each
-        ]
-        self._sources = {span.source.path.resolve(): span.source for span in spans if span.source.path}
+        self._sources = task.sources
         self._forms = cache(read)
         self._expansion = cache(self._expand)
 
@@ -62,7 +59,7 @@ class Rewriter:
             argument
             for label, fitted in rules.items()
             for argument in self.terms[label].arguments.values()
-            if occurrences(argument.name.name, _words(fitted))
+            if occurrences(argument.name.name, _text_of(fitted))
         ]
         # Two choices of one subroutine may ask for the same argument.
         self._arguments: list[Argument] = list({(each.name, each.receiver): each for each in used}.values())
@@ -73,18 +70,20 @@ class Rewriter:
         return text
 
     def _pass(self) -> str:
-        self._leaves = self._filled = 0
-        self._expanded, self._called = set[Symbol](), set[Symbol]()  # macros
+        self._leaves = 0  # of the conditionals written so far
+        self._changes = 0  # an included file is copied in only if this grows within it
+        self._expanded, self._called = set[Symbol](), set[Symbol]()  # macros; one that is no longer called is dropped
         self._copied: set[Path] = set()
-        self._fresh: dict[Symbol, str] = {}
+        self._fresh: dict[Symbol, str] = {}  # the names given to symbols of `gensym`
         return self._file(self.task.source)
 
     def _file(self, source: Source) -> str:
         edits: list[Edit] = []
         for form, span in self._forms(source):
             text = self._top_level(form, span)
-            rest = len(re.match(r"[ \t]*\n*", source.text[span.end :])[0]) if not text else 0  # type: ignore[index]
-            edits.append((span.start, span.end + rest, text))
+            # A form that is dropped takes the blank lines after it along.
+            end = span.end if text else len(source.text) - len(source.text[span.end :].lstrip(" \t").lstrip("\n"))
+            edits.append((span.start, end, text))
         return edited(source.text, edits)
 
     def _top_level(self, form: Value, span: Span) -> str:
@@ -107,9 +106,9 @@ class Rewriter:
         if path in self._copied:
             return ""
         source = self._sources.get(path) or self._sources.setdefault(path, read_source(path))
-        filled, copied = self._filled, len(self._copied)
+        changes, copied = self._changes, len(self._copied)
         text = self._file(source)
-        if (filled, copied) == (self._filled, len(self._copied)):
+        if (changes, copied) == (self._changes, len(self._copied)):
             return span.text
         self._copied.add(path)
         home = span.source.path or Path(span.source.name)
@@ -126,16 +125,15 @@ class Rewriter:
             comments = re.findall(_COMMENT, span.source.text[where.end : span.end], re.S) if span and where else []
             return "".join(f"{each}\n" for each in comments) + self._form(inner, where)
         if head in OPEN_FORMS and (text := self._open_form(form)):
-            self._filled += 1
+            self._changes += 1
             return text
         if (text := self._macro_call(form)) is not None:
             return text
         parts = [(self._part(form, at, part, where), where) for at, (part, where) in enumerate(_parts(form))]
         if span is None:
             return self._printed(form, [text for text, _ in parts])
-        edits = [(where.start, where.end, text) for text, where in parts if where and text != where.text] + list(
-            self._passing(form, span)
-        )
+        edits = [(where.start, where.end, text) for text, where in parts if where and text != where.text]
+        edits += self._new_arguments(form, span)
         return edited(span.text, [(start - span.start, end - span.start, text) for start, end, text in edits])
 
     def _part(self, form: Cons, at: int, part: Value, where: Span | None) -> str:
@@ -165,9 +163,9 @@ class Rewriter:
         if _head(form) == "choose":
             return "".join(comments.values()) + self._choose(self.terms[label], fitted, results, *parts[2])
         rule_of = {int(result): at for at, result in reversed(list(enumerate(results)))}
-        placed: dict[int, str] = {}
+        placed = defaultdict[int, str](str)
         for option, comment in comments.items():
-            placed[rule_of.get(option, 0)] = placed.get(rule_of.get(option, 0), "") + comment
+            placed[rule_of.get(option, 0)] += comment
         return conditional(fitted, [self._form(*parts[2 + int(result)]) for result in results], placed)
 
     def _choose(self, terms: Terms, fitted: DecisionList, results: list[str], form: Value, where: Span | None) -> str:
@@ -186,14 +184,17 @@ class Rewriter:
 
     def _macro_call(self, form: Cons) -> str | None:
         """The text of a macro call's expansion, if an open form can only be filled there. Otherwise None."""
-        macro = self.definitions.operators.get(form.car) if isinstance(form.car, Symbol) else None
-        if not macro or macro.kind != "defmacro":
+        if not self._is_macro(form.car):
             return None
         if self._labels(self._expansion(form), expanding=True) - self._labels(form) - self._in_templates():
-            self._expanded.add(macro.name)
+            self._expanded.add(form.car)
             return self._form(self._expansion(form))
-        self._called.add(macro.name)
+        self._called.add(form.car)
         return None
+
+    def _is_macro(self, name: Value) -> bool:
+        definition = self.definitions.operators.get(name) if isinstance(name, Symbol) else None
+        return definition is not None and definition.kind == "defmacro"
 
     def _expand(self, form: Cons) -> Value:
         try:
@@ -205,10 +206,9 @@ class Rewriter:
         """The labels of the open forms in this form that can be filled where they stand."""
         if not isinstance(form, Cons) or _head(form) == "quote":
             return set()
-        parts = [part for part, _ in _parts(form)]
-        macro = self.definitions.operators.get(form.car) if isinstance(form.car, Symbol) else None
-        if expanding and macro and macro.kind == "defmacro":
+        if expanding and self._is_macro(form.car):
             return self._labels(self._expansion(form), expanding=True)
+        parts, _ = split(form)
         is_open = _head(form) in OPEN_FORMS and len(parts) > 2 and "unquote-splicing" not in map(_head, parts)
         own = {parts[1]} if is_open and isinstance(parts[1], Symbol) else set()
         return own.union(*(self._labels(part, expanding=expanding) for part in parts))
@@ -217,7 +217,7 @@ class Rewriter:
         macros = (each for each in self.definitions.operators.values() if each.kind == "defmacro")
         return {label for macro in macros for form in macro.body for label in self._labels(form)}
 
-    def _passing(self, form: Cons, span: Span) -> Iterator[Edit]:
+    def _new_arguments(self, form: Cons, span: Span) -> Iterator[Edit]:
         """Adds the new parameters to a definition, and the new arguments to a call."""
         names = [each.name.name for each in self._arguments if any(_is_at(f.span, span) for f in each.carriers)]
         if names and isinstance(form, Located):
@@ -225,12 +225,12 @@ class Rewriter:
             is_empty = form.cdr.cdr.car is None
             start = parameters.start if is_empty else parameters.end - 1
             yield start, parameters.end, ("(" if is_empty else " ") + " ".join(names) + ")"
-        passed = [
-            each.text(call) for each in self._arguments for call in [c for c in each.calls if _is_at(c.span, span)][:1]
-        ]
+        calls = {each: call for each in self._arguments for call in reversed(each.calls) if _is_at(call.span, span)}
+        passed = [argument.text(call) for argument, call in calls.items()]
         if passed:
             yield span.end - 1, span.end, f" {' '.join(passed)})"
-        self._filled += bool(names or passed)
+        if names or passed:
+            self._changes += 1
 
     def _printed(self, form: Cons, texts: list[str]) -> str:
         """A form that a macro has made, with a line for each statement of its body."""
@@ -272,7 +272,7 @@ def _may_be_open(form: Value) -> bool:
     return any(name is symbol(each) for name in symbols_in(form) for each in OPEN_FORMS)
 
 
-def _words(fitted: DecisionList) -> str:
+def _text_of(fitted: DecisionList) -> str:
     return " ".join([str(fitted.default), *(f"{test} {result}" for test, result in fitted.rules)])
 
 
@@ -281,12 +281,11 @@ def _comments(form: Cons) -> dict[int, str]:
     spans = [where for _, where in _parts(form) if where]
     if not isinstance(form, Located) or len(spans) < len(elements(form)):
         return {}
-    found: dict[int, str] = {}
-    for option, (before, end) in enumerate(
-        zip(spans, [*(each.start for each in spans[1:]), form.span.end], strict=True), -2
-    ):
+    found = defaultdict[int, str](str)
+    ends = [*(each.start for each in spans[1:]), form.span.end]
+    for option, (before, end) in enumerate(zip(spans, ends, strict=True), -2):  # the operator and the label come first
         gap = before.source.text[before.end : end]
         for comment in re.finditer(_COMMENT, gap, re.S):
-            owner = max(option + ("\n" in gap[: comment.start()]), 0)
-            found[owner] = found.get(owner, "") + re.sub("^;(?!;)", ";;", comment[0]) + "\n"
+            owner = option + 1 if "\n" in gap[: comment.start()] else option
+            found[max(owner, 0)] += re.sub("^;(?!;)", ";;", comment[0]) + "\n"
     return found

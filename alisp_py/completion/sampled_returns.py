@@ -24,6 +24,10 @@ class Episode(NamedTuple):
     failed: bool = False
     decisions: list[Decision] | None = None  # all of them, if it is short and its states come again
 
+    @property
+    def returns(self) -> tuple[float, float]:
+        return self.total, self.discounted
+
 
 def play(stepper: Stepper, chooser: Chooser, horizon: int, seed: int, visits: list[Visit] | None = None) -> Episode:
     """Plays one episode from a seed, and adds its decisions to `visits`."""
@@ -31,7 +35,8 @@ def play(stepper: Stepper, chooser: Chooser, horizon: int, seed: int, visits: li
     observation, acting, total, discounted, weight = environment.reset(seed), None, 0.0, 0.0, 1.0
     for steps in count(1):
         acting, decisions = decide(stepper, stepper.arrive(observation, acting), chooser)
-        made += decisions if steps <= SHORT_EPISODE else ()
+        if steps <= SHORT_EPISODE:
+            made += decisions
         if visits is not None and decisions:
             visits.append(Visit(decisions, 1.0, acting is None))
         if acting is None:
@@ -60,18 +65,18 @@ class PairedTest:
 
     def estimate(self, stepper: Stepper, chooser: Chooser, horizon: int, tolerances: Floats, rival: float) -> Estimate:
         """Plays until the loss is known well enough, or is clearly above both the tolerance and the `rival`'s."""
-        pairs, work, next_look = [], 0.0, 4
+        pairs, work, next_check = [], 0.0, 4
         for number in count():
             if number == len(self._seen):
-                self._seen.append([self._paid(self.play_trained(self.first_seed + number))])
+                self._seen.append([self._charged(self.play_trained(self.first_seed + number))])
             trained, finished = self._seen[number][0], self._episode(stepper, chooser, horizon, number)
-            pairs.append(trained[:2] + finished[:2])
+            pairs.append(trained.returns + finished.returns)
             work += self.budget.episode_work(max(trained.steps, finished.steps))
             if finished.failed:
                 return Estimate(FAILURE * (1 + 1 / len(pairs)), 0.0, trained.total, -inf, len(pairs))
             is_spent = work >= self.most_work and len(pairs) >= 4
-            if is_spent or len(pairs) >= next_look:
-                next_look = 1 + len(pairs) * 6 // 5
+            if is_spent or len(pairs) >= next_check:
+                next_check = 1 + len(pairs) * 6 // 5
                 estimate, error = _estimate(np.array(pairs), tolerances)
                 loss, margin = estimate.loss, self.errors * error
                 is_worse = loss - margin > max(rival, 1) or loss - 3 * error > 1
@@ -85,12 +90,12 @@ class PairedTest:
             if each.decisions is not None and all(chooser(at, ()) == index for at, index in each.decisions):
                 self.budget.spend(SETTINGS.node_work + len(each.decisions))
                 return each
-        episode = self._paid(play(stepper, chooser, horizon, self.first_seed + number))
+        episode = self._charged(play(stepper, chooser, horizon, self.first_seed + number))
         if episode.decisions:  # a finished program makes none, and so tells nothing of other choosers
             seen.append(episode)
         return episode
 
-    def _paid(self, episode: Episode) -> Episode:
+    def _charged(self, episode: Episode) -> Episode:
         self.budget.spend(self.budget.episode_work(episode.steps))
         return episode
 
@@ -98,7 +103,8 @@ class PairedTest:
 def _estimate(pairs: Floats, tolerances: Floats) -> tuple[Estimate, float]:
     """The estimate for the worse of the undiscounted and the discounted return, and a cautious error.
 
-    Rare failures show no variance until they happen, so that error allows for one more, of half the largest return.
+    A row of `pairs` has the trained program's two returns from one seed, and then the chooser's. Rare failures show no
+    variance until they happen, so that error allows for one more, of half the largest return.
     """
     losses = (pairs[:, :2] - pairs[:, 2:]) / tolerances
     worse, count = int(losses.mean(axis=0).argmax()), len(pairs)

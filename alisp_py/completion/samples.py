@@ -1,4 +1,4 @@
-"""The data of DAgger (Ross, Gordon and Bagnell 2011): where programs stood at a choice, and what the policy advises.
+"""The samples of one choice: the states in which it was met, and what the policy advises in each.
 
 As in VIPER (Bastani, Pu and Solar-Lezama 2018), a mistake counts by what it costs: the option's advantage.
 """
@@ -13,7 +13,7 @@ from math import inf
 
 import numpy as np
 
-from alisp_py.completion.comparisons import Table
+from alisp_py.completion.comparisons import TruthTable
 from alisp_py.completion.decision_lists import DecisionList, Fitter
 from alisp_py.completion.settings import SETTINGS, Budget
 from alisp_py.completion.terms import ORDINALS, Term, Terms, is_literal, literal
@@ -21,14 +21,14 @@ from alisp_py.diagnostics import ALispError
 from alisp_py.joint.greedy import LAST_RESORT, Greedy
 from alisp_py.joint.greedy_policy import advice
 from alisp_py.joint.stepper import Position
-from alisp_py.language.machine import Choosing
+from alisp_py.language.ir import Function
 from alisp_py.mdp.arrays import Ints
 from alisp_py.syntax.data import Cons, T, Value, split
 
 Columns = dict[Term, tuple[Value, ...]]
 
 FAILED = object()  # in place of a value, where evaluating a term is an error
-BARRED = 30  # an option that cannot be taken costs as much as so many of the worst mistakes
+IMPOSSIBLE_COST = 30  # an option that cannot be taken costs as much as so many of the worst mistakes
 
 
 @dataclass(slots=True, eq=False)
@@ -39,8 +39,12 @@ class Sample:
     options: tuple[Value, ...]  # the elements of a `choose`, or the numbers of a `choice`'s forms
     costs: list[float]
     best: int
-    trained: float = 0.0  # visits in an episode of the trained program
-    finished: float = 0.0  # those of the programs tried since, the latest counting most
+    trained_visits: float = 0.0  # in an episode of the trained program
+    trial_visits: float = 0.0  # in one of the programs tried since, the latest counting most
+
+    @property
+    def weight(self) -> float:
+        return (self.trained_visits + self.trial_visits) / 2
 
 
 class Samples:
@@ -49,57 +53,57 @@ class Samples:
     def __init__(self, terms: Terms, greedy: Greedy, budget: Budget) -> None:
         self.terms, self.greedy, self.budget = terms, greedy, budget
         self._terms = [*terms.tested, *terms.given]
-        self._functions = [terms.function(term.text) for term in self._terms]
+        self._functions: list[Function | None] = [terms.compiled(term.text) for term in self._terms]
         self.at = self._at if terms.stepper.is_transient else cache(self._at)
-        self._alike: dict[tuple[object, ...], Sample] = {}  # positions that rules cannot tell apart share a sample
+        self._distinct: dict[tuple[object, ...], Sample] = {}  # positions that rules cannot tell apart share a sample
 
     def __iter__(self) -> Iterator[Sample]:
-        return iter(self._alike.values())
+        return iter(self._distinct.values())
 
     def _at(self, position: Position) -> Sample:
         sample = self._new(position)
-        return self._alike.setdefault((sample.values, sample.options, str(sample.costs)), sample)
+        return self._distinct.setdefault((sample.values, sample.options, str(sample.costs)), sample)
 
     def fitter(self, tolerance: float, imitation: float, best: DecisionList | None) -> Fitter:
         """A fitter for the most visited samples. Any option but the policy's also costs `imitation`."""
-        samples = sorted(self, key=lambda each: -(each.trained + each.finished))[: SETTINGS.samples]
+        samples = sorted(self, key=lambda each: -each.weight)[: SETTINGS.samples]
         columns = dict(zip(self._terms, zip(*(each.values for each in samples), strict=True), strict=True))
         columns = {term: values for term, values in columns.items() if not any(each is FAILED for each in values)}
         tested = {term: columns[term] for term in self.terms.tested if term in columns}
         tested |= _components(tested) | self._memberships(samples)
-        weights = np.array([each.trained + each.finished for each in samples]) / 2
+        weights = np.array([each.weight for each in samples])
         # Where all options tie but for rounding, one that cannot be taken must still cost something.
         worst = max([tolerance, *(cost for each in samples for cost in each.costs if cost < inf)]) + imitation
+        impossible = IMPOSSIBLE_COST * worst * np.maximum(weights, weights.mean())
         costs = {}
         for result, values in self._results(samples, columns | tested):
             cost = np.array([_cost(sample, value, imitation) for sample, value in zip(samples, values, strict=True)])
-            barred = BARRED * worst * np.maximum(weights, weights.mean())
-            costs[result] = np.where(np.isinf(cost), barred, weights * np.nan_to_num(cost, nan=worst, posinf=0))
+            costs[result] = np.where(np.isinf(cost), impossible, weights * np.nan_to_num(cost, nan=worst, posinf=0))
+        # Samples that differ only in terms that the advice ignores are merged, and their costs are added up.
         advised = [
             (each.options, imitation and each.best, np.round(np.divide(each.costs, worst), 6).tobytes())
             for each in samples
         ]
         tested, groups = _relevant(tested, advised)
         costs = {result: np.bincount(groups, cost).astype(float) for result, cost in costs.items()}
-        table = Table(tested, int(groups.max()) + 1)
+        table = TruthTable(tested, int(groups.max()) + 1)
         self.budget.spend(len(samples) * (10 + len(columns) + len(costs)) + 30 * len(table.comparisons))
         return Fitter(table, costs, tolerance, best, self.budget)
 
     def _new(self, position: Position) -> Sample:
         self.budget.spend(SETTINGS.sample_work)
-        stop, values = position.stop, []
-        assert isinstance(stop, Choosing)
+        stop, values = position.choosing, []
         with self.terms.stepper.menus.reading(position.state, stop.options[0]):
             inputs = self.terms.inputs(position)
             for at, function in enumerate(self._functions):
                 try:
-                    values.append(function(inputs))
+                    values.append(function.run(None, *inputs) if function else FAILED)
                 except (ALispError, RecursionError):
                     values.append(FAILED)
-                    self._functions[at] = lambda _: FAILED  # it may have run until its time was up
+                    self._functions[at] = None  # it is not tried again, as it may have run until its time was up
         ranks = advice(self.greedy, self.terms.stepper, position)
         top = max(ranks)
-        costs = [inf if rank == -inf else top - rank if top - rank < LAST_RESORT / 2 else np.nan for rank in ranks]
+        costs = [_regret(rank, top) for rank in ranks]
         return Sample(tuple(values), stop.elements or tuple(range(len(ranks))), costs, ranks.index(top))
 
     def _memberships(self, samples: Sequence[Sample]) -> Columns:
@@ -129,16 +133,21 @@ class Samples:
             if varies or term not in self.terms.given:
                 yield Term(term.text, term.complexity + 0.1), values
             if {*map(type, best), *map(type, values)} == {int} and term not in self.terms.given:
-                for level in _levels(best, values):
+                for level in _order_up_to_levels(best, values):
                     yield Term(f"(max 0 (- {level} {term}))", 3.0), [max(0, level - value) for value in values]
 
 
-def _levels(amounts: Sequence[int], quantities: Sequence[int]) -> list[int]:
+def _regret(rank: float, top: float) -> float:
+    if rank == -inf:
+        return inf
+    return top - rank if top - rank < LAST_RESORT / 2 else np.nan
+
+
+def _order_up_to_levels(amounts: Sequence[int], quantities: Sequence[int]) -> list[int]:
     """The levels that the amounts often top a quantity up to, as orders do with stock. Each needs three cases."""
     pairs = {(amount, quantity) for amount, quantity in zip(amounts, quantities, strict=True) if amount > 0}
-    return [
-        level for level, count in Counter(map(sum, sorted(pairs))).most_common(3) if count >= max(3, len(pairs) / 4)
-    ]
+    commonest = Counter(map(sum, sorted(pairs))).most_common(3)
+    return [level for level, count in commonest if count >= max(3, len(pairs) / 4)]
 
 
 def index_of(value: Value, options: tuple[Value, ...]) -> int | None:
@@ -155,7 +164,8 @@ def _cost(sample: Sample, value: Value, imitation: float) -> float:
 def _relevant(columns: Columns, advice: Sequence[Hashable]) -> tuple[Columns, Ints]:
     """The terms that the advice may depend on, with one row for each group of samples that agree on them.
 
-    Terms are dropped, the least plain first, while the rest still fix the advice. What the rest fix is kept as well.
+    Terms are dropped, the most complex first, while the rest still determine the advice. A term that the rest determine
+    is kept as well. Each value gets a random number, so that a row's hash is a sum, and dropping a term subtracts it.
     """
     random = np.random.default_rng(0)
 
@@ -163,15 +173,17 @@ def _relevant(columns: Columns, advice: Sequence[Hashable]) -> tuple[Columns, In
         numbers: dict[Hashable, int] = {}
         return random.integers(2**50, size=len(values))[[numbers.setdefault(each, len(numbers)) for each in values]]
 
-    def fixes(rows: Ints, other: Ints) -> bool:
+    def determines(rows: Ints, other: Ints) -> bool:
         return len(np.unique(rows + other)) == len(np.unique(rows))
 
     hashes, wanted = {term: hashed(values) for term, values in columns.items()}, hashed(advice)
     rows = sum(hashes.values(), 0 * wanted)
-    for term in sorted(columns, key=lambda each: each.complexity)[::-1] if fixes(rows, wanted) else ():
-        rows = rows - hashes[term] if fixes(rows - hashes[term], wanted) else rows
+    if determines(rows, wanted):
+        for term in sorted(columns, key=lambda each: each.complexity)[::-1]:
+            if determines(rows - hashes[term], wanted):
+                rows = rows - hashes[term]
     _, firsts, groups = np.unique(rows, return_index=True, return_inverse=True)
-    kept = {term: values for term, values in columns.items() if fixes(rows, hashes[term])}
+    kept = {term: values for term, values in columns.items() if determines(rows, hashes[term])}
     return {term: tuple(values[at] for at in firsts) for term, values in kept.items()}, groups
 
 

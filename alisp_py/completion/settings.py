@@ -6,24 +6,24 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 
-class Settings(NamedTuple):
+class CompletionSettings(NamedTuple):
     tolerance: float = 0.02  # the share of the gain, or of an episode's absolute return, that may be lost
     most_rules: int = 200  # a longer program would be a table in disguise
 
     # Fitting
     thresholds: int = 24  # for each number; a sum of two gets a third as many
     categories: int = 100  # the commonest values of a term that it may be compared with
-    paired_terms: int = 12  # the plainest terms, which are also compared with each other
+    paired_terms: int = 12  # the simplest terms, which are also compared with each other
     results: int = 32  # of a `choose`, the most that rules may give
     beam: int = 5  # partial tests kept under each weighting of their mistakes, and places tried for a new rule
-    plainness: float = 0.02  # the share of the cost that a comparison must save for each unit of its complexity
-    samples: int = 4000  # for each choice; the lightest are dropped
+    complexity_price: float = 0.02  # the share of the cost that a comparison must save for each unit of complexity
+    samples: int = 4000  # for each choice; the least visited are dropped
     memory: float = 0.75  # what is left of the visits of earlier programs when the next one's are added
 
     # Search
     attempts: int = 24  # changes without progress after which a size is given up
     first_rule_share: float = 0.3  # of the budget, for programs with one test; the nth size gets 1/n² of that
-    plainer_share: float = 0.15  # for making the tests of the final program plainer
+    simplify_share: float = 0.15  # for making the tests of the final program simpler
 
     # Returns
     nodes: int = 60_000  # of a chain that is evaluated exactly; beyond them, episodes are cheaper
@@ -40,7 +40,7 @@ class Settings(NamedTuple):
     product_work: float = 1e-4  # for each multiplication in a product of matrices
 
 
-SETTINGS = Settings()
+SETTINGS = CompletionSettings()
 
 
 @dataclass

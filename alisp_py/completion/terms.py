@@ -1,9 +1,10 @@
-"""The author's own words at a choice: the expressions that its rules may test, and those that they may give."""
+"""The expressions that the rules of a choice may test or give. They are made from the program's own text."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from fractions import Fraction
+from itertools import count
 from typing import NamedTuple
 
 from alisp_py.completion.callers import Argument, arguments_for
@@ -17,7 +18,6 @@ from alisp_py.language.heap import thaw
 from alisp_py.language.ir import Choice, Function, Instruction, Op, Variable, Whole
 from alisp_py.language.library.expansion import symbols_in
 from alisp_py.language.library.primitives import PRIMITIVES
-from alisp_py.language.machine import Choosing
 from alisp_py.syntax.data import Cons, Symbol, T, Value, brief, elements, is_keyword, lisp_list, symbol
 from alisp_py.syntax.reader import read_datum
 
@@ -59,15 +59,16 @@ def keep_variables(task: Task) -> None:
     """
     for function in task.linked.functions:
         for choice in choices_in(function):
-            block, lasting = choice.targets[0], _lasting(function)
+            block, saved = choice.targets[0], _saved_variables(function)
             for variable in choice.scope.variables.values():
                 use = Instruction(Op.COMPUTE, Variable(function), (variable,), PRIMITIVES["identity"], choice.span)
                 block.instructions.insert(0, use)
-                if _lasting(function) != lasting:
+                if _saved_variables(function) != saved:
                     del block.instructions[0]
 
 
-def _lasting(function: Function) -> list[set[Variable]]:
+def _saved_variables(function: Function) -> list[set[Variable]]:
+    """Those that are live at the function's start, and then those that are live across each action or call."""
     flow, given = Flow(function), {*function.parameters, *function.free}
     saved = (set(flow.saved(site)) for site in function.sites if site.targets[0] in flow.instructions)
     return [set(flow.live(function.blocks[0])) - given, *saved]
@@ -89,9 +90,8 @@ class Terms:
         self.list_form = elements(choice.form)[2] if choice.operands else None
         written = lisp_list(lisp_list(each.body) for each in self.task.definitions.operators.values())
         taken = {*symbols_in(written), *self._hidden, *self.arguments, *self.task.definitions.variables}
-        self.options = next(
-            name for count in range(1, 99) if (name := symbol("options" + "*" * (count - 1))) not in taken
-        )
+        names = (symbol("options" + "*" * stars) for stars in count())
+        self.options = next(name for name in names if name not in taken)
         self._parameters = [*self.locals, *self.arguments, self.options]
         self._functions: dict[str, Function] = {}
         self.tested = [term for term in self._distinct(self._tested()) if self._reads_only_the_state(term)]
@@ -108,15 +108,9 @@ class Terms:
             for name in symbols_in(self.list_form)
         )
 
-    def function(self, text: str) -> Callable[..., Value]:
-        """The compiled expression. It takes the `inputs`, while the stepper's menus are reading the state."""
-        function = self._compiled(text)
-        return lambda inputs: function.run(None, *inputs)
-
     def inputs(self, position: Position) -> list[Value]:
         """The values of the names that expressions may use. It also sets the globals."""
-        stop = position.stop
-        assert isinstance(stop, Choosing)
+        stop = position.choosing
         assert isinstance(stop.end, Choice)
         memory, values = stop.options[0].memory, []
         if self.locals:
@@ -133,7 +127,8 @@ class Terms:
         passed = [argument.value(position.stack) for argument in self.arguments.values()]
         return [*values, *passed, lisp_list(stop.elements or ())]
 
-    def _compiled(self, text: str) -> Function:
+    def compiled(self, text: str) -> Function:
+        """An expression as a function of the `inputs`. Run it while the stepper's menus are reading the state."""
         if text not in self._functions:
             parameters, body = lisp_list(self._parameters), (read_datum(text),)
             definition = Definition("defun", Symbol("a rule"), self.choice.span, parameters, body)
@@ -146,7 +141,7 @@ class Terms:
         return {name: each for name, each in choice.scope.variables.items() if each in live and is_literal(name)}
 
     def _tested(self) -> Iterator[tuple[Value, float]]:
-        """Names, then what the program's text computes, then its functions of those names."""
+        """Each with its complexity: names, then what the program's text computes, then its functions of those names."""
         task, definitions = self.task, self.task.definitions
         names = [*self.locals, *(Cons(name, None) for name in definitions.features), *definitions.globals]
         yield from ((name, 0.0) for name in names)
@@ -182,12 +177,12 @@ class Terms:
         found: dict[str, Term] = {}
         for form, complexity in forms:
             text = text_of_form(form) if isinstance(form, Cons) else form.name
-            if len(found) < MAX_TERMS and len(text) <= MAX_TEXT and text not in found and self._is_in_reach(form):
+            if len(found) < MAX_TERMS and len(text) <= MAX_TEXT and text not in found and self._is_in_scope(form):
                 found[text] = Term(text, complexity)
         return list(found.values())
 
-    def _is_in_reach(self, form: Value) -> bool:
-        names: Sequence[Symbol] = list(symbols_in(form))
+    def _is_in_scope(self, form: Value) -> bool:
+        names = list(symbols_in(form))
         if self.options in names:
             return self._hidden.isdisjoint(names)
         return self.vocabulary.is_expression(form, self._parameters, self._hidden)
@@ -196,5 +191,5 @@ class Terms:
         """With a `defstate`, the policy cannot depend on a feature that neither the state nor the code reads."""
         linked, states = self.task.linked, self.task.states
         known = {*states.variables.values(), *(probe for probe, _ in linked.probes(linked.running()))}
-        reads = linked.probes(linked.reach([self._compiled(term.text)]))
+        reads = linked.probes(linked.reach([self.compiled(term.text)]))
         return not states.declared or all(probe in known or probe is Whole.EFFECTORS for probe, _ in reads)

@@ -14,7 +14,7 @@ from alisp_py import ALispError, testing
 from alisp_py.completion import decision_lists
 from alisp_py.completion.choosers import FAILURE
 from alisp_py.completion.comparisons import Comparison
-from alisp_py.completion.judge import Judge
+from alisp_py.completion.evaluator import RuleEvaluator
 from alisp_py.completion.settings import SETTINGS
 from alisp_py.completion.terms import Term
 from alisp_py.diagnostics import Source
@@ -212,9 +212,9 @@ def test_sampled_returns_are_confirmed_on_fresh_episodes():
 
 def test_rules_that_idle_only_in_the_finished_program_fail_their_trial():
     program = alisp_py.loads("(defun root () (choice c nil (action 1)))", env=Threshold, gamma=0)
-    judge = Judge(program.task.copy(), program.train(10).policy, 0, 1000)
-    assert judge.confirm({"c": decision_lists.DecisionList((), Term("0"))}).loss >= FAILURE
-    assert judge.confirm({"c": decision_lists.DecisionList((), Term("1"))}).loss <= 1
+    evaluator = RuleEvaluator(program.task.copy(), program.train(10).policy, 0, 1000)
+    assert evaluator.confirm({"c": decision_lists.DecisionList((), Term("0"))}).loss >= FAILURE
+    assert evaluator.confirm({"c": decision_lists.DecisionList((), Term("1"))}).loss <= 1
 
 
 class Slope(Threshold):
