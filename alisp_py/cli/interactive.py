@@ -17,7 +17,6 @@ from alisp_py.joint.policy import Policy
 from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.stepper import Rollout, Stepper
 from alisp_py.joint.task import Task
-from alisp_py.language.machine import Choosing
 from alisp_py.learning.agent import Episodes
 
 
@@ -49,32 +48,35 @@ def play_interactively(
 
 def _ask(rollout: Rollout, allowed: list[int], greedy: Greedy | None, camera: Camera | None) -> int:
     position = rollout.position
-    assert isinstance(position.stop, Choosing)
-    worths = greedy.choice(position.stack, position.stop, position.state) if greedy else []
-    options = {index: worths[index] if worths else None for index in allowed}
-    advice = {index: each for index, each in options.items() if each}
-    suggested = max(advice, key=lambda index: advice[index].rank) if advice else next(iter(options))
-    print(f"\nstep {rollout.steps}, return {rollout.total:g}: {rollout.task.states.describe(rollout.position.state)}")
+    advice = greedy.choice(position.stack, position.choosing, position.state) if greedy else []
+    suggested = max(allowed, key=lambda index: advice[index].rank) if advice else allowed[0]
+    _show_position(rollout, camera)
+    texts = position.options
+    width = max(len(texts[index]) for index in allowed)
+    if advice:
+        print(f"{'':<{width + 7}}       q =   reward + completion + external")
+    numbered = {str(number): index for number, index in enumerate(allowed, 1)}
+    for number, index in numbered.items():
+        row = f"{number:>4}  {texts[index]:<{width}}"
+        if advice:
+            each = advice[index]
+            row += f" {each.q:z8.2f}   {each.reward:z8.2f}   {each.completion:z10.2f}   {each.external:z8.2f}"
+        print(f"{row}  best" if advice and index == suggested else row.rstrip())
+    default = str(allowed.index(suggested) + 1)
+    while (answer := _answer(f"your choice, or q to quit [{default}]: ") or default) not in numbered:
+        print(f"type a number from 1 to {len(numbered)}")
+    return numbered[answer]
+
+
+def _show_position(rollout: Rollout, camera: Camera | None) -> None:
+    position = rollout.position
+    print(f"\nstep {rollout.steps}, return {rollout.total:g}: {rollout.task.states.describe(position.state)}")
     if camera:
         Console().print(Text.from_ansi(camera.text()), soft_wrap=True)
     functions = [*(each.site.function for each in position.stack), position.frames[0].point.routine.function]
     thread = position.team and position.team.running
     holding = f", holding {' '.join(map(str, thread.effectors))}," if thread else ""
     print(f"{' > '.join(map(str, functions))}{holding} chooses at {position.label}")
-    texts = position.options
-    width = max(len(texts[index]) for index in options)
-    if advice:
-        print(f"{'':<{width + 7}}       q =   reward + completion + external")
-    for number, (index, each) in enumerate(options.items(), 1):
-        row = f"{number:>4}  {texts[index]:<{width}}"
-        if each:
-            row += f" {each.q:z8.2f}   {each.reward:z8.2f}   {each.completion:z10.2f}   {each.external:z8.2f}"
-        print(f"{row}  best" if each and index == suggested else row.rstrip())
-    numbered = {str(number): index for number, index in enumerate(options, 1)}
-    default = next(number for number, index in numbered.items() if index == suggested)
-    while (answer := _answer(f"your choice, or q to quit [{default}]: ") or default) not in numbered:
-        print(f"type a number from 1 to {len(numbered)}")
-    return numbered[answer]
 
 
 def _answer(prompt: str) -> str:

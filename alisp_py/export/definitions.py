@@ -26,7 +26,7 @@ DATA_MODULES = (f"{PACKAGE}language.ir",)  # the properties of their classes are
 Origin = tuple[str, str]  # a module, and a name in it; for the module itself the name is empty
 
 
-class Definitions:
+class SourceCopier:
     """`attributes` are the names that follow a dot anywhere in the copied code. Only such members are needed."""
 
     def __init__(self, value_of: Callable[[Any], str], reserved: Iterable[str], names: dict[Origin, str]) -> None:
@@ -73,16 +73,15 @@ class Definitions:
             else:
                 node.decorator_list = []
                 maker.body = [node, ast.Return(ast.Name(node.name, ast.Load()))]
-            self._statements[origin] = _Rewriter(self, module).visit(maker)
+            self._statements[origin] = _Renamer(self, module).visit(maker)
         return self._names[origin]
 
     def text(self) -> str:
         """The imports, and then the definitions, in the order in which Python ran them."""
-        lines = [
-            (f"from {module} import {name}" if name else f"import {module}")
-            + (f" as {own}" if own != (name or module) else "")
-            for (module, name), own in sorted(self.imports.items(), key=lambda item: (bool(item[0][1]), item[0]))
-        ]
+        lines = []
+        for (module, name), own in sorted(self.imports.items(), key=lambda item: (bool(item[0][1]), item[0])):
+            alias = "" if own == (name or module) else f" as {own}"
+            lines.append(f"from {module} import {name}{alias}" if name else f"import {module}{alias}")
         modules = _in_import_order(sorted({module for module, _ in self._statements}), {})
         order = sorted(self._statements, key=lambda each: (each[1] not in STAND_INS, modules[each[0]], _line_of(each)))
         texts = [ast.unparse(ast.fix_missing_locations(self._statements[each])) for each in order]
@@ -90,7 +89,7 @@ class Definitions:
 
     def _copy(self, origin: Origin) -> ast.stmt:
         module, name = origin
-        statement, rewriter = _globals_of(module)[name], _Rewriter(self, module)
+        statement, renamer = _globals_of(module)[name], _Renamer(self, module)
         if isinstance(statement, ast.FunctionDef | ast.ClassDef):
             statement = copy(statement)
             statement.name = self._names[origin]
@@ -98,12 +97,12 @@ class Definitions:
             if isinstance(statement, ast.ClassDef):
                 self._members[origin] = self._members_of(origin)
                 statement.body = self._members[origin] or [ast.Pass()]
-            return rewriter.visit(_copied(statement))
+            return renamer.visit(_copied(statement))
         assert isinstance(statement, ast.Assign | ast.AnnAssign)
         is_unpacked = isinstance(statement, ast.Assign) and not isinstance(statement.targets[0], ast.Name)
         value = ast.Constant(getattr(sys.modules[module], name)) if is_unpacked else _copied(statement.value)
         assert value
-        return ast.Assign([ast.Name(self._names[origin], ast.Store())], rewriter.visit(value))
+        return ast.Assign([ast.Name(self._names[origin], ast.Store())], renamer.visit(value))
 
     def _members_of(self, origin: Origin) -> list[ast.stmt]:
         kind, statement = getattr(sys.modules[origin[0]], origin[1]), _globals_of(origin[0])[origin[1]]
@@ -161,30 +160,30 @@ def _dataclass_methods(kind: type) -> list[ast.stmt]:
     return ast.parse(text).body
 
 
-class _Rewriter(ast.NodeTransformer):
+class _Renamer(ast.NodeTransformer):
     """Gives the globals their names in the file, and takes out the type annotations."""
 
-    def __init__(self, definitions: Definitions, module: str) -> None:
-        self.definitions, self.module = definitions, module
+    def __init__(self, copier: SourceCopier, module: str) -> None:
+        self.copier, self.module = copier, module
         self.scopes: list[tuple[ast.AST, set[str]]] = []
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
         if not self._is_global(node.id):
             return node
-        return ast.Name(self.definitions.name(self.module, node.id), node.ctx)
+        return ast.Name(self.copier.name(self.module, node.id), node.ctx)
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
         if isinstance(node.value, ast.Name) and self._is_global(node.value.id):
             module, name = _origin(self.module, node.value.id)
             if module.startswith(PACKAGE) and not name:
-                return ast.Name(self.definitions.name(module, node.attr), node.ctx)
-        self.definitions.attributes.add(node.attr)
+                return ast.Name(self.copier.name(module, node.attr), node.ctx)
+        self.copier.attributes.add(node.attr)
         return self.generic_visit(node)
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         made = node.func.value if isinstance(node.func, ast.Subscript) else node.func
         if isinstance(made, ast.Name) and self._is_global(made.id):
-            self.definitions.called.add(_origin(self.module, made.id))
+            self.copier.called.add(_origin(self.module, made.id))
         if isinstance(made, ast.Name) and (made.id in ("list", "set", "dict") or re.match("[A-Z][a-z]", made.id)):
             node.func = made  # a generic class, without its types
         return self.generic_visit(node)
@@ -192,7 +191,7 @@ class _Rewriter(ast.NodeTransformer):
     def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
         match node:
             case ast.Subscript(ast.Name("PRIMITIVES"), ast.Constant(str(name))):
-                return ast.parse(self.definitions.value_of(PRIMITIVES[name]), mode="eval").body
+                return ast.parse(self.copier.value_of(PRIMITIVES[name]), mode="eval").body
         return self.generic_visit(node)
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST | None:
@@ -248,6 +247,7 @@ class _Rewriter(ast.NodeTransformer):
 
 
 def bound_in(nodes: Iterable[ast.AST]) -> Iterator[str]:
+    """The names that these nodes bind in their own scope."""
     for node in nodes:
         match node:
             case ast.FunctionDef(name) | ast.ClassDef(name) | ast.Name(name, ast.Store()):
@@ -287,9 +287,8 @@ def _origin(module: str, name: str) -> Origin:
     if isinstance(value, ModuleType):
         return value.__name__, ""
     if isinstance(statement, ast.ImportFrom):
-        return _origin(
-            str(statement.module), next(each.name for each in statement.names if (each.asname or each.name) == name)
-        )
+        imported = next(each.name for each in statement.names if (each.asname or each.name) == name)
+        return _origin(str(statement.module), imported)
     return module, name
 
 
@@ -316,10 +315,8 @@ def _node_of(code: CodeType, module: str) -> ast.FunctionDef | ast.Lambda:
     """A line may hold several lambdas: it is the last that begins before its code does."""
     nodes = [each for each in ast.walk(_tree_of(module)) if isinstance(each, ast.FunctionDef | ast.Lambda)]
     named = [each for each in nodes if getattr(each, "name", "<lambda>") == code.co_name]
-    first = min(each for each in _lines_and_columns(code) if each[0] >= code.co_firstlineno)
+    by_start = {(each.lineno, each.col_offset): each for each in named}
     if code.co_name != "<lambda>":
-        return min((each for each in named if each.lineno >= code.co_firstlineno), key=lambda each: each.lineno)
-    return max(
-        (each for each in named if (each.lineno, each.col_offset) <= first),
-        key=lambda each: (each.lineno, each.col_offset),
-    )
+        return by_start[min(start for start in by_start if start[0] >= code.co_firstlineno)]
+    first = min(each for each in _lines_and_columns(code) if each[0] >= code.co_firstlineno)
+    return by_start[max(start for start in by_start if start <= first)]

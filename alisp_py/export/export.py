@@ -19,9 +19,9 @@ from alisp_py.environments.action_masks import maskable
 from alisp_py.environments.boundary import Environment
 from alisp_py.environments.pettingzoo import Agents
 from alisp_py.export import standalone
-from alisp_py.export.objects import Objects
+from alisp_py.export.objects import ObjectWriter
 from alisp_py.joint.fingerprint import Fingerprint
-from alisp_py.joint.greedy import Greedy, Tables
+from alisp_py.joint.greedy import Greedy, TableReader
 from alisp_py.joint.greedy_policy import greedy_for
 from alisp_py.joint.policy import Policy
 from alisp_py.joint.schemes import Scheme
@@ -68,17 +68,18 @@ def export(task: Task, policy: Policy | None) -> Export:
     for function in linked.running():
         if function.acts:
             menus.machine.routine(function)
-    if isinstance(greedy.stored, Tables):
+    if isinstance(greedy.stored, TableReader):
         listed = [[*name, rows] for name, rows in greedy.stored.tables.items()]
         greedy.stored.tables = standalone.PackedTables(json.dumps(listed, separators=(",", ":")))  # type: ignore[assignment]
-    boundary, agent = _boundary(task.environment), standalone.TeamAgent if task.threaded else standalone.SingleAgent
-    objects = Objects(
+    boundary = _boundary(task.environment)
+    agent = standalone.TeamAgent if task.threaded else standalone.SingleAgent
+    writer = ObjectWriter(
         task.compiler.runtime, _stand_ins(greedy, boundary), {(agent.__module__, agent.__name__): "Agent"}
     )
-    objects.definitions.attributes |= {"act", "reset"}
-    needs = [] if isinstance(greedy.stored, Tables) else ["numpy"]
-    objects.user_python.libraries.update(needs)
-    text = objects.text(agent, {"_greedy": greedy, "_boundary": boundary, "_personal": bool(task.environment.agents)})
+    writer.copier.attributes |= {"act", "reset"}
+    needs = [] if isinstance(greedy.stored, TableReader) else ["numpy"]
+    writer.user_python.libraries.update(needs)
+    text = writer.text(agent, {"_greedy": greedy, "_boundary": boundary, "_personal": bool(task.environment.agents)})
     return Export(HEADER.format(needs=_needs(needs)) + text, needs)
 
 
@@ -89,10 +90,10 @@ def _needs(packages: list[str]) -> str:
 def _no_policy(task: Task) -> Policy:
     """An empty policy, which will do only for a finished program."""
     linked = task.require_root()
-    pinned = task.overrides.constants or {}
     left = [(each.label.name, each.span) for function in linked.running() for each in choices_in(function)]
-    left += [(label, each.span) for label, each in linked.open_constants.items() if label not in pinned]
-    for label, span in left:
+    left += [(label, each.span) for label, each in task.tunable.items()]
+    if left:
+        label, span = left[0]
         hints = ["pass --policy, or export the program that `alisp complete` writes"]
         raise ALispError(f"`{label}` is still open, so this program needs a policy", span, hints=hints)
     return Policy(Fingerprint.of(task, Scheme()), Scheme(), "export", {})
@@ -102,9 +103,8 @@ def _stand_ins(greedy: Greedy, boundary: standalone.Boundary) -> dict[int, Any]:
     """Replacements, by identity, for the objects that lead to the compiler or to Gymnasium."""
     task, runtime = greedy.menus.task, greedy.menus.machine.runtime
     running = task.linked.reach([*task.linked.running(), *task.linked.features.values()])
-    calls_values = any(
-        isinstance(site, Call) and not site.callee for each in running for site in each.calls_and_actions
-    )
+    sites = (site for each in running for site in each.calls_and_actions)
+    calls_values = any(isinstance(site, Call) and not site.callee for site in sites)  # as `funcall` does
     names = sorted({name for each in running for name in each.quoted}, key=str) if calls_values or task.threaded else []
     definitions = {name: task.compiler.function_definition(name) for name in names}
     functions = {name: task.compiler.function_of(each) for name, each in definitions.items() if each}

@@ -20,7 +20,7 @@ import numpy as np
 
 from alisp_py.diagnostics import ALispError, Span
 from alisp_py.export import standalone
-from alisp_py.export.definitions import PACKAGE, Definitions, Origin, data_properties
+from alisp_py.export.definitions import PACKAGE, Origin, SourceCopier, data_properties
 from alisp_py.export.user_python import UserPython
 from alisp_py.language.compilation import codegen
 from alisp_py.language.compilation.open_constants import Tuned
@@ -40,7 +40,7 @@ def _fill(thing, /, **attributes):
 """
 
 
-class Objects:
+class ObjectWriter:
     """Writes a class with the objects that are its attributes, all that they refer to, and all the code that they need.
 
     An object keeps only the attributes that the copied code names. `stand_ins` replace others, by their identity.
@@ -48,7 +48,7 @@ class Objects:
 
     def __init__(self, runtime: Runtime, stand_ins: Mapping[int, Any], names: dict[Origin, str]) -> None:
         self.runtime, self.stand_ins = runtime, stand_ins
-        self.definitions = Definitions(self.value, ("_blank", "_fill", "_SOURCES", "_MODULES"), names)
+        self.copier = SourceCopier(self.value, ("_blank", "_fill", "_SOURCES", "_MODULES"), names)
         self.user_python = UserPython()
         self._uses = Counter[int]()
         self._literal = lru_cache(None, typed=True)(ascii)  # every pass meets the tables' long text
@@ -56,24 +56,22 @@ class Objects:
         self._computed: dict[tuple[int, str], Any] = {}
 
     def text(self, kind: type, attributes: Mapping[str, Any]) -> str:
-        """Code names attributes, attributes hold objects, and objects need code: it is written until that settles."""
-        definitions, before = self.definitions, None
-        definitions.called.add((kind.__module__, kind.__name__))
+        """Code names attributes, attributes hold objects, and objects need code: passes repeat until none adds any."""
+        copier, before = self.copier, None
+        copier.called.add((kind.__module__, kind.__name__))
         while True:
-            shared, self._uses = {key for key, uses in self._uses.items() if uses > 1}, Counter()
-            self._shared, self._names, self._numbers = shared, dict[int, str](), count(1)
-            self._code, self._made, self._unfilled = list[str](), list[str](), list[Any]()
+            self._begin_pass()
             name = self.value(kind)
             last = [f"{name}.{key} = {self.value(each)}" for key, each in attributes.items()]
             filled = [line for each in self._unfilled if (line := self._filled(each))]
-            definitions.add_members()
-            now = len(definitions.attributes), len(definitions.called), shared
+            copier.add_members()
+            now = len(copier.attributes), len(copier.called), self._shared
             if now == before:
                 break
             before = now
         sources = [f"_SOURCES, _MODULES = {self.user_python.sources()!r}, {{}}"] if self.user_python.wanted else []
         objects = "\n".join([*sources, *self._made, *filled, *last])
-        return "\n\n\n".join([definitions.text(), HELPERS.strip(), *self._code, objects]) + "\n"
+        return "\n\n\n".join([copier.text(), HELPERS.strip(), *self._code, objects]) + "\n"
 
     def value(self, thing: Any) -> str:
         """A Python expression for the object. One whose identity matters gets a variable."""
@@ -98,7 +96,7 @@ class Objects:
         if isinstance(thing, Enum):
             return f"{self.value(kind)}.{thing.name}"
         if isinstance(thing, MethodType):
-            self.definitions.attributes.add(thing.__name__)
+            self.copier.attributes.add(thing.__name__)
             return f"{self.value(thing.__self__)}.{thing.__name__}"
         if (name := self._global(thing)) is not None:
             return name
@@ -113,6 +111,14 @@ class Objects:
             return self._named(thing, blank)
         return self._named(thing, text) if id(thing) in self._shared else text
 
+    def _begin_pass(self) -> None:
+        self._shared = {key for key, uses in self._uses.items() if uses > 1}  # as the pass before has counted
+        self._uses.clear()
+        self._names: dict[int, str] = {}  # the variables of objects, by identity
+        self._code: list[str] = []  # the generated functions
+        self._made: list[str] = []  # the assignments to those variables
+        self._unfilled: list[Any] = []  # the objects that are made blank
+
     def _global(self, thing: Any) -> str | None:
         """A function or a class by its name, if it has one at the top of a module."""
         if not callable(thing) or isinstance(thing, Tuned) or ORIGIN in getattr(thing, "__globals__", ()):
@@ -124,7 +130,7 @@ class Objects:
             return "type(None)" if thing is NoneType else name
         is_at_top = getattr(sys.modules.get(module), name, None) is thing
         if is_at_top and (module.startswith(PACKAGE) or module.partition(".")[0] in sys.stdlib_module_names):
-            return self.definitions.name(module, name)
+            return self.copier.name(module, name)
         return None
 
     def _built(self, thing: Any) -> str | None:
@@ -155,16 +161,16 @@ class Objects:
                 return f"{self.value(partial)}({', '.join([*map(self.value, (thing.func, *thing.args)), *keywords])})"
             case np.ndarray():
                 data = self._call(base64.b64decode, base64.b64encode(thing.tobytes()))
-                numpy = self.definitions.name("numpy")
+                numpy = self.copier.name("numpy")
                 return f"{numpy}.frombuffer({data}, {thing.dtype.str!r}).reshape({thing.shape})"
             case FunctionType() if ORIGIN in thing.__globals__:
                 return self._generated(thing)
             case FunctionType() if thing.__globals__["__name__"].startswith(PACKAGE):
-                maker = self.definitions.closure(thing.__code__, thing.__globals__["__name__"])
+                maker = self.copier.closure(thing.__code__, thing.__globals__["__name__"])
                 return f"{maker}({self._listed(cell.cell_contents for cell in thing.__closure__ or ())})"
             case _ if hasattr(thing, "cache_parameters") and isinstance(thing.__wrapped__, MethodType | partial):
                 size = thing.cache_parameters()["maxsize"]
-                return f"{self.definitions.name('functools', 'lru_cache')}({size})({self.value(thing.__wrapped__)})"
+                return f"{self.copier.name('functools', 'lru_cache')}({size})({self.value(thing.__wrapped__)})"
             case _ if isinstance(thing, SimpleNamespace) or type(thing).__module__.startswith(PACKAGE):
                 return None
         assert callable(thing), f"{thing!r:.80} is no part of an agent"
@@ -177,10 +183,10 @@ class Objects:
         text = "\n".join(line for line in lines if not line.endswith(codegen.NOTE))
         used = set(re.findall(r"\w+", text)) - {"run"}
         given = {name: value for name, value in function.__globals__.items() if name in used}
-        self.definitions.attributes.update(re.findall(r"\.(\w+)", text))
+        self.copier.attributes.update(re.findall(r"\.(\w+)", text))
         for value in given.values():
             if isinstance(value, type):
-                self.definitions.called.add((value.__module__, value.__name__))
+                self.copier.called.add((value.__module__, value.__name__))
         # Variables are numbered across the whole process, and the same program must give the same file.
         numbers: dict[str, str] = {}
         text = re.sub(r"\bv\d+\b", lambda found: numbers.setdefault(found[0], f"v{len(numbers)}"), text)
@@ -191,7 +197,7 @@ class Objects:
     def _filled(self, thing: Any) -> str:
         kind: type = type(thing)
         slots = [slot for each in kind.__mro__ for slot in getattr(each, "__slots__", ()) if hasattr(thing, slot)]
-        names = {*getattr(thing, "__dict__", ()), *slots, *data_properties(kind)} & self.definitions.attributes
+        names = {*getattr(thing, "__dict__", ()), *slots, *data_properties(kind)} & self.copier.attributes
         listed = ", ".join([f"{name}={self.value(self._attribute(thing, name))}" for name in sorted(names)])
         return f"_fill({self._names[id(thing)]}, {listed})" if listed else ""
 
@@ -207,12 +213,12 @@ class Objects:
         return self._computed[key]
 
     def _named(self, thing: Any, text: str) -> str:
-        name = self._names[id(thing)] = f"_{next(self._numbers)}"
+        name = self._names[id(thing)] = f"_{len(self._made) + 1}"
         self._made.append(f"{name} = {text}")
         return name
 
     def _call(self, function: Callable[..., Any], *arguments: Any) -> str:
-        self.definitions.called.add((function.__module__, function.__name__))
+        self.copier.called.add((function.__module__, function.__name__))
         return f"{self.value(function)}({self._listed(arguments)})"
 
     def _listed(self, things: Iterable[Any]) -> str:

@@ -25,7 +25,7 @@ from alisp_py.language.machine import Acting, Frame
 from alisp_py.process_settings import deep_recursion
 from alisp_py.syntax.data import Symbol
 
-REMEMBERED_MOVES = 100_000  # forgetting them keeps the memory flat
+CACHED_MOVES = 100_000  # a bound keeps the memory flat
 
 
 class ALispError(Exception):
@@ -94,12 +94,13 @@ class PackedTables:
     """A policy's tables as JSON text, which is read only when they are needed, so that the import is quick."""
 
     def __init__(self, text: str) -> None:
-        self._text, self._tables = text, None
+        self._text = text
+        self._tables: dict[tuple[Any, ...], dict[str, float]] | None = None
 
     def get(self, name: TableName) -> dict[str, float] | None:
         if self._tables is None:
-            self._tables = {tuple(each): rows for *each, rows in json.loads(self._text)}  # type: ignore[assignment]
-        return self._tables.get(name)  # type: ignore[attr-defined]
+            self._tables = {tuple(each): rows for *each, rows in json.loads(self._text)}
+        return self._tables.get(name)
 
 
 def read_array(number: Callable[[Any], Any], shape: Sequence[int], raw: Any) -> Observation:
@@ -142,12 +143,12 @@ def mask_in_info(observation: Any, info: Mapping[str, Any] | None) -> Any:
 
 def masks_of_agents(sizes: Mapping[Any, int], observations: Mapping[Any, Any], infos: Mapping[Any, Any] | None) -> Any:
     """The agents' masks. Each is in its agent's observation, or else in its info."""
-    sources = {name: (observations.get(name), infos and infos.get(name)) for name in sizes}
-    masks = {
-        name: [each["action_mask"] for each in both if isinstance(each, dict) and "action_mask" in each]
-        for name, both in sources.items()
-    }
-    return [(*masks[name], [1] * size)[0] for name, size in sizes.items()] if any(masks.values()) else None
+    masks: dict[Any, Any] = {}
+    for name in sizes:
+        for source in (observations.get(name), infos and infos.get(name)):
+            if isinstance(source, dict) and "action_mask" in source:
+                masks.setdefault(name, source["action_mask"])
+    return [masks.get(name, [1] * size) for name, size in sizes.items()] if masks else None
 
 
 def _flattened(mask: Any) -> list[Any]:
@@ -226,7 +227,7 @@ class SingleAgent:
         if type(state) is Snapshot:
             return step.action, following
         self._moves += 1
-        if self._moves % REMEMBERED_MOVES == 0:
+        if self._moves % CACHED_MOVES == 0:
             self._start.moves, self._points = {}, {}
             self._greedy.menus.forget()
         following = self._points.setdefault((stack, following.frame), following)

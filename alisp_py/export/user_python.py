@@ -75,16 +75,13 @@ class UserPython:
             module = "." * node.level + (node.module or "") if isinstance(node, ast.ImportFrom) else alias.name
             if module.partition(".")[0] in self.libraries:
                 continue
-            if "." in module or not path.with_name(f"{module}.py").is_file():
+            if "." in module or not (file := path.with_name(f"{module}.py")).is_file():
                 raise ALispError(
                     f"cannot export {path.name}: what the program calls there needs `{module}`, imported on line "
                     f"{node.lineno}, and an exported agent has only the standard library",
                     hints=["write those functions without it, or in Lisp"],
                 )
-            self._want(
-                path.with_name(f"{module}.py"),
-                {alias.name} if isinstance(node, ast.ImportFrom) else _members(alias, needed),
-            )
+            self._want(file, {alias.name} if isinstance(node, ast.ImportFrom) else _members(alias, needed))
 
 
 def _needed(statements: list[ast.stmt], names: set[str]) -> list[ast.stmt]:
@@ -104,10 +101,10 @@ def _needed(statements: list[ast.stmt], names: set[str]) -> list[ast.stmt]:
         if isinstance(statement, ast.ImportFrom) and statement.module == "__future__":
             return True
         bound = set(bound_in([statement]))
-        is_effect = not isinstance(statement, code) and not (
-            isinstance(statement, ast.Assign | ast.AnnAssign) and bound
-        )
-        return bool(bound & {*names, EVERYTHING} or (is_effect and touched(statement) & names))
+        if bound & {*names, EVERYTHING}:
+            return True
+        only_binds = isinstance(statement, code) or (isinstance(statement, ast.Assign | ast.AnnAssign) and bound)
+        return not only_binds and bool(touched(statement) & names)
 
     names = set(names)
     while more := {name for each in statements if is_needed(each) for name in _mentioned(each)} - names:

@@ -25,6 +25,7 @@ class Effectors:
     def __init__(self, actions: Actions) -> None:
         self.actions = actions
         self.shapes = actions.shape if isinstance(actions.shape, list) else [actions.shape]
+        self._has_parts = isinstance(actions.shape, list)
         self.all: Held = tuple(range(len(self.shapes)))
         self._kinds: list[Shape] = list({repr(shape): shape for shape in self.shapes}.values())
 
@@ -40,9 +41,11 @@ class Effectors:
 
     def text(self, value: Value) -> str:
         """For the names of entries."""
+        if value is FINISHED:
+            return text_of([value])
         if not isinstance(value, Cons):
-            kind = None if value is FINISHED else self._fitting_kind(value)
-            return self.actions.text(self.actions.plain(value, kind), kind) if kind else text_of([value])
+            kind = self._fitting_kind(value)
+            return self.actions.text(self.actions.plain(value, kind), kind)
         match elements(value):
             case [handed, Closure() as closure, *arguments]:
                 return f"{text_of([handed])} {closure.function} {text_of([*closure.captured, *arguments])}".rstrip()
@@ -62,11 +65,11 @@ class Effectors:
         return [self.actions.plain(each, self.shapes[effector]) for each, effector in zip(values, held, strict=True)]
 
     def joined(self, parts: Iterable[Action]) -> Action:
-        return tuple(parts) if self.shapes is self.actions.shape else next(iter(parts))
+        return tuple(parts) if self._has_parts else next(iter(parts))
 
     def by_effector(self, illegal: Illegal) -> dict[int, Illegal]:
         found: dict[int, Illegal] = {}
-        for effector, action in illegal if self.shapes is self.actions.shape else [(0, each) for each in illegal]:
+        for effector, action in illegal if self._has_parts else [(0, each) for each in illegal]:
             found[effector] = found.get(effector, frozenset()) | {action}
         return found
 

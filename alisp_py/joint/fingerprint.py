@@ -6,7 +6,8 @@ import json
 import textwrap
 import zlib
 from collections.abc import Set
-from itertools import accumulate, takewhile
+from itertools import accumulate
+from os.path import commonprefix
 from typing import NamedTuple
 
 from alisp_py.diagnostics import ALispError
@@ -68,18 +69,16 @@ class Fingerprint(NamedTuple):
                 raise ALispError(f"the policy has tables for `{function}`, but its program has no such function")
 
     def differences(self, program: Fingerprint, *, to_learn: bool = False) -> list[str]:
-        differences = [
-            f"{what}: the policy has {ours}, the program {theirs}"
-            for what, ours, theirs in (
-                ("the environment", self.spaces, program.spaces),
-                ("the actions", " ".join(self.actions), " ".join(program.actions)),
-                ("the state", " ".join(self.state), " ".join(program.state)),
-                ("the discount", self.discount, program.discount if to_learn else self.discount),
-            )
-            if ours != theirs
+        settings = [
+            ("the environment", self.spaces, program.spaces),
+            ("the actions", " ".join(self.actions), " ".join(program.actions)),
+            ("the state", " ".join(self.state), " ".join(program.state)),
+            ("the discount", self.discount, program.discount if to_learn else self.discount),
         ]
-        for key in dict.fromkeys([*self.definitions, *program.definitions]):
-            differences += filter(None, [difference(key, self.definitions.get(key), program.definitions.get(key))])
+        differences = [f"{what}: the policy has {a}, the program {b}" for what, a, b in settings if a != b]
+        for key in self.definitions | program.definitions:
+            if text := difference(key, self.definitions.get(key), program.definitions.get(key)):
+                differences.append(text)
         if not differences and self.constants != program.constants:
             differences.append(f"the constants: the policy has {self.constants}, the program {program.constants}")
         return differences
@@ -113,8 +112,7 @@ def difference(key: str, ours: Recorded | None, theirs: Recorded | None) -> str 
 
 
 def _text_difference(name: str, in_policy: str, in_program: str) -> str:
-    common = len(list(takewhile(bool, map(str.__eq__, in_policy, in_program))))
-    start = max(0, common - 25)
+    start = max(0, len(commonprefix([in_policy, in_program])) - 25)  # noqa: RUF071
     ours, theirs = (
         ("..." if start else "") + textwrap.shorten(text[start:], 70, placeholder=" ...")
         for text in (in_policy, in_program)

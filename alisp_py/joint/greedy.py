@@ -13,12 +13,12 @@ from typing import NamedTuple
 from alisp_py.joint.keys import Keys, TableName
 from alisp_py.joint.menus import Exit, Menu, Menus, Step
 from alisp_py.joint.schemes import COMPLETION, EXTERNAL
-from alisp_py.language.machine import MAX_SUBROUTINE_DEPTH, Acting, Choosing, Frame, Pending, too_deep
+from alisp_py.joint.team import Stack
+from alisp_py.language.machine import MAX_SUBROUTINE_DEPTH, Acting, Choosing, Frame, too_deep
 
 LAST_RESORT = 1e12  # what an option loses in rank if it is barred or untried: it is taken only if there is no other
-REMEMBERED = 20_000  # steps; forgetting keeps the memory flat
+CACHE_SIZE = 20_000  # steps; a bound keeps the memory flat
 
-Stack = tuple[Pending, ...]  # root first
 Stored = Callable[[Step, int], tuple[Sequence[float], bool]]  # a step's STORED parts in a state; whether it was tried
 
 
@@ -36,16 +36,16 @@ class QParts(NamedTuple):
         return self.q - self.reward - self.completion
 
 
-NO_WAY = QParts(-inf, -inf)
+IMPOSSIBLE = QParts(-inf, -inf)
 
 
 class _Scored(NamedTuple):
-    worths: list[QParts]  # an exit has only a rank: what it loses if it is barred
+    q_parts: list[QParts]  # an exit has only a rank: what it loses if it is barred
     best: int  # among the actions and calls; -1 if there are none
     idles: bool  # it would rather return at once, were nothing to follow
 
 
-class Tables:
+class TableReader:
     """Reads a step's values from a policy's tables, each of which maps its rows to their values."""
 
     def __init__(self, keys: Keys, tables: Mapping[TableName, Mapping[str, float]]) -> None:
@@ -79,7 +79,7 @@ class Tables:
                     by_state.append((part, rows))
                 elif address.row in rows:
                     values[part], tried = rows[address.row], tried or part == self._main_part
-        if len(self._steps) >= REMEMBERED:
+        if len(self._steps) >= CACHE_SIZE:
             self._steps.clear()
         return self._steps.setdefault(step, (values, by_state, tried))
 
@@ -98,9 +98,8 @@ class Greedy:
                 raise self.menus.no_way_to_act(menu, state)
             step = menu.options[0]
             if len(menu.options) > 1:
-                step = menu.options[
-                    first_best(self.worths(stack, menu, state) if menu.exits else self._score(menu, state).worths)
-                ]
+                q_parts = self.q_parts(stack, menu, state) if menu.exits else self._score(menu, state).q_parts
+                step = menu.options[_first_best(q_parts)]
             if isinstance(step, Step):
                 break
             stack, menu = self._after(stack, step, state)
@@ -116,18 +115,18 @@ class Greedy:
     def choice(self, stack: Stack, choosing: Choosing, state: int) -> list[QParts]:
         """A choice stores nothing: each option is worth the best that it leads to without coming back."""
         menus = [self.menus.after_choice(choosing, index, state) for index in range(len(choosing.options))]
-        return [_best(self.worths(stack, menu, state)) for menu in menus]
+        return [_best(self.q_parts(stack, menu, state)) for menu in menus]
 
-    def worths(self, stack: Stack, menu: Menu, state: int) -> list[QParts]:
+    def q_parts(self, stack: Stack, menu: Menu, state: int) -> list[QParts]:
         """Of all the options of a menu. An exit is worth the best of what it returns to."""
-        worths = list(self._score(menu, state).worths)
+        q_parts = list(self._score(menu, state).q_parts)
         for index, option in enumerate(menu.options):
             if isinstance(option, Exit):
                 outer, onward = self._after(stack, option, state)
-                q = _best(self.worths(outer, onward, state)).q
+                q = _best(self.q_parts(outer, onward, state)).q
                 q = 0.0 if option.dropped and q > -inf else q
-                worths[index] = QParts(q + worths[index].rank, q)
-        return worths
+                q_parts[index] = QParts(q + q_parts[index].rank, q)
+        return q_parts
 
     def _after(self, stack: Stack, exit_: Exit, state: int) -> tuple[Stack, Menu]:
         return stack[:-1], self.menus.after_exit(stack[-1] if stack else None, exit_.returning, state)
@@ -137,29 +136,30 @@ class Greedy:
             self._state, self._scored = state, {}
         if menu in self._scored:
             return self._scored[menu]
-        worths: list[QParts] = []
+        q_parts: list[QParts] = []
         passed: set[int] = set()  # the gates whose callees return at once
         best, top, first_exit = -1, -inf, -1
         for index, (option, gate) in enumerate(zip(menu.options, menu.gates, strict=True)):
             barred = gate >= 0 and gate not in passed
             if isinstance(option, Exit):
-                first_exit = index if first_exit < 0 and not barred else first_exit
-                worths.append(QParts(-LAST_RESORT * barred, 0.0))
+                if first_exit < 0 and not barred:
+                    first_exit = index
+                q_parts.append(QParts(-LAST_RESORT if barred else 0.0, 0.0))
                 continue
             if option.callee and not barred and index in menu.gates and self._score(option.callee, state).idles:
                 passed.add(index)
-            worths.append(worth := self._step(option, state, barred or index in passed))
-            if worth.rank > top:
-                best, top = index, worth.rank
+            q_parts.append(parts := self._step(option, state, barred or index in passed))
+            if parts.rank > top:
+                best, top = index, parts.rank
         idles = first_exit >= 0 and (top < 0 or (top == 0 and first_exit < best))
-        return self._scored.setdefault(menu, _Scored(worths, best, idles))
+        return self._scored.setdefault(menu, _Scored(q_parts, best, idles))
 
     def _step(self, step: Step, state: int, barred: bool) -> QParts:
         """Q = Q_r + Q_c + Q_e, where a call's Q_r is the Q_r + Q_c of its callee's best option (equation 1)."""
         (reward, completion, external, discount, pseudo, final_pseudo), tried = self.stored(step, state)
         if step.callee:
             scored, scheme = self._score(step.callee, state), self.menus.scheme
-            inner = scored.worths[scored.best]
+            inner = scored.q_parts[scored.best]
             reward += inner.reward + inner.completion  # only a network stores one, for a call that makes no choice
             if external is None or not scheme.decomposed:  # the callee sees beyond its return
                 external = inner.q - reward - completion
@@ -170,10 +170,10 @@ class Greedy:
         return QParts(q + pseudo - LAST_RESORT * (barred + (not tried)), q, reward, completion, discount)
 
 
-def first_best(worths: Sequence[QParts]) -> int:
-    ranks = [worth.rank for worth in worths]
+def _first_best(q_parts: Sequence[QParts]) -> int:
+    ranks = [each.rank for each in q_parts]
     return ranks.index(max(ranks))
 
 
-def _best(worths: Iterable[QParts]) -> QParts:
-    return max(worths, key=lambda worth: worth.rank, default=NO_WAY)
+def _best(q_parts: Iterable[QParts]) -> QParts:
+    return max(q_parts, key=lambda each: each.rank, default=IMPOSSIBLE)

@@ -22,8 +22,8 @@ from alisp_py.syntax.data import Cons, Value, brief, show, split
 
 MAX_INPUTS = 2_000  # of one network; MiniGrid's view has 147
 MAX_MAGNITUDE = 1e30  # of an input, so that it fits a 32-bit float
-REMEMBERED = 4096
-_NUMBER, _OPEN, _CLOSE = range(3)
+CACHE_SIZE = 4096
+_NUMBER, _OPEN, _CLOSE = range(3)  # a structure lists these marks, with the labels and the categories
 
 Labelled = tuple[tuple[str, Value], ...]
 
@@ -66,20 +66,20 @@ class Query(NamedTuple):
 
 
 class NetworkInputs:
-    """`slot_of` gives the position of a network's input, from the names of the two.
+    """`index_of` gives the position of a network's input, from the names of the two.
 
     A subroutine that never chooses stores at most its discount: to its caller, it is one action of several steps.
     """
 
-    def __init__(self, menus: Menus, slot_of: Callable[[str, str], int]) -> None:
-        self.menus, self.keys, self._slot_of = menus, Keys(menus), slot_of
+    def __init__(self, menus: Menus, index_of: Callable[[str, str], int]) -> None:
+        self.menus, self.keys, self._index_of = menus, Keys(menus), index_of
         linked, scheme = menus.task.linked, menus.scheme
         self.choosing = linked.with_callers(filter(choices_in, linked.functions))
         self._pooling = linked.with_callers(
             each for each in self.choosing if not all(scheme.needs_whole_state(site, EXTERNAL) for site in each.sites)
         )
         self._groups = lru_cache(None)(self._groups_of)
-        self._slots = lru_cache(REMEMBERED)(self._slots_of)
+        self._indexes = lru_cache(CACHE_SIZE)(self._indexes_of)
 
     def is_one_action(self, step: Step) -> bool:
         return step.callee is not None and _callee(step) not in self.choosing
@@ -115,23 +115,23 @@ class NetworkInputs:
 
     def encode(self, network: str, values: Labelled, site: Site) -> tuple[list[int], list[float]]:
         """The positions and the values of the inputs that are not zero by default. A category's value is 1."""
-        form: list[int | str] = []
+        structure: list[int | str] = []
         numbers: list[float] = []
         for label, value in values:
-            form.append(label)
-            _flatten(value, form, numbers)
+            structure.append(label)
+            _flatten(value, structure, numbers)
         try:
             if not _are_bounded(numbers):
                 label, value = next(each for each in values if _is_unbounded(each[1]))
                 raise ALispError(f"a network's input must be finite and below 1e30, but `{label}` is {brief(value)}")
-            return self._slots(network, tuple(form)), numbers
+            return self._indexes(network, tuple(structure)), numbers
         except ALispError as error:
             raise error.at(visible(site.span)) from None
 
-    def _slots_of(self, network: str, form: tuple[int | str, ...]) -> list[int]:
-        names = list(islice(_names(form), MAX_INPUTS + 1))
-        slots = [self._slot_of(network, name) for name in names[:MAX_INPUTS]]
-        if len(names) > MAX_INPUTS or max(slots, default=0) >= MAX_INPUTS:
+    def _indexes_of(self, network: str, structure: tuple[int | str, ...]) -> list[int]:
+        names = list(islice(_names(structure), MAX_INPUTS + 1))
+        indexes = [self._index_of(network, name) for name in names[:MAX_INPUTS]]
+        if len(names) > MAX_INPUTS or max(indexes, default=0) >= MAX_INPUTS:
             raise ALispError(
                 f"this depends on more than {MAX_INPUTS:,} numbers or categories, too many for a small network",
                 hints=[
@@ -139,7 +139,7 @@ class NetworkInputs:
                     "`as_env` hands an image to an outside learner with a large network",
                 ],
             )
-        return slots
+        return indexes
 
     def _takes_total(self, site: Site, callee: Function | None) -> bool:
         scheme = self.menus.scheme
@@ -154,9 +154,8 @@ class NetworkInputs:
             whole = Group(site.function.name, None, 0, (Head(EXTERNAL, (REWARD, COMPLETION, EXTERNAL), True),))
             return [whole] if chooses and is_one_action else []
         stored = [REWARD] if chooses and is_one_action else []
-        stored += [
-            part for part in (range(COMPLETION, len(STORED)) if chooses else [DISCOUNT]) if scheme.stores(site, part)
-        ]
+        later = range(COMPLETION, len(STORED)) if chooses else [DISCOUNT]
+        stored += [part for part in later if scheme.stores(site, part)]
         if self._takes_total(site, callee):
             stored.remove(EXTERNAL)
         summed = range(COMPLETION if callee and scheme.factored else REWARD, EXTERNAL + 1)  # those with one factor
@@ -195,6 +194,7 @@ def _callee(step: Step) -> Function | None:
 
 
 def _listed_by(part: int) -> int:
+    """The part whose annotation serves this one."""
     return COMPLETION if part > EXTERNAL else part
 
 
@@ -208,31 +208,31 @@ def _heads(parts: list[int], summed: range) -> tuple[Head, ...]:
     return *sums, *(Head(part, (part,), True) for part in parts if part not in summed)
 
 
-@lru_cache(REMEMBERED)
+@lru_cache(CACHE_SIZE)
 def _label(variable: Variable) -> str:
     """Names may repeat, and a temporary has none."""
     name = variable.name.name if variable.name and not variable.name.name.startswith("#:") else ""
     return f"{name}#{variable.owner.variables.index(variable)}"
 
 
-def _flatten(value: Value, form: list[int | str], numbers: list[float]) -> None:
-    """Adds a number for each atom, and to `form` all that tells what those numbers are."""
+def _flatten(value: Value, structure: list[int | str], numbers: list[float]) -> None:
+    """Adds a number for each atom, and to `structure` all that tells what those numbers are."""
     kind = type(value)
     if kind in NUMBERS:
-        form.append(_NUMBER)
+        structure.append(_NUMBER)
         numbers.append(value)
     elif isinstance(value, tuple | Cons | Closure):
         parts = value if isinstance(value, tuple) else _parts(value)
-        form.append(_OPEN)
+        structure.append(_OPEN)
         if NUMBERS.issuperset(map(type, parts)):
-            form += [_NUMBER] * len(parts)
+            structure += [_NUMBER] * len(parts)
             numbers += parts
         else:
             for part in parts:
-                _flatten(part, form, numbers)
-        form.append(_CLOSE)
+                _flatten(part, structure, numbers)
+        structure.append(_CLOSE)
     else:
-        form.append(show(value))
+        structure.append(show(value))
         numbers.append(1.0)
 
 
@@ -243,10 +243,10 @@ def _parts(value: Cons | Closure) -> tuple[Value, ...]:
     return tuple(parts) if rest is None else (*parts, rest)
 
 
-def _names(form: tuple[int | str, ...]) -> Iterator[str]:
+def _names(structure: tuple[int | str, ...]) -> Iterator[str]:
     """Such as `obs.2`, `target.0` and `colour=red`."""
     label, path = None, list[int]()
-    for token in form:
+    for token in structure:
         if label is None:
             label = token
             continue

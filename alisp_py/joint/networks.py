@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from alisp_py.joint.menus import Menus, Step
-from alisp_py.joint.network_inputs import REMEMBERED, NetworkInputs, Query
+from alisp_py.joint.network_inputs import CACHE_SIZE, NetworkInputs, Query
 from alisp_py.joint.schemes import DISCOUNT, EXTERNAL, STORED
 
 WIDTH = 64  # of both hidden layers; a batch of updates then takes about 100 µs
@@ -50,16 +50,16 @@ class _Reading(NamedTuple):
     before: tuple[int, ...]
 
 
-class Networks:
+class NetworkReader:
     """Reads a step's values from a policy's networks. An input or an output that training never met counts as zero."""
 
     def __init__(self, menus: Menus, networks: Mapping[str, Network]) -> None:
         self._networks = networks
-        self._slots = {(name, each): at for name, net in networks.items() for at, each in enumerate(net.inputs)}
-        self._inputs = NetworkInputs(menus, lambda network, name: self._slots.get((network, name), -1))
+        self._indexes = {(name, each): at for name, net in networks.items() for at, each in enumerate(net.inputs)}
+        self._inputs = NetworkInputs(menus, lambda network, name: self._indexes.get((network, name), -1))
         self._state = -1
         self._outputs: dict[Query, list[float]] = {}  # in that state
-        self._plan = lru_cache(REMEMBERED)(self._plan_of)
+        self._plan = lru_cache(CACHE_SIZE)(self._plan_of)
 
     def __call__(self, step: Step, state: int) -> tuple[Sequence[Any], bool]:
         """The STORED parts, and that they count as tried. The external one is None if the callee knows it."""
@@ -94,7 +94,7 @@ class Networks:
         """The last input and the last output stand for those that the network lacks."""
         network = self._networks[query.network]
         values = query.values + (self._inputs.state(state) if query.reads_state else ())
-        slots, numbers = self._inputs.encode(query.network, values, step.site)
+        indexes, numbers = self._inputs.encode(query.network, values, step.site)
         inputs = np.zeros(len(network.inputs) + 1, np.float32)
-        inputs[slots] = numbers
+        inputs[indexes] = numbers
         return self._outputs.setdefault(query, [*network.forward(inputs[:-1]).tolist(), 0.0])

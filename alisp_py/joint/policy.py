@@ -56,8 +56,7 @@ class Policy:
     @property
     def parameters(self) -> int:
         """The number of values stored."""
-        weights = (network.parameters for network in self.networks.values())
-        return sum(len(table.rows) for table in self.tables.values()) + sum(weights)
+        return count_parameters(self.tables, self.networks)
 
     @property
     def constants(self) -> dict[str, Plain]:
@@ -117,6 +116,10 @@ class Policy:
             raise ALispError(f"{path} is a damaged policy file: {type(error).__name__}: {error}") from error
 
 
+def count_parameters(tables: dict[TableName, Table], networks: dict[str, Network]) -> int:
+    return sum(len(table.rows) for table in tables.values()) + sum(each.parameters for each in networks.values())
+
+
 def _encoded_array(array: NDArray[Any]) -> dict[str, str]:
     np.save(file := io.BytesIO(), array, allow_pickle=False)
     return {"npy": base64.b64encode(zlib.compress(file.getbuffer(), 1)).decode()}
@@ -156,12 +159,7 @@ def _parse(document: dict[str, Any]) -> Policy:
         float(program["discount"]),
         _list_of(program["actions"], str),
         _list_of(program["state"], str),
-        {
-            name: Recorded(
-                _typed(recorded["text"], str), _list_of(recorded["mentions"], str), _helpers(recorded.get("helpers"))
-            )
-            for name, recorded in _typed(program["definitions"], dict).items()
-        },
+        {name: _parse_recorded(each) for name, each in _typed(program["definitions"], dict).items()},
         constants,
     )
     if not 0 <= _typed(document["steps"], int) < MAX_COUNT:
@@ -180,8 +178,11 @@ def _parse(document: dict[str, Any]) -> Policy:
     )
 
 
-def _helpers(checksums: Any) -> dict[str, str] | None:
-    return None if checksums is None else {name: _typed(each, str) for name, each in _typed(checksums, dict).items()}
+def _parse_recorded(entry: dict[str, Any]) -> Recorded:
+    text, mentions, helpers = _typed(entry["text"], str), _list_of(entry["mentions"], str), entry.get("helpers")
+    if helpers is not None:
+        helpers = {name: _typed(checksum, str) for name, checksum in _typed(helpers, dict).items()}
+    return Recorded(text, mentions, helpers)
 
 
 def _parse_network(entry: dict[str, Any]) -> Network:

@@ -24,13 +24,14 @@ def source_text(function: Callable[..., Any]) -> str:
     tree = _parsed(function).body
     if not (tree and isinstance(tree[0], ast.FunctionDef)):
         return ""
-    return "; ".join(map(ast.unparse, [tree[0].args, *tree[0].body[ast.get_docstring(tree[0]) is not None :]]))
+    body = tree[0].body if ast.get_docstring(tree[0]) is None else tree[0].body[1:]
+    return "; ".join(map(ast.unparse, [tree[0].args, *body]))
 
 
 def helpers_of(function: Callable[..., Any]) -> dict[str, str]:
     """A checksum of each function, class and global that it uses, directly or not, by name. Libraries are left out."""
     checksums: dict[str, int] = {}
-    pending, seen = [_Use("itself", function, None)], {}
+    pending, seen = [_Use("itself", function)], {}
     for use in pending:
         if (use.name, id(use.value)) not in seen:
             seen[use.name, id(use.value)] = use  # kept, so that its id is not used again
@@ -42,7 +43,7 @@ def helpers_of(function: Callable[..., Any]) -> dict[str, str]:
 class _Use:
     """A value under a name. `scope` is the module's namespace, if the name is a global."""
 
-    def __init__(self, name: str, value: Any, scope: dict[str, Any] | None) -> None:
+    def __init__(self, name: str, value: Any, scope: dict[str, Any] | None = None) -> None:
         self.name, self.scope = name, scope
         self.value = inspect.unwrap(value) if callable(value) else value
 
@@ -63,16 +64,17 @@ class _Use:
         if isinstance(value, FunctionType) and _is_users(value):
             yield from _uses_of_function(value)
         elif isinstance(value, type) and _is_users(value):
-            members = [each for each in vars(value).items() if callable(each[1]) or not each[0].startswith("__")]
-            yield from (_Use(f"{value.__name__}.{name}", each, None) for name, each in members)
-            yield from (_Use(base.__name__, base, None) for base in value.__bases__)
+            for name, member in vars(value).items():
+                if callable(member) or not name.startswith("__"):
+                    yield _Use(f"{value.__name__}.{name}", member)
+            yield from (_Use(base.__name__, base) for base in value.__bases__)
         elif isinstance(value, partial):
-            yield from (_Use(self.name, each, None) for each in (value.func, *value.args, *value.keywords.values()))
+            yield from (_Use(self.name, each) for each in (value.func, *value.args, *value.keywords.values()))
         elif isinstance(value, property | staticmethod | classmethod) or inspect.ismethod(value):
             parts = (getattr(value, part, None) for part in ("fget", "__func__", "__self__"))
-            yield from (_Use(self.name, part, None) for part in parts)
+            yield from (_Use(self.name, part) for part in parts)
         elif not (_is_immutable(value) or (callable(value) and hasattr(value, "__name__"))):
-            yield _Use(type(value).__name__, type(value), None)
+            yield _Use(type(value).__name__, type(value))
             names = [node.id for each in self._statements() for node in ast.walk(each) if isinstance(node, ast.Name)]
             yield from _globals(names, self.scope or {})
 
@@ -105,9 +107,10 @@ def _uses_of_function(function: FunctionType) -> Iterator[_Use]:
     uses = list(_globals(read, function.__globals__))
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # the cell is empty
-            uses += [] if name in rebound else [_Use(name, cell.cell_contents, None)]
+            if name not in rebound:
+                uses.append(_Use(name, cell.cell_contents))
     defaults = (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values())
-    uses += [_Use(f"a default of {function.__name__}", each, None) for each in defaults]
+    uses += [_Use(f"a default of {function.__name__}", each) for each in defaults]
     modules: set[ModuleType] = set()
     for use in uses:
         if not isinstance(use.value, ModuleType):

@@ -17,7 +17,7 @@ MAX_STOPS = 50_000  # choices, options and pauses of loops, between two actions
 MAX_VALUES = 20_000  # of one variable
 MAX_GROWTH = 1_000  # of a list in one variable; long values make every state slow long before they are many
 MAX_FRAMES = 500_000
-LIST_LOOKS = 64  # frames between two looks at the lengths of lists
+LIST_INTERVAL = 64  # frames between two checks of the lengths of lists
 STACKS = "the call stacks"
 
 
@@ -33,7 +33,7 @@ class Factor(NamedTuple):
 
 
 class Census:
-    """The frames met so far."""
+    """Counts the frames that are met, and raises a GrowthError that names the cause if they never end."""
 
     def __init__(self, definitions: Definitions) -> None:
         self.definitions = definitions
@@ -41,29 +41,16 @@ class Census:
 
     def forget(self) -> None:
         self.frames: list[Frame] = []
-        self._next_look = MAX_VALUES * 5 // 4
+        self._next_check = MAX_VALUES * 5 // 4
         self._lists: dict[tuple[str, Span | None], tuple[int, int]] = {}  # the longest yet, and its growth
 
     def count(self, frame: Frame) -> None:
         self.frames.append(frame)
-        if len(self.frames) % LIST_LOOKS == 0:
+        if len(self.frames) % LIST_INTERVAL == 0:
             self._refuse_growing_lists(frame)
-        if len(self.frames) >= self._next_look:
-            self._next_look = min(2 * len(self.frames), MAX_FRAMES)
-            factors = self.factors(self.frames)
-            variables = [factor for factor in factors if not factor.name.startswith(STACKS)]
-            if variables and variables[0].values > MAX_VALUES:
-                raise GrowthError(
-                    f"the program's state grows without bound: {variables[0]}, where {MAX_VALUES:,} is the limit",
-                    variables[0].span,
-                    hints=["every live variable is part of the state: bound it, as with `min` or `mod`"],
-                )
-            if len(self.frames) >= MAX_FRAMES:
-                raise GrowthError(
-                    f"the program has more than {MAX_FRAMES:,} machine states, from {', '.join(map(str, factors[:3]))}",
-                    factors[0].span,
-                    hints=["a subroutine whose actions and calls are all annotated is shared by all its callers"],
-                )
+        if len(self.frames) >= self._next_check:
+            self._next_check = min(2 * len(self.frames), MAX_FRAMES)
+            self._refuse_too_many_states()
 
     def factors(self, frames: Iterable[Frame]) -> list[Factor]:
         """The variables and the stacks that vary among the frames, those with the most values first."""
@@ -74,12 +61,28 @@ class Census:
         found = [Factor(len(seen), *factor) for factor, seen in values.items() if len(seen) > 1]
         return sorted(found, key=lambda factor: factor.values, reverse=True)
 
+    def _refuse_too_many_states(self) -> None:
+        factors = self.factors(self.frames)
+        variables = [factor for factor in factors if not factor.name.startswith(STACKS)]
+        if variables and variables[0].values > MAX_VALUES:
+            raise GrowthError(
+                f"the program's state grows without bound: {variables[0]}, where {MAX_VALUES:,} is the limit",
+                variables[0].span,
+                hints=["every live variable is part of the state: bound it, as with `min` or `mod`"],
+            )
+        if len(self.frames) >= MAX_FRAMES:
+            raise GrowthError(
+                f"the program has more than {MAX_FRAMES:,} machine states, from {', '.join(map(str, factors[:3]))}",
+                factors[0].span,
+                hints=["a subroutine whose actions and calls are all annotated is shared by all its callers"],
+            )
+
     def _refuse_growing_lists(self, frame: Frame) -> None:
         for factor, value in self._parts(frame):
             length = len(split(value)[0])
             longest, growth = self._lists.get(factor, (length, 0))
             # A list that is merely long sets one record, however long it is.
-            growth += min(max(length - longest, 0), LIST_LOOKS)
+            growth += min(max(length - longest, 0), LIST_INTERVAL)
             self._lists[factor] = max(longest, length), growth
             if growth > MAX_GROWTH:
                 raise GrowthError(

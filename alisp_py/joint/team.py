@@ -174,7 +174,8 @@ class Team:
         handed = self.effectors.handed(stop.action.car, thread.effectors)
         self._spawn_count += 1
         depth = sum(1 for _ in thread.ancestors())
-        if self._spawn_count > MAX_SPAWNS or self._spawn_count > depth >= MAX_THREAD_DEPTH:
+        is_deep_without_acting = self._spawn_count > depth >= MAX_THREAD_DEPTH
+        if self._spawn_count > MAX_SPAWNS or is_deep_without_acting:
             raise spawns_for_ever()
         if depth >= MAX_THREAD_DEPTH:
             hint = "a thread that has handed on all its effectors waits for them: repeat with `loop` instead"
@@ -197,9 +198,7 @@ class Team:
         # A parent that is left with no agents and no children gets the departed ones, and so ends in its turn.
         returned = [each for each in thread.effectors if each not in self.departed or not parent.children]
         parent.effectors = tuple(sorted([*parent.effectors, *returned]))
-        parent.awaited -= 1
-        if not parent.awaited:
-            self._wake(parent)
+        self._mark_done(thread)
 
     def _wake(self, thread: Thread) -> None:
         """Its descendants are done, so it may have its turn."""
@@ -215,6 +214,7 @@ class Team:
         return self._mark_done(thread)
 
     def _mark_done(self, thread: Thread) -> None:
+        """It has no further turn in this step, which may be all that its parent waits for."""
         if parent := thread.parent:
             parent.awaited -= 1
             if not parent.awaited:

@@ -33,7 +33,7 @@ class TeamStates(States):
         self._by_team: dict[Hashable, int] = {}
         self._thread_text = lru_cache(CACHE_SIZE)(self._thread_text_anew)
         probes = breadth_first(self.variables.values(), self._read_by_feature)
-        self._differ = bool(environment.agents) or Whole.EFFECTORS in probes
+        self._per_effector = bool(environment.agents) or Whole.EFFECTORS in probes
 
     def varies(self, probe: Probe) -> bool:
         return probe is not Whole.EFFECTORS and probe is not Whole.ALONE and super().varies(probe)
@@ -78,13 +78,13 @@ class TeamStates(States):
 
     def values(self, state: int) -> tuple[Value, ...]:
         view = self.observation(state)
-        if self._differ and len(view.effectors) > 1:
+        if self._per_effector and len(view.effectors) > 1:
             return self._values_for(view.team, view.effectors[0])
         return super().values(state)
 
     def _all_values(self, state: int) -> tuple[Value, ...]:
         """Those of each effector that is present, if they differ."""
-        if not self._differ:
+        if not self._per_effector:
             return self.values(state)
         team = self.team(state)
         return tuple(value for effector in team.present() for value in self._values_for(team, effector))
@@ -101,7 +101,7 @@ class TeamStates(States):
 
     def others_text(self, state: int) -> str:
         """What `text` tells beyond `values`."""
-        return self.text(state) if self._differ else self._team_text(state)
+        return self.text(state) if self._per_effector else self._team_text(state)
 
     def _team_text(self, state: int) -> str:
         """Who holds what, where the other threads stand, and the actions given so far in this step."""

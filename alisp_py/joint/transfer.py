@@ -6,6 +6,7 @@ The reward and completion parts say nothing of what follows a subroutine, so the
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
@@ -16,12 +17,13 @@ from alisp_py.diagnostics import ALispError, suggest
 from alisp_py.joint.fingerprint import Fingerprint, Recorded, difference
 from alisp_py.joint.keys import TableName
 from alisp_py.joint.networks import Network
-from alisp_py.joint.policy import Policy, Table
+from alisp_py.joint.policy import Policy, Table, count_parameters
 from alisp_py.joint.schemes import Scheme
 from alisp_py.syntax.data import Value, lisp_list, show, split, symbol
 from alisp_py.syntax.reader import read_datum
 
 Tables = dict[TableName, Table]
+Remarks = defaultdict[tuple[str, str], list[str]]  # the names of parts, by their function and a remark on them
 CALLER = re.compile(r"([^\s()]+)\.\d+\(")  # as the machine state of a key names each
 
 
@@ -34,21 +36,19 @@ class Transfer(NamedTuple):
     dropped: list[str]
 
     def to_json(self) -> dict[str, Any]:
-        values = sum(len(table.rows) for table in self.tables.values())
-        values += sum(network.parameters for network in self.networks.values())
-        return {"parameters": values, "kept": self.kept, "dropped": self.dropped}
+        return {"parameters": count_parameters(self.tables, self.networks), "kept": self.kept, "dropped": self.dropped}
 
 
 def transferred(source: Policy, function: str | None, target: Fingerprint, scheme: Scheme, *, frozen: bool) -> Transfer:
     """The tables of `function` and of the subroutines that it calls. With no function, all that still fit."""
     is_alike = source.scheme._replace(factored=scheme.factored, recursive=scheme.recursive) == scheme
-    giving = source.scheme if source.pooled is None else Scheme()
+    given = source.scheme if source.pooled is None else Scheme()
     if source.scheme.neural != scheme.neural:
         learner = "neural" if source.scheme.neural else "model-based"
         raise ALispError("tables and networks cannot start from each other", hints=[f"choose the learner {learner}"])
     if scheme.neural and frozen:
         raise ALispError("networks cannot be frozen", hints=["without --freeze, they are a first guess"])
-    if not (all(each.annotated and each.decomposed for each in (giving, scheme)) or (is_alike and not function)):
+    if not (all(each.annotated and each.decomposed for each in (given, scheme)) or (is_alike and not function)):
         raise ALispError(
             "only a policy that is decomposed and follows the annotations can give or take a subroutine",
             hints=["use the learners alispq, maxq or model-based, or `solve`"],
@@ -59,17 +59,17 @@ def transferred(source: Policy, function: str | None, target: Fingerprint, schem
     tables = source.tables if is_alike else _as_annotated(source)
     if function:
         tables = _of_subroutine(tables, function.lower(), changes)
-    taken, kept, dropped = Tables(), dict[tuple[str, str], list[str]](), dict[tuple[str, str], list[str]]()
+    taken, kept, dropped = Tables(), Remarks(list), Remarks(list)
     for name, table in tables.items():
         owner = changes.owner(name)
-        if reason := changes.misfit(name):
-            dropped.setdefault((owner, reason), []).append(name.part)
+        if reason := changes.why_unfit(name):
+            dropped[owner, reason].append(name.part)
         elif not function and changes.is_outdated(name):
             taken[name] = table._replace(counts=np.minimum(np.abs(table.counts), 1))  # so that it is soon unlearnt
-            kept.setdefault((owner, "as a first guess"), []).append(name.part)
+            kept[owner, "as a first guess"].append(name.part)
         else:
             taken[name] = table._replace(counts=(-1 if frozen else 1) * np.abs(table.counts))
-            kept.setdefault((owner, ""), []).append(name.part)
+            kept[owner, ""].append(name.part)
     return Transfer(taken, {}, _listed(kept), _listed(dropped))
 
 
@@ -83,7 +83,7 @@ def _networks(networks: dict[str, Network], function: str | None, changes: _Chan
         table = TableName(part, owner, 0, "", None if items else "")
         if used is not None and changes.key(table) not in used:
             continue
-        if reason := changes.misfit(table):
+        if reason := changes.why_unfit(table):
             transfer.dropped.append(f"the network {name}: {reason}")
         else:
             transfer.networks[name] = network
@@ -126,8 +126,9 @@ class _Changes:
         same_goal = (source.discount, source.constants) == (target.discount, target.constants)
         self._same_task = self._same_world and same_goal
         self._same_program = not source.differences(target)
-        self._drops_external, self._refactored = scheme.recursive, policy.scheme.factored != scheme.factored
-        self._actions = {(name.function, name.site) for name in policy.tables if name.part == "reward"}
+        self._drops_external = scheme.recursive
+        self._factoring_differs = policy.scheme.factored != scheme.factored
+        self._action_sites = {(name.function, name.site) for name in policy.tables if name.part == "reward"}
         self._subroutines = {self.key(name) for name in (*policy.tables, *(policy.pooled or ()))}
         if policy.networks:  # no function's edit changes what another's outputs stand for
             self._subroutines = {key for key in source.definitions if key.startswith("defun ")}
@@ -144,13 +145,13 @@ class _Changes:
         return [f"the actions: the policy has {ours}, the program {theirs}"] if differ else []
 
     def of_definition(self, key: str) -> str | None:
-        """Another world may compute its features in its own way, and external annotations are the program's affair."""
+        """Another world may compute its features in its own way, and external annotations belong to the caller."""
         ours, theirs = self.source.definitions.get(key), self.target.definitions.get(key)
-        if not (ours or theirs) or not difference(key, ours, theirs):
-            return None
-        if ours and theirs and (self._is_redefined(key) or not difference(key, _internal(ours), _internal(theirs))):
-            return None
-        return difference(key, ours, theirs)
+        found = difference(key, ours, theirs) if ours or theirs else None
+        if found and ours and theirs:
+            is_excused = self._is_redefined(key) or not difference(key, _internal(ours), _internal(theirs))
+            return None if is_excused else found
+        return found
 
     def used_by(self, key: str, follows: Callable[[str], bool] = lambda key: True) -> list[str]:
         """A definition and all that it names, directly or not."""
@@ -168,13 +169,15 @@ class _Changes:
     def key(self, name: TableName) -> str:
         return f"defun {self.owner(name)}"
 
-    def misfit(self, name: TableName) -> str | None:
+    def why_unfit(self, name: TableName) -> str | None:
         """Why the table's entries no longer mean what they did, if so."""
-        if reason := "the actions have changed" if self.of_actions else self._reasons[self.key(name)]:
+        if self.of_actions:
+            return "the actions have changed"
+        if reason := self._reasons[self.key(name)]:
             return reason
         if name.part == "external" and (self._drops_external or not self._same_annotations(self.key(name))):
             return "its annotations have changed"
-        if self._refactored and self._actions and (name.function, name.site) not in self._actions:
+        if self._factoring_differs and self._action_sites and (name.function, name.site) not in self._action_sites:
             return "the discount has changed"
         if name.machine is not None:
             edited = [key.removeprefix("defun ") for key, reason in self._reasons.items() if reason]
@@ -202,7 +205,7 @@ class _Changes:
         return key.startswith("deffeature ") and not self._same_world
 
 
-def _listed(parts: dict[tuple[str, str], list[str]]) -> list[str]:
+def _listed(parts: Remarks) -> list[str]:
     return [
         f"{function} ({', '.join(dict.fromkeys(names))}){f': {remark}' if remark else ''}"
         for (function, remark), names in sorted(parts.items())

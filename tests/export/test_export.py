@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 import alisp_py
 from alisp_py import ALispError, testing
-from alisp_py.export.objects import Objects
+from alisp_py.export.objects import ObjectWriter
 from alisp_py.language.library.primitives import PRIMITIVES
 from alisp_py.language.runtime import Runtime
 
@@ -116,7 +116,7 @@ def test_tables_tell_calls_with_float_arguments_apart():
 
 def test_every_primitive_can_be_copied():
     class_ = alisp_py.export.standalone.Boundary
-    objects = Objects(Runtime(None), {}, {})
+    objects = ObjectWriter(Runtime(None), {}, {})
     text = objects.text(class_, {"primitives": dict(PRIMITIVES)})
     copies = module_of(text)["Boundary"].primitives
     assert not imports_of(text)

@@ -67,10 +67,10 @@ def _solved(task: Task) -> Solved:
 def option_values(greedy: Greedy, stepper: Stepper, position: Position) -> list[OptionValue]:
     """An option that cannot be taken, that training never tried, or whose value has no lower bound has no numbers."""
     assert isinstance(position.stop, Choosing)
-    worths, allowed = greedy.choice(position.stack, position.stop, position.state), stepper.allowed(position)
-    best = max(allowed, key=lambda index: worths[index].rank, default=None)
+    q_parts, allowed = greedy.choice(position.stack, position.stop, position.state), stepper.allowed(position)
+    best = max(allowed, key=lambda index: q_parts[index].rank, default=None)
     values, is_decomposed = [], greedy.menus.scheme.decomposed
-    for index, (form, worth) in enumerate(zip(position.options, worths, strict=True)):
+    for index, (form, worth) in enumerate(zip(position.options, q_parts, strict=True)):
         parts = (worth.reward, worth.completion, worth.external) if is_decomposed else (worth.q, 0.0, 0.0)
         if index not in allowed or not isfinite(worth.q) or (worth.rank < -LAST_RESORT / 2 and not worth.q):
             values.append(OptionValue(form, best=index == best))

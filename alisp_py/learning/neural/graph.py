@@ -42,7 +42,7 @@ class Inputs(NamedTuple):
     """Those of one query that stay with its menu. The state's are added at each step."""
 
     network: str
-    slots: list[int]
+    indexes: list[int]
     numbers: list[float]
     reads_state: bool
     step: Step
@@ -76,17 +76,17 @@ class NeuralGraph(OutlineGraph):
         listed: list[float] = []
         values, encoded = None, {}
         for menu in ahead:
-            for network, slots, numbers, reads_state, step, deferred in menu.inputs:
+            for network, indexes, numbers, reads_state, step, deferred in menu.inputs:
                 if reads_state:
                     if network not in encoded:
                         values = values or self.inputs.state(state)
                         encoded[network] = self.inputs.encode(network, values, step.site)
-                    slots, numbers = slots + encoded[network][0], numbers + encoded[network][1]
+                    indexes, numbers = indexes + encoded[network][0], numbers + encoded[network][1]
                 elif deferred:
                     items = deferred.labelled(self.source.deferred_items(step, state))
                     more = self.inputs.encode(network, items, step.site)
-                    slots, numbers = slots + more[0], numbers + more[1]
-                listed += len(slots), *slots, *numbers
+                    indexes, numbers = indexes + more[0], numbers + more[1]
+                listed += len(indexes), *indexes, *numbers
         return listed
 
     def add_outline(self, shapes: tuple[int, ...]) -> Outline:
