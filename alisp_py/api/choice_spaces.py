@@ -73,16 +73,16 @@ class ChoiceSpaces:
         found = _sampled(self.stepper, samples) if listed is None else listed
         choices = [choice for function in task.linked.running() for choice in choices_in(function)]
         self.width = max([1, *(len(choice.targets) for choice in choices)])
-        self._lay_out(map(self._widened, found), room if listed is None else 0)
+        self._build_space(map(self._note_width, found), room if listed is None else 0)
 
     def observe(self, position: Position | None, raw: Any) -> Any:
         """The position is None once the episode has terminated. `raw` is the environment's own observation."""
         raise NotImplementedError
 
-    def _lay_out(self, found: Iterable[Position], room: int | None) -> None:
+    def _build_space(self, found: Iterable[Position], room: int | None) -> None:
         raise NotImplementedError
 
-    def _widened(self, position: Position) -> Position:
+    def _note_width(self, position: Position) -> Position:
         self.width = max(self.width, len(position.frames))
         return position
 
@@ -97,7 +97,7 @@ class ChoiceSpaces:
 class TabularSpaces(ChoiceSpaces):
     """One number for the whole joint state."""
 
-    def _lay_out(self, found: Iterable[Position], room: int | None) -> None:
+    def _build_space(self, found: Iterable[Position], room: int | None) -> None:
         known = [OVER, STARTING, *(self._key(position) for position in found if position.frames)]
         self._numbering = BoundedNumbering("joint states", known, room, SPARE_JOINT_STATES)
         self._number = self.stepper.cached(lambda position: self._numbering(self._key(position)))
@@ -113,7 +113,7 @@ class TabularSpaces(ChoiceSpaces):
 class CategoricalSpaces(ChoiceSpaces):
     """A number for the choice with its live variables, one for each level of the stack, and one for each variable."""
 
-    def _lay_out(self, found: Iterable[Position], room: int | None) -> None:
+    def _build_space(self, found: Iterable[Position], room: int | None) -> None:
         found = list(dict.fromkeys(found))
         choices = [position for position in found if position.frames]
         self._depth = max([1, *(len(position.stack) for position in choices)])
@@ -149,7 +149,7 @@ class CategoricalSpaces(ChoiceSpaces):
 class NetworkSpaces(ChoiceSpaces):
     """The environment's own observation, and beside it the machine state as the inputs of a network."""
 
-    def _lay_out(self, found: Iterable[Position], room: int | None) -> None:
+    def _build_space(self, found: Iterable[Position], room: int | None) -> None:
         self._inputs = BoundedNumbering("inputs", (name for position in found for name, _ in _inputs(position)), room)
         own = self.task.environment.gym.observation_space
         if isinstance(own, Agents):

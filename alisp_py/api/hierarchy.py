@@ -37,7 +37,7 @@ class Hierarchy:
         return cls({function.name: _describe(task, function) for function in functions})
 
     def heading(self, name: str) -> str:
-        return " ".join([name, *self.subroutines[name].parameters]).join("()")
+        return f"({' '.join([name, *self.subroutines[name].parameters])})"
 
     def to_json(self) -> dict[str, Any]:
         return {"subroutines": [{"name": name, **each._asdict()} for name, each in self.subroutines.items()]}
@@ -60,24 +60,26 @@ class Hierarchy:
 
     def _tree(self) -> Iterator[str]:
         """A subroutine is unfolded only once, so that the tree grows no faster than the program."""
-        todo: list[tuple[str, str, str | list[str]]] = [("", "", next(iter(self.subroutines)))]
+        # Each line to come: how it starts, the indent of the lines below it, and the subroutine that it names, if any.
+        todo: list[tuple[str, str, str | None]] = [("", "", next(iter(self.subroutines)))]
         shown = set()
         while todo:
-            branch, indent, name = todo.pop()
-            if isinstance(name, list):
-                yield f"{branch}action {', '.join(name)}"
+            start, indent, name = todo.pop()
+            if name is None:
+                yield start
             elif name in shown:
-                yield f"{branch}{self.heading(name)}, as above"
+                yield f"{start}{self.heading(name)}, as above"
             else:
                 shown.add(name)
                 each = self.subroutines[name]
                 choices = f"  chooses at {', '.join(each.choices)}" if each.choices else ""
-                yield f"{branch}{self.heading(name)}{choices}"
-                children: list[tuple[str, str | list[str]]] = [("", callee) for callee in each.calls]
+                yield f"{start}{self.heading(name)}{choices}"
+                children: list[tuple[str, str | None]] = [("", callee) for callee in each.calls]
                 children += [("spawn ", callee) for callee in each.spawns]
-                children += [("", each.actions)] if each.actions else []
-                todo += [(f"{indent}└─ {how}", indent + "   ", last) for how, last in children[-1:]]
-                todo += [(f"{indent}├─ {how}", indent + "│  ", child) for how, child in reversed(children[:-1])]
+                if each.actions:
+                    children.append((f"action {', '.join(each.actions)}", None))
+                todo += [(f"{indent}└─ {text}", indent + "   ", last) for text, last in children[-1:]]
+                todo += [(f"{indent}├─ {text}", indent + "│  ", child) for text, child in reversed(children[:-1])]
 
 
 def _callees(linked: Linked, function: Function) -> list[Function]:

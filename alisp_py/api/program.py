@@ -114,7 +114,6 @@ class Program:
 
     def extended_text(self, definitions: str, path: PathLike | None = None) -> str:
         """A formatted program that has all of this one and these definitions too, fit to be kept at `path`."""
-
         text = f"{preamble(self.task, None if path is None else Path(path))}\n\n{definitions}"
         return format_source(Source("<string>", text))
 
@@ -146,17 +145,17 @@ class Program:
         from alisp_py.learning.learner import Learner
 
         resumed = None if resume is None else as_policy(resume)
-        carried = as_transfers(transfer)
+        sources = as_transfers(transfer)
         chosen = Settings.of(resumed, learner=name, **settings)
         if self.task.tunable and not LEARNERS[chosen.learner].flat:
             from alisp_py.api.remote_trials import executor
             from alisp_py.learning.tuning.tuner import Tuner
 
             execute = executor(self, jobs, scheduler)
-            return Tuner(self.task, chosen, execute, seed=seed, resume=resumed, transfer=carried, freeze=freeze)
+            return Tuner(self.task, chosen, execute, seed=seed, resume=resumed, transfer=sources, freeze=freeze)
         if jobs != 1 or scheduler:
             raise ALispError("only the search for `tune` constants can use several jobs, and this training has none")
-        return Learner(self.task, chosen, seed=seed, resume=resumed, transfer=carried, freeze=freeze)
+        return Learner(self.task, chosen, seed=seed, resume=resumed, transfer=sources, freeze=freeze)
 
     @exclusive
     def train(
@@ -336,7 +335,8 @@ class Program:
         from alisp_py.api.choice_spaces import choice_spaces, is_open_ended
 
         source, options = self.task.source, vars(self.task.overrides)
-        raw = not tabular and is_open_ended(self.task) if raw is None else raw
+        if raw is None:
+            raw = not tabular and is_open_ended(self.task)
 
         def remake() -> ChoiceEnv:
             program = Program(source, **options)
@@ -349,7 +349,6 @@ class Program:
     @exclusive
     def hierarchy(self) -> Hierarchy:
         """Which subroutine calls which. It prints as a tree."""
-
         return Hierarchy.of(self.task)
 
     @exclusive

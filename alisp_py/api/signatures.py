@@ -1,6 +1,6 @@
 """The mark by which a command knows its own earlier results from a person's files.
 
-A signature is a digest of the command, of the way from the file to its program, and of the rest of the file. So an
+A signature is a digest of the command, of the path from the file to its program, and of the rest of the file. So an
 edit voids it, moving a whole project does not, and it gives no path away.
 """
 
@@ -36,7 +36,7 @@ class Signer(NamedTuple):
 
     def _signature(self, path: Path, content: bytes) -> bytes:
         """The signature's bytes, in a form that readers of that kind of file skip."""
-        digest = hashlib.sha256(os.fsencode(f"{self.command}\0{self._way_from(path)}\0") + content)
+        digest = hashlib.sha256(os.fsencode(f"{self.command}\0{self._program_path(path)}\0") + content)
         text = f"Written by alisp {self.command}, with the signature {digest.hexdigest()[:DIGITS]}."
         if content.startswith(POLICY_START):
             return f',"signature":"{text}"'.encode()
@@ -46,11 +46,13 @@ class Signer(NamedTuple):
         comment = {"graph": COMMENTS.get(path.suffix.lower()), "export": "# {}\n"}.get(self.command) or ";; {}\n"
         return comment.format(text).encode()
 
-    def _way_from(self, path: Path) -> str:
+    def _program_path(self, path: Path) -> str:
         from alisp_py.syntax.paths import path_from  # `alisp --help` need not wait for the reader
 
         return path_from(path, self.program) if self.program and self.program.resolve() != path.resolve() else ""
 
 
 def _bytes_after_signature(content: bytes) -> int:
-    return len(b"}\n") if content.startswith(POLICY_START) else PNG_END_BYTES if content.startswith(PNG_START) else 0
+    if content.startswith(POLICY_START):
+        return len(b"}\n")
+    return PNG_END_BYTES if content.startswith(PNG_START) else 0

@@ -26,17 +26,14 @@ SECONDS_BETWEEN_ROWS = 1.0  # besides the row of each evaluation
 
 
 class TrainingLog:
-    """A run that is resumed adds to the latest log in the folder. Any other leaves it be, and uses `run-2`..."""
+    """A resumed run adds to the latest log in the folder. Any other run starts a new one, in `run-2` and so on."""
 
     def __init__(self, folder: Path, first: int) -> None:
-        runs = (folder if number == 1 else folder / f"run-{number}" for number in count(1))
-        self.folder = latest = folder
-        for self.folder in runs:
-            if not (self.folder / CSV_NAME).exists():
-                break
-            latest = self.folder
-        if first and _is_ours(latest / CSV_NAME):
-            self.folder = latest
+        latest = unused = folder
+        numbers = count(2)
+        while (unused / CSV_NAME).exists():
+            latest, unused = unused, folder / f"run-{next(numbers)}"
+        self.folder = latest if first and _is_ours(latest / CSV_NAME) else unused
         self._file = (make_folder(self.folder) / CSV_NAME).open("a", newline="")
         self._rows = csv.DictWriter(self._file, COLUMNS)
         if not self._file.tell():

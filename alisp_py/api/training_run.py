@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from alisp_py.api.checkpoints import Checkpoints
 from alisp_py.atomic_write import require_writable
@@ -41,7 +41,6 @@ class TrainingRun:
             from alisp_py.api.training_log import TrainingLog  # protobuf is slow to import
 
             self._log = TrainingLog(log, self._first)
-        self._log_folder = self._log and self._log.folder
 
     def train(self, steps: int, callback: Callable[[Progress], object] | None, evaluate_every: int | None) -> Training:
         def watch(progress: Progress) -> object:
@@ -80,11 +79,12 @@ class TrainingRun:
             self._write_row((mean_return, value) if is_new and value is not None and mean_return is not None else None)
 
     def _write_row(self, evaluation: tuple[float, float] | None) -> None:
+        if not self._log:
+            return
         try:
-            if self._log:
-                self._log.write(self._learner.steps, self._progress.episodes, evaluation)
+            self._log.write(self._learner.steps, self._progress.episodes, evaluation)
         except OSError as error:
-            self._warnings["log"] = warning(f"the log in {self._log_folder} has gaps: {error.strerror}")
+            self._warnings["log"] = warning(f"the log in {self._log.folder} has gaps: {error.strerror}")
 
     def _save_unfinished(self) -> tuple[Path | None, list[Diagnostic]]:
         """Saves the policy so far. Gives the file that it went to, and what to tell the user."""
@@ -101,7 +101,7 @@ class TrainingRun:
         return saved, [*faults, note]
 
     def _last_report(self) -> Training:
-        """The policy is safe, so its value can be done without."""
+        """The policy has been saved, so its evaluation is given up if it takes long."""
         learner = self._learner
         try:
             with deferred_interrupt(time_limit=LAST_EVALUATION_SECONDS):
@@ -114,5 +114,5 @@ class TrainingRun:
     def _completed(self, training: Training, saved: Path | None, *notes: Diagnostic) -> Training:
         self._write_row(None if math.isnan(training.value) else (training.mean_return, training.value))
         diagnostics = [*training.diagnostics, *self._warnings.values(), *notes]
-        files: dict[str, Any] = {"saved_in": saved, "logged_in": self._log_folder}
-        return replace(training, diagnostics=diagnostics, transfers=self._learner.transfers, **files)
+        transfers, logged = self._learner.transfers, self._log.folder if self._log else None
+        return replace(training, diagnostics=diagnostics, transfers=transfers, saved_in=saved, logged_in=logged)

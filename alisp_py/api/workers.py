@@ -37,7 +37,9 @@ DIED = Failure([Diagnostic("the process that ran this died", hints=("it crashed,
 
 
 @dataclass(frozen=True)
-class Job(Generic[K, R]):
+class _KeyedJob(Generic[K, R]):
+    """A job whose result comes with its key, since results arrive in any order."""
+
     key: K
     work: Callable[[], R]
 
@@ -63,7 +65,7 @@ class Workers:
 
     def run(self, work: Mapping[K, Callable[[], R]], receive: Callable[[K, R | Failure], object]) -> None:
         """Hands each result to `receive` as it comes. Keys and results must survive pickling."""
-        waiting = {key: Job(key, each) for key, each in work.items()}
+        waiting = {key: _KeyedJob(key, each) for key, each in work.items()}
 
         def finish(key: K, result: R | Failure) -> None:
             del waiting[key]
@@ -96,20 +98,20 @@ class Workers:
         return {key: results[key] for key in work}
 
 
-def _on_processes(count: int, jobs: list[Job[K, R]], finish: Callable[[K, R | Failure], None]) -> None:
+def _on_processes(count: int, jobs: list[_KeyedJob[K, R]], finish: Callable[[K, R | Failure], None]) -> None:
     warnings.filterwarnings("ignore", ".*adjusting the input task", module="joblib")  # of jobs that a fault cancels
-    parallel = joblib.Parallel(count, return_as="generator_unordered", batch_size=1, initializer=_leave_interrupts)
+    parallel = joblib.Parallel(count, return_as="generator_unordered", batch_size=1, initializer=_ignore_interrupts)
     with closing(parallel(joblib.delayed(job)() for job in jobs)) as results:
         for key, result in results:
             finish(key, result)
 
 
-def _leave_interrupts() -> None:
+def _ignore_interrupts() -> None:
     """Ctrl-C reaches every process of the terminal. It is for the parent, which then stops its workers."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
-def _on_cluster(address: str, jobs: list[Job[K, R]], finish: Callable[[K, R | Failure], None]) -> None:
+def _on_cluster(address: str, jobs: list[_KeyedJob[K, R]], finish: Callable[[K, R | Failure], None]) -> None:
     distributed = import_extra("distributed", "dask")
     try:
         client = distributed.Client(address, timeout=CONNECT_SECONDS)
@@ -130,7 +132,7 @@ def _on_cluster(address: str, jobs: list[Job[K, R]], finish: Callable[[K, R | Fa
             raise ALispError(f"lost the Dask scheduler at {address}: {error}") from error
 
 
-def _in_own_process(job: Job[K, R]) -> tuple[K, R | Failure]:
+def _in_own_process(job: _KeyedJob[K, R]) -> tuple[K, R | Failure]:
     """Each thread of a Dask worker keeps a process for its jobs.
 
     Threads would share one core and one working directory, and Dask's own draw from the global generators.

@@ -53,16 +53,17 @@ def compare(
     from alisp_py.learning.settings import LEARNERS, Settings
 
     # An option takes one word, so the further names of `--learner a b` arrive among the programs.
-    strays = [name for name in programs if learner and suggest(name, LEARNERS) and not _is_program(name)]
-    learners = [name.strip() for text in learner or () for name in text.split(",")] + strays
-    if len(strays) == len(programs):
+    more_learners = [name for name in programs if learner and suggest(name, LEARNERS) and not _is_program(name)]
+    learners = [name.strip() for text in learner or () for name in text.split(",")] + more_learners
+    programs = [name for name in programs if name not in more_learners]
+    if not programs:
         raise typer.BadParameter("these are all learners", param_hint="PROGRAM...")
     if output and output.suffix.lower() in (".csv", *FORMATS) and not output.is_dir():
         raise typer.BadParameter("it names a folder, which gets the tables and the plot", param_hint="--output")
     with as_usage():
         for each in list[str | None](learners) or [None]:
             Settings.of(None, learner=each, **settings)
-    loaded = {name: alisp_py.load(name, **loading) for name in programs if name not in strays}
+    loaded = {name: alisp_py.load(name, **loading) for name in programs}
 
     with progress_bar("runs", len(loaded) * max(len(set(learners)), 1) * seeds) as show:
         comparison = alisp_py.compare(

@@ -73,18 +73,16 @@ def _unused_name(path: Path, policy_path: Callable[[Path], Path]) -> Path:
 
 
 def _diagnostics(found: "Discovery", output: Path | None) -> list[Diagnostic]:
-    hints: tuple[str, ...]
     if found.unbounded:
         message = "with no discount and no time limit the value is unbounded: rewards or costs go on for ever"
         hints = "the policy earns the most in each step, in the long run", "give --gamma 0.99 or --episode-limit N"
         return [warning(message, *hints)]
     risk = "exits may be missing and the policy may be poor"
     if found.stopped_by:
+        faults = found.stopped_by.diagnostics if isinstance(found.stopped_by, ALispError) else []
         kept = f"what was found is saved in {output}" if output else "what was found is printed, as there is no -o"
-        message, hints = f"stopped after {found.steps:,} steps: {kept}", (risk,) if found.cut_short else ()
-    elif found.cut_short:
-        message, hints = f"cut short after {found.steps:,} steps, so {risk}", ("allow more with --steps",)
-    else:
-        return []
-    faults = found.stopped_by.diagnostics if isinstance(found.stopped_by, ALispError) else []
-    return [*faults, warning(message, *hints)]
+        risks = [risk] if found.cut_short else []
+        return [*faults, warning(f"stopped after {found.steps:,} steps: {kept}", *risks)]
+    if found.cut_short:
+        return [warning(f"cut short after {found.steps:,} steps, so {risk}", "allow more with --steps")]
+    return []

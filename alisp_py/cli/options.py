@@ -93,7 +93,7 @@ def loading_options(
 ) -> dict[str, Any]:
     """The keyword arguments for `alisp_py.load`."""
     pairs = (split_pair(text, "--env-arg") for text in env_arg or ())
-    arguments = {key.replace("-", "_"): typed(value) for key, value in pairs}
+    arguments = {key.replace("-", "_"): argument_value(value) for key, value in pairs}
     pairs = (split_pair(text, "--constant") for text in constant or ())
     constants = {label.lower(): _constant(value) for label, value in pairs}
     return {"env": env, "env_args": arguments, "gamma": gamma, "episode_limit": episode_limit, "constants": constants}
@@ -160,7 +160,7 @@ def split_pair(text: str, option: str) -> tuple[str, str]:
     return key.strip(), value.strip()
 
 
-def typed(text: str) -> Any:
+def argument_value(text: str) -> Any:
     """true, false and none in any case, a number, or JSON. Anything else is a string."""
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]

@@ -60,8 +60,9 @@ def repl(
             if not at_terminal:
                 raise
             print("\ninterrupted")
-    data = {"results": [result.lower() for result in results]}
-    return Report(data=data, diagnostics=faults, is_shown=True) if not at_terminal else Report()
+    if at_terminal:
+        return Report()
+    return Report(data={"results": [result.lower() for result in results]}, diagnostics=faults, is_shown=True)
 
 
 def _is_unfinished(text: str) -> bool:
@@ -78,14 +79,14 @@ def _is_unfinished(text: str) -> bool:
 
 def _piped(lines: Iterable[str]) -> Iterator[str]:
     """The text in pieces of whole forms."""
-    text, excess = "", 0
+    text, unclosed = "", 0
     for line in lines:
         text += line
-        excess += line.count("(") - line.count(")")
+        unclosed += line.count("(") - line.count(")")
         # Reading a long form again at each of its lines would take quadratic time.
-        if (len(text) < SHORT_FORM or excess <= 0) and not _is_unfinished(text):
+        if (len(text) < SHORT_FORM or unclosed <= 0) and not _is_unfinished(text):
             yield text
-            text, excess = "", 0
+            text, unclosed = "", 0
     yield text
 
 

@@ -34,7 +34,8 @@ def reproduce(
         chosen = results_named(names or ())
     if runs and runs > MAX_RUNS:
         raise typer.BadParameter(f"it is at most {MAX_RUNS:,}", param_hint="--runs")
-    texts, results, diagnostics, status = list[str](), list[dict](), Faults(), 0
+    texts, results, left = list[str](), list[dict](), list(chosen)
+    diagnostics, status = Faults(), 0
     try:
         with diagnostics, progress_bar("results", len(chosen)) as show:  # what was finished is shown after a fault
             show(0, chosen[0])
@@ -44,9 +45,9 @@ def reproduce(
                 texts.append(f"== {study.name} ==\n{finding}{wrote}")
                 results.append({"name": study.name, **finding.to_json(), "files": files})
                 diagnostics += study.warnings
-                show(len(results), "".join(chosen[len(results) :][:1]))
+                left.remove(study.name)
+                show(len(results), left[0] if left else "")
     except KeyboardInterrupt:
-        left = f"`alisp reproduce {' '.join(chosen[len(results) :])}` makes the rest"
-        diagnostics.append(warning("interrupted", left))
+        diagnostics.append(warning("interrupted", f"`alisp reproduce {' '.join(left)}` makes the rest"))
         status = INTERRUPTED
     return Report("\n\n".join(texts), {"results": results}, diagnostics, status)

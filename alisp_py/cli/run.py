@@ -39,7 +39,7 @@ def run(
     """Play episodes in the real environment. Without a policy, the choices are random."""
     from alisp_py.api.animation import MAX_FRAMES, Camera, Film
     from alisp_py.api.policies import as_policy
-    from alisp_py.cli.trace import Trace, animation
+    from alisp_py.cli.trace import Trace
 
     if interactive and (trace or gif or hierarchical_greedy):
         message = "it cannot go with --trace, --gif or --hierarchical-greedy"
@@ -55,7 +55,8 @@ def run(
     agent = program.agent(followed, seed=seed, hierarchical_greedy=hierarchical_greedy)
     choices = program.choice_trace(followed, hierarchical_greedy=hierarchical_greedy) if followed and trace else None
     camera = Camera(program.environment, "ansi" if render else "rgb_array", fps) if render or gif else None
-    film, tracer = Film(camera) if camera and gif else None, Trace(choices) if trace else None
+    film = Film(camera) if camera and gif else None
+    tracer = Trace(choices) if trace else None
     with ExitStack() as open_things:
         environment = open_things.enter_context(closing(camera.environment)) if camera else program.environment
         if interactive:
@@ -64,6 +65,8 @@ def run(
             return Report.of(play_interactively(program.task, followed, environment, episodes, seed, camera))
         watchers: list[Callable[[Moment], None]] = [each.watch for each in (tracer, film) if each]
         if camera and render:
+            from alisp_py.cli.animation import animation
+
             watchers.append(open_things.enter_context(animation(camera)))
 
         def watch(moment: "Moment") -> None:

@@ -61,17 +61,29 @@ def train(
         Settings.of(None, learner=learner, **settings)
     if freeze and not transfer:
         raise typer.BadParameter("it needs --transfer", param_hint="--freeze")
-    carried = [_source(text) for text in transfer or ()]
+    sources = [_transfer_source(text) for text in transfer or ()]
     Outputs("train", program, output, force=force, plot=plot, resumed=resume)
     with progress_bar("training", steps) as show:
 
         def watch(progress: "Progress") -> None:
             show(progress.steps, "" if progress.mean_return is None else f"mean return {progress.mean_return:.5g}")
 
-        options = {"seed": seed, "resume": resume, "transfer": carried, "freeze": freeze, **settings}
-        options |= {"jobs": jobs, "scheduler": scheduler, "evaluate_every": evaluate_every}
         try:
-            training = program.train(steps, learner=learner, output=output, log=log, callback=watch, **options)
+            training = program.train(
+                steps,
+                learner=learner,
+                output=output,
+                log=log,
+                callback=watch,
+                evaluate_every=evaluate_every,
+                seed=seed,
+                resume=resume,
+                transfer=sources,
+                freeze=freeze,
+                jobs=jobs,
+                scheduler=scheduler,
+                **settings,
+            )
         except ALispError as error:
             saved = [each.details for each in error.diagnostics if "policy" in each.details]
             return Report(data={"interrupted": False, **saved[0]} if saved else {}, diagnostics=error.diagnostics)
@@ -83,7 +95,7 @@ def train(
     return Report.of(training, *written(plot=plot), diagnostics=training.diagnostics)
 
 
-def _source(text: str) -> tuple[str, str | None]:
+def _transfer_source(text: str) -> tuple[str, str | None]:
     """A policy's path, with the function that is named after it, if any."""
     path, colon, function = text.rpartition(":")
     if not colon or Path(text).is_file():

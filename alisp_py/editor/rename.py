@@ -1,10 +1,10 @@
-"""Finding every spelling of a name, and renaming it only where that cannot change what a program does."""
+"""Finding every use of a name, and renaming it only where that cannot change what a program does."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from alisp_py.diagnostics import ALispError, Span
+from alisp_py.diagnostics import ALispError, Source, Span
 from alisp_py.language.analysis.builtin_help import builtin_help
 from alisp_py.language.analysis.index import Binding, Index, Reference
 from alisp_py.syntax.data import Symbol, T, is_keyword
@@ -14,10 +14,10 @@ from alisp_py.syntax.reader import read_datum
 _OF_CODE = ("function", "variable", "item")
 
 
-def spellings(programs: Sequence[Index], target: Reference) -> list[Reference]:
+def references_to(programs: Sequence[Index], target: Reference) -> list[Reference]:
     """Every use of a name in these programs, each once. A name that nothing defines is known by its namespace."""
     found = {
-        _place(each.span): each
+        _location(each.span): each
         for program in programs
         for each in program.references(target.name)
         if _identity(each) == _identity(target)
@@ -29,8 +29,8 @@ def spans_to_rename(programs: Sequence[Index], target: Reference, new_name: str)
     name, binding = target.name, target.binding
     if binding is None or binding.kind == "Python function":
         raise ALispError(f"`{name}` is not defined in ALisp here, so it cannot be renamed")
-    found = spellings(programs, target)
-    for reason in _obstacles(programs, binding, found):
+    found = references_to(programs, target)
+    if reason := next(_obstacles(programs, binding, found), None):
         raise ALispError(f"`{name}` cannot be renamed: {reason}")
     _require_free(programs, binding, new_name)
     return [each.span for each in found]
@@ -55,7 +55,7 @@ def _require_free(programs: Sequence[Index], binding: Binding, text: str) -> Non
 def _obstacles(programs: Sequence[Index], binding: Binding, found: list[Reference]) -> Iterator[str]:
     if (binding.name, binding.kind) == ("root", "function"):
         yield "an episode starts there"
-    if any(_is_bundled(each.span) for each in found) and not _is_bundled(Span(programs[0].source, 0, 0)):
+    if any(_is_bundled(each.span.source) for each in found) and not _is_bundled(programs[0].source):
         yield "a bundled file uses that name"
     for program in programs:
         calls_by_name = any(program.references("funcall", "apply"))
@@ -72,13 +72,13 @@ def _identity(reference: Reference) -> object:
     """A definition may replace one in an included file, and the name is still the same."""
     binding = reference.binding
     if binding and binding.is_local:
-        return _place(binding.span)
+        return _location(binding.span)
     return binding.namespace if binding else reference.namespace
 
 
-def _place(span: Span) -> object:
+def _location(span: Span) -> object:
     return span.source.path.resolve() if span.source.path else span.source.name, span.start
 
 
-def _is_bundled(span: Span) -> bool:
-    return bool(span.source.path and span.source.path.resolve().is_relative_to(bundled_folder().resolve()))
+def _is_bundled(source: Source) -> bool:
+    return bool(source.path and source.path.resolve().is_relative_to(bundled_folder().resolve()))

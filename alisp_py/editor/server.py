@@ -16,7 +16,7 @@ from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 
 from alisp_py.diagnostics import ALispError, Diagnostic, Source, Span, distinct
-from alisp_py.editor.rename import spans_to_rename, spellings
+from alisp_py.editor.rename import references_to, spans_to_rename
 from alisp_py.editor.suggestions import suggestions
 from alisp_py.editor.workspace import Workspace
 from alisp_py.language.analysis.analyse import Analysis
@@ -50,7 +50,7 @@ class Server(LanguageServer):
     def __init__(self) -> None:
         # Whole texts, as pygls would apply a partial change wrongly after a form feed.
         super().__init__("alisp", version("alisp-py"), text_document_sync_kind=lsp.TextDocumentSyncKind.Full)
-        self.files = Workspace([])
+        self.files = Workspace()
         self.stale: dict[str, None] = {}  # the open documents whose diagnostics are due, in turn
         self.found: dict[str, list[Diagnostic]] = {}  # by the open document whose program has them
         self.checker = ThreadPoolExecutor(1)  # a compilation must not hold up the other answers
@@ -134,9 +134,10 @@ class Server(LanguageServer):
         source, binding = reference.span.source, reference.binding
         if binding and binding.is_local:
             return [self.files.program_of(source)]
-        elsewhere = binding and binding.span.source is not source and binding.kind != "Python function"
-        defining = self.files.programs_with(binding.span.source) if binding and elsewhere else []
-        return [*self.files.programs_with(source), *defining]
+        programs = self.files.programs_with(source)
+        if binding and binding.span.source is not source and binding.kind != "Python function":
+            programs += self.files.programs_with(binding.span.source)
+        return programs
 
 
 server = Server()
@@ -146,7 +147,7 @@ server = Server()
 def _initialized(_: lsp.InitializedParams) -> None:
     gc.disable()  # garbage is collected after each check, so that no answer has to stop for it
     uris = [*server.workspace.folders, server.workspace.root_uri]
-    server.files.folders[:] = [Path(path) for uri in dict.fromkeys(uris) if uri and (path := to_fs_path(uri))]
+    server.files.folders = [Path(path) for uri in dict.fromkeys(uris) if uri and (path := to_fs_path(uri))]
 
 
 @server.feature(lsp.TEXT_DOCUMENT_DID_OPEN)
@@ -216,7 +217,7 @@ def _references(params: lsp.ReferenceParams) -> list[lsp.Location]:
     reference = server.reference(params)
     return [
         server.location_of(each.span)
-        for each in (spellings(server.programs_around(reference), reference) if reference else [])
+        for each in (references_to(server.programs_around(reference), reference) if reference else [])
         if params.context.include_declaration or not (each.binding and each.binding.span == each.span)
     ]
 

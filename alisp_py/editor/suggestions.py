@@ -32,7 +32,7 @@ class Suggestion(NamedTuple):
 def suggestions(index: Index, source: Source, offset: int) -> tuple[Span, list[Suggestion]]:
     """The part of a name before the cursor, and the names that hold it: locals first, and built-in ones last."""
     before = source.text[max(offset - _LOOK_BACK, 0) : offset]
-    typed = min(_WORD.findall(before), key=before.rfind)
+    typed = _WORD.findall(before)[0]
     span, found = Span(source, offset - len(typed), offset), dict[str, Suggestion]()
     for each in _candidates(index, span, before.removesuffix(typed)):
         if typed.lower() in each.name.lower():

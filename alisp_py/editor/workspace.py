@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from alisp_py.cached import cached_property
@@ -16,8 +17,8 @@ MAX_FOLDERS = 2000  # searched for files that include a given one; an editor may
 
 
 class Workspace:
-    def __init__(self, folders: list[Path]) -> None:
-        self.folders = folders
+    def __init__(self) -> None:
+        self.folders: list[Path] = []
         self.documents: dict[str, Source] = {}  # by URI
 
     def read(self, path: Path) -> Source:
@@ -35,8 +36,9 @@ class Workspace:
     def program_of(self, source: Source) -> Analysis:
         """A file that names no environment may use names that it does not define, so it is seen from one that does."""
         own = analyse(source, self.read)
-        whole = () if own.has_environment else (each for each in self.including(source) if each.has_environment)
-        return next(iter(whole), own)
+        if own.has_environment:
+            return own
+        return next((each for each in self.including(source) if each.has_environment), own)
 
     def programs_with(self, source: Source) -> list[Analysis]:
         return [analyse(source, self.read), *self.including(source)]
@@ -62,7 +64,7 @@ class Workspace:
     def _files(self) -> list[Path]:
         """The folders' programs, listed once. Newer files are found if they are open, or beside the one in question."""
         found, folders = [], list(self.folders)
-        for folder in (each for _, each in zip(range(MAX_FOLDERS), folders, strict=False)):
+        for folder in islice(folders, MAX_FOLDERS):
             with suppress(OSError), os.scandir(folder) as entries:
                 for entry in entries:
                     if entry.name.endswith(".alisp"):

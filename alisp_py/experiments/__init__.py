@@ -1,1 +1,1 @@
-"""Many runs at once: comparisons, their pictures, and the results of the two papers."""
+"""Many runs at once: comparisons, with their tables and pictures."""

@@ -11,8 +11,9 @@ from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
+from alisp_py.api.policies import PathLike, as_transfers
 from alisp_py.api.portable_program import PortableProgram
-from alisp_py.api.program import PathLike, Program, as_transfers, load
+from alisp_py.api.program import Program, load
 from alisp_py.api.workers import Failure, Workers
 from alisp_py.atomic_write import make_folder, require_writable
 from alisp_py.diagnostics import ALispError, Diagnostic, whole_number
@@ -31,7 +32,7 @@ class Key(NamedTuple):
     """One run; or, without a learner, the search for a program's optimum."""
 
     program: str
-    learner: str | None = None
+    learner: str = ""
     seed: int = 0
 
 
@@ -73,7 +74,7 @@ def compare(
     portables = {label: _packed(program) for label, program in loaded.items()}
     work: dict[Key, partial[Any]] = {Key(label): partial(_optimum, portable) for label, portable in portables.items()}
     for key in keys:
-        work[key] = partial(_train, portables[key.program], key.seed, steps, every, **settings[key.learner or ""])
+        work[key] = partial(_train, portables[key.program], key.seed, steps, every, **settings[key.learner])
 
     results = _Results(keys, callback)
     if folder is not None:
@@ -97,11 +98,12 @@ def _packed(program: Program) -> PortableProgram[Program]:
 
 def _train(
     portable: PortableProgram, seed: int, steps: int, evaluate_every: int, *, learner: str | None, **options: Any
-) -> Any:
+) -> dict[str, Any]:
+    """The fields of a `Run`, other than its program and its seed."""
     with portable.opened(seed) as program:
         training = program.learner(learner, seed=seed, **options).learn(steps, evaluate_every=evaluate_every)
-    figures = training.value, training.exact, training.evaluation.within, training.parameters
-    return training.learner, *figures, training.curve, training.mean_return
+    names = "learner", "value", "exact", "parameters", "curve", "mean_return"
+    return {name: getattr(training, name) for name in names} | {"within": training.evaluation.within}
 
 
 def _optimum(portable: PortableProgram) -> list[float]:
@@ -112,7 +114,7 @@ def _optimum(portable: PortableProgram) -> list[float]:
 
 
 class _Results:
-    """Collects the results, as plain lists, and keeps them in the cache if there is one."""
+    """Collects the results, as plain data, and keeps them in the cache if there is one."""
 
     def __init__(self, runs: list[Key], callback: Callable[[int, int], object] | None) -> None:
         self.runs, self.callback = runs, callback
@@ -145,22 +147,21 @@ class _Results:
 
     def comparison(self) -> Comparison:
         runs, optima = [], {}
-        faults: dict[tuple[str, str, str], tuple[Diagnostic, list[int]]] = {}
-        for key in (key for key in self.runs if key in self.found):
-            program, learner, result = key.program, key.learner or "", self.found[key]
-            if isinstance(result, Failure):
-                fault = result.diagnostics[0]
-                faults.setdefault((program, learner, fault.message), (fault, []))[1].append(key.seed)
-                continue
-            run = Run._make([program, result[0], key.seed, *result[1:]])
-            runs.append(run._replace(curve=[(steps, value) for steps, value in run.curve]))
+        faults: dict[tuple[str, str, str], tuple[Diagnostic, list[int]]] = {}  # each with the seeds that met it
+        for key in self.runs:
+            match self.found.get(key):
+                case Failure([fault, *_]):
+                    _, seeds = faults.setdefault((key.program, key.learner, fault.message), (fault, []))
+                    seeds.append(key.seed)
+                case dict(fields):
+                    run = Run(program=key.program, seed=key.seed, **fields)
+                    runs.append(run._replace(curve=[(steps, value) for steps, value in run.curve]))  # JSON has lists
         errors = [_named(fault, program, learner, seeds) for (program, learner, _), (fault, seeds) in faults.items()]
         for program in dict.fromkeys(run.program for run in runs):
             match self.found.get(Key(program)):
                 case Failure([fault, *_]):
-                    errors.append(
-                        replace(fault, message=f"{program} has no optimum: {fault.message}", severity="warning")
-                    )
+                    message = f"{program} has no optimum: {fault.message}"
+                    errors.append(replace(fault, message=message, severity="warning"))
                 case [optimum]:
                     optima[program] = optimum
         return Comparison(runs, optima, errors, sum(len(seeds) for _, seeds in faults.values()), self.reused)

@@ -142,13 +142,13 @@ class Comparison:
         target = "the best learner's final value" if not self.optima else "the optimum"
         otherwise = ", or without one of the best learner's final value" if unknown and self.optima else ""
         estimated, cut = sum(not run.exact for run in self.runs), sum(run.within is not None for run in self.runs)
-        notes = {
-            f"steps to near: when the median run comes, and stays, within 5% of {target}{otherwise}": True,
-            f"{estimated:,} of the final values are estimated from episodes": estimated,
-            f"{cut:,} of the final values are returns within the episode limit": cut,
-            f"{self.reused:,} of the runs were finished earlier, and are reused": self.reused,
-        }
-        return [note for note, applies in notes.items() if applies]
+        counts = [
+            (estimated, "of the final values are estimated from episodes"),
+            (cut, "of the final values are returns within the episode limit"),
+            (self.reused, "of the runs were finished earlier, and are reused"),
+        ]
+        near = f"steps to near: when the median run comes, and stays, within 5% of {target}{otherwise}"
+        return [near, *(f"{count:,} {what}" for count, what in counts if count)]
 
 
 def why_not_plottable(path: Path) -> Diagnostic | None:

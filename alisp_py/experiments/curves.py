@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+
+from alisp_py.mdp.arrays import Floats
 
 Curve: TypeAlias = Sequence[tuple[float, float]]  # points of (steps, value), in order
-Floats: TypeAlias = NDArray[np.float64]
 
 RESAMPLES = 2000
 CONFIDENCE = 0.95

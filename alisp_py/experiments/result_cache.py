@@ -33,8 +33,8 @@ class ResultCache:
     def get(self, name: str) -> Any:
         """None for a result that is missing or damaged."""
         with suppress(OSError, ValueError, TypeError, RecursionError):
-            seal, result = json.loads((self.folder / f"{name}.json").read_bytes())
-            return result if seal == digest(name, json.dumps(result)) else None
+            checksum, result = json.loads((self.folder / f"{name}.json").read_bytes())
+            return result if checksum == digest(name, json.dumps(result)) else None
         return None
 
     def put(self, name: str, result: Any) -> None:
@@ -70,12 +70,12 @@ def _defining_files(program: Program) -> list[Path]:
 
 def _sample(environment: Environment) -> list[Any]:
     """A short random walk, which notices a change in data that the environment reads for itself."""
-    chance, seen, over = random.Random(0), list[Any](), True
+    generator, seen, over = random.Random(0), list[Any](), True
     with suppress(ALispError):  # the runs will report it
         for step in range(SAMPLE_STEPS):
             if over:
                 seen.append(environment.reset(step))
-            seen.append(outcome := environment.step(random_action(environment.action_shape, chance)))
+            seen.append(outcome := environment.step(random_action(environment.action_shape, generator)))
             over = outcome[2] or outcome[3]
     return seen
 

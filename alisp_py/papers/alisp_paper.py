@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Mapping
-from itertools import combinations
 from typing import Any
 
 from alisp_py.diagnostics import ALispError
@@ -44,9 +43,8 @@ def table_1(_: Study) -> Finding:
 
 
 def _equal_rows(values: list[float]) -> str:
-    pairs = combinations(enumerate(values, 1), 2)
-    equal = {row for pair in pairs if math.isclose(pair[0][1], pair[1][1]) for row, _ in pair}
-    return ", ".join(map(str, sorted(equal))) or "none"
+    equal = [row for row, value in enumerate(values, 1) if sum(math.isclose(value, each) for each in values) > 1]
+    return ", ".join(map(str, equal)) or "none"
 
 
 def values(_: Study) -> Finding:

@@ -12,8 +12,8 @@ import numpy as np
 import hexq_compiler
 from alisp_py.api.program import Program
 from alisp_py.diagnostics import ALispError
-from alisp_py.experiments.curves import Floats
 from alisp_py.experiments.sheet import Sheet
+from alisp_py.mdp.arrays import Floats
 from alisp_py.papers import trials
 from alisp_py.papers.study import Claim, Finding, Study, bundled
 from alisp_py.pictures import picture
@@ -36,7 +36,7 @@ MOST_TAXI_STEPS = 200_000  # over three times what a run needs; one that has mis
 
 def table_1(study: Study) -> Finding:
     runs = [
-        hexq_compiler.discover(_steady_taxi(), method="paper", steps=ORDERING_STEPS, seed=seed).variables
+        hexq_compiler.discover(_deterministic_taxi(), method="paper", steps=ORDERING_STEPS, seed=seed).variables
         for seed in range(study.runs(100))
     ]
     changes = {name: [each.changes for run in runs for each in run if each.name == name] for name in TABLE_1}
@@ -49,7 +49,7 @@ def table_1(study: Study) -> Finding:
 
 
 def regions(study: Study) -> Finding:
-    found = hexq_compiler.discover(_steady_taxi(), method="paper", steps=BUILDING_STEPS)
+    found = hexq_compiler.discover(_deterministic_taxi(), method="paper", steps=BUILDING_STEPS)
     rows = [
         (number, " ".join(level.variables), " ".join(map(str, state)), ", ".join(exits))
         for number, level in enumerate(found.levels, 1)
@@ -59,7 +59,7 @@ def regions(study: Study) -> Finding:
     paper = "location: 25 states, 1 region, 8 exits; pickup: 5 states, 1 region, 4 exits; dest: 4 states"
     claims = [
         Claim("the levels", paper, _levels(found)),
-        Claim("the levels, by our default discovery", paper, _levels(hexq_compiler.discover(_steady_taxi()))),
+        Claim("the levels, by our default discovery", paper, _levels(hexq_compiler.discover(_deterministic_taxi()))),
         *(
             Claim(f"the exits of {name}", exits, "; ".join(f"{row[2]}: {row[3]}" for row in rows if row[1] == name))
             for name, exits in EXITS.items()
@@ -113,7 +113,8 @@ def figure_5(study: Study) -> Finding:
 
     def breaks_even(label: str) -> str:
         is_ahead = lengths[label].mean(axis=0).cumsum() <= flat.cumsum()
-        return _at(trials.first_lasting(np.logical_and.accumulate(is_ahead[::-1])[::-1], 1))
+        stays_ahead = np.logical_and.accumulate(is_ahead[::-1])[::-1]
+        return _at(trials.first_lasting(stays_ahead, 1))
 
     claims = [
         Claim("HEXQ overtakes the flat learner", "after about 41 trials", overtakes(HEXQ)),
@@ -178,7 +179,7 @@ def _optimum(name: str, arguments: Mapping[str, Any]) -> float:
     return world.extended(f"(defun root () (action (choose any '({actions}))))").solve().value
 
 
-def _steady_taxi() -> Program:
+def _deterministic_taxi() -> Program:
     """The paper's illustrations use moves that never slip."""
     return bundled(TAXI, env_args={"slip": 0})
 

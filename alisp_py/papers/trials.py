@@ -11,12 +11,13 @@ import numpy as np
 
 import hexq_compiler
 from alisp_py.api.program import Program
-from alisp_py.experiments.curves import Band, Floats
+from alisp_py.experiments.curves import Band
 from alisp_py.experiments.plots import draw_bands
 from alisp_py.experiments.sheet import Sheet
 from alisp_py.language.runtime import deep_stack
 from alisp_py.learning.episodes import simulated_lengths
 from alisp_py.learning.learner import Learner
+from alisp_py.mdp.arrays import Floats
 from alisp_py.papers.study import bundled
 from alisp_py.pictures import picture
 
@@ -24,20 +25,20 @@ NO_LIMIT = 2**31 - 1  # the paper's trials end only at the goal
 SPANS = 80  # successive trials are averaged in about so many spans, which grow geometrically
 
 
-def unlimited(name: str, arguments: Mapping[str, Any]) -> Program:
+def _unlimited(name: str, arguments: Mapping[str, Any]) -> Program:
     return bundled(name, env_args=arguments, episode_limit=NO_LIMIT)
 
 
 @deep_stack
 def by_learner(name: str, arguments: Mapping[str, Any], trials: int, seed: int, *, learner: str) -> list[int]:
     """With the paper's settings: a learning rate of 0.25, and no exploration but that of values that start at 0."""
-    trainee = unlimited(name, arguments).learner(learner, seed=seed, learning_rate=0.25, decay=False, epsilon=0)
-    assert isinstance(trainee, Learner)
-    return simulated_lengths(trainee.run, trials)
+    training = _unlimited(name, arguments).learner(learner, seed=seed, learning_rate=0.25, decay=False, epsilon=0)
+    assert isinstance(training, Learner)
+    return simulated_lengths(training.run, trials)
 
 
 def by_paper_hexq(name: str, arguments: Mapping[str, Any], trials: int, seed: int, **options: Any) -> list[int]:
-    world = unlimited(name, arguments)
+    world = _unlimited(name, arguments)
     return hexq_compiler.discover(world, method="paper", seed=seed, trials=trials, **options).episode_lengths
 
 

@@ -42,18 +42,17 @@ class Axis(NamedTuple):
         distinct = list(dict.fromkeys(values))
         if not all(isinstance(each, Real) for each in distinct):
             return cls(name, sorted(distinct, key=brief))
-        few = len(distinct) <= 2 * GRID
-        return cls(
-            name, sorted(distinct) if few else np.linspace(float(min(distinct)), float(max(distinct)), GRID).tolist()
-        )
+        if len(distinct) <= 2 * GRID:
+            return cls(name, sorted(distinct))
+        return cls(name, np.linspace(float(min(distinct)), float(max(distinct)), GRID).tolist())
 
-    def place_of(self, value: Value) -> int:
+    def index_of(self, value: Value) -> int:
         return self.values.index(value) if value in self.values else int(np.abs(np.array(self.values) - value).argmin())
 
 
 @dataclass(repr=False)
 class ChoiceMap:
-    """`best[row][column]` is an option's text and `values[row][column]` its worth. Both are None where no state is.
+    """`best[row][column]` is an option's text and `values[row][column]` its value. Both are None where no state is.
 
     Where several states share a cell, it has their commonest best option and their mean value.
     """
@@ -87,8 +86,8 @@ class ChoiceMap:
     def _draw(self, axes: Axes, title: str, cells: Sequence[Sequence[float | None]], **style: Any) -> Any:
         for axis, (name, values) in ((axes.xaxis, self.across), (axes.yaxis, self.up)):
             is_continuous = isinstance(values[0], float)
-            places = range(0, len(values), 1 + len(values) // (MAX_TICKS // 2 if is_continuous else MAX_TICKS))
-            axis.set_ticks(places, [f"{values[at]:z.2g}" if is_continuous else brief(values[at], 12) for at in places])
+            ticks = range(0, len(values), 1 + len(values) // (MAX_TICKS // 2 if is_continuous else MAX_TICKS))
+            axis.set_ticks(ticks, [f"{values[at]:z.2g}" if is_continuous else brief(values[at], 12) for at in ticks])
             axis.set_label_text(name)
         axes.set_title(title)
         return axes.imshow(np.array(cells, float), origin="lower", aspect="auto", interpolation="nearest", **style)
@@ -118,7 +117,7 @@ def choice_map(
     cells: defaultdict[tuple[int, int], list[Any]] = defaultdict(list)
     for state in states:
         best = [each for each in state.options if each.best and each.q is not None]
-        cells[up.place_of(state.values[up.name]), across.place_of(state.values[across.name])] += best
+        cells[up.index_of(state.values[up.name]), across.index_of(state.values[across.name])] += best
     table = [[cells[row, column] for column in range(len(across.values))] for row in range(len(up.values))]
     if not any(cells.values()):
         raise ALispError(f"the policy has no values for the choice `{label}` there", query.choice.span)

@@ -17,7 +17,7 @@ from alisp_py.language.runtime import deep_stack
 from alisp_py.learning.agent import Moment
 from alisp_py.reports.policy_values import source_of
 
-MAX_DETOURS = 1000  # options that are tried in vain before a step is given up
+MAX_BACKTRACKS = 1000  # options that are tried in vain before a step is given up
 
 
 class ChoiceMade(NamedTuple):
@@ -44,11 +44,11 @@ class ChoiceTrace:
         if not moment.stack or self._greedy.menus.scheme.flat or not (is_start or self._acted):
             return []
         position = self._stepper.arrive(moment.observation, None if is_start else self._acted)
-        self._acted, made = self._way(position, moment.action, frozenset(), count())
+        self._acted, made = self._retrace(position, moment.action, frozenset(), count())
         return made
 
-    def _way(
-        self, position: Position, action: Any, passed: frozenset[Position], detours: Iterator[int]
+    def _retrace(
+        self, position: Position, action: Any, passed: frozenset[Position], backtracks: Iterator[int]
     ) -> tuple[Position | None, list[ChoiceMade]]:
         """The choices that lead to the action that was taken. The best options are tried first."""
         if isinstance(position.stop, Acting):
@@ -58,9 +58,9 @@ class ChoiceTrace:
         for index in sorted(allowed, key=lambda at: (not options[at].best, -(options[at].q or 0))):
             onward = self._stepper.choose(position, index)
             assert onward
-            acted, made = self._way(onward, action, passed | {position}, detours)
+            acted, made = self._retrace(onward, action, passed | {position}, backtracks)
             if acted:
                 return acted, [ChoiceMade(str(position.label), options, index), *made]
-            if next(detours) > MAX_DETOURS:
+            if next(backtracks) > MAX_BACKTRACKS:
                 break
         return None, []

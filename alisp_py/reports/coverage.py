@@ -1,4 +1,4 @@
-"""Slips that only show in a run: from what compiled code notes of the forms that it reaches and the values it meets."""
+"""Mistakes that only show in a run. Compiled code records the forms that it reaches and the values that it meets."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ class Coverage:
             for choice in (each for each in choices_in(function) if not each.operands):
                 for option in (each for each in elements(choice.form)[2:] if isinstance(each, Located)):
                     sites = [each for each in function.sites if option.span.holds(each.span) and each.block.reached]
-                    if sites and _is_own(option.span, self.tasks[0]):
+                    if sites and self._is_own(option.span):
                         is_known = any((function.name, each.index) in known for each in sites)
                         taken[choice.span][option.span] = is_known or taken[choice.span].get(option.span, False)
         hint = "either it never leads to an action, or the environment always rules that out"
@@ -68,7 +68,7 @@ class Coverage:
                 else:
                     (reached if block.reached else unreached).update([block.end.span, *spans])
         errors = [each.span for each in instructions(self.functions) if each.detail is PRIMITIVES["error"]]
-        suspects = (span for span in unreached - reached if _is_own(span, self.tasks[0]))
+        suspects = (span for span in unreached - reached if self._is_own(span))
         last = None
         for span in sorted(suspects, key=lambda each: (each.source.name, each.start, -each.end)):
             is_meant = any(each.holds(span) for each in errors)
@@ -84,8 +84,9 @@ class Coverage:
         occurred: set[Symbol] = set()
         for _, instruction, results in self._watched():
             symbols = compared_symbols(instruction)
-            occurred.update(each.car if isinstance(each, Cons) else symbols[0] for each in results if symbols and each)
-            if _is_own(instruction.span, self.tasks[0]):
+            if symbols:  # `member` gives the list from its match on; any other true result means the one symbol
+                occurred.update(each.car if isinstance(each, Cons) else symbols[0] for each in results if each)
+            if self._is_own(instruction.span):
                 compared |= {each: instruction.span for each in symbols if each not in compared}
         if compared.keys() - occurred:
             occurred.update(*map(_symbols_of_features, self.tasks))
@@ -98,7 +99,7 @@ class Coverage:
         used: defaultdict[Span, set[int]] = defaultdict(set)
         found = {}
         for function, instruction, results in self._watched():
-            if instruction.detail is BUCKET and _is_own(instruction.span, self.tasks[0]):
+            if instruction.detail is BUCKET and self._is_own(instruction.span):
                 used[instruction.span] |= results
                 found[instruction.span] = function, instruction
         for span, (function, instruction) in found.items():
@@ -106,6 +107,12 @@ class Coverage:
             if count and count > 1 and (len(used[span]) == 1 or count - len(used[span]) >= UNUSED_BUCKETS * count):
                 message = f"`{function}` used only {len(used[span])} of its {count} buckets {self.where}"
                 yield warning(message, *_range_hint(low, high, count, used[span]), span=span)
+
+    def _is_own(self, span: Span) -> bool:
+        """A bundled file that a program includes is a library, of which it may use a part."""
+        path, is_included = span.source.path, span.source is not self.tasks[0].source
+        is_library = is_included and path and path.resolve().is_relative_to(bundled_folder().resolve())
+        return bool(visible(span) and span.end and not is_library)
 
     def _watched(self) -> Iterator[tuple[Function, Instruction, set[Value]]]:
         for function in self.functions:
@@ -121,20 +128,12 @@ def _symbols_of_features(task: Task) -> set[Symbol]:
     return {name for value in values for name in symbols_in(value)}
 
 
-def _is_own(span: Span, task: Task) -> bool:
-    """A bundled file that a program includes is a library, of which it may use a part."""
-    path = span.source.path
-    is_library = span.source is not task.source and path and path.resolve().is_relative_to(bundled_folder().resolve())
-    return bool(visible(span) and span.end and not is_library)
-
-
 def _range_hint(low: float | None, high: float | None, count: int, used: set[int]) -> list[str]:
     if low is None or high is None:
         return []
     start, end = (brief(float(f"{float(low + (high - low) * at / count):.3g}")) for at in (min(used), max(used) + 1))
-    ends = [
-        text for text, holds in ((f"above {start}", min(used) > 0), (f"below {end}", max(used) + 1 < count)) if holds
-    ]
+    ends = [f"above {start}"] if min(used) > 0 else []
+    ends += [f"below {end}"] if max(used) + 1 < count else []
     return [f"its values were all {' and '.join(ends)}: bring the bounds close to those that occur"] if ends else []
 
 

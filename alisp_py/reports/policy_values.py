@@ -25,12 +25,11 @@ from alisp_py.joint.stepper import Arrival, Position, Rollout, Stepper
 from alisp_py.joint.task import Task
 from alisp_py.language.compilation.linker import instructions
 from alisp_py.language.ir import Function, Op, Whole
-from alisp_py.language.machine import Choosing
 from alisp_py.language.runtime import deep_stack
 from alisp_py.syntax.data import Value
 
 LISTED_POSITIONS = 20_000  # of a model; a larger one is played instead, so that the answer comes at once
-STEPS = 3_000, 50_000  # that are played at first, and at most while nothing matches
+FIRST_STEPS, MAX_STEPS = 3_000, 50_000  # more are played while no state matches
 EXPLORATION = 0.0, 0.2, 0.5  # the chance of a random option, by turns from episode to episode
 MAX_CONTINUOUS = 100  # states that are listed where they never end
 GRID = 40  # points along a continuous axis
@@ -61,8 +60,8 @@ class PolicyValues:
         if self._listed is not None:
             yield from self._require(self._matching(self._listed), self._listed, "is never reached")
             return
-        self._play(STEPS[0])
-        while not any(self._matching(self._positions(self._arrivals))) and len(self._arrivals) < STEPS[1]:
+        self._play(FIRST_STEPS)
+        while not any(self._matching(self._positions(self._arrivals))) and len(self._arrivals) < MAX_STEPS:
             self._play(2 * len(self._arrivals))
         arrivals = self._random.sample(self._arrivals, len(self._arrivals))  # neighbours in time are much alike
         how = f"was not met in {len(arrivals):,} steps"
@@ -77,7 +76,7 @@ class PolicyValues:
         if not (is_continuous and set(names) <= self.components.keys()):
             return None
         next(self.states())
-        arrivals = self._arrivals[: STEPS[0] * 4]
+        arrivals = self._arrivals[: FIRST_STEPS * 4]
         arrivals = [each for each in arrivals if any(self._matching(self._positions([each]), values=False))]
         numbers = np.array([[self._component(each.observation, name) for name in self.components] for each in arrivals])
         if numbers.dtype.kind != "f" or numbers.ndim != 2:
@@ -109,9 +108,8 @@ class PolicyValues:
         given = {name: value for name, value in given.items() if name in self.components and isinstance(value, Real)}
         for observation, acted in arrivals:
             with suppress(ALispError):  # the program need not make sense of an observation that was put together
-                yield from self._within_step(
-                    self.stepper.arrive(self._with(observation, given) if given else observation, acted)
-                )
+                changed = self._with(observation, given) if given else observation
+                yield from self._within_step(self.stepper.arrive(changed, acted))
 
     def _within_step(self, position: Position | None) -> Iterator[Position]:
         """The choices that it may come to before the next action. Of a team, those of each thread in its turn."""
@@ -126,25 +124,25 @@ class PolicyValues:
         seen: set[tuple[object, ...]] = set()
         unknown: list[StateValues] = []
         for position in positions:
-            if position.label == self.query.label and isinstance(position.stop, Choosing):
-                found = self.query.values(position.stop, position.state)
-                key = *found.values(), position.stack, position.stop
-                if self.query.holds(found) and key not in seen:
-                    seen.add(key)
-                    options = option_values(self.greedy, self.stepper, position) if values else []
-                    state = StateValues(found, caller_texts(position.stack[::-1]), options)
-                    if values and self._listed is None and all(each.q is None for each in options):
-                        unknown.append(state)
-                    else:
-                        yield state
-        yield from unknown if len(unknown) == len(seen) else ()
+            if position.label != self.query.label:
+                continue
+            found = self.query.values(position.choosing, position.state)
+            key = *found.values(), position.stack, position.stop
+            if self.query.holds(found) and key not in seen:
+                seen.add(key)
+                options = option_values(self.greedy, self.stepper, position) if values else []
+                state = StateValues(found, caller_texts(position.stack[::-1]), options)
+                if values and self._listed is None and all(each.q is None for each in options):
+                    unknown.append(state)
+                else:
+                    yield state
+        if len(unknown) == len(seen):
+            yield from unknown
 
     def _require(self, states: Iterator[StateValues], positions: Iterable[Position], how: str) -> Iterator[StateValues]:
         if (first := next(states, None)) is None:
             met = (each for each in positions if each.label == self.query.label)
-            raise self.query.no_match(
-                (self.query.values(each.stop, each.state) for each in met if isinstance(each.stop, Choosing)), how
-            )
+            raise self.query.no_match((self.query.values(each.choosing, each.state) for each in met), how)
         yield first
         yield from states
 
@@ -165,9 +163,8 @@ def source_of(task: Task, policy: Policy) -> str:
     """Names a policy's values. It says so where they are not at the program's discount, and so are no returns."""
     source = f"the values made by {policy.origin}"
     if policy.discount is None:
-        return (
-            source if task.discount < 1 or not policy.steps else f"{source}, which rank options but may be no returns"
-        )
+        are_returns = task.discount < 1 or not policy.steps
+        return source if are_returns else f"{source}, which rank options but may be no returns"
     is_own = not isclose(policy.discount, task.discount, abs_tol=1e-8)
     return f"{source}, at its own discount of {policy.discount:.7g} in place of {task.discount:g}" if is_own else source
 
@@ -179,10 +176,9 @@ def _components(task: Task) -> dict[str, int | None]:
     for name, probe in probes.items():
         if isinstance(probe, Function):
             steps = [each for each in instructions([probe]) if each.op is not Op.BIND]
-            is_plain = (
-                len(steps) == 1 and steps[0].op is Op.READ and all(len(block.end.targets) < 2 for block in probe.blocks)
-            )
-            probe = getattr(steps[0].operands[0], "value", probe) if is_plain else probe
+            branches = any(len(block.end.targets) > 1 for block in probe.blocks)
+            if len(steps) == 1 and steps[0].op is Op.READ and not branches:
+                probe = getattr(steps[0].operands[0], "value", probe)
         if isinstance(probe, int) or (probe is Whole.OBSERVATION and task.environment.width is None):
             found[name] = probe if isinstance(probe, int) else None
     return found

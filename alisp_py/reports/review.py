@@ -1,4 +1,4 @@
-"""After training: what the program earned before it, and the slips that training would pass over in silence."""
+"""After training: what the program earned before it, and warnings about mistakes that training would not report."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from alisp_py.learning.episodes import Episode
 from alisp_py.learning.evaluation import Evaluation
 from alisp_py.learning.training import Training
 from alisp_py.learning.tuning.space import Point, Space
+from alisp_py.learning.tuning.trials import episode_within
 from alisp_py.reports.coverage import Coverage
 
 LEAST_STEPS = 1000  # in fewer, it means nothing that something has not happened
@@ -26,10 +27,6 @@ UNTRAINED_STEPS = 500, 4000  # the least and the most of them
 TRIAL_SHARE = 0.1  # for episodes that must end if there is to be a figure at all, and for those that test a warning
 TRIAL_STEPS = 3000, 50_000
 DRAWS = 30  # of the open constants, so that each element of a list has its turn
-
-
-class _OutOfStepsError(Exception):
-    pass
 
 
 @deep_stack
@@ -63,10 +60,8 @@ def _coverage_warnings(task: Task, trial: Task, training: Training) -> list[Diag
     if policy.steps == training.steps and not task.tunable:
         coverage = Coverage([task], "in training")
     else:
-        coverage, steps = (
-            Coverage([task, trial], "in trial episodes"),
-            np.clip(TRIAL_SHARE * policy.steps, *TRIAL_STEPS),
-        )
+        coverage = Coverage([task, trial], "in trial episodes")
+        steps = np.clip(TRIAL_SHARE * policy.steps, *TRIAL_STEPS)
         if any(chain(*coverage.warnings())):
             trial.linked.set_constants(policy.constants)
             _episodes(trial, policy, steps, steps)
@@ -91,15 +86,10 @@ def _explore(trial: Task, steps: float) -> None:
 def _episodes(task: Task, policy: Policy | None, steps: float, most: float) -> list[Episode]:
     """Plays episodes until they have taken so many steps. One that runs past `most` steps is given up."""
     played: list[Episode] = []
-
-    def watch(step: int, *_: object) -> None:
-        if step > most:
-            raise _OutOfStepsError
-
     # Random choices may lead where training never went, and a fault there must not cost the user the result.
-    with suppress(_OutOfStepsError, ALispError):
+    with suppress(ALispError):
         agent = Agent(task, policy)
-        while steps > 0:
-            played.append(agent.episode(len(played), watch))
-            steps -= played[-1].steps
+        while steps > 0 and (episode := episode_within(agent, len(played), int(most))):
+            played.append(episode)
+            steps -= episode.steps
     return played

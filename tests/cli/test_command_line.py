@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from alisp_py.cli import app
-from alisp_py.cli.options import typed
+from alisp_py.cli.options import argument_value
 from alisp_py.cli.report import Report
 
 
@@ -65,7 +65,7 @@ def test_a_wrong_command_line_exits_2_in_json_too(alisp, line, words):
     ],
 )
 def test_environment_arguments_are_typed(text, value):
-    assert (typed(text), type(typed(text))) == (value, type(value))
+    assert (argument_value(text), type(argument_value(text))) == (value, type(value))
 
 
 def test_environment_options_reach_the_environment(alisp):

@@ -117,12 +117,15 @@ class _Checker(Interpreter):
 
     def _define_keys(self) -> None:
         """A name that is read as a feature and that nothing defines may be a key of a Dict observation."""
-        form, (state, _) = self.definitions.environment, self.definitions.state or ([], None)
+        form = self.definitions.environment
+        state, _ = self.definitions.state or ([], None)
         keys = observation_keys(form.name, folder_of(form.span)) if form else KeyNames(frozenset(), False)
         own = [name.name for name in self.definitions.operators]
         known = {*own, *builtin_names(), *TOP_LEVEL_FORMS} - (keys.names if keys else set())
         undefined = self.index.undefined_names() - known
-        for name, namespace, span, binding in self.index.references(*undefined) if undefined else ():
+        if not undefined:
+            return
+        for name, namespace, span, binding in self.index.references(*undefined):
             is_read = namespace == "item" or symbol(name) in state or _CLOSING.match(span.source.text, span.end)
             if binding or namespace not in ("function", "item") or not is_read or name in own:
                 continue

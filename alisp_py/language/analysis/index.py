@@ -69,13 +69,14 @@ class Binding(NamedTuple):
         parts = [cell.car for cell in cells_of(self.definer)]
         strings = parts[3:4] if self.kind in ("global", "constant") else parts[2:-1][:2]
         source, start, _ = self.extent
-        lines = source.text[max(start - _MAX_COMMENT, 0) : start].split("\n")[-2::-1]
-        comment = "\n".join([each.lstrip("; ") for each in takewhile(lambda each: each[:1] == ";", lines)][::-1])
+        *above, _ = source.text[max(start - _MAX_COMMENT, 0) : start].split("\n")
+        lines = list(takewhile(lambda line: line.startswith(";"), reversed(above)))
+        comment = "\n".join(line.lstrip("; ") for line in reversed(lines))
         return next((each for each in strings if isinstance(each, str)), comment.strip())
 
 
 class Reference(NamedTuple):
-    """One spelling of a name, where it is defined or used. A built-in or unknown name has no binding."""
+    """One occurrence of a name, where it is defined or used. A built-in or unknown name has no binding."""
 
     name: str
     namespace: Namespace
@@ -163,7 +164,7 @@ class Index:
             binder = names[bisect_right(names, occurrence.binder, key=lambda each: each.start) - 1]
             rebound = defined((binder.namespace, name))  # `let` binds a global dynamically
             binding = rebound if rebound and rebound.kind == "global" else _binding(source, section, binder)
-        return Reference(name, namespace, _moved(source, section, occurrence.start, occurrence.end), binding)
+        return Reference(name, namespace, _span_in(source, section, occurrence.start, occurrence.end), binding)
 
 
 def file_named(reference: Reference) -> Path | None:
@@ -176,14 +177,17 @@ def file_named(reference: Reference) -> Path | None:
     return None
 
 
-def _moved(source: Source, section: Section, start: int, end: int) -> Span:
+def _span_in(source: Source, section: Section, start: int, end: int) -> Span:
     return Span(source, section.start + start, min(section.start + end, section.end))
 
 
 def _binding(source: Source, section: Section, occurrence: Occurrence) -> Binding:
     name, namespace, form = occurrence.name, occurrence.namespace, occurrence.definer
     assert form
-    span, extent = _moved(source, section, occurrence.start, occurrence.end), _moved(source, section, *form.span[1:])
+    span, extent = (
+        _span_in(source, section, occurrence.start, occurrence.end),
+        _span_in(source, section, *form.span[1:]),
+    )
     if occurrence.binder is not None:
         kind = "keyword parameter" if occurrence.is_keyword_parameter else f"local {namespace}"
         return Binding(name, namespace, kind, span, extent, form)

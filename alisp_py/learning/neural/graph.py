@@ -49,14 +49,27 @@ class Inputs(NamedTuple):
     deferred: Group | None  # whose items are computed at each step
 
 
+class _RecordList(list[tuple[Any, ...]]):
+    """Records that Python appends to, and that compiled code reads as an array."""
+
+    def __init__(self, dtype: np.dtype[Any]) -> None:
+        self._array = np.zeros(1, dtype)
+
+    def as_array(self) -> Records:
+        """It ends in a spare record, which an outline with no query can point to."""
+        old, known = self._array, len(self._array) - 1
+        self._array = np.concatenate([old[:known], np.array(self[known:], old.dtype), old[known:]], dtype=old.dtype)
+        return self._array
+
+
 class NeuralGraph(OutlineGraph):
     def __init__(self, task: Task, scheme: Scheme, seed: int) -> None:
         super().__init__(task, scheme)
         self.weights = Weights(seed)
         self.inputs = NetworkInputs(self.source, self.weights.input)
         self._rows, self._read_as = count(), cache(self._read_anew)
-        self._lists: dict[str, list[tuple[Any, ...]]] = {name: [] for name in _DTYPES}
-        self._arrays = {name: np.zeros(1, dtype) for name, dtype in _DTYPES.items()}
+        self._outlines, self._queries = _RecordList(layout.OUTLINE), _RecordList(layout.QUERY)
+        self._outputs, self._places = _RecordList(layout.OUTPUT), _RecordList(layout.PLACE)
         self._first_output = self._most_queries = self._most_outputs = 0
         self._network_arrays: NetworkArrays | None = None
 
@@ -91,8 +104,7 @@ class NeuralGraph(OutlineGraph):
 
     def add_outline(self, shapes: tuple[int, ...]) -> Outline:
         """Compiled code replays it with no way to ask for a link or for room, so all that is supplied now."""
-        lists = self._lists
-        first_query, first_place, self._first_output = (len(lists[name]) for name in ("queries", "places", "outputs"))
+        first_query, self._first_output = len(self._queries), len(self._outputs)
         outline = super().add_outline(shapes)
         places = [(outline.menus[0], NONE, NONE, 0)]
         for position, number in enumerate(outline.menus):
@@ -101,9 +113,9 @@ class NeuralGraph(OutlineGraph):
                 places.append((outline.menus[len(places)], position, first + index, places[position][-1] + 1))
             for kind, a, b in ((TO_MENU, position, outline.number), (TO_FRAME, NONE, position)):
                 self.add_link(kind, a, b)
-        queries, outputs = len(lists["queries"]) - first_query, len(lists["outputs"]) - self._first_output
-        lists["places"] += places
-        lists["outlines"].append((first_query, queries, first_place, len(places), outputs))
+        queries, outputs = len(self._queries) - first_query, len(self._outputs) - self._first_output
+        self._outlines.append((first_query, queries, len(self._places), len(places), outputs))
+        self._places += places
         self._most_queries, self._most_outputs = max(self._most_queries, queries), max(self._most_outputs, outputs)
         self.make_room(self.parts * len(self.options) + len(self.menus))
         self.ahead, self._network_arrays = self.grown(self.ahead, len(places) + 1), None
@@ -129,9 +141,11 @@ class NeuralGraph(OutlineGraph):
             )
         queries: dict[Query, int] = {}
         menu.inputs = []
-        return tuple([tuple(self._outputs(each, menu, queries)) if type(each) is Step else () for each in menu.options])
+        return tuple(
+            [tuple(self._outputs_of(each, menu, queries)) if type(each) is Step else () for each in menu.options]
+        )
 
-    def _outputs(self, step: Step, menu: Menu, queries: dict[Query, int]) -> Iterator[Output]:
+    def _outputs_of(self, step: Step, menu: Menu, queries: dict[Query, int]) -> Iterator[Output]:
         """Options that show a network the same inputs share one query."""
         for query, option, group in self.inputs.queries(step):
             network, number = query.network, queries.setdefault(query, len(queries))
@@ -156,7 +170,7 @@ class NeuralGraph(OutlineGraph):
         return [n for part in range(self.parts) for n in ((0, next(self._rows)) if part in stored else (NONE, 0))]
 
     def _added(self, number: int, shape: int) -> None:
-        queries, outputs = self._lists["queries"], self._lists["outputs"]
+        queries, outputs = self._queries, self._outputs
         own = [(index, each) for index, names in enumerate(self.shapes.items[shape].names) for each in names]
         for query in sorted({each.query for _, each in own}):
             served = [(index, each) for index, each in own if each.query == query]
@@ -167,13 +181,14 @@ class NeuralGraph(OutlineGraph):
 
     def _new_arrays(self) -> NetworkArrays:
         weights, batch = self.weights, HYPERPARAMETERS.batch
-        for name, rows in self._lists.items():
-            self._arrays[name] = self._extended(self._arrays[name], rows)
         return NetworkArrays(
             weights.array,
             weights.networks,
             weights.inputs,
-            **self._arrays,
+            self._outlines.as_array(),
+            self._queries.as_array(),
+            self._outputs.as_array(),
+            self._places.as_array(),
             samples=np.zeros(batch, layout.SAMPLE),
             rows=np.zeros(batch * self._most_queries, layout.ROW),
             chosen=np.zeros(batch, np.int64),
@@ -181,11 +196,3 @@ class NeuralGraph(OutlineGraph):
             batch=np.zeros(batch * (weights.networks["inputs"].max(initial=0) + 1), np.float32),
             hidden=np.zeros((4, batch, WIDTH), np.float32),
         )
-
-    def _extended(self, array: Records, rows: list[tuple[Any, ...]]) -> Records:
-        """With the rows that it lacks, and a spare one that an outline with no query can point to."""
-        known = len(array) - 1
-        return np.concatenate([array[:known], np.array(rows[known:], array.dtype), array[known:]], dtype=array.dtype)
-
-
-_DTYPES = {"outlines": layout.OUTLINE, "queries": layout.QUERY, "outputs": layout.OUTPUT, "places": layout.PLACE}

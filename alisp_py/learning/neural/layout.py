@@ -29,6 +29,7 @@ SAMPLE = record(
     **_DECISION,
     place="i4",
     transition="i8",
+    needs_outputs="?",  # the networks are to be applied to its decision
     returned="?",
     sees_beyond="?",
     discount="f8",

@@ -41,14 +41,15 @@ def recall(graph: NeuralGraph, replay: Replay, saved: dict[str, Any]) -> None:
     _fill(weights.inputs, saved["inputs"])
     _fill(weights.networks, {name: saved["networks"][name] for name in ("seen", "updates", "unit")})
     for options, outputs in names["shapes"]:
-        shape = Shape(tuple(Option(*each) for each in options), tuple(tuple(Output(*o) for o in e) for e in outputs))
+        by_option = tuple(tuple(Output(*each) for each in listed) for listed in outputs)
+        shape = Shape(tuple(Option(*each) for each in options), by_option)
         _check_shape(graph, shape)
         graph.shapes(shape)
     for shapes in names["outlines"]:
         graph.add_outline(tuple(shapes))
     _fill(replay.progress, saved["progress"])
     progress = replay.progress[0]
-    _require(0 <= progress["oldest"] <= progress["transitions"] and progress["numbers"] >= 0 <= progress["steps"])
+    _require(0 <= progress["oldest"] <= progress["transitions"] and min(progress["numbers"], progress["steps"]) >= 0)
     _require(0 <= progress["depth"] < len(replay.levels) and (weights.networks["unit"] > 0).all())
     _fill(transitions := replay.transitions[: progress["transitions"]], saved["transitions"])
     if "steps" not in saved["transitions"]:  # an older file has their discounts in place of them

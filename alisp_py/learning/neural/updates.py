@@ -29,7 +29,7 @@ def update(handle: int, nets: NetworkArrays, replay: Replay) -> None:
 def _draw_batch(handle: int, nets: NetworkArrays, replay: Replay) -> int:
     """Lists the rows of the decisions where the samples' returns stop."""
     for sample in nets.samples:
-        sample.transition, sample.discount = draw_transition(replay), 0.0
+        sample.transition, sample.needs_outputs = draw_transition(replay), False
         if sample.transition != NONE:
             _sum_rewards(replay, sample)
             _factor_out_discount(core_at(handle), replay, sample)
@@ -42,13 +42,13 @@ def _complete_targets(handle: int, nets: NetworkArrays, replay: Replay) -> int:
     core, progress, unit = core_at(handle), replay.progress[0], nets.networks[0].unit
     largest, cost = 0.0, _familiarity_cost(replay) * unit
     for index, sample in enumerate(nets.samples):
-        if sample.discount:
+        if sample.needs_outputs:
             # The density of its inputs under a normal distribution that is fitted to all that were seen.
             familiarity = np.exp(-0.5 * sample.squares / max(sample.inputs, 1))
             sample.targets[COMPLETION] -= cost * (1 - sample.discount) * familiarity
             largest = max(largest, abs(_bootstrap(core, nets, index)))
         taken = transition_at(replay, sample.transition)
-        sample.outline, sample.at, sample.discount = taken.outline, taken.at, sample.transition != NONE
+        sample.outline, sample.at, sample.needs_outputs = taken.outline, taken.at, sample.transition != NONE
     if largest * (1 - progress.discount) > replay.settings.divergence * max(progress.largest_reward, unit):
         progress.diverged_at = core.cursor[0].steps
     return 0 if progress.diverged_at else list_rows(nets, len(nets.samples), replay.numbers)
@@ -89,7 +89,7 @@ def _sum_rewards(replay: Replay, sample: Record) -> None:
         discount, last = discount * gamma**following.steps, following
     sample.outline, sample.at, sample.place = last.next_outline, last.next_at, last.next_place
     sample.discount = 0.0 if last.next_outline == NONE else discount
-    sample.returned, sample.sees_beyond = returned, sees_beyond
+    sample.needs_outputs, sample.returned, sample.sees_beyond = sample.discount != 0, returned, sees_beyond
 
 
 @compiled
@@ -128,7 +128,9 @@ def _descend(nets: NetworkArrays, replay: Replay, rows: int, number: int) -> Non
     network, count = nets.networks[number], 0
     for index in range(rows):
         query = nets.queries[nets.rows[index].query]
-        for each in nets.outputs[query.first_output :][: query.outputs if query.network == number else 0]:
+        if query.network != number:
+            continue
+        for each in nets.outputs[query.first_output :][: query.outputs]:
             if _is_taken(replay, nets.samples[nets.rows[index].sample], each):
                 nets.chosen[count] = index
                 count += 1

@@ -16,9 +16,11 @@ from alisp_py.learning.neural.network import forward, layers, output, standardis
 def list_decision(nets: NetworkArrays, outline: int, inputs: Records, learns: bool) -> int:
     """Makes the present decision the first sample, and gives the number of its rows."""
     sample = nets.samples[0]
-    sample.outline, sample.at, sample.discount = outline, 0, 1.0
+    sample.outline, sample.at, sample.needs_outputs = outline, 0, True
     rows = list_rows(nets, 1, inputs)
-    for row in nets.rows[: rows if learns else 0]:
+    if not learns:
+        return rows
+    for row in nets.rows[:rows]:
         network = nets.networks[nets.queries[row.query].network]
         network.seen += 1
         _read_inputs(nets.batch[: network.inputs + 1], inputs, row.at)
@@ -33,7 +35,7 @@ def list_rows(nets: NetworkArrays, samples: int, numbers: Records) -> int:
     for index in range(samples):
         sample = nets.samples[index]
         sample.squares, sample.inputs = 0.0, 0
-        if sample.discount:
+        if sample.needs_outputs:
             outline, at = nets.outlines[sample.outline], sample.at % len(numbers)
             for query in range(outline.first_query, outline.first_query + outline.queries):
                 row = nets.rows[count]

@@ -1,4 +1,4 @@
-"""The way to the best constants: generations of the search, and then a contest among the finalists."""
+"""Finding the best constants: generations of the search, and then successive halving among the finalists."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from alisp_py.learning.episodes import Episode
-from alisp_py.learning.tuning.scoring import Played, Scorer, next_episodes
+from alisp_py.learning.tuning.scoring import GENERATION, Played, Scorer, next_episodes
 from alisp_py.learning.tuning.search import VERSION, Search
 from alisp_py.learning.tuning.settings import SETTINGS
 from alisp_py.learning.tuning.space import Space
@@ -16,7 +16,7 @@ from alisp_py.learning.tuning.trials import Candidate
 
 
 class Optimiser:
-    """`best` is the winner of the last contest, or else the first candidate. A damaged `memory` raises an error."""
+    """`best` is the last winner among finalists, or else the first candidate. A damaged `memory` raises an error."""
 
     def __init__(self, space: Space, scorer: Scorer, first: Candidate, memory: dict[str, Any]) -> None:
         self.space, self.scorer = space, scorer
@@ -33,9 +33,8 @@ class Optimiser:
         if self.search and goes_on:
             for scores in memory["scores"]:  # told its scores again, it comes to where it was
                 self.search.tell([float(each) for each in scores])
-            self._episodes = min(
-                max(int(memory["episodes"]), 1), len(memory["scores"]) + 1
-            )  # at most one more each time
+            most = len(memory["scores"]) + 1  # a generation adds at most one
+            self._episodes = min(max(int(memory["episodes"]), 1), most)
             for at, seed, total, discounted, steps, truncated in memory["played"]:
                 self._played[at, seed] = Episode(float(total), float(discounted), int(steps), bool(truncated))
 
@@ -62,7 +61,7 @@ class Optimiser:
         return replace(self._centre, constants=search.centre) if is_ahead else self.best
 
     def improve(self, until: int, reserve: int) -> None:
-        """Searches until the scorer's steps come to `until`, of which about `reserve` are for the contest."""
+        """Searches until the scorer's steps come to `until`, of which about `reserve` go to the finalists."""
         scorer, search, is_confirmed = self.scorer, self.search, self._best_score is not None
         if search:
             self._evolve(search, until - reserve, reserve // 4)
@@ -76,22 +75,25 @@ class Optimiser:
         constants = [each.constants for each in rivals]
         distinct = [each for at, each in enumerate(rivals) if constants.index(each.constants) == at]
         self.best, score = scorer.best_of(distinct[:most], until, favours_first=is_confirmed or bool(search))
-        self._best_score, self._confirmed_at = self._best_score if score is None else score, scorer.steps
+        self._confirmed_at = scorer.steps
+        if score is not None:
+            self._best_score = score
 
-    def _evolve(self, search: Search, until: int, grace: int) -> None:
-        """A generation that is under way at `until` may take `grace` more steps."""
+    def _evolve(self, search: Search, until: int, overrun: int) -> None:
+        """A generation that is under way at `until` may take `overrun` more steps."""
         scorer, cost, has_choices = self.scorer, 0, bool(self._centre.policy)
-        least = max(until - scorer.steps, 0) ** (1 - SETTINGS.generations_power)  # with choices, a generation's steps
+        least_steps = max(until - scorer.steps, 0) ** (1 - SETTINGS.generations_power)  # of a generation with choices
         while scorer.steps + cost / 2 < until:
             began, episodes = scorer.steps, self._episodes
             candidates = [replace(self._centre, constants=each) for each in search.candidates]
             if has_choices:
-                one_each = len(candidates) * scorer.length
-                playing = max(least * (1 - SETTINGS.training_share), episodes * one_each)
-                episodes = max(episodes, int(playing / (one_each or math.inf)))
-                candidates = self._trained(candidates, int(min(max(least - playing, playing), until - scorer.steps)))
-            seeds = scorer.seeds(episodes, 0, len(search.history))
-            returns = scorer.play(candidates, seeds, until + grace, None if has_choices else self._played)
+                round_steps = len(candidates) * scorer.length  # of one episode for each candidate
+                scoring_steps = max(least_steps * (1 - SETTINGS.training_share), episodes * round_steps)
+                training_steps = min(max(least_steps - scoring_steps, scoring_steps), until - scorer.steps)
+                episodes = max(episodes, int(scoring_steps / (round_steps or math.inf)))
+                candidates = self._trained(candidates, int(training_steps))
+            seeds = scorer.seeds(episodes, GENERATION, len(search.history))
+            returns = scorer.play(candidates, seeds, until + overrun, None if has_choices else self._played)
             if returns is None:
                 return
             self._played, cost = {}, scorer.steps - began

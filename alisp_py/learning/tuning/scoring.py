@@ -19,6 +19,7 @@ from alisp_py.learning.tuning.trials import Candidate, Executor, Job, Trials
 from alisp_py.mdp.arrays import Floats
 
 MAX_BATCH = 2000  # episodes handed out at once, so that an interrupt loses little
+GENERATION, HALVING, EVALUATION = range(3)  # the purposes of seeds, so that no two share episodes
 
 Played = dict[tuple[int, int], Episode]  # by the candidate's and the seed's position
 
@@ -39,8 +40,8 @@ class Scorer:
         self.estimate: Evaluation | None = None  # of the first of the latest candidates, which is the one in the lead
         self._longest = 0
 
-    def seeds(self, count: int, *purpose: int) -> list[int]:
-        return np.random.default_rng([self.seed, *purpose]).integers(2**SEED_BITS, size=count).tolist()
+    def seeds(self, count: int, purpose: int, *key: int) -> list[int]:
+        return np.random.default_rng([self.seed, purpose, *key]).integers(2**SEED_BITS, size=count).tolist()
 
     def play(
         self, candidates: Sequence[Candidate], seeds: Sequence[int], until: int, played: Played | None = None
@@ -53,7 +54,8 @@ class Scorer:
                 return None
             # Episodes that run side by side share what is left, so only as many start as are likely to end.
             left = until - self.steps
-            batch = waiting[: min(max(left // (2 * self._longest or left), 1), MAX_BATCH)]
+            likely = left // (2 * self._longest) if self._longest else 1
+            batch = waiting[: min(max(likely, 1), MAX_BATCH)]
             groups = [list(group) for _, group in groupby(batch, key=lambda each: each[0])]
             most = left // len(batch)
             jobs = [
@@ -103,7 +105,7 @@ class Scorer:
                 returns, favours_first = exact[:, None], False
             while exact is None and (self.steps < end or not returns.size):
                 count = int(np.clip((end - self.steps) // (len(candidates) * self.length or math.inf), 1, MAX_BATCH))
-                more = self.play(candidates, self.seeds(count, 1, self.steps), until)
+                more = self.play(candidates, self.seeds(count, HALVING, self.steps), until)
                 if more is None:
                     break
                 returns = np.hstack([returns, more])

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class TuningSettings:
+class TuningSettings(NamedTuple):
     step_size: float = 0.25  # of each range at first, so that nearly all of it lies within two deviations
     extra_candidates: int = 4  # beyond CMA-ES's usual number, as returns are noisy and have local optima
     noise_share: float = 0.3  # of the variance of a generation's scores; above it, candidates play more episodes

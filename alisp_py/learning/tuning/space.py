@@ -40,7 +40,7 @@ class Space:
         if not 0 < math.prod(map(len, self._values.values())) <= SETTINGS.most_enumerated:
             return None
         every = [dict(zip(self._values, each, strict=True)) for each in product(*self._values.values())]
-        return sorted(every, key=self.initial.__ne__)
+        return sorted(every, key=lambda each: each != self.initial)
 
     def admitted(self, constants: Mapping[str, Plain]) -> Constants:
         """Those that have a label and a value of this space."""
@@ -55,14 +55,16 @@ class Space:
         coordinates = np.full(len(self.ordered), 0.5)
         for at, label in enumerate(self.ordered):
             value, values, domain = constants[label], self._values[label], self.domains[label]
-            if value != self.initial[label] and values:
+            if value == self.initial[label]:
+                continue
+            if values:
                 coordinates[at] = (values.index(value) + 0.5) / len(values)
-            elif value != self.initial[label] and isinstance(domain, Interval):
+            elif isinstance(domain, Interval):
                 coordinates[at] = (float(value) - domain.low) / (domain.high - domain.low)
         return coordinates
 
     def constants_at(self, point: Point) -> Constants:
-        """The cube's faces are mirrors, so that every point stands for some constants and no region is flat."""
+        """Points are reflected into the cube, so that every point stands for some constants and no region is flat."""
         shares = 1 - np.abs(point.coordinates % 2 - 1)
         found = {label: self._value(label, share) for label, share in zip(self.ordered, shares.tolist(), strict=True)}
         found |= {label: values[at] for (label, values), at in zip(self.unordered.items(), point.picks, strict=True)}

@@ -38,7 +38,7 @@ class _OutOfStepsError(Exception):
 
 
 class Trials:
-    """It has the program compiled for itself, so that setting the constants disturbs nobody."""
+    """It has the program compiled for itself, so that setting the constants changes no other task."""
 
     def __init__(self, task: Task) -> None:
         self.task = task.copy()
@@ -46,22 +46,14 @@ class Trials:
 
     @deep_stack
     def play(self, candidate: Candidate, seeds: Sequence[int], most: int) -> list[Episode | None]:
-        """An episode for each seed. One that would take more than `most` is given up then, and is None."""
-
-        def give_up(steps: int, _total: float, is_over: bool) -> None:
-            if steps >= most and not is_over:
-                raise _OutOfStepsError
-
+        """An episode for each seed, or None where it would take more than `most` steps."""
         with self._trying(candidate) as task, reproducibly(0):
             agent = Agent(task, fitted(candidate.policy, task) if candidate.policy else None)
             played: list[Episode | None] = []
             for seed in seeds:
                 random.seed(seed)  # for environments that draw from the global generators
                 np.random.seed(seed)
-                try:
-                    played.append(agent.episode(seed, give_up))
-                except _OutOfStepsError:
-                    played.append(None)
+                played.append(episode_within(agent, seed, most))
             return played
 
     def train(self, candidate: Candidate, settings: Settings, seed: int, steps: int) -> Candidate:
@@ -87,6 +79,19 @@ class Trials:
 
 Job: TypeAlias = Callable[[Trials], Any]
 Executor: TypeAlias = Callable[[Sequence[Job]], Iterable[list[Any]]]  # gives the results in order, some at a time
+
+
+def episode_within(agent: Agent, seed: int, most: int) -> Episode | None:
+    """An episode that would take more than `most` steps is given up then, and is None."""
+
+    def give_up(steps: int, _total: float, is_over: bool) -> None:
+        if steps >= most and not is_over:
+            raise _OutOfStepsError
+
+    try:
+        return agent.episode(seed, give_up)
+    except _OutOfStepsError:
+        return None
 
 
 def fitted(policy: Policy, task: Task) -> Policy:

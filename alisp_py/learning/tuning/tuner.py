@@ -28,7 +28,7 @@ from alisp_py.learning.tabular import Tabular
 from alisp_py.learning.training import Progress, Training
 from alisp_py.learning.training_warnings import time_limit_warnings
 from alisp_py.learning.tuning.optimiser import Optimiser
-from alisp_py.learning.tuning.scoring import Scorer
+from alisp_py.learning.tuning.scoring import EVALUATION, Scorer
 from alisp_py.learning.tuning.settings import SETTINGS
 from alisp_py.learning.tuning.space import Space
 from alisp_py.learning.tuning.trials import Candidate, Executor, Trials, fitted
@@ -62,8 +62,8 @@ class Tuner:
         memory, space = resume.memory.get("tuning", {}) if resume else {}, Space.of(task)
         with reading_memory():
             seed = whole_number("the seed", int(memory.get("seed", 0)) if seed is None else seed, 0)
-        carried = {label: value for policy, _ in transfer for label, value in policy.constants.items()}
-        task = task.with_constants(resume.constants if resume else task.constants | space.admitted(carried))
+        transferred = {label: value for policy, _ in transfer for label, value in policy.constants.items()}
+        task = task.with_constants(resume.constants if resume else task.constants | space.admitted(transferred))
         first = Candidate({label: task.constants[label] for label in space.domains})
         if self._has_choices:
             learner = Learner(task, settings, seed=seed, resume=resume, transfer=transfer, freeze=freeze)
@@ -163,8 +163,9 @@ class Tuner:
         budget = max(Tabular.evaluation_share * steps, min(self.steps, FINAL_EVALUATION_STEPS))
         played: list[Episode] = []
         while (taken := sum(each.steps for each in played)) < max(budget, 1):
-            count = math.ceil((budget - taken) * len(played) / taken) if played else 1
-            seeds = self._scorer.seeds(min(count, max(len(played), 1)), 2, self.steps, len(played))
+            # As many as are likely to fit, but no more than have been played, since their mean length is rough.
+            count = min(math.ceil((budget - taken) * len(played) / taken), len(played)) if played else 1
+            seeds = self._scorer.seeds(count, EVALUATION, self.steps, len(played))
             played += filter(None, self._trials.play(candidate, seeds, self.task.episode_limit))
         return Evaluation.of(played)
 
