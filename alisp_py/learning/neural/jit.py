@@ -26,8 +26,11 @@ def entry_point(function: F) -> F:
 
 
 def vectorised(function: F) -> F:
-    """Sums may be reordered, which vector instructions need. Infinities keep their meaning."""
-    return cast(F, njit(fastmath={"reassoc", "contract", "nsz", "arcp"}, **_INTERNAL)(function))
+    """Sums may be reordered, which vector instructions need. Infinities keep their meaning.
+
+    It is inlined, or the process that compiles it would call a copy that rounds differently from the cached one.
+    """
+    return cast(F, njit(fastmath={"reassoc", "contract", "nsz", "arcp"}, forceinline=True, **_INTERNAL)(function))
 
 
 @njit(**_COUNTING_REFERENCES)

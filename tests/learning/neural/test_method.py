@@ -1,6 +1,9 @@
 """Saving, resuming, limits and faults of the neural learner."""
 
 import json
+import os
+import subprocess
+import sys
 
 import gymnasium as gym
 import numpy as np
@@ -25,6 +28,16 @@ def test_a_resumed_run_goes_on_as_if_it_had_never_stopped(tmp_path):
     whole.practise(403).save(tmp_path / "p")
     resumed = alisp_py.loads(CARTPOLE).learner(resume=tmp_path / "p")
     for own, other in zip(weights(whole.practise(200)), weights(resumed.practise(200)), strict=True):
+        np.testing.assert_array_equal(own, other)
+
+
+def test_the_process_that_compiles_learns_the_same_weights_as_one_that_reads_the_cache(tmp_path):
+    code = f"import sys, alisp_py; alisp_py.loads({CARTPOLE!r}).learner().practise(300).save(sys.argv[1])"
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    paths = tmp_path / "compiled", tmp_path / "cached"
+    for path in paths:
+        subprocess.run([sys.executable, "-c", code, path], env=environment, check=True)
+    for own, other in zip(*(weights(Policy.load(path)) for path in paths), strict=True):
         np.testing.assert_array_equal(own, other)
 
 
