@@ -99,10 +99,11 @@ class Search:
         """The repair starts from the better of a program with one rule less and the best that was tried before."""
         options = sorted(shorter(best.rules), key=self.proposer.cost) or [best.rules]
         # The values overrate a rule that only the trained program needs. Exact trials are cheap enough to find it.
-        trials = (each for each in options if self.is_exact and self.budget.spent < 1)
-        rules = next((each for each in trials if self._try(each, 1).passes), options[0])
-        if not self._try(rules, 1).passes:
-            self._try(self.proposer.refitted(rules), 1)
+        rules = options[0]
+        if self.is_exact:
+            rules = next((each for each in options if self.budget.spent < 1 and self._try(each, rival=1).passes), rules)
+        if not self._try(rules, rival=1).passes:
+            self._try(self.proposer.refitted(rules), rival=1)
         smaller = (each for each in self.tried.values() if each.size < best.size)
         found = min(smaller, key=lambda each: each.loss, default=best)
         found = self._improve(found, 0 if found.size in self._given_up else SETTINGS.attempts)
@@ -129,9 +130,11 @@ class Search:
                 failures += 3
             else:
                 failures += 1 if is_sampled else 0.5  # an exact trial costs little
-            latest = self._try(rules, best.loss)
+            latest = self._try(rules, rival=best.loss)
             if latest.size <= best.size and latest.loss < best.loss:
-                best, failures = latest, 0 if latest.loss < 0.9 * best.loss else failures
+                if latest.loss < 0.9 * best.loss:  # a smaller gain does not count as progress
+                    failures = 0
+                best = latest
         if failures >= SETTINGS.attempts:
             self._given_up.add(best.size)
         return best
@@ -141,7 +144,7 @@ class Search:
         rules, cost = best.rules, self.proposer.cost
         for _ in range(SETTINGS.attempts if self.budget.spent < 1 else 0):
             rules = min(rules, self.proposer.refitted(self.proposer.rebuilt(rules, MAX_COMPARISONS)), key=cost)
-        found = self._try(rules, 1)
+        found = self._try(rules, rival=1)
         return found if found.passes and found.size <= best.size else best
 
     def _simplify(self, best: Candidate) -> Candidate:
@@ -151,7 +154,7 @@ class Search:
             allowance = cost(best.rules) + 2 * self.evaluator.tolerance
             simpler = (each for each, saved in self.proposer.neighbours(best.rules) if saved > 0.25)
             cheapest = sorted((each for each in simpler if cost(each) <= allowance), key=cost)[:NEIGHBOURS]
-            trials = (self._try(each, 1) for each in cheapest if self.budget.spent < limit)
+            trials = (self._try(each, rival=1) for each in cheapest if self.budget.spent < limit)
             found = next((each for each in trials if each.passes and each is not best), None)
             if found is None:
                 return best

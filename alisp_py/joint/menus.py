@@ -19,7 +19,7 @@ from alisp_py.environments.action_masks import Illegal
 from alisp_py.environments.actions import Action
 from alisp_py.joint.deferral import only_computes_action
 from alisp_py.joint.schemes import Scheme
-from alisp_py.joint.state_limits import MAX_STOPS, Census, endless_idling
+from alisp_py.joint.state_limits import MAX_STOPS, FrameCounter, endless_idling
 from alisp_py.joint.states import Snapshot
 from alisp_py.joint.task import Task
 from alisp_py.language.ir import Choice, Site
@@ -129,7 +129,7 @@ class Menus:
         self.varying = self.states.data_flow.varying() if self.has_blanks else set()
         self.defers = False  # if set, `Step.action` may be None: call `action(step, state)`
         self._only_computes_action = cache(partial(only_computes_action, varying=self.varying))
-        self.census = Census(task.definitions)
+        self.frame_counter = FrameCounter(task.definitions)
         self._trees: tuple[dict[Frame | Choosing, _Fork | Menu], ...] = ({}, {})  # ordinary menus, and openings
         self._steps: dict[tuple[Stop, Menu | None, Picks], Step] = {}
         self._menus: dict[tuple[object, ...], Menu] = {}
@@ -252,7 +252,7 @@ class Menus:
         found = trees.get(choosing or frame)
         is_snapshot = type(self._state) is Snapshot
         if found is None and not is_snapshot:
-            self.census.count(frame)
+            self.frame_counter.count(frame)
         while type(found) is _Fork:
             found = found.branches.get(self._read(found.probe))
         if type(found) is Menu:
@@ -325,7 +325,7 @@ class Menus:
                 continue
             frames.append(frame)
             if len(seen) > MAX_STOPS:
-                raise endless_idling(self.census, [stop for stop, _ in seen if stop], frames)
+                raise endless_idling(self.frame_counter, [stop for stop, _ in seen if stop], frames)
             seen.add((stop, gate))
             option: Step | Exit | None = None
             if type(stop) is Choosing:

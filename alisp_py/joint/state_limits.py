@@ -32,7 +32,7 @@ class Factor(NamedTuple):
         return f"{self.name} ({self.values:,} values)"
 
 
-class Census:
+class FrameCounter:
     """Counts the frames that are met, and raises a GrowthError that names the cause if they never end."""
 
     def __init__(self, definitions: Definitions) -> None:
@@ -107,10 +107,10 @@ def _named(variable: Variable) -> tuple[str, Span | None]:
     return f"{what} in `{owner}`", visible(variable.span or owner.span)
 
 
-def endless_idling(census: Census, stops: list[Stop], frames: Sequence[Frame] = ()) -> ALispError:
+def endless_idling(frame_counter: FrameCounter, stops: list[Stop], frames: Sequence[Frame] = ()) -> ALispError:
     """The error for a run between two actions that keeps reaching new states. If it never forks, `frames` tell why."""
     forks = [stop for stop in stops if isinstance(stop, Choosing) and stop.options]
-    factors = census.factors([stop.options[0] for stop in forks] or frames)
+    factors = frame_counter.factors([stop.options[0] for stop in forks] or frames)
     functions = (frame.point.routine.function for frame in frames)
     spans = Counter(visible(each.span) for each in [stop.end for stop in forks] or functions).most_common(1)
     return ALispError(

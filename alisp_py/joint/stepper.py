@@ -148,7 +148,7 @@ class Stepper:
                 seen.add(position)
                 todo.append(filter(None, self.successors(position)))
             if len(seen) > MAX_STOPS:
-                raise endless_idling(self.menus.census, [each.stop for each in seen])
+                raise endless_idling(self.menus.frame_counter, [each.stop for each in seen])
 
     def listed(self, most: int) -> list[Position] | None:
         """Every position that any choices lead to, if there is a model and they are no more than so many."""
@@ -236,7 +236,7 @@ class Stepper:
                 return stack, stop
             else:
                 (frame,) = stop.options
-        raise endless_idling(self.menus.census, list(seen.values()))
+        raise endless_idling(self.menus.frame_counter, list(seen.values()))
 
 
 class Rollout:

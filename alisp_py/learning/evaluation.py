@@ -96,7 +96,7 @@ class Evaluator:
         try:
             built = build(max_nodes) if max_nodes > self._too_large else None
         except GrowthError:  # the chain has no time limit, so it may grow where no episode can
-            self.run.graph.source.census.forget()
+            self.run.graph.source.frame_counter.forget()
             built, self._too_large = None, math.inf
         if built is None:
             return None

@@ -9,7 +9,7 @@ from alisp_py.diagnostics import ALispError
 from alisp_py.environments.model import Model
 from alisp_py.joint.menus import Menus, Step
 from alisp_py.joint.schemes import Scheme
-from alisp_py.joint.state_limits import Census, Factor
+from alisp_py.joint.state_limits import Factor, FrameCounter
 from alisp_py.joint.task import Task
 from alisp_py.language.ir import Action
 from alisp_py.language.machine import Frame
@@ -37,7 +37,7 @@ def require_finite(task: Task) -> None:
 def whole_menus(task: Task, scheme: Scheme) -> Menus:
     """Menus whose frames know all their callers, as joint states do."""
     menus, environment = Menus(task, scheme, whole_stacks=True), task.environment
-    menus.census = _WholeCensus(task)
+    menus.frame_counter = _LimitedCounter(task)
     # With its annotations' items left to `Entries`, one menu serves many states. But a call that returns at once, or an
     # illegal action, is on no menu, and a fault in its items would go unseen.
     if environment.model and not (environment.missing_from_model or task.linked.uses_cells):
@@ -49,7 +49,7 @@ def require_room(menus: Menus, model: Model, joint_states: float, transitions: i
     if joint_states > MAX_JOINT_STATES or transitions > MAX_TRANSITIONS:
         many = transitions > MAX_TRANSITIONS
         limit = f"{MAX_TRANSITIONS:,} transitions" if many else f"{MAX_JOINT_STATES:,} joint states"
-        raise _too_large(limit, menus.census, max(len(menus.states.observations), model.start_count))
+        raise _too_large(limit, menus.frame_counter, max(len(menus.states.observations), model.start_count))
 
 
 def require_room_for_starts(menus: Menus, model: Model) -> list[int]:
@@ -78,7 +78,7 @@ def _opening_size(menus: Menus, state: int) -> int:
     return len(seen)
 
 
-class _WholeCensus(Census):
+class _LimitedCounter(FrameCounter):
     """One menu of a deep program can take very many frames. That is refused as too large, not as an endless loop."""
 
     def __init__(self, task: Task) -> None:
@@ -92,8 +92,8 @@ class _WholeCensus(Census):
             raise _too_large(f"{MAX_MACHINE_STATES:,} machine states", self, len(self.task.states.observations))
 
 
-def _too_large(limit: str, census: Census, states: int) -> TooLargeError:
-    factors = [Factor(states, "the environment's states", None), *census.factors(census.frames)]
+def _too_large(limit: str, frame_counter: FrameCounter, states: int) -> TooLargeError:
+    factors = [Factor(states, "the environment's states", None), *frame_counter.factors(frame_counter.frames)]
     factors = sorted((each for each in factors if each.values > 1), key=lambda each: -each.values)[:3]
     return TooLargeError(
         f"this is too large to solve exactly: it has more than {limit}, from {', '.join(map(str, factors))}",

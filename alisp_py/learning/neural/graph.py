@@ -109,10 +109,12 @@ class NeuralGraph(OutlineGraph):
         places = [(outline.menus[0], NONE, NONE, 0)]
         for position, number in enumerate(outline.menus):
             first, options = int(self.menus["first"][number]), self.shapes.items[shapes[position]].options
-            for index in (index for index, option in enumerate(options) if option.callee == EXIT):
-                places.append((outline.menus[len(places)], position, first + index, places[position][-1] + 1))
-            for kind, a, b in ((TO_MENU, position, outline.number), (TO_FRAME, NONE, position)):
-                self.add_link(kind, a, b)
+            returns = places[position][-1] + 1
+            for index, option in enumerate(options):
+                if option.callee == EXIT:  # exits lead to the outline's later menus, in order
+                    places.append((outline.menus[len(places)], position, first + index, returns))
+            self.add_link(TO_MENU, position, outline.number)
+            self.add_link(TO_FRAME, NONE, position)
         queries, outputs = len(self._queries) - first_query, len(self._outputs) - self._first_output
         self._outlines.append((first_query, queries, len(self._places), len(places), outputs))
         self._places += places
@@ -167,7 +169,8 @@ class NeuralGraph(OutlineGraph):
     def _address_numbers(self, names: Sequence[Output]) -> list[int]:
         """Each part has an entry of its own. A sum of parts that are not stored apart is the last one's."""
         stored = {output.part for output in names}
-        return [n for part in range(self.parts) for n in ((0, next(self._rows)) if part in stored else (NONE, 0))]
+        addresses = [(0, next(self._rows)) if part in stored else (NONE, 0) for part in range(self.parts)]
+        return [number for address in addresses for number in address]
 
     def _added(self, number: int, shape: int) -> None:
         queries, outputs = self._queries, self._outputs

@@ -83,9 +83,12 @@ def _sum_rewards(replay: Replay, sample: Record) -> None:
         if last.returned and (last.dropped or not sees_beyond):
             discount = 0.0
             break
-        sees_beyond = following.has_external and (sees_beyond or last.returned) if returned else True
-        targets[EXTERNAL if returned else COMPLETION] += discount * following.reward
-        targets[PSEUDO] += 0.0 if returned else discount * following.pseudo_reward
+        if returned:
+            sees_beyond = sees_beyond and following.has_external
+            targets[EXTERNAL] += discount * following.reward
+        else:
+            targets[COMPLETION] += discount * following.reward
+            targets[PSEUDO] += discount * following.pseudo_reward
         discount, last = discount * gamma**following.steps, following
     sample.outline, sample.at, sample.place = last.next_outline, last.next_at, last.next_place
     sample.discount = 0.0 if last.next_outline == NONE else discount
