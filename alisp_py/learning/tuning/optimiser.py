@@ -52,13 +52,13 @@ class Optimiser:
 
     @property
     def leader(self) -> Candidate:
-        """The best that is confirmed, unless the centre has since kept beating its score."""
+        """The best that is confirmed, unless a centre of the search has since kept beating its score."""
         search = self.search
         if not (search and search.history) or self._confirmed_at == self.scorer.steps:
             return self.best
-        lowest = min(scores[0] for scores in search.history[-SETTINGS.generations_to_lead :])
-        is_ahead = self._best_score is None or lowest > self._best_score
-        return replace(self._centre, constants=search.centre) if is_ahead else self.best
+        score, constants = search.leader
+        is_ahead = self._best_score is None or score > self._best_score
+        return replace(self._centre, constants=constants) if is_ahead else self.best
 
     def improve(self, until: int, reserve: int) -> None:
         """Searches until the scorer's steps come to `until`, of which about `reserve` go to the finalists."""

@@ -30,6 +30,7 @@ class Search:
         self._random = np.random.default_rng(seed)
         self._earlier: list[tuple[float, Constants]] = []  # where earlier runs ended, with the score there
         self._highest = (-math.inf, space.initial)  # the best score of any candidate, with its constants
+        self._earlier_leader = (-math.inf, start)  # `leader` when the last run ended
         self._recent: list[Constants] = []  # the best two and the centre of each generation, the latest first
         self._generations = self._ties = 0  # of the present run
         self._start_run(space.coordinates_of(start))
@@ -48,8 +49,15 @@ class Search:
     def centre(self) -> Constants:
         return self.space.constants_at(self._points[0])
 
+    @property
+    def leader(self) -> tuple[float, Constants]:
+        """The lowest of the centre's latest scores, and the centre. A new run must first overtake the earlier ones."""
+        lowest = min(scores[0] for scores in self.history[-SETTINGS.generations_to_lead :])
+        return (lowest, self.centre) if lowest > self._earlier_leader[0] else self._earlier_leader
+
     def tell(self, scores: Sequence[float]) -> None:
         ranked = sorted(zip(scores, self.candidates, strict=True), key=lambda pair: -pair[0])
+        self.history.append(list(scores))
         self._recent = [ranked[0][1], ranked[1][1], self.centre, *self._recent][: SETTINGS.finalists]
         self._highest = max(ranked[0], self._highest, key=lambda pair: pair[0])
         self._ties = self._ties + 1 if min(scores) == max(scores) else 0
@@ -57,8 +65,8 @@ class Search:
             self._move(scores)
         if self._ties >= (SETTINGS.ties_to_restart if self._generations else 1) or self._has_converged():
             self._earlier.append((scores[0], self.centre))
+            self._earlier_leader = self.leader
             self._start_run(self._random.random(len(self.space.ordered)))
-        self.history.append(list(scores))
         self._points = self._ask(everywhere=not self._generations)
 
     def finalists(self) -> list[Constants]:

@@ -7,6 +7,7 @@ import pytest
 import alisp_py
 from alisp_py import ALispError, Policy
 from alisp_py.cli.app import run
+from alisp_py.learning.tuning import tuner
 
 AIM = "(defun root () (action (list (tune a -4.0 4.0) (tune b 0 20))))"
 DOORS = "(defun root () (action (list (tune key '(0 1 2)) 0)) (action (list (choose door '(0 1 2)) 1)))"
@@ -101,6 +102,19 @@ def test_an_interrupt_keeps_the_progress():
     training = alisp_py.loads(AIM, env=Darts).train(10**7, callback=interrupt)
     assert training.interrupted
     assert training.mean_return > -1
+
+
+def test_a_restart_of_the_search_does_not_lose_the_best_constants_so_far(monkeypatch):
+    monkeypatch.setattr(tuner, "SECONDS_BETWEEN_CALLBACKS", 0)
+    learner, kept = alisp_py.loads(AIM, env=Darts).learner(), []
+
+    def checkpoint(progress):
+        if progress.steps > 1500:
+            kept.append(learner.policy.constants)
+        return progress.steps < 4200  # it has converged and restarted twice by then
+
+    learner.learn(10**7, callback=checkpoint)
+    assert all(each == {"a": pytest.approx(1.5, abs=0.5), "b": 3} for each in kept)
 
 
 @pytest.mark.parametrize("damage", [{"scores": [[1.0]]}, {"played": [[0]]}, {"best_score": "high"}, {"seed": []}])
