@@ -50,6 +50,7 @@ class Parked(Execution):
         self.levels: Any = None
         self.transitions: Any = None  # of the replay memory, one for each level
         self.reward, self.discount, self.steps = 0.0, 1.0, 0
+        self.deviations = 0  # of the whole team, up to its turn
 
     @property
     def frame(self) -> Frame:
@@ -84,6 +85,8 @@ class TeamRun(OutlineRun):
             self.cursor[name] for name in ("phase", "depth", "state", "reward", "frame")
         )
         self._is_counted = False  # the kernel has counted the step that this turn follows
+        self._deviated, self._mate_share = self.cursor["deviated"], self.cursor["mate_share"]
+        self._deviations = 0  # turns on which a thread took an option other than its best
 
     def act(self, observation: Observation, reward: float | None = None) -> Action:
         if reward is None:
@@ -184,11 +187,14 @@ class TeamRun(OutlineRun):
     def _park(self, parked: Parked) -> None:
         parked.levels = self._bytes[: (int(self._depth[0]) + 1) * layout.LEVEL.itemsize].tobytes()
         parked.reward, parked.discount, parked.steps = 0.0, 1.0, 0
+        self._deviations += bool(self._deviated[0])
+        parked.deviations, self._deviated[0] = self._deviations, False
 
     def _unpark(self, parked: Parked) -> None:
         self._bytes[: len(parked.levels)] = parked.levels
         self._depth[0] = depth = len(parked.levels) // layout.LEVEL.itemsize - 1
         self._discounts[depth] = parked.discount
+        self._mate_share[0] = (self._deviations > parked.deviations) / max(len(self.parked) - 1, 1)
         if not parked.steps:
             self._since[: depth + 1] -= 1  # they were begun before this decision
 

@@ -35,6 +35,31 @@ def test_threads_share_a_network_that_tells_them_apart():
     assert program.run(training.policy, episodes=50).mean > 8.5  # chance earns 5
 
 
+class Porters(gymnasium.Env):
+    """On a line of six, both must lift at the far end for 30. One may lift at the near end for 4; elsewhere it hurts."""
+
+    observation_space, action_space = gymnasium.spaces.MultiDiscrete([6, 6]), gymnasium.spaces.MultiDiscrete([3, 3])
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.places = self.np_random.integers(1, 5, 2)
+        return self.places, {}
+
+    def step(self, action):
+        lifted = self.places[np.equal(action, 2)].tolist()
+        if lifted == [5, 5] or 0 in lifted:
+            return self.places, 4 if 0 in lifted else 30, True, False, {}
+        self.places = (self.places + np.take([-1, 1, 0], action) * (self.np_random.random(2) > 0.1)).clip(0, 5)
+        return self.places, -1 - 5 * len(lifted), False, False, {}
+
+
+def test_a_mate_that_explores_does_not_hide_a_prize_that_needs_both():
+    text = """(defun root () (dolist (each (my-effectors)) (spawn each porter)))
+              (defun porter () ((loop (action (choose way '(0 1 2)))) :external-depends-on nil))"""
+    program = alisp_py.loads(text, env=Porters, episode_limit=60)
+    assert program.train(10_000, seed=3).mean_return > 20  # the near end gives 2
+
+
 def test_foraging():
     program = alisp_py.load("foraging")
     assert program.run(program.train(4_000).policy, episodes=30).mean > 0.6  # untrained, it earns under 0.1

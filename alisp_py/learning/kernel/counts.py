@@ -140,9 +140,14 @@ def count_option(core: Core, level: Record, reward: float, pseudo_reward: float,
     Where a call ends depends on its callee's policy, which improves. So a sample of a call weighs the cube of
     the time, for an effective sample size of 7/16 of them, and almost nothing if the callee explored.
     A call that always takes one step is counted by its action instead, so a plan can tell where any policy leads.
+    What follows a thread's action depends on its mates, so it too weighs little if one of them explored. The more
+    mates, the less one matters and the rarer a turn on which none explores, so such a sample then weighs more.
     """
     cursor, slot, weight, sole_action = core.cursor[0], core.slots[level.slot], 1.0, START
-    if core.options[level.option].callee != ACTION:
+    if core.options[level.option].callee == ACTION:
+        if cursor.mate_share:
+            weight = cursor.off_policy_weight**cursor.mate_share
+    else:
         if cursor.steps - level.since == 1 and slot.weight == slot.samples:  # as all earlier ones did, which weigh 1
             sole_action = level.last_action
         else:

@@ -294,8 +294,10 @@ def _take_option(core: Core) -> int:
         menu, level = core.menus[number], core.stack[cursor.depth]
         index = pick(core, menu, may_exit, not level.greedy)
         option = core.options[menu.first + index]
-        if cursor.counts and cursor.depth and option.rank < best:
-            core.stack[cursor.depth - 1].on_policy = False
+        if cursor.counts and option.rank < best:
+            cursor.deviated = True
+            if cursor.depth:
+                core.stack[cursor.depth - 1].on_policy = False
         if option.callee == EXIT:
             child = 1
             for earlier in range(index):

@@ -55,7 +55,7 @@ def drop_contradicted(graph: Graph, samples: Records, power: float, settings: Mo
 def _tested_edges(graph: Graph, is_prior: Records, power: float) -> tuple[Records, Records, Records]:
     """The edges of actions that rest on a prior and have been repeated, with the values before and after each."""
     situations, edges = graph.used("situations"), graph.used("edges")
-    edges = edges[(edges["slot"] != START) & (graph.slots["samples"][edges["slot"]] > 1)]
+    edges = edges[(edges["slot"] != START) & (graph.slots["weight"][edges["slot"]] > 1)]
     parts = entries_of(graph, edges["slot"])
     tested = (graph.slots["callee"][edges["slot"]] == 0) & is_prior[parts].any(axis=1)
     edges, parts = edges[tested], parts[tested]
