@@ -47,3 +47,29 @@ class Road(gymnasium.Env):
 def test_a_reward_that_comes_hundreds_of_steps_late_counts(body, road, good):
     text = f"(defun root () {body}) (defun drive (way) (loop (action way)))"
     assert alisp_py.loads(text, env=Road, env_args=road, episode_limit=1000).train(7000).mean_return > good
+
+
+class Track(gymnasium.Env):
+    """A cart with momentum pays for its distance from the middle, and never stops. Every step also earns the `wage`."""
+
+    observation_space, action_space = gymnasium.spaces.Box(-5, 5, (2,), np.float64), gymnasium.spaces.Discrete(3)
+
+    def __init__(self, wage):
+        self.wage = wage
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.place, self.speed = self.np_random.uniform(-2, 2), 0.0
+        return np.array([self.place, self.speed]), {}
+
+    def step(self, action):
+        self.speed = 0.95 * self.speed + 0.1 * (action - 1)
+        self.place = min(max(self.place + 0.3 * self.speed, -5), 5)
+        return np.array([self.place, self.speed]), self.wage - abs(self.place), False, False, {}
+
+
+@pytest.mark.parametrize("wage", [1000, -1000])
+def test_a_constant_in_every_reward_does_not_drown_the_rest(wage):
+    text = "(defun root () (action (choose push '(0 1 2))))"
+    program = alisp_py.loads(text, env=Track, env_args={"wage": wage}, episode_limit=50)
+    assert program.run(program.train(8000).policy, episodes=20).mean - 50 * wage > -15  # standing still earns -50

@@ -36,7 +36,7 @@ def test_threads_share_a_network_that_tells_them_apart():
 
 
 class Porters(gymnasium.Env):
-    """On a line of six, both must lift at the far end for 30. One may lift at the near end for 4; elsewhere it hurts."""
+    """On a line of six, both must lift at the far end for 30. One may lift at the near end for 4."""
 
     observation_space, action_space = gymnasium.spaces.MultiDiscrete([6, 6]), gymnasium.spaces.MultiDiscrete([3, 3])
 

@@ -62,6 +62,7 @@ def _close(core: Core, replay: Replay, number: int, outline: int, at: int, place
 @compiled
 def end_episode(core: Core, replay: Replay) -> None:
     """Termination ends every option under way, with nothing after it."""
+    replay.progress[0].has_ends = True
     for number in replay.levels[: replay.progress[0].depth + 1]:
         if _is_kept(replay, number):
             _close(core, replay, number, NONE, 0, 0)
@@ -123,6 +124,7 @@ def _end_options(core: Core, replay: Replay, places: Records, arrival: int, base
             transition = _close(core, replay, replay.levels[progress.depth - place.returns], outline, at, index)
             transition.following = progress.transitions if goes_on else NONE
             transition.returned, transition.dropped = index != arrival, dropped
+            progress.has_ends = progress.has_ends or dropped
         if index:
             goes_on = goes_on and _is_greedy(core, core.menus[places[place.parent].menu], place.exit, True)
             dropped = dropped or core.options[place.exit].dropped

@@ -50,6 +50,7 @@ def recall(graph: NeuralGraph, replay: Replay, saved: dict[str, Any]) -> None:
     _fill(replay.progress, saved["progress"])
     progress = replay.progress[0]
     _require(0 <= progress["oldest"] <= progress["transitions"] and min(progress["numbers"], progress["steps"]) >= 0)
+    _require(0 <= progress["scaled_since"] <= progress["steps"] and progress["rewards"] >= 0)
     _require(0 <= progress["depth"] < len(replay.levels) and (weights.networks["unit"] > 0).all())
     _fill(transitions := replay.transitions[: progress["transitions"]], saved["transitions"])
     if "steps" not in saved["transitions"]:  # an older file has their discounts in place of them

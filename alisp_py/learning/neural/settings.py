@@ -14,6 +14,8 @@ class Hyperparameters(NamedTuple):
     longest_return: int = 50  # in options, since those with no rival do not count as choices
     lower_weight: float = 0.1  # in the loss, of the running sums before a network's last, which ranks the options
     return_size: float = 2.5  # rewards are rescaled so that this is the root mean square of the returns so far
+    offset_deviations: float = 3.0  # standard deviations; a larger mean reward would drown the options' differences
+    spread_samples: int = 500  # rewards, before that is judged; one short episode shows too little of their spread
     recency: float = 2.0  # 1 replays all transitions alike; at 2, the chance grows linearly from oldest to newest
 
     # A surprise is a step that ends an episode, or that pays other than its action first did.

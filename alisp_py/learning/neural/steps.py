@@ -48,6 +48,8 @@ def remember_step(
         add_decision(core, nets, replay, core.cursor[0].state, keep_inputs(replay, inputs), ending == START)
     if ending == TERMINATED or core.cursor[0].truncated:
         progress.burst = 0
+    if core.cursor[0].truncated or progress.has_ends:
+        _centre_rewards(replay)
     if progress.picks_discount:
         progress.discount = 1 - 1 / _horizon(replay, core.cursor[0].episode_limit)
     if progress.mean_square > 0:
@@ -71,9 +73,31 @@ def _note_reward(replay: Replay, reward: float, terminated: bool) -> None:
     if terminated or surprise * replay.settings.least_horizon > progress.largest_surprise:
         progress.delay = 0
     progress.mean_delay += (progress.delay - progress.mean_delay) / progress.steps
-    progress.past_return = progress.discount * progress.past_return + reward
-    progress.mean_square += (progress.past_return**2 - progress.mean_square) / progress.steps
+    progress.past_return = progress.discount * progress.past_return + reward - progress.stride * progress.baseline
+    progress.mean_square += (progress.past_return**2 - progress.mean_square) / (progress.steps - progress.scaled_since)
     progress.largest_reward = max(progress.largest_reward, abs(reward))
+    if progress.stride == 1:
+        progress.rewards += 1
+        error = reward - progress.mean_reward
+        progress.mean_reward += error / progress.rewards
+        progress.reward_variance += (
+            error * (reward - progress.mean_reward) - progress.reward_variance
+        ) / progress.rewards
+
+
+@compiled
+def _centre_rewards(replay: Replay) -> None:
+    """Reward centring (Naik and others 2024): where nothing ends, a constant in every reward changes no choice.
+
+    Only what lies far beyond the rewards' spread is taken off, so that in most worlds values keep their meaning.
+    """
+    progress, baseline = replay.progress[0], 0.0
+    if progress.rewards >= replay.settings.spread_samples and progress.reward_variance > 0 and not progress.has_ends:
+        kept = replay.settings.offset_deviations * np.sqrt(progress.reward_variance)
+        baseline = progress.mean_reward - min(max(progress.mean_reward, -kept), kept)
+    if (baseline == 0) != (progress.baseline == 0):
+        progress.scaled_since, progress.past_return = progress.steps, 0.0
+    progress.baseline = baseline
 
 
 @compiled

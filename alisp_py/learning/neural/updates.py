@@ -70,7 +70,7 @@ def _sum_rewards(replay: Replay, sample: Record) -> None:
     """
     last, targets, gamma = transition_at(replay, sample.transition), sample.targets, replay.progress[0].discount
     targets[:] = 0
-    targets[REWARD], targets[PSEUDO] = last.reward, last.pseudo_reward
+    targets[REWARD], targets[PSEUDO] = _centred_reward(replay, last), last.pseudo_reward
     discount, choices, returned, sees_beyond = gamma**last.steps, 1, False, True
     for _ in range(replay.settings.longest_return):
         following = transition_at(replay, last.following)
@@ -85,14 +85,20 @@ def _sum_rewards(replay: Replay, sample: Record) -> None:
             break
         if returned:
             sees_beyond = sees_beyond and following.has_external
-            targets[EXTERNAL] += discount * following.reward
+            targets[EXTERNAL] += discount * _centred_reward(replay, following)
         else:
-            targets[COMPLETION] += discount * following.reward
+            targets[COMPLETION] += discount * _centred_reward(replay, following)
             targets[PSEUDO] += discount * following.pseudo_reward
         discount, last = discount * gamma**following.steps, following
     sample.outline, sample.at, sample.place = last.next_outline, last.next_at, last.next_place
     sample.discount = 0.0 if last.next_outline == NONE else discount
     sample.needs_outputs, sample.returned, sample.sees_beyond = sample.discount != 0, returned, sees_beyond
+
+
+@compiled
+def _centred_reward(replay: Replay, transition: Record) -> float:
+    baseline, gamma = replay.progress[0].baseline, replay.progress[0].discount
+    return transition.reward - (baseline * (1 - gamma**transition.steps) / (1 - gamma) if baseline else 0.0)
 
 
 @compiled
