@@ -57,6 +57,18 @@ class Dataset:
         if 1 < loss < FAILURE:
             self._raise_imitation(taken, loss)
 
+    def imitate(self, loss: float) -> None:
+        """Turns to behavioural cloning, for rules with this loss that the values cannot improve.
+
+        An option may tie with the best only because the policy would then make later choices differently, by what no
+        rule can see, such as another thread's plan. So every departure from the trained program gets a cost, and the
+        states that departures have led to are forgotten.
+        """
+        self.imitation = max(self.imitation, loss * self.evaluator.tolerance)
+        for samples in self.samples.values():
+            for sample in samples:
+                sample.trial_visits = 0.0
+
     def _taken(self, visits: Iterable[Visit]) -> list[Taken]:
         found: list[Taken] = []
         for decisions, times, failed in visits:

@@ -109,5 +109,6 @@ def _estimate(pairs: Floats, tolerances: Floats) -> tuple[Estimate, float]:
     losses = (pairs[:, :2] - pairs[:, 2:]) / tolerances
     worse, count = int(losses.mean(axis=0).argmax()), len(pairs)
     loss, error = float(losses[:, worse].mean()), float(losses[:, worse].std(ddof=1)) / sqrt(count)
+    error = error if error > 1e-6 else 0.0  # so little is only rounding
     unseen = np.abs(pairs[:, worse]).max() / 2 / tolerances[worse] / count
     return Estimate(loss, error, float(pairs[:, 0].mean()), float(pairs[:, 2].mean()), count), hypot(error, unseen)

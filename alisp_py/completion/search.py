@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alisp_py.completion.choosers import Estimate
+from alisp_py.completion.choosers import FAILURE, Estimate
 from alisp_py.completion.dagger import Dataset
 from alisp_py.completion.decision_lists import MAX_COMPARISONS, DecisionList, Rules
 from alisp_py.completion.evaluator import RuleEvaluator
@@ -83,6 +83,8 @@ class Search:
         for turn in count(1):
             if current.passes or stalled > 3 or (self.budget.spent >= 1 and turn > 1):
                 break
+            if stalled == 2 and 1 < current.loss - 2 * current.estimate.error < FAILURE:
+                self.dataset.imitate(current.loss)
             self._learn_from(current, current)
             width = MAX_COMPARISONS if self.is_exact or turn > 1 else 1
             rules = refitted = self.proposer.refitted(current.rules)

@@ -63,3 +63,24 @@ def test_a_mate_that_explores_does_not_hide_a_prize_that_needs_both():
 def test_foraging():
     program = alisp_py.load("foraging")
     assert program.run(program.train(4_000).policy, episodes=30).mean > 0.6  # untrained, it earns under 0.1
+
+
+class Guards(gymnasium.Env):
+    """Both start in the middle of a line of five. A step pays 3 if one end has a guard, and 2 for the other."""
+
+    observation_space, action_space = gymnasium.spaces.MultiDiscrete([5, 5]), gymnasium.spaces.MultiDiscrete([2, 2])
+
+    def reset(self, *, seed=None, options=None):
+        self.places = np.array([2, 2])
+        return self.places, {}
+
+    def step(self, action):
+        self.places = (self.places + np.take([-1, 1], action)).clip(0, 4)
+        return self.places, 3 * (0 in self.places) + 2 * (4 in self.places), False, False, {}
+
+
+def test_rules_tell_threads_apart_where_either_division_of_the_work_would_do():
+    text = """(defun root () (dolist (each (my-effectors)) (spawn each guard)))
+              (defun guard () (let ((way (choose post '(0 1)))) (loop (action way))))"""
+    program = alisp_py.loads(text, env=Guards, episode_limit=20)
+    assert program.complete(program.train(4_000).policy).mean_return == 19 * 5  # at one end, they earn 57
