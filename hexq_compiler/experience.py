@@ -26,14 +26,14 @@ class Experience:
 
     `states` lists all that were met, with each variable's values numbered as `codes` has them, and `illegal` the
     actions that are ruled out in each. The world is in `state`, whose index in those lists is `number`.
-    `callback` is told the steps so far, now and then.
+    `novel_at` is the last step at which some variable took a new value. `callback` is told the steps so far, now and then.
     """
 
     def __init__(self, world: World, seed: int, budget: int, callback: Callable[[int], object] | None) -> None:
         self.world, self.budget, self.callback = world, budget, callback
         self.actions, self.variables = range(world.action_count), range(len(world.variables))
         self.random = random.Random(seed)
-        self.steps = self.resets = 0
+        self.steps = self.resets = self.novel_at = 0
         self.episode_lengths: list[int] = []
         self.codes: list[dict[Hashable, int]] = [{} for _ in self.variables]
         self.states: list[State] = []
@@ -46,7 +46,9 @@ class Experience:
 
     def _arrive(self, reading: Reading) -> None:
         if (number := self._numbers.get(reading)) is None:
-            pairs = zip(self.codes, reading[0], strict=True)
+            pairs = list(zip(self.codes, reading[0], strict=True))
+            if any(value not in codes for codes, value in pairs):
+                self.novel_at = self.steps + 1
             self.states.append(tuple([codes.setdefault(value, len(codes)) for codes, value in pairs]))
             self.illegal.append(reading[1])
             number = self._numbers[reading] = len(self.states) - 1

@@ -94,15 +94,14 @@ def _paper_method(experience: Experience, level_steps: int | Sequence[int] | Non
 
 
 def _of_model(optimum: FlatOptimum, cut_short: bool, stopped_by: Stop | None) -> Discovery:
-    model, task = optimum.model, optimum.model.program.task
+    model = optimum.model
     if isinstance(stopped_by, KeyboardInterrupt):
         written = write_flat(optimum, "it was stopped before a hierarchy was chosen")
     else:
         written = select(optimum, cut_short=cut_short)
     variables = report_variables(Vocabulary(model.program, model.variables), model.factored.changes, model.tracked)
     found = _discovery(model.factored.experience, written, variables, cut_short, stopped_by)
-    has_no_bound = task.discount == 1 and (task.discount_declared or not task.time_limited)
-    return replace(found, unbounded=has_no_bound and not cut_short and optimum.is_unbounded())
+    return replace(found, unbounded=not cut_short and optimum.is_unbounded())
 
 
 def _of_levels(

@@ -21,7 +21,7 @@ class Settings(NamedTuple):
     repeatable: float = 0.3  # ...and its chance on a second try, from which it is taken for one
     grown_outcomes: int = 2  # the commonest and the rarest for which a rule is grown, as a die may have many
     most_rules: int = 64  # for one variable and action: a world that needs more is better kept as plain counts
-    reward_classes: int = 8  # noisy rewards with more values than this are compared in so many bins
+    high_reward: float = 0.9  # deviations from the mean: under 1, so that both sides of a fair coin count
 
     # Listing the states.
     likely: float = 0.2  # the chance at which a predicted state of a new kind is worth walking towards
@@ -40,6 +40,7 @@ class Settings(NamedTuple):
     greedy_share: float = 0.25  # of a round: the best policy tests the very rules that it relies on
     rare_rule: float = 0.4  # the most of the states in which an exit may apply: broader rules are covered by pairs
     most_contexts: int = 150  # sets of variables of one size, which would otherwise grow as a power of their number
+    few_pairs: int = 4000  # of a state and an action that may be an exit: so few are all tried, which takes a second
     missed: float = 0.002  # the chance of so many failures in a row that an exit or an edge is no longer believed in
     noisy_tries: int = 8  # of a noisy action in each context: enough to tell a wall from bad luck
     exit_tries: int = 4  # of an action that may be an exit, in a world where exits sometimes fail
@@ -53,8 +54,10 @@ class Settings(NamedTuple):
     regret: float = 0.035  # a policy stands until the best one is better by this share of the value
     holding: float = 2.0  # contexts that stay open are given up once a policy has held while the steps grew so much...
     open_steps: int = 9000  # ...but not before so many steps, within which a small world's can all be tried
+    least_yield: float = 0.01  # ...nor while the sweeps make so many tries a step, as each may take an episode
     deviations: float = 5.0  # by which an episode must fall behind the model to be abandoned: luck seldom does that
     trial_share: float = 0.04  # of all steps: the final model's policy is played too, as no round has tested it
+    longest_limit: int = 10_000  # steps to wait for an undeclared time limit: few environments have a longer one
     trials: int = 4  # each of which mends what the last one met; a world that is not Markov would fail them all
 
     # Choosing a program.

@@ -38,9 +38,14 @@ class World:
             (name if form == f"({name})" else f"obs-{index}", form)
             for index, (name, form) in enumerate(zip(program.state_names, program.state_forms, strict=True))
         ]
-        self.episode_steps = 0
+        self.episode_steps = self._truncated_at = 0
         self._fractions: list[set[float]] = [set() for _ in self.variables]
         self._values = self._read if self.environment.continuous else lru_cache(REMEMBERED)(self._read)
+
+    @property
+    def time_limit(self) -> int | None:
+        """The longest episode that the environment has truncated by itself, or else the declared limit, if any."""
+        return self._truncated_at or (self.episode_limit if self.program.task.time_limited else None)
 
     def reset(self, seed: int | None) -> Reading:
         self.episode_steps = 0
@@ -60,6 +65,8 @@ class World:
             message = f"`{self.environment.name}` gave the reward {reward:g}, which is too large to compute with"
             raise ALispError(message, hints=[f"scale the rewards to within {LARGEST_REWARD:g}"])
         self.episode_steps += 1
+        if truncated and not ended:
+            self._truncated_at = max(self._truncated_at, self.episode_steps)
         return self._values(observation), reward, ended, truncated or self.episode_steps == self.episode_limit
 
     def _read(self, observation: Any) -> Reading:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from alisp_py.mdp.arrays import Bools, Ints, selection
-from hexq_compiler.groups import Groups
+from hexq_compiler.groups import Groups, grouped
 from hexq_compiler.model.enumeration import FlatModel
 from hexq_compiler.settings import SETTINGS
 
@@ -50,19 +50,35 @@ def needs_of(model: FlatModel, stage: Iterable[Contexts]) -> Needs:
     return Needs(membership.indptr.astype(int), membership.indices.astype(int), np.vstack(needs).astype(int))
 
 
+def sweeps(model: FlatModel) -> Iterator[Iterable[Contexts]]:
+    """The first stages, which look for new exits and larger prizes. A known way to win is no reason to skip them."""
+    yield (Contexts(np.arange(model.size), pair) for pair in _variable_sets(model.tracked, 2))
+    # The next link in a chain of prerequisites shows only once the others are held.
+    seldom, achieved = _seldom(model), _achieved(model)
+    held = [each for each in _slow(model) if achieved[each].any()]
+    frontier, places = _maximal(achieved[held]), [[*pair, *held] for pair in _variable_sets(_fast(model), 2)]
+    yield (Contexts(frontier, each, seldom) for each in places)
+    yield _prizes(model)
+    # One try is too few if exits are known to fail, or if a variable that has never changed hints at a missed one.
+    if model.noisy[:, ~model.moves].any() or 1 in model.factored.sizes:
+        yield (Contexts(frontier, each, SETTINGS.noisy_tries * seldom) for each in places)
+
+
 def essential(model: FlatModel) -> Iterator[Iterable[Contexts]]:
-    """The stages that must be tried before discovery may stop."""
-    everywhere, pairs, exits = np.arange(model.size), _variable_sets(model, 2), _exit_states(model)
-    seldom = ~model.moves | model.moves.all()  # moves are much the same everywhere
-    yield (Contexts(everywhere, pair) for pair in pairs)
+    """The other stages that must be tried before discovery may stop."""
+    everywhere, pairs, exits = np.arange(model.size), _variable_sets(model.tracked, 2), _exit_states(model)
+    seldom = _seldom(model)
     # The exits of the next level are taken at the exit states of this one, and depend on the next variable.
     yield (Contexts(each.states, each.nearest, each.own | seldom) for each in exits)
     # Any other variable may bear on them too, or show that the rule is wrong.
     yield (Contexts(each.states, [*each.nearest[:1], one], each.own | seldom) for each in exits for one in each.varying)
     yield near_rules(model)
     # What has been achieved cannot be achieved again, so an exit may show only while the rest is as it began.
-    achieved = np.array([~np.isin(values, values[model.may_start]) for values in model.values])
+    achieved = _achieved(model)
     yield (Contexts(np.flatnonzero(~np.delete(achieved, pair, axis=0).any(axis=0)), pair) for pair in pairs)
+    # No generalisation is needed where every state can be tried.
+    if model.size * seldom.sum() <= SETTINGS.few_pairs:
+        yield [Contexts(everywhere, model.tracked, seldom)]
     # An action that sometimes fails has to be repeated.
     if model.noisy[:, seldom].any():
         yield (Contexts(each.states, each.nearest, SETTINGS.exit_tries * (each.promising & seldom)) for each in exits)
@@ -74,7 +90,7 @@ def further(model: FlatModel, *, repeats: bool) -> Iterator[Iterable[Contexts]]:
     """The stages that fill a round: more variables at once, then every state, and with `repeats` again and again."""
     everywhere, tries = np.arange(model.size), 1
     for size in range(3, min(5, len(model.tracked))):
-        yield (Contexts(everywhere, each) for each in _variable_sets(model, size))
+        yield (Contexts(everywhere, each) for each in _variable_sets(model.tracked, size))
     while tries < (SETTINGS.most_tries if repeats else 2):
         yield [Contexts(everywhere, model.tracked, tries)]
         tries *= 2
@@ -101,6 +117,48 @@ def assumed_exits(model: FlatModel, policy: Ints) -> Iterator[Contexts]:
         exits = model.by_pair(steps, taken & steps.changes(variable))
         for states, tries in zip(exits.T, np.eye(model.actions), strict=True):
             yield Contexts(np.flatnonzero(states), model.tracked[:count], tries)
+
+
+def _seldom(model: FlatModel) -> Bools:
+    """The actions that may be exits. Moves are much the same everywhere, so they count only if there is no other."""
+    return ~model.moves | model.moves.all()
+
+
+def _fast(model: FlatModel) -> list[int]:
+    """The variables that moves change, such as the position."""
+    return [each for each in model.tracked if model.common_changes[each].any()]
+
+
+def _slow(model: FlatModel) -> list[int]:
+    """The variables that change, but only by an exception, such as what is carried."""
+    changing = set().union(*model.factored.effects)
+    return [each for each in model.tracked if each in changing and not model.common_changes[each].any()]
+
+
+def _achieved(model: FlatModel) -> Bools:
+    """By variable and state: whether it has a value with which no episode begins."""
+    return np.array([~np.isin(values, values[model.may_start]) for values in model.values])
+
+
+def _maximal(achieved: Bools) -> Ints:
+    """The states that have achieved most: no other has all that they have and more."""
+    groups = grouped(achieved)
+    sets, is_maximal = achieved[:, groups.firsts], np.zeros(len(groups), bool)
+    for each in np.argsort(-sets.sum(axis=0)):
+        is_maximal[each] = not sets[:, is_maximal][sets[:, each]].all(axis=0).any()
+    return np.flatnonzero(is_maximal[groups.numbers])
+
+
+def _prizes(model: FlatModel) -> Iterator[Contexts]:
+    """Each prize under every combination of the slow variables, as it may depend on all that was gathered.
+
+    In noise any ending may hide one.
+    """
+    steps, variables = model.transitions, [*_fast(model)[:2], *_slow(model)]
+    is_prize = model.wins | (steps.reward > 0) | (steps.ended & (model.reward_tries > 1))
+    pays = model.by_pair(steps, steps.weight * is_prize) >= SETTINGS.likely
+    for states, tries in zip(pays.T, model.reward_tries * np.eye(model.actions), strict=True):
+        yield Contexts(np.flatnonzero(states), variables, tries)
 
 
 class _ExitStates(NamedTuple):
@@ -148,6 +206,6 @@ def near_rules(model: FlatModel) -> Iterator[Contexts]:
             yield Contexts(np.flatnonzero(holds & other), [], actions & others)
 
 
-def _variable_sets(model: FlatModel, size: int) -> list[tuple[int, ...]]:
+def _variable_sets(variables: Sequence[int], size: int) -> list[tuple[int, ...]]:
     """Those of the fastest variables come first."""
-    return list(islice(combinations(model.tracked, min(size, len(model.tracked))), SETTINGS.most_contexts))
+    return list(islice(combinations(variables, min(size, len(variables))), SETTINGS.most_contexts))

@@ -32,14 +32,23 @@ def explore(experience: Experience) -> FlatOptimum | NarrowLevels:
         elif not _play_round(model, incumbent):
             break
     for _ in range(SETTINGS.trials):
-        optimum = final_optimum(experience, cut_short=False)
+        optimum, limit = final_optimum(experience, cut_short=False), experience.world.time_limit
         model = optimum.model
         stages = contexts.retests(model), contexts.assumed_exits(model, optimum.policy), contexts.near_rules(model)
         if model.noisy.any() and Round(model).cover(stages, SETTINGS.retest_share):
             optimum = final_optimum(experience, cut_short=False)
-        if Round(optimum.model).follow(optimum, SETTINGS.trial_share * experience.steps):
+        if Round(optimum.model).follow(optimum, _trial_steps(optimum)) and experience.world.time_limit == limit:
             return optimum
     return final_optimum(experience, cut_short=False)
+
+
+def _trial_steps(optimum: FlatOptimum) -> float:
+    """A policy that never ends is played for long, since the environment may have a time limit that it has not told."""
+    experience = optimum.model.factored.experience
+    steps = SETTINGS.trial_share * experience.steps
+    if experience.world.environment.may_truncate and optimum.is_unbounded():
+        return max(steps, min(SETTINGS.longest_limit, experience.budget - experience.steps - 1))
+    return steps
 
 
 def final_optimum(experience: Experience, *, cut_short: bool) -> FlatOptimum:
@@ -51,23 +60,31 @@ def final_optimum(experience: Experience, *, cut_short: bool) -> FlatOptimum:
 
 def _play_round(model: FlatModel, incumbent: _Incumbent) -> bool:
     """Returns whether another is needed."""
-    round_, steps = Round(model), model.factored.experience.steps
+    experience = model.factored.experience
+    round_, steps = Round(model), experience.steps
     optimum, is_better = (None, False) if _seeks_win(model, steps) else incumbent.challenge(model)
     round_.cover([contexts.retests(model)], SETTINGS.retest_share)
-    tried = round_.cover(contexts.essential(model))
+    retested, tried = round_.tries, round_.cover(contexts.sweeps(model))
+    is_sweeping = round_.tries - retested > SETTINGS.least_yield * round_.length
+    tried += round_.cover(contexts.essential(model))
     is_covered = tried <= SETTINGS.minor * round_.length and not round_.is_over
     # The more noise there is and the more states a rule speaks for, the more steps it takes to find it wrong.
-    least = max(SETTINGS.least_steps, SETTINGS.noisy_steps * model.noise, min(model.size, SETTINGS.many_states))
+    noise = max(model.noise, model.reward_tries / SETTINGS.most_tries)
+    least = max(SETTINGS.least_steps, SETTINGS.noisy_steps * noise, min(model.size, SETTINGS.many_states))
     # What seldom comes within reach may keep contexts open for ever, so a policy that has held for long will do.
     has_held = steps >= incumbent.since * SETTINGS.holding
-    if optimum and not is_better and steps >= least and (is_covered or (has_held and steps >= SETTINGS.open_steps)):
+    is_stale = (
+        has_held and not is_sweeping and steps >= max(SETTINGS.open_steps, experience.novel_at * SETTINGS.holding)
+    )
+    # A value that this round was the first to meet may open up anything.
+    if optimum and not is_better and steps >= max(least, experience.novel_at) and (is_covered or is_stale):
         return False
     is_right = not optimum or round_.follow(optimum, SETTINGS.greedy_share * round_.length)
     if is_better and (is_right or has_held):
         incumbent.optimum, incumbent.since = optimum, steps
     if not is_right:  # what was just seen may mend the model
         return True
-    repeats = not optimum or bool(model.noisy.any()) or steps < SETTINGS.least_steps
+    repeats = not optimum or bool(model.noisy.any() or model.factored.reward_noise) or steps < SETTINGS.least_steps
     return tried + round_.cover(contexts.further(model, repeats=repeats)) > 0 or round_.is_over
 
 

@@ -52,16 +52,17 @@ class NearestTry:
             self._path = dict(_nearest(state, *self.edges, *self.needs, self._status))
         return self._path[state][0] if self._path else None
 
-    def note(self, state: int, after: int) -> None:
-        """Counts the action as a try, and gives up an edge that keeps failing."""
+    def note(self, state: int, after: int) -> bool:
+        """Counts the action as a try, or gives up an edge that keeps failing. Returns whether it was a try."""
         (action, edge), (first, contexts, tries) = self._path[state], self.needs
         if edge == NONE:
             tries[contexts[first[state] : first[state + 1]], action] -= 1
             self._path = {}
-            return
+            return True
         self._failures[edge] = 0 if after == self.edges.heads[edge] else self._failures.get(edge, 0) + 1
         if (1 - 1 / self.edges.costs[edge]) ** self._failures[edge] < SETTINGS.missed:
             self.edges.costs[edge], self._path = np.inf, {}
+        return False
 
 
 @register_jitable

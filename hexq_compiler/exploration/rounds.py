@@ -21,6 +21,7 @@ class Round:
         # A model of many states and rules is slow to fit and to list, so it serves for longer.
         effort = max(self.experience.steps, model.size * sum(1 for _ in model.factored.rules()) / SETTINGS.rule_tests)
         self.length = max(SETTINGS.least_round, int(SETTINGS.round_share * effort))
+        self.tries = 0  # that were needed, as against the steps on the way to them
         self._end, self._outside = self.experience.steps + self.length, 0
         self._numbers = dict(enumerate(model.numbers_of(model.met).tolist()))
         self._codes = {each.key: each.numbers() for each in model.variables}
@@ -51,7 +52,7 @@ class Round:
                 if experience.is_legal(action):  # otherwise finding that out is the try
                     experience.step(action)
                     self.model.tries[state, action] += 1
-                search.note(state, self._state())
+                self.tries += search.note(state, self._state())
                 futile_resets = 0
 
     def follow(self, optimum: FlatOptimum, steps: float) -> bool:

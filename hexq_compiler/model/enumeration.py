@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from math import ceil
 
 import numpy as np
 from scipy.special import gammaln
@@ -47,6 +48,11 @@ class FlatModel:
         """By variable and state, of those that can be acted in."""
         return self.transitions.values[:, : self.size]
 
+    @property
+    def time_limit(self) -> int | None:
+        """The one that bears on the goal. None does under a declared discount."""
+        return None if self.program.task.discount_declared else self.factored.experience.world.time_limit
+
     def numbers_of(self, states: Ints) -> Ints:
         """NONE for those that cannot be acted in."""
         numbers = self._states.find(states)
@@ -83,6 +89,14 @@ class FlatModel:
         steps, likeliest = self.transitions, np.zeros(self.legal.shape)
         np.maximum.at(likeliest, (steps.before, steps.action), steps.weight)
         return float(1 - likeliest[self.noisy].mean()) if self.noisy.any() else 0.0
+
+    @cached_property
+    def reward_tries(self) -> int:
+        """Those whose mean tells a reward to within the regret, as a share of the range of the rewards."""
+        noise, tolerance = self.factored.reward_noise, SETTINGS.regret * float(np.ptp(self.factored.rewards))
+        if noise**2 > SETTINGS.most_tries * tolerance**2:
+            return SETTINGS.most_tries
+        return ceil((noise / tolerance) ** 2) if noise else 1
 
     @cached_property
     def common_changes(self) -> Bools:

@@ -14,9 +14,10 @@ import numpy as np
 
 from alisp_py import ALispError
 from alisp_py.breadth_first import breadth_first
-from alisp_py.mdp.arrays import Bools, Floats, Ints, spans
+from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints, spans
 from hexq_compiler.experience import Experience
 from hexq_compiler.groups import Groups, grouped
+from hexq_compiler.model.rewards import RewardSamples
 from hexq_compiler.model.rules import ZERO, DecisionList, Features, Rule, Test, learn, log_evidence
 from hexq_compiler.ordering import Changes, count_changes
 from hexq_compiler.settings import SETTINGS
@@ -53,7 +54,7 @@ def joined(parts: Iterable[Outcomes]) -> Outcomes:
 
 
 class FactoredModel:
-    """Its `variables` are in order of frequency, and `steps` is the experience in their terms.
+    """Its `variables` are in order of frequency, and `steps` is the experience in their terms, with mean rewards.
 
     `effects` is by action and variable, and leaves out what never changed. `legality` is by action. An
     `exogenous` variable changes whatever is done.
@@ -67,7 +68,9 @@ class FactoredModel:
         self.changes = Changes([changes.counts[each] for each in order], [changes.rates[each] for each in order])
         self.variables, self.count = [variables[each] for each in order], len(order)
         self.sizes = [len(variable.values) for variable in self.variables]
-        self.steps = steps = steps.over(order)._replace(reward=_binned(steps.reward, steps.weight, steps.pairs()))
+        samples = RewardSamples(steps.over(order))
+        self.steps = steps = samples.steps
+        self.reward_noise = samples.noise
         self.redundant = self._blank_redundant()
         self.live = np.unique([*experience.starts, *steps.after[~steps.ended].tolist()])  # states that may be acted in
         self.legal = experience.legal()
@@ -80,8 +83,14 @@ class FactoredModel:
         self.effects = [dict(self._learn_effects(columns, steps.action == action)) for action in self.actions]
         features = self._features(range(self.count), new_first=True) | {(ACTION, ZERO): 1.0}
         self.ending = self._learn_ending(columns, features)
+        learn_reward = partial(self._learn, features={(ENDED, ZERO): 1.0} | features)
+        if self.reward_noise:
+            # Each way to end has a prize of its own, unless the means agree.
+            endings = np.where(steps.ended, self.ending.matches(columns), NONE)
+            means = samples.means(endings, columns, partial(learn_reward, in_noise=True))
+            self.steps = steps = steps._replace(reward=means)
         self.rewards, kinds = np.unique(steps.reward, return_inverse=True)
-        self.reward = self._learn(columns, kinds, steps.weight, {(ENDED, ZERO): 1.0} | features)
+        self.reward = learn_reward(columns, kinds, steps.weight)
         visited, ones = _columns(steps.values[:, self.live]), np.ones(len(self.live))
         self.legality = [
             self._learn(visited, legal.astype(int), ones, self._features([])) for legal in self.legal[self.live].T
@@ -250,14 +259,3 @@ def _columns(old: Ints, new: Ints | None = None, action: Ints | int = 0, ended: 
     columns[: len(old)], columns[len(old) : ACTION] = old, old if new is None else new
     columns[ACTION], columns[ENDED] = action, ended
     return columns
-
-
-def _binned(rewards: Floats, tries: Floats, pairs: Groups) -> Floats:
-    """Noisy rewards of many values, each replaced by the mean of its bin. No bin spans a wide gap."""
-    values, bins = np.unique(rewards), SETTINGS.reward_classes
-    if len(values) <= bins or not pairs.varies(rewards).any():
-        return rewards
-    after_gaps = values[1:][np.diff(values) > np.ptp(values) / bins]
-    edges = np.union1d(np.quantile(values, np.arange(1, bins) / bins, method="higher"), after_gaps)
-    groups = Groups(np.searchsorted(edges, rewards, side="right"))
-    return groups.mean(rewards, tries)[groups.numbers]

@@ -62,7 +62,9 @@ class FlatOptimum:
         return 10.0 ** np.ceil(np.log10(most) - TIE)
 
     def is_unbounded(self) -> bool:
-        """Whether rewards or costs go on for ever from some start."""
+        """Whether rewards or costs go on for ever from some start, with no discount or time limit to bound them."""
+        if self.model.program.discount < 1 or self.model.time_limit:
+            return False
         endless = self.chain.endless() & reachable(self.chain.transitions, self.model.starts > 0)
         return bool(self.chain.rewards[endless].any())
 
@@ -73,17 +75,16 @@ def discounts_for(model: FlatModel, shortest: float) -> list[float]:
     With no declared discount the goal is the mean return, and any discount that earns it will do. Where steps are
     free a lower one is preferred, since it is what tells a short path from a long one.
     """
-    task = model.program.task
+    task, limit = model.program.task, model.time_limit
     if task.discount < 1:
         return [task.discount]
     discounts = [NEARLY_ONE] if model.steps_cost else [SETTINGS.free_discount, NEARLY_ONE]
-    is_limited = task.time_limited and not task.discount_declared
-    return discounts + (discounts_between(task.episode_limit, task.episode_limit * shortest) if is_limited else [])
+    return discounts + (discounts_between(limit, limit * shortest) if limit else [])
 
 
 def best_for_goal(model: FlatModel) -> FlatOptimum:
     def mean_return(optimum: FlatOptimum) -> float:
-        return optimum.chain.within(model.starts, model.program.episode_limit).mean_return
+        return optimum.chain.within(model.starts, model.time_limit or model.program.episode_limit).mean_return
 
     discounts = discounts_for(model, shortest=1 / 8)
     if len(discounts) == 1:

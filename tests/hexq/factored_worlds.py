@@ -15,15 +15,18 @@ STEPS = (0, 1), (1, 0), (0, -1), (-1, 0)
 
 
 class Factored(gym.Env):
-    """`outcomes(state, action)` lists (probability, state, reward, ended). `blur` is the rewards' deviation."""
+    """`outcomes(state, action)` lists (probability, state, reward, ended). `blur` is the rewards' deviation.
 
-    def __init__(self, sizes, actions, starts, outcomes, blur=0):
+    It truncates its own episodes at the `limit`, which nothing declares.
+    """
+
+    def __init__(self, sizes, actions, starts, outcomes, blur=0, limit=None):
         self.observation_space, self.action_space = gym.spaces.MultiDiscrete(sizes), gym.spaces.Discrete(actions)
-        self.starts, self.outcomes, self.blur = list(starts), cache(outcomes), blur
+        self.starts, self.outcomes, self.blur, self.limit = list(starts), cache(outcomes), blur, limit
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
-        self.state = self.starts[int(self.np_random.random() * len(self.starts))]
+        self.state, self.steps = self.starts[int(self.np_random.random() * len(self.starts))], 0
         return np.array(self.state), {}
 
     def step(self, action):
@@ -32,7 +35,9 @@ class Factored(gym.Env):
             if (draw := draw - outcome[0]) < 0:
                 break
         _, self.state, reward, ended = outcome
-        return np.array(self.state), reward + (self.blur and self.np_random.normal(0, self.blur)), ended, False, {}
+        self.steps += 1
+        noise = self.blur and self.np_random.normal(0, self.blur)
+        return np.array(self.state), reward + noise, ended, self.steps == self.limit, {}
 
 
 def optimum(world, discount=1.0):
@@ -51,7 +56,7 @@ def optimum(world, discount=1.0):
             rewards.append(sum(chance * reward for chance, _, reward, _ in outcomes))
     chances, rows, columns = zip(*cells, strict=True)
     moves, values = sparse.csr_array((chances, (rows, columns)), (len(rewards), len(states))), np.zeros(len(states))
-    for _ in range(2000):
+    for _ in range(world.limit or 2000):
         values = (np.array(rewards) + discount * (moves @ values)).reshape(-1, actions).max(axis=1)
     return values[: len(world.starts)].mean()
 
@@ -266,6 +271,51 @@ def chores(random, count=2, slip=0.0, grip=1.0, cost=0, fuel=0, extra=None, size
     return Factored([sizes.get(name, 3) for name in names], 5, starts, outcomes)
 
 
+def quest(random, needs, size=7, slip=0.1, cost=1, prize=200, grip=1.0, spent=False, **options):
+    """(x, y, and a flag for each token): a token needs the earlier ones that are listed for it, and may use them up.
+
+    The shrine pays the prize for the tokens that are left at best. A gate next to the start pays a twentieth for none.
+    """
+    shrine, *cells = random.sample(range(2, size * size), len(needs) + 1)
+    wanted = [token for token in range(len(needs)) if not (spent and any(token in each for each in needs))]
+
+    def outcomes(state, action):
+        x, y, *held = state
+        cell = y * size + x
+        if action < 4:
+            return [(p, (to % size, to // size, *held), -cost, False) for p, to in walk(cell, action, slip, size)]
+        if cell == 1 or (cell == shrine and all(held[token] for token in wanted)):
+            return [(1, state, prize / 20 if cell == 1 else prize, True)]
+        if cell in cells and all(held[earlier] for earlier in needs[cells.index(cell)]):
+            held[cells.index(cell)] = 1
+            for earlier in needs[cells.index(cell)]:
+                held[earlier] = int(not spent)
+        return [(grip, (x, y, *held), -cost, False), (1 - grip, state, -cost, False)]
+
+    return Factored([size, size] + [2] * len(needs), 5, [(0,) * (2 + len(needs))], outcomes, **options)
+
+
+def chain(length):
+    """What each token of a quest needs: the one before it."""
+    return [[token - 1] if token else [] for token in range(length)]
+
+
+def market(random, prices, size=6, slip=0.1, cost=1, **options):
+    """(x, y, and a flag for each good): the stall next to the start ends the task, and pays for what was gathered."""
+    cells = random.sample(range(2, size * size), len(prices))
+
+    def outcomes(state, action):
+        x, y, *held = state
+        cell = y * size + x
+        if action < 4:
+            return [(p, (to % size, to // size, *held), -cost, False) for p, to in walk(cell, action, slip, size)]
+        if cell == 1:
+            return [(1, state, float(np.dot(held, prices)), True)]
+        return [(1, (x, y, *(int(has or cell == at) for has, at in zip(held, cells, strict=True))), -cost, False)]
+
+    return Factored([size, size] + [2] * len(prices), 5, [(0,) * (2 + len(prices))], outcomes, **options)
+
+
 def lights(parents=((), (), (0, 1), (), (2, 3))):
     """A switch toggles its light nine times in ten if its parents are on, and otherwise puts all out. The last pays."""
 
@@ -347,6 +397,17 @@ class Published(gym.Env):
         _, *rest = self.world.step(action)
         self.s = self.numbers[self.world.state]
         return self.s, *rest
+
+
+def earned(found, world):
+    """The exact mean return of what was found in a world that has no model, and whose rewards may be noisy."""
+    exact = copy(world)
+    exact.blur, exact.limit = 0, None
+    return (
+        alisp_py.loads(found.text, env=lambda: Published(exact), episode_limit=world.limit)
+        .evaluate(found.policy)
+        .mean_return
+    )
 
 
 def program_for(world, **options):
