@@ -12,6 +12,7 @@ class ModelBased(NamedTuple):
     off_policy_weight: float = 1e-6  # of a call whose callee explored: it counts only while there are no others
     bonus_share: float = 0.01  # 1 less novelty's discount; it falls as it is used, so a longer horizon would be stale
     standard_errors: float = 2.0  # of the upper confidence bound, which finds a near rival that was unlucky
+    evidence: float = 4.0  # standard errors by which a mean reward must stand out; thousands of them are tested
     max_imbalance: float = 0.25  # of all steps: an episode that only explores, or never does, changes over past this
     repeats_from: float = 8  # visits: an action that seems to change nothing is repeated about visits / 8 times
     growth: float = 0.02  # of the experience, between two plans; values may be as far off, so it is the margin too
@@ -27,8 +28,10 @@ class ModelBased(NamedTuple):
     longest_horizon: float = 2.0  # of the discounts that are tried under a time limit, as multiples of the limit
     shortest_horizon: float = 1 / 8
     least_gain: float = 1e-4  # that a discount must bring, as a share of the return
-    trusted_visits: int = 100  # at most, for a value from elsewhere; it stays until it has as many samples
-    contradiction: float = 4.0  # or until the squared errors of such values are so many times what noise explains
+    trusted_visits: int = 100  # at most, for a value from elsewhere; it stays until it has as many samples,
+    contradiction: float = 4.0  # or the squared errors of such values are so many times what noise explains,
+    enough_samples: int = 20  # or, if it was resumed, its table has so many for each entry
+    fewest_samples: int = 3  # that it then needs itself; with fewer, luck would replace a good value
 
 
 class TemporalDifference(NamedTuple):
