@@ -400,14 +400,11 @@ class Published(gym.Env):
 
 
 def earned(found, world):
-    """The exact mean return of what was found in a world that has no model, and whose rewards may be noisy."""
+    """The mean return of what was found, in episodes without the noise in the rewards."""
     exact = copy(world)
-    exact.blur, exact.limit = 0, None
-    return (
-        alisp_py.loads(found.text, env=lambda: Published(exact), episode_limit=world.limit)
-        .evaluate(found.policy)
-        .mean_return
-    )
+    exact.blur = 0
+    program = alisp_py.loads(found.text, env=lambda: copy(exact), episode_limit=world.limit or 300)
+    return program.run(found.policy, episodes=200, seed=0).mean
 
 
 def program_for(world, **options):
