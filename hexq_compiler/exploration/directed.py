@@ -69,7 +69,7 @@ def _play_round(model: FlatModel, incumbent: _Incumbent) -> bool:
     tried += round_.cover(contexts.essential(model))
     is_covered = tried <= SETTINGS.minor * round_.length and not round_.is_over
     # The more noise there is and the more states a rule speaks for, the more steps it takes to find it wrong.
-    noise = max(model.noise, model.reward_tries / SETTINGS.most_tries)
+    noise = max(model.noise, _reward_noise(optimum) if optimum else 0)
     least = max(SETTINGS.least_steps, SETTINGS.noisy_steps * noise, min(model.size, SETTINGS.many_states))
     # What seldom comes within reach may keep contexts open for ever, so a policy that has held for long will do.
     has_held = steps >= incumbent.since * SETTINGS.holding
@@ -86,6 +86,11 @@ def _play_round(model: FlatModel, incumbent: _Incumbent) -> bool:
         return True
     repeats = not optimum or bool(model.noisy.any() or model.factored.reward_noise) or steps < SETTINGS.least_steps
     return tried + round_.cover(contexts.further(model, repeats=repeats)) > 0 or round_.is_over
+
+
+def _reward_noise(optimum: FlatOptimum) -> float:
+    """The variance of a reward, from 0 to 1. It is 1 where the error of one sample would be worth a change of policy."""
+    return min(optimum.model.factored.reward_noise / (SETTINGS.regret * optimum.scale), 1) ** 2
 
 
 def _seeks_win(model: FlatModel, steps: int) -> bool:

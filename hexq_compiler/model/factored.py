@@ -85,10 +85,10 @@ class FactoredModel:
         self.ending = self._learn_ending(columns, features)
         learn_reward = partial(self._learn, features={(ENDED, ZERO): 1.0} | features)
         if self.reward_noise:
-            # Each way to end has a prize of its own, unless the means agree.
+            # Each way to end may have a prize of its own.
             endings = np.where(steps.ended, self.ending.matches(columns), NONE)
-            means = samples.means(endings, columns, partial(learn_reward, in_noise=True))
-            self.steps = steps = steps._replace(reward=means)
+            rewards = samples.estimates(endings, columns, partial(learn_reward, in_noise=True), threshold)
+            self.steps = steps = steps._replace(reward=rewards)
         self.rewards, kinds = np.unique(steps.reward, return_inverse=True)
         self.reward = learn_reward(columns, kinds, steps.weight)
         visited, ones = _columns(steps.values[:, self.live]), np.ones(len(self.live))

@@ -29,19 +29,22 @@ class RewardSamples:
         squares = taken.weight @ (taken.reward - means[alike.numbers]) ** 2
         self.noise = float(np.sqrt(squares / max(taken.weight.sum() - len(alike), 1)))
 
-    def means(self, kinds: Ints, columns: Ints, classify: Classifier) -> Floats:
-        """For each step, the mean reward of all that are like it. Steps of different `kinds` are first taken apart."""
+    def estimates(self, kinds: Ints, columns: Ints, classify: Classifier, threshold: float) -> Floats:
+        """For each step, the reward of all that are like it. Steps of different `kinds` are first taken apart.
+
+        A step that ends the task is on no cycle, so it gets their mean. Any other gets a lower confidence bound, or 0
+        if the interval holds that. A difference in means counts if it gains `threshold` nats.
+        """
         parts = np.zeros(len(kinds), int)
         for kind in np.unique(kinds):
             for rows in self._parts(np.flatnonzero(kinds[self._step] == kind), columns, classify):
                 parts[self._step[rows]] = parts.max() + 1
-        groups = Groups(parts[self._step])
-        tries, means = groups.sum(self._tries), groups.mean(self._rewards, self._tries)
-        # A few tries may agree by luck, so the noise of the whole world counts as one more.
-        squares = groups.sum(self._tries * (self._rewards - means[groups.numbers]) ** 2) + self.noise**2
-        found = np.zeros(len(kinds))
-        found[self._step] = _pooled(means, squares / tries**2)[groups.numbers]
-        return found
+        steps, margin = self.steps, self.noise * np.sqrt(2 * threshold)
+        parts[~steps.ended] = -_pooled(Groups(parts[~steps.ended]), steps.take(~steps.ended), margin)
+        alike = Groups(parts)
+        means = alike.mean(steps.reward, steps.weight)[alike.numbers]
+        margins = margin / np.sqrt(alike.sum(steps.weight))[alike.numbers]
+        return np.where(steps.ended, means, np.where(np.abs(means) > margins, means - margins, 0))
 
     def _parts(self, rows: Ints, columns: Ints, classify: Classifier) -> Iterator[Ints]:
         """Splits some samples by rules for where rewards are high or low, and each part again on its own scale."""
@@ -60,14 +63,17 @@ class RewardSamples:
                 yield from self._parts(rows[matches[examples.numbers] == rule], columns, classify)
 
 
-def _pooled(means: Floats, variances: Floats) -> Floats:
-    """From the surest on, each mean takes the nearest value so far, at first 0, unless a z-test tells them apart."""
-    values, errors, pooled = [0.0], [0.0], means.copy()
-    for each in np.argsort(variances):
-        gains = (means[each] - np.array(values)) ** 2 / (2 * (variances[each] + np.array(errors)))
-        if gains.min() < SETTINGS.final_gain:
-            pooled[each] = values[gains.argmin()]
+def _pooled(parts: Groups, steps: Transitions, margin: float) -> Ints:
+    """Each step's part, once parts have joined larger ones from which a z-test cannot tell them. Few make short rules.
+
+    `margin` is the error that chance may give one sample.
+    """
+    means, tries = parts.mean(steps.reward, steps.weight), parts.sum(steps.weight)
+    joined, kept = np.arange(len(parts)), list[int]()
+    for each in np.argsort(-tries).tolist():
+        gaps = np.abs(means[kept] - means[each]) / np.sqrt(1 / tries[kept] + 1 / tries[each])
+        if (gaps < margin).any():
+            joined[each] = kept[gaps.argmin()]
         else:
-            values.append(means[each])
-            errors.append(variances[each])
-    return pooled
+            kept.append(each)
+    return joined[parts.numbers]
