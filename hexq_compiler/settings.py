@@ -57,7 +57,7 @@ class Settings(NamedTuple):
     least_yield: float = 0.01  # ...nor while the sweeps make so many tries a step, as each may take an episode
     deviations: float = 5.0  # by which an episode must fall behind the model to be abandoned: luck seldom does that
     trial_share: float = 0.04  # of all steps: the final model's policy is played too, as no round has tested it
-    longest_limit: int = 10_000  # steps to wait for an undeclared time limit: few environments have a longer one
+    endless_trial: int = 10_000  # steps for a policy that never ends: few undeclared time limits are longer
     trials: int = 4  # each of which mends what the last one met; a world that is not Markov would fail them all
 
     # Choosing a program.

@@ -31,24 +31,25 @@ def explore(experience: Experience) -> FlatOptimum | NarrowLevels:
             was_large = True
         elif not _play_round(model, incumbent):
             break
+    return _tested_optimum(experience)
+
+
+def _tested_optimum(experience: Experience) -> FlatOptimum:
+    """The final model's policy, once it has passed a trial. What a trial meets goes into the next model."""
+    was_endless = False
     for _ in range(SETTINGS.trials):
-        optimum, limit = final_optimum(experience, cut_short=False), experience.world.time_limit
+        optimum = final_optimum(experience, cut_short=False)
         model = optimum.model
         stages = contexts.retests(model), contexts.assumed_exits(model, optimum.policy), contexts.near_rules(model)
         if model.noisy.any() and Round(model).cover(stages, SETTINGS.retest_share):
             optimum = final_optimum(experience, cut_short=False)
-        if Round(optimum.model).follow(optimum, _trial_steps(optimum)) and experience.world.time_limit == limit:
+        if not was_endless and (was_endless := optimum.is_unbounded()):
+            # A long episode may meet a time limit that nothing declares, or show that the cycle does not pay.
+            left = experience.budget - experience.steps
+            Round(optimum.model).follow(optimum, min(SETTINGS.endless_trial, left / 2))
+        elif Round(optimum.model).follow(optimum, SETTINGS.trial_share * experience.steps):
             return optimum
     return final_optimum(experience, cut_short=False)
-
-
-def _trial_steps(optimum: FlatOptimum) -> float:
-    """A policy that never ends is played for long, since the environment may have a time limit that it has not told."""
-    experience = optimum.model.factored.experience
-    steps = SETTINGS.trial_share * experience.steps
-    if experience.world.environment.may_truncate and optimum.is_unbounded():
-        return max(steps, min(SETTINGS.longest_limit, experience.budget - experience.steps - 1))
-    return steps
 
 
 def final_optimum(experience: Experience, *, cut_short: bool) -> FlatOptimum:
