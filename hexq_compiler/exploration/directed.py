@@ -36,9 +36,8 @@ def explore(experience: Experience) -> FlatOptimum | NarrowLevels:
 
 def _tested_optimum(experience: Experience) -> FlatOptimum:
     """The final model's policy, once it has passed a trial. What a trial meets goes into the next model."""
-    was_endless = False
+    optimum, was_endless = final_optimum(experience, cut_short=False), False
     for _ in range(SETTINGS.trials):
-        optimum = final_optimum(experience, cut_short=False)
         model = optimum.model
         stages = contexts.retests(model), contexts.assumed_exits(model, optimum.policy), contexts.near_rules(model)
         if model.noisy.any() and Round(model).cover(stages, SETTINGS.retest_share):
@@ -47,9 +46,16 @@ def _tested_optimum(experience: Experience) -> FlatOptimum:
             # A long episode may meet a time limit that nothing declares, or show that the cycle does not pay.
             left = experience.budget - experience.steps
             Round(optimum.model).follow(optimum, min(SETTINGS.endless_trial, left / 2))
-        elif Round(optimum.model).follow(optimum, SETTINGS.trial_share * experience.steps):
-            return optimum
-    return final_optimum(experience, cut_short=False)
+            is_right = False
+        else:
+            is_right = Round(optimum.model).follow(optimum, SETTINGS.trial_share * experience.steps)
+        if is_right and not optimum.model.noisy.any():
+            break
+        # In noise, a policy may slip out of a mistake before any one episode shows it. Together their steps do.
+        tested, optimum = optimum, final_optimum(experience, cut_short=False)
+        if is_right and not _is_clearly_better(optimum, tested):
+            return tested
+    return optimum
 
 
 def final_optimum(experience: Experience, *, cut_short: bool) -> FlatOptimum:
@@ -111,11 +117,14 @@ class _Incumbent:
     def challenge(self, model: FlatModel) -> tuple[FlatOptimum, bool]:
         """The best policy on a new model, and whether it is clearly better."""
         optimum = FlatOptimum(model, min(discounts_for(model, shortest=1)))
-        if self.optimum is None:
-            return optimum, True
-        found = _numbers_in(self.optimum.model, model)
-        loss = optimum.loss_of(np.where(found == NONE, NONE, self.optimum.policy[found]))
-        return optimum, model.starts @ (found == NONE) >= SETTINGS.minor or loss > SETTINGS.regret
+        return optimum, self.optimum is None or _is_clearly_better(optimum, self.optimum)
+
+
+def _is_clearly_better(new: FlatOptimum, old: FlatOptimum) -> bool:
+    """Judged on the new model."""
+    found = _numbers_in(old.model, new.model)
+    loss = new.loss_of(np.where(found == NONE, NONE, old.policy[found]))
+    return bool(new.model.starts @ (found == NONE) >= SETTINGS.minor or loss > SETTINGS.regret)
 
 
 def _numbers_in(old: FlatModel, new: FlatModel) -> Ints:
