@@ -26,7 +26,8 @@ class Experience:
 
     `states` lists all that were met, with each variable's values numbered as `codes` has them, and `illegal` the
     actions that are ruled out in each. The world is in `state`, whose index in those lists is `number`.
-    `novel_at` is the last step at which some variable took a new value. `callback` is told the steps so far, now and then.
+    `novel_at` is the last step at which some variable took a new value.
+    `callback` is told the steps so far, now and then.
     """
 
     def __init__(self, world: World, seed: int, budget: int, callback: Callable[[int], object] | None) -> None:

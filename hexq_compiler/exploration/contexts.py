@@ -192,14 +192,15 @@ def _exit_states(model: FlatModel) -> list[_ExitStates]:
 
 def near_rules(model: FlatModel) -> Iterator[Contexts]:
     """Each rare exception without one of its tests, as it may be too narrow, and with another that may shut it out."""
-    factored, rare = model.factored, []
+    factored, rare, slow = model.factored, [], _slow(model)
     for rule, actions, own in factored.rules():
         holds = factored.holds(rule, model.values)
         if 0 < holds.mean() <= SETTINGS.minor and not model.moves[actions].all():
             rare.append((holds, actions))
             for variable in factored.tested(rule.tests):
-                # A test of a slower variable makes an exit, and may be there only because a try failed.
-                tries = actions * (SETTINGS.exit_tries if variable > own and len(rule.outcomes) > 1 else 1)
+                # A test of another slow variable makes an exit, and may be there only because a try failed.
+                is_doubtful = len(rule.outcomes) > 1 and (variable > own or (variable < own and variable in slow))
+                tries = actions * (SETTINGS.noisy_tries if is_doubtful else 1)
                 yield Contexts(np.flatnonzero(factored.holds(rule, model.values, [variable])), [variable], tries)
     for (holds, actions), (other, others) in combinations(rare, 2):
         if (actions & others).any() and (holds & other).any():

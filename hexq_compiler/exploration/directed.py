@@ -96,7 +96,7 @@ def _play_round(model: FlatModel, incumbent: _Incumbent) -> bool:
 
 
 def _reward_noise(optimum: FlatOptimum) -> float:
-    """The variance of a reward, from 0 to 1. It is 1 where the error of one sample would be worth a change of policy."""
+    """The variance of a reward, from 0 to 1. It is 1 where one error would be worth a change of policy."""
     return min(optimum.model.factored.reward_noise / (SETTINGS.regret * optimum.scale), 1) ** 2
 
 

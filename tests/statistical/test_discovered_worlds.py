@@ -4,7 +4,21 @@ from copy import copy
 from random import Random
 
 import pytest
-from hexq.factored_worlds import Published, chores, optimum, pits, planted, program_for, toll, vault
+from hexq.factored_worlds import (
+    Factored,
+    Published,
+    chain,
+    chores,
+    earned,
+    market,
+    optimum,
+    pits,
+    planted,
+    program_for,
+    quest,
+    toll,
+    vault,
+)
 from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
@@ -60,6 +74,41 @@ def test_chores_with_prerequisites_resources_noise_and_distractions_come_within_
 )
 def test_noisy_worlds_come_within_five_percent(world):
     assert discover(program_for(world)).mean_return == pytest.approx(optimum(world), rel=0.05)
+
+
+def assert_near_the_optimum(world, seed):
+    found = discover(alisp_py.loads("", env=lambda: copy(world)), seed=seed)
+    assert earned(found, world) == pytest.approx(optimum(world), rel=0.05)
+    assert not found.unbounded
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("spent", [False, True])
+def test_a_small_prize_nearby_does_not_hide_a_chain_of_prerequisites(spent, seed):
+    assert_near_the_optimum(quest(Random(seed), chain(4), spent=spent), seed)
+
+
+def test_a_prize_that_depends_on_what_was_gathered_is_tried_with_all_of_it():
+    assert_near_the_optimum(market(Random(0), [20, 30, 40]), 0)
+
+
+@pytest.mark.parametrize("seed", [6, 21, 34])
+def test_a_try_that_fails_by_chance_makes_no_false_prerequisite(seed):
+    assert_near_the_optimum(quest(Random(seed), [[], [], []], grip=0.5, prize=60), seed)
+
+
+def test_noise_in_the_rewards_makes_no_loop_look_profitable():
+    assert_near_the_optimum(quest(Random(0), chain(2), cost=0, prize=1, blur=0.1, limit=200), 0)
+
+
+def test_a_time_limit_that_nothing_declares_bounds_the_value():
+    world = Factored([2], 2, [(0,)], lambda state, action: [(1, (action,), state[0], False)], limit=500)
+    assert_near_the_optimum(world, 0)
+
+
+@pytest.mark.parametrize("seed", [8, 144])
+def test_a_wall_that_slips_hide_is_found_in_the_last_trial(seed):
+    assert discover("worlds/taxi", seed=seed).mean_return > 0.95 * 5.13
 
 
 def test_the_method_of_the_paper_finds_the_taxi_s_hierarchy_and_goes_on_learning():
