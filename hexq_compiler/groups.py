@@ -85,7 +85,7 @@ class Index:
         return np.where(self._hashes[slots] == hashes, self._numbers[slots], NONE)
 
 
-def grouped(columns: Ints) -> Groups:
+def grouped(columns: Ints | Bools) -> Groups:
     """By the rows of a matrix, of which there may be none."""
     return Groups(np.zeros(columns.shape[1], int), *columns)
 

@@ -146,7 +146,7 @@ class Program:
 
         resumed = None if resume is None else as_policy(resume)
         sources = as_transfers(transfer)
-        chosen = Settings.of(resumed, learner=name, **settings)
+        chosen = Settings.of(resumed, **{"learner": name} | settings)
         if self.task.tunable and not LEARNERS[chosen.learner].flat:
             from alisp_py.api.remote_trials import executor
             from alisp_py.learning.tuning.tuner import Tuner

@@ -29,6 +29,10 @@ def test_a_callback_stops_training_and_a_learner_goes_on(lake):
     assert learner.learn(10).policy.steps == first.steps + 10
 
 
+def test_a_learner_may_be_named_as_train_names_it(lake):
+    assert lake.learner(learner="maxq").learn(10).learner == "maxq"
+
+
 def test_an_interrupt_keeps_the_tables(lake):
     def interrupt(progress):
         if progress.steps > 1000:
