@@ -50,7 +50,7 @@ class Coverage:
                     if sites and self._is_own(option.span):
                         is_known = any((function.name, each.index) in known for each in sites)
                         taken[choice.span][option.span] = is_known or taken[choice.span].get(option.span, False)
-        hint = "either it never leads to an action, or the environment always rules that out"
+        hint = "it was on offer too seldom, or never leads to an action, or the environment always rules that out"
         for options in (each for each in taken.values() if any(each.values())):
             for span in (span for span, is_taken in options.items() if not is_taken):
                 yield warning(f"the option `{_shortened(span)}` was never taken in training", hint, span=span)
