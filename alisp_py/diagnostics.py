@@ -153,6 +153,11 @@ def suggest(name: str, known: Iterable[str]) -> list[str]:
     return [f"did you mean `{match}`?" for match in difflib.get_close_matches(name, sorted(known), n=1)]
 
 
+def rounded(number: float, digits: int = 2) -> str:
+    """The number to so many significant digits, as 250 and not 2.5e+02."""
+    return f"{float(f'{number:.{digits}g}'):g}"
+
+
 def import_extra(module: str, extra: str) -> ModuleType:
     """Imports a module that an optional extra provides, or says how to install it."""
     try:

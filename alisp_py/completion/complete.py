@@ -16,7 +16,7 @@ from alisp_py.completion.evaluator import RuleEvaluator
 from alisp_py.completion.search import Candidate, Search
 from alisp_py.completion.settings import SETTINGS
 from alisp_py.completion.terms import keep_variables
-from alisp_py.diagnostics import ALispError, Diagnostic, Source, warning, whole_number
+from alisp_py.diagnostics import ALispError, Diagnostic, Source, rounded, warning, whole_number
 from alisp_py.joint.greedy_policy import require_choices
 from alisp_py.joint.policy import Policy
 from alisp_py.joint.task import Task
@@ -61,13 +61,13 @@ class Completion:
 
     def __repr__(self) -> str:
         how = "exact" if self.exact else f"over {self.episodes:,} fresh episodes"
-        error = "" if self.exact else f" ± {self.standard_error:.2g}"
+        error = "" if self.exact else f" ± {rounded(self.standard_error)}"
         same = math.isclose(self.trained_mean_return, self.mean_return)  # but for rounding
         lost = 0 if same else self.trained_mean_return - self.mean_return
         return (
             f"mean return  {self.mean_return:.6g} ({how})\n"
             f"trained      {self.trained_mean_return:.6g}\n"
-            f"lost         {lost:.3g}{error}, of {self.tolerance:.3g} allowed\n"
+            f"lost         {rounded(lost, 3)}{error}, of {rounded(self.tolerance, 3)} allowed\n"
             f"rules        {self.rules:,}, found in {self.seconds:.1f} s"
         )
 
@@ -127,8 +127,8 @@ def complete(
 def _loss_warning(found: Candidate, tolerance: float, most: int | None) -> Diagnostic:
     estimate, cost = found.estimate, "more value than is"  # if only the discounted return has lost too much
     if (lost := estimate.trained_mean_return - estimate.mean_return) > tolerance:
-        error = f" ± {estimate.error * tolerance:.2g}" if estimate.episodes else ""
-        cost = f"{lost:.3g}{error} of the mean return, where {tolerance:.3g} is"
+        error = f" ± {rounded(estimate.error * tolerance)}" if estimate.episodes else ""
+        cost = f"{rounded(lost, 3)}{error} of the mean return, where {rounded(tolerance, 3)} is"
     size = f"{found.size:,} rule{'' if found.size == 1 else 's'}"
     return warning(f"the best program that was found, with {size}, costs {cost} allowed", _hint(most))
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from alisp_py.diagnostics import rounded
 from alisp_py.environments.boundary import Environment
 from alisp_py.language.machine import GrowthError
 from alisp_py.learning.dynamics import Dynamics
@@ -75,7 +76,7 @@ def standard_error(samples: Floats) -> float | None:
 
 
 def _figure(mean: float, error: float | None) -> str:
-    return f"{mean:.6g} ± {error:.2g}" if error else f"{mean:.6g}"
+    return f"{mean:.6g} ± {rounded(error)}" if error else f"{mean:.6g}"
 
 
 class Evaluator:
