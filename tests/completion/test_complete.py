@@ -17,7 +17,7 @@ from alisp_py.completion.comparisons import Comparison
 from alisp_py.completion.evaluator import RuleEvaluator
 from alisp_py.completion.settings import SETTINGS
 from alisp_py.completion.terms import Term
-from alisp_py.diagnostics import Source
+from alisp_py.diagnostics import Source, rounded
 from alisp_py.syntax.formatter import format_source
 
 
@@ -78,7 +78,8 @@ def test_the_taxi_needs_few_rules_and_no_policy(tmp_path):
     assert "(if (at (pickup))" in completion.text
     assert format_source(Source("done", completion.text)) == completion.text
     assert done.agent().evaluate().mean_return == pytest.approx(completion.mean_return)
-    assert f"costs {completion.trained_mean_return - completion.mean_return:.3g}" in completion.diagnostics[0].message
+    lost = completion.trained_mean_return - completion.mean_return
+    assert f"costs {rounded(lost, 3)} of" in completion.diagnostics[0].message
 
 
 @pytest.mark.parametrize(
