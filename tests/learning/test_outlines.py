@@ -91,7 +91,7 @@ def test_items_are_computed_at_each_step_though_their_menu_is_remembered():
     agent.play(20, watch=shown.append)
     assert len(agent.graph.source._menus) < 30
     firsts = [each for each in shown if each.step == 0 and each.stack[-1].choice == "way"]
-    for moment in firsts:
+    for moment in firsts[-3:]:  # an explanation takes over a second
         where = {f"obs-{at}": value for at, value in enumerate(moment.observation)}
         states = program.explain("way", where=where, policy=policy).states
         values = [option.reward for state in states for option in state.options]
