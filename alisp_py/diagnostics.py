@@ -153,9 +153,9 @@ def suggest(name: str, known: Iterable[str]) -> list[str]:
     return [f"did you mean `{match}`?" for match in difflib.get_close_matches(name, sorted(known), n=1)]
 
 
-def rounded(number: float, digits: int = 2) -> str:
-    """The number to so many significant digits, as 250 and not 2.5e+02."""
-    return f"{float(f'{number:.{digits}g}'):g}"
+def rounded(number: float, digits: int = 2) -> float:
+    """The number to so many significant digits. It then prints as 250, and not as 2.5e+02."""
+    return float(f"{number:.{digits}g}")
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -61,13 +61,13 @@ class Completion:
 
     def __repr__(self) -> str:
         how = "exact" if self.exact else f"over {self.episodes:,} fresh episodes"
-        error = "" if self.exact else f" ± {rounded(self.standard_error)}"
+        error = "" if self.exact else f" ± {rounded(self.standard_error):g}"
         same = math.isclose(self.trained_mean_return, self.mean_return)  # but for rounding
         lost = 0 if same else self.trained_mean_return - self.mean_return
         return (
             f"mean return  {self.mean_return:.6g} ({how})\n"
             f"trained      {self.trained_mean_return:.6g}\n"
-            f"lost         {rounded(lost, 3)}{error}, of {rounded(self.tolerance, 3)} allowed\n"
+            f"lost         {rounded(lost, 3):g}{error}, of {rounded(self.tolerance, 3):g} allowed\n"
             f"rules        {self.rules:,}, found in {self.seconds:.1f} s"
         )
 
@@ -127,8 +127,8 @@ def complete(
 def _loss_warning(found: Candidate, tolerance: float, most: int | None) -> Diagnostic:
     estimate, cost = found.estimate, "more value than is"  # if only the discounted return has lost too much
     if (lost := estimate.trained_mean_return - estimate.mean_return) > tolerance:
-        error = f" ± {rounded(estimate.error * tolerance)}" if estimate.episodes else ""
-        cost = f"{rounded(lost, 3)}{error} of the mean return, where {rounded(tolerance, 3)} is"
+        error = f" ± {rounded(estimate.error * tolerance):g}" if estimate.episodes else ""
+        cost = f"{rounded(lost, 3):g}{error} of the mean return, where {rounded(tolerance, 3):g} is"
     size = f"{found.size:,} rule{'' if found.size == 1 else 's'}"
     return warning(f"the best program that was found, with {size}, costs {cost} allowed", _hint(most))
 

@@ -76,7 +76,7 @@ def standard_error(samples: Floats) -> float | None:
 
 
 def _figure(mean: float, error: float | None) -> str:
-    return f"{mean:.6g} ± {rounded(error)}" if error else f"{mean:.6g}"
+    return f"{mean:.6g} ± {rounded(error):g}" if error else f"{mean:.6g}"
 
 
 class Evaluator:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from alisp_py.diagnostics import ALispError, import_extra, suggest
+from alisp_py.diagnostics import ALispError, import_extra, rounded, suggest
 from alisp_py.exact.descriptions import listing
 from alisp_py.exact.explain.explain import exact_states
 from alisp_py.exact.explain.explanation import StateValues
@@ -139,4 +139,4 @@ def _title(query: Query, names: Sequence[str], states: Sequence[StateValues], *,
 
 
 def _short(value: Value) -> Value:
-    return float(f"{value:.2g}") if isinstance(value, float) else value
+    return rounded(value) if isinstance(value, float) else value

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from alisp_py.diagnostics import Diagnostic, Span, suggest, warning
+from alisp_py.diagnostics import Diagnostic, Span, rounded, suggest, warning
 from alisp_py.joint.policy import Policy
 from alisp_py.joint.task import Task
 from alisp_py.language.compilation.codegen import BUCKET, compared_symbols
@@ -131,7 +131,7 @@ def _symbols_of_features(task: Task) -> set[Symbol]:
 def _range_hint(low: float | None, high: float | None, count: int, used: set[int]) -> list[str]:
     if low is None or high is None:
         return []
-    start, end = (brief(float(f"{float(low + (high - low) * at / count):.3g}")) for at in (min(used), max(used) + 1))
+    start, end = (brief(rounded(float(low + (high - low) * at / count), 3)) for at in (min(used), max(used) + 1))
     ends = [f"above {start}"] if min(used) > 0 else []
     ends += [f"below {end}"] if max(used) + 1 < count else []
     return [f"its values were all {' and '.join(ends)}: bring the bounds close to those that occur"] if ends else []

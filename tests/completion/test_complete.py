@@ -79,7 +79,7 @@ def test_the_taxi_needs_few_rules_and_no_policy(tmp_path):
     assert format_source(Source("done", completion.text)) == completion.text
     assert done.agent().evaluate().mean_return == pytest.approx(completion.mean_return)
     lost = completion.trained_mean_return - completion.mean_return
-    assert f"costs {rounded(lost, 3)} of" in completion.diagnostics[0].message
+    assert f"costs {rounded(lost, 3):g} of" in completion.diagnostics[0].message
 
 
 @pytest.mark.parametrize(
