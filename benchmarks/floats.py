@@ -25,7 +25,12 @@ PROGRAMS = {
     "a choice of computed actions": "(action (list (* (choose gain '(1 2 3)) (first (obs)))))",
     "a test before a choice": "(action (if (< (first (obs)) 2) (list (choose push '(-1.0 0.0 1.0))) '(1.0)))",
     "floats in an annotation": "((action (list (choose push '(-1.0 0.0 1.0)))) :depends-on '((first (obs))))",
+    "an action in a subroutine": "(call push-by (choose gain '(1 2 3)))",
+    "a float in a variable": "(let ((seen (first (obs)))) (action (list (* (choose gain '(1 2 3)) seen))))",
+    "a float as an argument": "(call push-with (* (choose gain '(1 2 3)) (first (obs))))",
 }
+SUBROUTINES = """(defun push-by (gain) (action (list (* gain (first (obs))))))
+                 (defun push-with (force) (action (list force)))"""
 
 
 class Noise(gymnasium.Env[Any, Any]):
@@ -69,7 +74,7 @@ def bytes_kept(play: Callable[[int], object]) -> float:
 
 def main() -> None:
     for name, body in PROGRAMS.items():
-        play = alisp_py.loads(f"(defun root () {body})", env=Noise, episode_limit=LENGTH).agent().play
+        play = alisp_py.loads(f"(defun root () {body}) {SUBROUTINES}", env=Noise, episode_limit=LENGTH).agent().play
         above = median(microseconds(play) - microseconds(bare) for _ in range(ROUNDS))
         print(f"{name:<32}{above:6.1f} µs above the bare step {bytes_kept(play):6.0f} bytes kept a step", flush=True)
 
