@@ -144,6 +144,8 @@ class Program:
         """
         from alisp_py.learning.learner import Learner
 
+        if name and settings.get("learner", name) != name:
+            raise ALispError(f"two learners are named, `{name}` and `{settings['learner']}`: give only one")
         resumed = None if resume is None else as_policy(resume)
         sources = as_transfers(transfer)
         chosen = Settings.of(resumed, **{"learner": name} | settings)

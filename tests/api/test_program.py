@@ -33,6 +33,11 @@ def test_a_learner_may_be_named_as_train_names_it(lake):
     assert lake.learner(learner="maxq").learn(10).learner == "maxq"
 
 
+def test_two_different_learners_are_refused(lake):
+    with pytest.raises(alisp_py.ALispError, match="two learners are named, `alispq` and `maxq`"):
+        lake.learner("alispq", learner="maxq")
+
+
 def test_an_interrupt_keeps_the_tables(lake):
     def interrupt(progress):
         if progress.steps > 1000:
