@@ -114,7 +114,6 @@ def _stand_ins(greedy: Greedy, boundary: standalone.Boundary) -> dict[int, Any]:
     return {
         id(task): SimpleNamespace(**parts, **settings),
         id(task.environment): boundary,
-        id(greedy.menus._only_computes_action): standalone.ignore,  # it reads the compiler's blocks
         id(greedy.menus.frame_counter): SimpleNamespace(count=standalone.ignore),
         id(runtime.function_named): partial(standalone.lookup, functions),
     }

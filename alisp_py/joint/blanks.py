@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Container, Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable
 
+from alisp_py.joint.schemes import Scheme
+from alisp_py.joint.symbolic.values import Symbolic
 from alisp_py.language.heap import Values
 from alisp_py.language.ir import Operand, Variable
+from alisp_py.language.library.primitives.registry import NUMBERS
 from alisp_py.language.machine import Calling, Frame, Machine, Memory, Pending
 from alisp_py.language.values import Closure
 from alisp_py.syntax.data import Cons, Symbol, Value
@@ -14,10 +17,10 @@ BLANK = Symbol("*")
 
 
 class Blanks:
-    """`varying` is what `DataFlow` has found. Of their values, only the numbers of the types `kinds` are blanked."""
+    """`varying` is what `DataFlow` has found. Of their values, tables blank the floats, and networks all numbers."""
 
-    def __init__(self, machine: Machine, varying: Collection[Hashable], kinds: Container[type]) -> None:
-        self._machine, self._varying, self._kinds = machine, varying, kinds
+    def __init__(self, machine: Machine, varying: Collection[Hashable], scheme: Scheme) -> None:
+        self._machine, self._varying, self._kinds = machine, varying, NUMBERS if scheme.neural else {float}
 
     def varies(self, operand: Operand) -> bool:
         return isinstance(operand, Variable) and operand in self._varying
@@ -45,14 +48,16 @@ class Blanks:
         if not self._varying:
             return values
         return tuple(
-            [self._blank(value) if is_varying else value for value, is_varying in zip(values, varies, strict=True)]
+            [self.blank(value) if is_varying else value for value, is_varying in zip(values, varies, strict=True)]
         )
 
-    def _blank(self, value: Value) -> Value:
+    def blank(self, value: Value) -> Value:
         if type(value) in self._kinds:
             return BLANK
+        if type(value) is Symbolic:
+            return value.blanked
         if isinstance(value, Cons):
-            return Cons(self._blank(value.car), self._blank(value.cdr))
+            return Cons(self.blank(value.car), self.blank(value.cdr))
         if isinstance(value, Closure):
-            return Closure(value.function, tuple(map(self._blank, value.captured)))
+            return Closure(value.function, tuple(map(self.blank, value.captured)))
         return value

@@ -10,7 +10,6 @@ from alisp_py.joint.entry_text import text_of
 from alisp_py.joint.menus import Menus, Picks, Step
 from alisp_py.joint.schemes import COMPLETION, DISCOUNT, STORED, Scheme
 from alisp_py.language.ir import PARTS, Site
-from alisp_py.language.library.primitives.registry import NUMBERS
 from alisp_py.language.machine import Acting, Memory, Pending
 
 REMEMBERED = 4096  # table names, most of which come again and again
@@ -39,7 +38,7 @@ class Keys:
     def __init__(self, menus: Menus, scheme: Scheme | None = None) -> None:
         self.scheme = scheme or menus.scheme
         self.task = menus.task
-        self.blanks = Blanks(menus.machine, menus.varying, NUMBERS if self.scheme.neural else {float})
+        self.blanks = Blanks(menus.machine, menus.varying, self.scheme)
         self._stack = lru_cache(REMEMBERED)(self._stack_of)
         self._tables = lru_cache(REMEMBERED)(self._tables_of)
 

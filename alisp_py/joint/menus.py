@@ -8,16 +8,15 @@ it any policy that idles.
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cache, partial
 from itertools import starmap
 from typing import Any, NamedTuple
 
 from alisp_py.diagnostics import ALispError, Span
 from alisp_py.environments.action_masks import Illegal
 from alisp_py.environments.actions import Action
-from alisp_py.joint.deferral import only_computes_action
 from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.state_limits import MAX_STOPS, FrameCounter, endless_idling
 from alisp_py.joint.states import Snapshot
@@ -52,7 +51,7 @@ class Step:
     """An action, or a call whose callee acts before it returns. Equal ones are the same object."""
 
     stop: Acting | Calling
-    action: Action | None  # None also if it is deferred: its stop then has the frame that computes it
+    action: Action | None
     callee: Menu | None
     picks: Picks = ()  # only where entries' names have blanks, which may leave nothing else to tell options apart
 
@@ -116,6 +115,11 @@ class _Reader:
             raise error.at(None, backtrace(self.caller.stack()) if self.caller else ()) from None
 
 
+def has_blanks(task: Task, scheme: Scheme) -> bool:
+    """Whether entries' names leave out the numbers that may be new at every step."""
+    return (scheme.neural or task.states.transient) and bool((task.flat if scheme.flat else task.linked).choices)
+
+
 class Menus:
     """With `whole_stacks`, every frame knows its callers, even where the scheme lets them share it."""
 
@@ -125,10 +129,9 @@ class Menus:
         self.states = task.states
         linked = task.flat if scheme.flat else task.require_root()
         self.machine = Machine(linked, set(linked.functions) if whole_stacks else scheme.contextual(linked))
-        self.has_blanks = (scheme.neural or self.states.transient) and bool(linked.choices)
+        self.has_blanks = has_blanks(task, scheme)
         self.varying = self.states.data_flow.varying() if self.has_blanks else set()
-        self.defers = False  # if set, `Step.action` may be None: call `action(step, state)`
-        self._only_computes_action = cache(partial(only_computes_action, varying=self.varying))
+        self.value: Callable[[Probe, int], Value] = self.states.read
         self.frame_counter = FrameCounter(task.definitions)
         self._trees: tuple[dict[Frame | Choosing, _Fork | Menu], ...] = ({}, {})  # ordinary menus, and openings
         self._steps: dict[tuple[Stop, Menu | None, Picks], Step] = {}
@@ -145,7 +148,7 @@ class Menus:
         """An *opening* is a start of root. Its menu has no exits: it looks through them to the next start."""
         found = self._trees[opening].get(frame)
         while type(found) is _Fork:
-            found = found.branches.get(self.states.read(found.probe, state))
+            found = found.branches.get(self.value(found.probe, state))
         if type(found) is not Menu:
             if self._built > (REMEMBERED_FOR_TEAMS if self.task.threaded else REMEMBERED):
                 self.forget()
@@ -172,18 +175,18 @@ class Menus:
             return self.machine.advance(frame)
 
     def action(self, step: Step, state: int) -> Action:
-        if step.action is not None:
-            return step.action
-        runtime = self.machine.runtime
-        runtime.observation, runtime.deadline = self.states.observation(state), 0.0
-        return self._action(self.machine.advance(step.stop.action))  # type: ignore[arg-type, union-attr]
+        return step.action
+
+    def concrete(self, values: Any, state: int) -> Any:
+        """Some of an option's values, as they are in a state that offers it."""
+        return values
 
     def defers_items(self, site: Site) -> bool:
         return site in self.machine.deferred and site.begin_items is not None
 
     def deferred_items(self, step: Step, state: int) -> Items:
         with self.reading(state, step.frame):
-            return self.machine.deferred_items(step.stop, step.frame.memory)
+            return self.machine.deferred_items(step.site, step.stop.items[0], step.frame.memory.globals)
 
     def pseudo_reward(self, step: Step, state: int) -> float:
         """What the subroutine pays itself for a step that has ended in this state, or in which the episode did."""
@@ -244,10 +247,7 @@ class Menus:
         return self._reads[probe]
 
     def _remembered(self, frame: Frame, opening: bool, choosing: Choosing | None = None) -> Menu:
-        """A menu depends only on what its code reads, so it is built once for all states that agree on that.
-
-        A snapshot's is also remembered from its first choice on, as many floats pass the same tests on the way there.
-        """
+        """A menu depends only on what its code reads, so it is built once for all states that agree on that."""
         trees = self._trees[opening]
         found = trees.get(choosing or frame)
         is_snapshot = type(self._state) is Snapshot
@@ -258,11 +258,7 @@ class Menus:
         if type(found) is Menu:
             return found
         outer, self._reads = self._reads, {}
-        stop = choosing or self._advance(frame)
-        if is_snapshot and self._reads and type(stop) is Choosing:
-            menu = self._remembered(frame, opening, stop)
-        else:
-            menu = self._build(frame, stop, opening)
+        menu = self._menu_from(frame, opening, choosing)
         self._built += is_snapshot
         if not (is_snapshot and any(starmap(self._seldom_repeats, self._reads.items()))):
             branches: dict[Any, _Fork | Menu] = trees
@@ -275,6 +271,13 @@ class Menus:
         if outer:
             self._reads = outer | self._reads
         return menu
+
+    def _menu_from(self, frame: Frame, opening: bool, choosing: Choosing | None) -> Menu:
+        """A snapshot's is also remembered from its first choice on, as many floats pass the same tests on the way."""
+        stop = choosing or self._advance(frame)
+        if type(self._state) is Snapshot and self._reads and type(stop) is Choosing:
+            return self._remembered(frame, opening, stop)
+        return self._build(frame, stop, opening)
 
     def _seldom_repeats(self, probe: Probe, value: Value) -> bool:
         """A few integers, such as a cell, come again even where whole observations never do."""
@@ -290,19 +293,18 @@ class Menus:
         """Tables cannot see an argument that varies, so the callee's entries are told apart by the picks instead."""
         if not (picks and stop.callee.caller) or self.scheme.neural or self.varying.isdisjoint(stop.end.operands):
             return stop
-        pending = replace(stop.pending, picks=picks)
+        pending = self.machine.interned(replace(stop.pending, picks=picks))
         return stop._replace(pending=pending, callee=stop.callee._replace(caller=pending))
 
     def _picked(self, picks: Picks, choosing: Choosing, index: int) -> Picks:
         return (*picks, (choosing.end, index)) if self.has_blanks and type(choosing.end) is Choice else picks
 
+    def _stays_apart(self, stop: Stop) -> bool:
+        """Where names have blanks, each way to an action keeps its own entries, even if two numbers happen to agree."""
+        return bool(self.varying) and (type(stop) is Acting or (type(stop) is Calling and not self._callee(stop).exits))
+
     def _advance(self, frame: Frame) -> Stop:
-        """What a deferred action reads is no part of the menu, which so serves all states that pass the same tests."""
-        if not (self.defers and self._only_computes_action(frame.point)):
-            return self.machine.advance(frame)
-        reads = self._reads.copy()
-        stop, self._reads = self.machine.advance(frame), reads
-        return stop._replace(action=frame)  # type: ignore[call-arg]
+        return self.machine.advance(frame)
 
     def _build(self, start: Frame, stop: Stop, opening: bool, passed: Stop | None = None, picks: Picks = ()) -> Menu:
         """`stop` is the first after `start`."""
@@ -320,7 +322,7 @@ class Menus:
         while todo:
             frame, choice, dropped, gate, picks = todo.pop()
             stop = self._advance(frame) if frames else stop
-            if _passed(stop, gate, gates, seen):
+            if _passed(stop, gate, gates, seen) and not self._stays_apart(stop):
                 idles_at = idles_at or (None if isinstance(stop, Returning) else visible(stop.end.span))
                 continue
             frames.append(frame)
@@ -383,7 +385,7 @@ class Menus:
     def _step(self, stop: Acting | Calling, callee: Menu | None, picks: Picks) -> Step:
         step = self._steps.get((stop, callee, picks))
         if step is None:
-            action = self._action(stop) if isinstance(stop, Acting) and type(stop.action) is not Frame else None
+            action = self._action(stop) if isinstance(stop, Acting) else None
             step = self._steps[stop, callee, picks] = Step(stop, action, callee, picks)
         return step
 

@@ -171,7 +171,7 @@ class NetworkInputs:
     def _machine(self, step: Step) -> Iterator[tuple[str, Value]]:
         stop = step.stop
         if isinstance(stop, Acting):
-            yield from zip(map(_label, stop.after.point.live), stop.after.values, strict=True)
+            yield from zip(_labels(stop.end, stop.after.point.live), stop.after.values, strict=True)
             caller, memory = stop.after.caller, stop.after.memory
         else:
             yield from self._locals(stop.pending, "")
@@ -184,7 +184,7 @@ class NetworkInputs:
 
     def _locals(self, pending: Pending, prefix: str) -> Iterator[tuple[str, Value]]:
         saved = self.menus.machine.routine(pending.site.function).saved[pending.site]
-        yield from ((prefix + _label(variable), value) for variable, value in zip(saved, pending.values, strict=False))
+        yield from zip([prefix + label for label in _labels(pending.site, saved)], pending.values, strict=False)
         if pending.heap:
             yield prefix + "heap", pending.heap
 
@@ -209,8 +209,15 @@ def _heads(parts: list[int], summed: range) -> tuple[Head, ...]:
 
 
 @lru_cache(CACHE_SIZE)
+def _labels(site: Site, variables: tuple[Variable, ...]) -> list[str]:
+    """A temporary, such as an argument that waits for the next one, is named by its place."""
+    return [
+        _label(each) if each in each.owner.variables else f"#{site.index}.{at}" for at, each in enumerate(variables)
+    ]
+
+
 def _label(variable: Variable) -> str:
-    """Names may repeat, and a temporary has none."""
+    """Names may repeat, and a macro's own variable has none."""
     name = variable.name.name if variable.name and not variable.name.name.startswith("#:") else ""
     return f"{name}#{variable.owner.variables.index(variable)}"
 

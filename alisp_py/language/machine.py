@@ -6,9 +6,10 @@ million stacks still has few frames.
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 from alisp_py.diagnostics import ALispError
 from alisp_py.language.compilation import codegen
@@ -136,7 +137,8 @@ class Routine:
         items = {end: end.begin_items.targets[0] for end in ends if isinstance(end, Site) and end.begin_items}
         entries = list(dict.fromkeys([first, *skipped.values(), *items.values()]))
         points = {block: Point(self, index, block, flow.live(block)) for index, block in enumerate(entries)}
-        self.run = codegen.resumable(function, flow, entries, runtime)
+        self.generate = partial(codegen.resumable, function, flow, entries, runtime)
+        self.run = self.generate(codegen.Writer)
         self.saved = {end: flow.saved(end) for end in ends}
         self.item_code = {site: points[block] for site, block in items.items()}
         self.entry = _route(points[first], [*function.free, *function.parameters])
@@ -156,6 +158,12 @@ def _route(point: Point, available: list[Variable | None]) -> tuple[Point, list[
 def _frame(route: tuple[Point, list[int]], available: Values, memory: Memory, caller: Pending | None) -> Frame:
     values = tuple([available[position] for position in route[1]])
     return Frame(route[0], values, tuple(map(type, values)), memory, caller)
+
+
+def with_values(frame: Frame, values: Values, globals_: Values, caller: Pending | None) -> Frame:
+    _, heap, inherited, _ = frame.memory
+    memory = Memory(globals_, heap, inherited, tuple(map(type, globals_ + heap)))
+    return Frame(frame.point, values, tuple(map(type, values)), memory, caller)
 
 
 class Machine:
@@ -182,14 +190,15 @@ class Machine:
             self._routines[function] = Routine(function, self.runtime)
         return self._routines[function]
 
-    def advance(self, frame: Frame) -> Stop:
+    def advance(self, frame: Frame, code: Callable[..., Any] | None = None) -> Stop:
+        """`code` may take the place of the subroutine's own."""
         point, values, _, memory, caller = frame
         if point.index < 0:
             return self._thread_stop(frame)
         runtime, routine = self.runtime, point.routine
         values, runtime.globals, cells = self._thaw(values, memory)
         try:
-            end, operands, saved, items = routine.run(point.index, values, self.deferred)
+            end, operands, saved, items = (code or routine.run)(point.index, values, self.deferred)
         except (ALispError, RecursionError) as error:
             raise with_location(error) from None
         if type(end) is Call:
@@ -206,9 +215,10 @@ class Machine:
         kept, listed = available[:-1], _options(end, available[-1])
         return Choosing(end, listed, tuple([_frame(routes[0], (*kept, each), memory, caller) for each in listed]))
 
-    def deferred_items(self, stop: Acting | Calling, memory: Memory) -> Items:
-        routine, self.runtime.globals = self._routines[stop.end.function], list(memory.globals)
-        point, given = routine.item_code[stop.end], dict(stop.items[0] or ())
+    def deferred_items(self, site: Site, variables: Values | None, globals_: Values) -> Items:
+        """`variables` are what the site gave in place of its items."""
+        routine, self.runtime.globals = self._routines[site.function], list(globals_)
+        point, given = routine.item_code[site], dict(variables or ())
         try:
             return routine.run(point.index, map(given.get, point.live), ())[-1]
         except (ALispError, RecursionError) as error:
@@ -232,7 +242,7 @@ class Machine:
         site, (_, closure, *arguments) = stop.end, elements(stop.action)
         assert isinstance(site, Spawn)
         self._require_no_cells((closure, *arguments), stop.after.memory)
-        base = self._pending.setdefault((site,), Pending(site, (), (), None, 1))
+        base = self.interned(Pending(site, (), (), None, 1))
         memory = self._freeze((), list(stop.after.memory.globals), [])[1]
         return base, self._enter(
             closure, tuple(arguments), memory, base if closure.function in self.contextual else None
@@ -248,11 +258,12 @@ class Machine:
 
     def with_globals(self, frame: Frame, globals_: Values) -> Frame:
         """A thread's frame with the globals as the other threads have left them."""
-        memory = frame.memory
-        if memory.globals is globals_:
-            return frame
-        memory = Memory(globals_, memory.heap, memory.inherited, tuple(map(type, (*globals_, *memory.heap))))
-        return Frame(frame.point, frame.values, frame.types, memory, frame.caller)
+        return frame if frame.memory.globals is globals_ else with_values(frame, frame.values, globals_, frame.caller)
+
+    def interned(self, pending: Pending) -> Pending:
+        values = pending.values + pending.heap
+        key = pending.site, pending.values, pending.heap, tuple(map(type, values)), pending.caller, pending.picks
+        return self._pending.setdefault(key, pending)
 
     def _require_no_cells(self, values: Values, memory: Memory) -> None:
         if memory.heap and thaw(values, memory.heap, []) != values:
@@ -308,8 +319,7 @@ class Machine:
         if cells:  # the callee inherits every cell that it can reach
             memory = memory._replace(inherited=len(cells))
         values, heap = freeze((*saved, *inherited), cells, len(cells)) if self.uses_cells else (saved, ())
-        key = site, values, heap, tuple(map(type, values + heap)), caller
-        pending = self._pending.get(key) or self._pending.setdefault(key, Pending(site, values, heap, caller, depth))
+        pending = self.interned(Pending(site, values, heap, caller, depth))
         callee = self._enter(passed[0], passed[1:], memory, pending if closure.function in self.contextual else None)
         return Calling(site, passed[site.callee is not None and not closure.captured :], items, callee, pending)
 

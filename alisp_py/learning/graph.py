@@ -63,9 +63,9 @@ _UNEVALUATED_MENU = np.zeros((), layout.MENU).item()[list(layout.MENU.fields or 
 class Graph(Growable):
     """Any number of runs can share one."""
 
-    def __init__(self, task: Task, scheme: Scheme) -> None:
+    def __init__(self, task: Task, scheme: Scheme, menus: type[Menus] = Menus) -> None:
         self.task = task
-        self.source = Menus(task, scheme)
+        self.source = menus(task, scheme)
         self.keys = Keys(self.source)
         linked = task.linked
         self.has_pseudo_rewards = scheme.decomposed and linked.has_pseudo_rewards

@@ -8,8 +8,8 @@ from alisp_py.diagnostics import ALispError
 from alisp_py.environments.actions import Action
 from alisp_py.environments.boundary import Environment
 from alisp_py.environments.observations import Observation
-from alisp_py.joint.execution import Execution
 from alisp_py.joint.menus import Menu
+from alisp_py.joint.symbolic.execution import execution_of
 from alisp_py.language.machine import backtrace
 from alisp_py.learning.dynamics import Dynamics
 from alisp_py.learning.kernel.layout import DONE, NEED_START, NEED_STEP, STARTED, TERMINATED, TRUNCATED
@@ -22,7 +22,7 @@ class OutlineRun(Run):
 
     def __init__(self, graph: OutlineGraph, seed: int | list[int], dynamics: Dynamics, **settings: Any) -> None:
         super().__init__(graph, seed, dynamics, **settings)
-        self.execution = Execution(graph.source)
+        self.execution = execution_of(graph.source)
         self._hierarchical_greedy = settings.get("hierarchical_greedy", False)
         self._snapshot = 0
         self._outline = Outline(())
@@ -68,8 +68,8 @@ class OutlineRun(Run):
         return self.answer(self.graph.state(self._outline, self._snapshot) if ahead else 0, reward or 0.0, ending)
 
     def _action(self, request: int) -> Action:
-        step = self.execution.take(*self._outline.paths[request - NEED_STEP])
         try:
+            step = self.execution.take(*self._outline.paths[request - NEED_STEP])
             return self.graph.source.action(step, self._snapshot)
         except ALispError as error:
             raise error.at(None, backtrace(self.execution.callers(len(self.execution.under_way) - 1)[::-1])) from None

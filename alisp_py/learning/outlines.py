@@ -12,11 +12,11 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from alisp_py.diagnostics import ALispError
-from alisp_py.joint.deferral import may_defer
 from alisp_py.joint.keys import Address, TableName
-from alisp_py.joint.menus import Exit, Menu, Step
+from alisp_py.joint.menus import Exit, Menu, Menus, Step
 from alisp_py.joint.policy import Table
 from alisp_py.joint.schemes import Scheme
+from alisp_py.joint.symbolic.menus import SymbolicMenus, may_be_symbolic
 from alisp_py.joint.task import Task
 from alisp_py.language.ir import Site
 from alisp_py.language.machine import GrowthError
@@ -51,9 +51,8 @@ class OutlineGraph(Graph):
     """Without `stores`, there are no tables: choices, if there are any, can only be made at random."""
 
     def __init__(self, task: Task, scheme: Scheme, *, stores: bool = True) -> None:
-        super().__init__(task, scheme)
+        super().__init__(task, scheme, SymbolicMenus if may_be_symbolic(task, scheme) else Menus)
         self.stores = stores
-        self.source.defers = may_defer(task) and not scheme.neural  # a network is shown the action
         if (scheme.neural or not stores) and not task.linked.uses_cells:
             self.source.machine.deferred = set(_sites_of(task))
         self.shapes = Numbering[Shape]()

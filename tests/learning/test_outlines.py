@@ -107,6 +107,19 @@ def test_a_fault_in_a_deferred_item_has_its_place():
     assert caught.value.diagnostics[0].span.line == 5
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "(action (list (* (first (obs)) (call gain))))",
+        "(let ((x (first (obs)))) (flet ((times (by) (* by x))) (let ((by (call gain))) (action (list (times by))))))",
+    ],
+)
+def test_a_network_is_shown_a_value_that_waits_in_no_variable(body):
+    text = f"(defun gain () (action (list (choose wait '(0 1)))) 2) (defun root () {body})"
+    inputs = alisp_py.loads(text, env=Target).train(100).policy.networks["gain"].inputs
+    assert any(name.startswith("caller 1 root #") for name in inputs)
+
+
 def test_a_pseudo_reward_may_read_floats():
     text = """(defun root () (call aim))
               (defun aim () (let ((far (choose far '(0.0 9.0))))

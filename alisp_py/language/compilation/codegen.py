@@ -46,7 +46,7 @@ _TICK = ("rt.fuel -= 1", "if rt.fuel < 0: rt.refuel()")
 
 def direct(function: Function, runtime: Runtime) -> Callable[..., Any]:
     """Gives `run(closure, *arguments) -> value`."""
-    writer = _Writer(function, Flow(function), resumable=False)
+    writer = Writer(function, Flow(function), resumable=False)
     names = [_name(parameter) for parameter in function.parameters]
     parameters = [*names[:-1], f"*{names[-1]}"] if function.has_rest else names
     writer.line(0, f"def run(closure, {', '.join(parameters)}):")
@@ -60,12 +60,14 @@ def direct(function: Function, runtime: Runtime) -> Callable[..., Any]:
     return writer.finish([function.blocks[0]], runtime)
 
 
-def resumable(function: Function, flow: Flow, entries: Sequence[Block], runtime: Runtime) -> Callable[..., Any]:
+def resumable(
+    function: Function, flow: Flow, entries: Sequence[Block], runtime: Runtime, new_writer: Callable[..., Writer]
+) -> Callable[..., Any]:
     """Gives `run(index in entries, live values, deferred sites) -> (end, operands, saved values, items of each part)`.
 
     In place of each part's deferred items, it gives the variables that their code reads, each with its value.
     """
-    writer = _Writer(function, flow, resumable=True)
+    writer = new_writer(function, flow, resumable=True)
     writer.line(0, "def run(at, values, deferred):")
     writer.line(1, "laps = 0", *_TICK)
     writer.dispatch(
@@ -89,6 +91,11 @@ def compared_symbols(instruction: Instruction) -> list[Symbol]:
     return [each for each in written if isinstance(each, Symbol) and each is not T]
 
 
+def is_noted(instruction: Instruction) -> bool:
+    """Whether the review after training looks at the results that it has given."""
+    return instruction.detail is BUCKET or bool(compared_symbols(instruction))
+
+
 def _name(variable: Variable) -> str:
     return f"v{variable.serial}"
 
@@ -101,7 +108,7 @@ def _names(variables: Iterable[Variable]) -> str:
     return _tuple(map(_name, variables))
 
 
-class _Writer:
+class Writer:
     def __init__(self, function: Function, flow: Flow, *, resumable: bool) -> None:
         self.function = function
         self.flow = flow
@@ -158,7 +165,7 @@ class _Writer:
             for instruction in self.flow.instructions[block]:
                 self.span = instruction.span
                 self.line(depth, self.statement(instruction))
-                if instruction.detail is BUCKET or compared_symbols(instruction):
+                if is_noted(instruction):
                     results = self.function.results.setdefault(instruction.target, set())
                     self.line(depth, f"{self.constant(results.add)}({_name(instruction.target)}){NOTE}")
             self.span = block.end.span
@@ -205,10 +212,13 @@ class _Writer:
         elif isinstance(end, BeginItems) and self.resumable:
             self.line(depth, f"if {self.constant(end.site)} in deferred: {self.stop_before_items(end)}")
         elif isinstance(end, Branch):
-            self.line(depth, f"if {operands[0]} is None: {self.goto(end.targets[1])}")
+            self.line(depth, f"if {self.is_nil(end.operands[0])}: {self.goto(end.targets[1])}")
         elif isinstance(end, Call):
             self.call(depth, end, operands)
         return True
+
+    def is_nil(self, operand: Operand) -> str:
+        return f"{self.operand(operand)} is None"
 
     def call(self, depth: int, call: Call, operands: list[str]) -> None:
         assert call.result
