@@ -8,7 +8,6 @@ from __future__ import annotations
 import time
 import tracemalloc
 from collections.abc import Callable
-from statistics import median
 from typing import Any
 
 import gymnasium
@@ -16,7 +15,7 @@ import numpy as np
 
 import alisp_py
 
-ROUNDS, EPISODES, LENGTH = 9, 10, 500
+ROUNDS, EPISODES, LENGTH = 50, 10, 500
 PROGRAMS = {
     "a choice": "(action (list (choose push '(-1.0 0.0 1.0))))",
     "a test of a float": "(action (if (< (second (obs)) 0) '(-1.0) '(1.0)))",
@@ -28,9 +27,14 @@ PROGRAMS = {
     "an action in a subroutine": "(call push-by (choose gain '(1 2 3)))",
     "a float in a variable": "(let ((seen (first (obs)))) (action (list (* (choose gain '(1 2 3)) seen))))",
     "a float as an argument": "(call push-with (* (choose gain '(1 2 3)) (first (obs))))",
+    "a float held for three steps": "(call hold (* (choose gain '(1 2 3)) (first (obs))))",
+    "a float from the step before": """(let ((now (first (obs))))
+        (action (list (* (choose gain '(1 2 3)) (- now *before*)))) (setq *before* now))""",
+    "a float through two choices": "(action (list (+ (* (first (obs)) (choose gain '(1 2 3))) (choose bias '(0 1)))))",
 }
 SUBROUTINES = """(defun push-by (gain) (action (list (* gain (first (obs))))))
-                 (defun push-with (force) (action (list force)))"""
+                 (defun push-with (force) (action (list force)))
+                 (defun hold (force) (dotimes (i 3) (action (list force))))"""
 
 
 class Noise(gymnasium.Env[Any, Any]):
@@ -57,8 +61,8 @@ def bare(episodes: int) -> None:
 
 def microseconds(play: Callable[[int], object]) -> float:
     began = time.process_time()
-    play(EPISODES)
-    return (time.process_time() - began) / (EPISODES * LENGTH) * 1e6
+    play(2)
+    return (time.process_time() - began) / (2 * LENGTH) * 1e6
 
 
 def bytes_kept(play: Callable[[int], object]) -> float:
@@ -73,10 +77,21 @@ def bytes_kept(play: Callable[[int], object]) -> float:
 
 
 def main() -> None:
+    plays: dict[tuple[str, str], Callable[[int], object]] = {("", "bare"): bare}
     for name, body in PROGRAMS.items():
-        play = alisp_py.loads(f"(defun root () {body}) {SUBROUTINES}", env=Noise, episode_limit=LENGTH).agent().play
-        above = median(microseconds(play) - microseconds(bare) for _ in range(ROUNDS))
-        print(f"{name:<32}{above:6.1f} µs above the bare step {bytes_kept(play):6.0f} bytes kept a step", flush=True)
+        text = f"(defun root () {body}) {SUBROUTINES} {'(defvar *before* 0.0)' if '*before*' in body else ''}"
+        program = alisp_py.loads(text, env=Noise, episode_limit=LENGTH)
+        plays[name, "untrained"] = program.agent().play
+        if "choose" in body:
+            plays[name, "network"] = program.agent(program.train(100).policy).play
+    # Other work on the machine only ever adds time, so the programs take turns and the least counts.
+    rounds = [{key: microseconds(play) for key, play in plays.items()} for _ in range(ROUNDS)]
+    least = {key: min(each[key] for each in rounds) for key in plays}
+    above = {key: f"{value - least['', 'bare']:.1f}" for key, value in least.items()}
+    print(f"{'µs above the bare step':<32}{'untrained':>10}{'network':>10}{'bytes kept a step':>20}")
+    for name in PROGRAMS:
+        kept = bytes_kept(plays[name, "untrained"])
+        print(f"{name:<32}{above[name, 'untrained']:>10}{above.get((name, 'network'), ''):>10}{kept:20.0f}", flush=True)
 
 
 if __name__ == "__main__":

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Iterable
 
-from alisp_py.joint.schemes import Scheme
-from alisp_py.joint.symbolic.values import Symbolic
 from alisp_py.language.heap import Values
 from alisp_py.language.ir import Operand, Variable
 from alisp_py.language.library.primitives.registry import NUMBERS
 from alisp_py.language.machine import Calling, Frame, Machine, Memory, Pending
+from alisp_py.language.symbolic import Symbolic
 from alisp_py.language.values import Closure
 from alisp_py.syntax.data import Cons, Symbol, Value
 
@@ -19,8 +18,8 @@ BLANK = Symbol("*")
 class Blanks:
     """`varying` is what `DataFlow` has found. Of their values, tables blank the floats, and networks all numbers."""
 
-    def __init__(self, machine: Machine, varying: Collection[Hashable], scheme: Scheme) -> None:
-        self._machine, self._varying, self._kinds = machine, varying, NUMBERS if scheme.neural else {float}
+    def __init__(self, machine: Machine, varying: Collection[Hashable], *, neural: bool = False) -> None:
+        self._machine, self._varying, self._kinds = machine, varying, NUMBERS if neural else {float}
 
     def varies(self, operand: Operand) -> bool:
         return isinstance(operand, Variable) and operand in self._varying

@@ -38,7 +38,7 @@ class Keys:
     def __init__(self, menus: Menus, scheme: Scheme | None = None) -> None:
         self.scheme = scheme or menus.scheme
         self.task = menus.task
-        self.blanks = Blanks(menus.machine, menus.varying, self.scheme)
+        self.blanks = Blanks(menus.machine, menus.varying, neural=self.scheme.neural)
         self._stack = lru_cache(REMEMBERED)(self._stack_of)
         self._tables = lru_cache(REMEMBERED)(self._tables_of)
 

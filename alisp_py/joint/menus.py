@@ -131,7 +131,7 @@ class Menus:
         self.machine = Machine(linked, set(linked.functions) if whole_stacks else scheme.contextual(linked))
         self.has_blanks = has_blanks(task, scheme)
         self.varying = self.states.data_flow.varying() if self.has_blanks else set()
-        self.value: Callable[[Probe, int], Value] = self.states.read
+        self.value: Callable[[Any, int], Value] = self.states.read  # of a probe
         self.frame_counter = FrameCounter(task.definitions)
         self._trees: tuple[dict[Frame | Choosing, _Fork | Menu], ...] = ({}, {})  # ordinary menus, and openings
         self._steps: dict[tuple[Stop, Menu | None, Picks], Step] = {}
@@ -141,7 +141,7 @@ class Menus:
         self._built = 0
         self._reader = _Reader(self.machine.runtime)
         self._state = 0
-        self._reads: dict[Probe, Value] = {}
+        self._reads: dict[Any, Value] = {}
         self._depth = 0
 
     def menu(self, frame: Frame, state: int, *, opening: bool = False) -> Menu:
@@ -176,10 +176,6 @@ class Menus:
 
     def action(self, step: Step, state: int) -> Action:
         return step.action
-
-    def concrete(self, values: Any, state: int) -> Any:
-        """Some of an option's values, as they are in a state that offers it."""
-        return values
 
     def defers_items(self, site: Site) -> bool:
         return site in self.machine.deferred and site.begin_items is not None

@@ -128,7 +128,7 @@ class TeamStates(States):
         return self.data_flow.varying() if self.transient else set()
 
     def _thread_text_anew(self, machine: Machine, stack: Stack, frame: Frame) -> str:
-        blanks, point = Blanks(machine, self._varying, {float}), frame.point
+        blanks, point = Blanks(machine, self._varying), frame.point
         calls = [f"{each.site.function}.{each.site.index}({text_of(blanks.pending(each))})" for each in stack]
         values = blanks.frame(frame) + blanks.memory(frame.memory)[len(frame.memory.globals) :]
         return " ".join([*calls, f"{point.routine.function}@{point.index}({text_of(values)})"])

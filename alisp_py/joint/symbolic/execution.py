@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 from alisp_py.joint.execution import Execution
 from alisp_py.joint.menus import REMEMBERED, Menu, Menus, Step
 from alisp_py.joint.symbolic.menus import SymbolicMenus
-from alisp_py.joint.symbolic.values import Known, Symbolic
 from alisp_py.language.heap import Values
 from alisp_py.language.machine import Acting, Frame, Pending, with_values
+from alisp_py.language.symbolic import Known, Symbolic
 from alisp_py.syntax.data import Value
 
 
@@ -67,7 +67,7 @@ class SymbolicExecution(Execution):
         return self._levels[depth][0] if depth < len(self._levels) else super()._pending(depth)
 
     def _rename(self, step: Step, depth: int, caller: Pending | None) -> _Renamed:
-        menus, stop, stores = self.menus, step.stop, []
+        menus, stop, stores = self.menus, step.stop, list[tuple[Symbolic, Value]]()
 
         def renamed(variables: Sequence[Any], values: Values) -> Values:
             return tuple(map(register, variables, values))
@@ -86,4 +86,6 @@ class SymbolicExecution(Execution):
             return _Renamed(with_values(frame, values, globals_, frame.caller and caller), stores)
         pending = stop.pending
         values = renamed(menus.machine.routine(stop.end.function).saved[stop.end], pending.values)
-        return _Renamed(menus.machine.interned(replace(pending, values=values, caller=pending.caller and caller)), stores)
+        return _Renamed(
+            menus.machine.interned(replace(pending, values=values, caller=pending.caller and caller)), stores
+        )

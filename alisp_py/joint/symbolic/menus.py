@@ -15,13 +15,13 @@ from alisp_py.joint.schemes import Scheme
 from alisp_py.joint.states import Snapshot
 from alisp_py.joint.symbolic.code import SymbolicWriter
 from alisp_py.joint.symbolic.tracer import MAX_EXPRESSIONS, TooManyExpressionsError, Tracer
-from alisp_py.joint.symbolic.values import Symbolic, is_symbolic, substituted
 from alisp_py.joint.task import Task
 from alisp_py.language.compilation.linker import instructions
 from alisp_py.language.heap import Values
 from alisp_py.language.ir import PARTS, Call, Choice, End, Op, Return
 from alisp_py.language.library.primitives import PRIMITIVES
 from alisp_py.language.machine import Acting, Calling, Choosing, Frame, Items, Returning, Routine, Stop, with_values
+from alisp_py.language.symbolic import Symbolic, is_symbolic, row, substituted
 from alisp_py.syntax.data import Cons, Value, elements, lisp_list, split
 
 MIN_STEPS = 2 * REMEMBERED  # before the remembered menus overflow; with fewer, ordinary code is faster
@@ -41,7 +41,7 @@ class SymbolicMenus(Menus):
 
     def __init__(self, task: Task, scheme: Scheme) -> None:
         super().__init__(task, scheme)
-        self.blanks = Blanks(self.machine, self.varying, scheme)
+        self.blanks = Blanks(self.machine, self.varying, neural=scheme.neural)
         self.tracer = Tracer(task, self.blanks, self._evaluate, self._read)
         self.value, self.is_symbolic = self._value, True
         self._code = cache(self._symbolic_code)
@@ -68,14 +68,12 @@ class SymbolicMenus(Menus):
 
     def action(self, step: Step, state: int) -> Action:
         self._actions += 1
-        return self.value(step.action, state) if type(step.action) is Symbolic else step.action
-
-    def concrete(self, values: Any, state: int) -> Any:
-        return substituted(values, partial(self._value, state=state))
+        return self._value(step.action, state) if type(step.action) is Symbolic else step.action
 
     def deferred_items(self, step: Step, state: int) -> Items:
-        given, memory = step.stop.items[0], step.frame.memory
-        given, globals_ = self.concrete((given, memory.globals), state)
+        given, globals_ = step.stop.items[0], step.frame.memory.globals
+        if given or globals_:
+            given, globals_ = substituted((given, globals_), partial(self._value, state=state))
         with self.reading(state, step.frame):
             return self.machine.deferred_items(step.site, given, globals_)
 
@@ -121,8 +119,8 @@ class SymbolicMenus(Menus):
         return menu
 
     def _are_distinct(self, rows: list[Values]) -> bool:
-        rows = [self.tracer.expression(_row, *row) for row in rows]
-        return self._read(self.tracer.expression(_differ, *rows))
+        expression = self.tracer.expression
+        return self._read(expression(_differ, *[expression(row, *each) for each in rows]))
 
     def _advance(self, frame: Frame) -> Stop:
         if self._met is None:
@@ -184,10 +182,6 @@ class SymbolicMenus(Menus):
             return self.tracer.force(listed)
         count, nth = len(elements(listed.blanked)), PRIMITIVES["nth"]
         return lisp_list([self.tracer.expression(nth, index, listed) for index in range(count)])
-
-
-def _row(*values: Value) -> Values:
-    return values
 
 
 def _differ(*rows: Values) -> bool:

@@ -7,11 +7,11 @@ from typing import Any
 
 from alisp_py.diagnostics import Span
 from alisp_py.joint.blanks import BLANK, Blanks
-from alisp_py.joint.symbolic.values import Symbolic, is_symbolic
 from alisp_py.joint.task import Task
 from alisp_py.language.ir import Call, Function, Op
 from alisp_py.language.library.primitives import PRIMITIVES
 from alisp_py.language.runtime import Probe
+from alisp_py.language.symbolic import Symbolic, is_symbolic
 from alisp_py.syntax.data import Value
 
 MAX_EXPRESSIONS = 2_000  # in one menu; a long loop over floats is faster as ordinary code

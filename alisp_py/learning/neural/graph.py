@@ -11,12 +11,12 @@ import numpy as np
 
 from alisp_py.diagnostics import ALispError
 from alisp_py.joint.menus import Menu, Step
-from alisp_py.joint.network_inputs import Group, Head, Labelled, NetworkInputs, Query
+from alisp_py.joint.network_inputs import Group, Head, NetworkInputs, Query
 from alisp_py.joint.networks import WIDTH
 from alisp_py.joint.policy import Table
 from alisp_py.joint.schemes import Scheme
-from alisp_py.joint.symbolic.values import is_symbolic
 from alisp_py.joint.task import Task
+from alisp_py.language.symbolic import Symbolic, as_expression, is_symbolic
 from alisp_py.learning.kernel.layout import EXIT, NONE, TO_FRAME, TO_MENU, Records
 from alisp_py.learning.neural import layout
 from alisp_py.learning.neural.layout import NetworkArrays
@@ -47,7 +47,7 @@ class Inputs(NamedTuple):
     numbers: list[float]
     reads_state: bool
     step: Step
-    symbolic: Labelled  # all its values, if some of them must be computed at each step
+    symbolic: Symbolic | None  # all its values, if some of them must be computed at each step
     deferred: Group | None  # whose items are computed at each step
 
 
@@ -93,7 +93,7 @@ class NeuralGraph(OutlineGraph):
         for menu in ahead:
             for network, indexes, numbers, reads_state, step, symbolic, deferred in menu.inputs:
                 if symbolic:
-                    indexes, numbers = self.inputs.encode(network, self.source.concrete(symbolic, state), step.site)
+                    indexes, numbers = self.inputs.encode(network, self.source.value(symbolic, state), step.site)
                 if reads_state:
                     if network not in encoded:
                         values = values or self.inputs.state(state)
@@ -156,7 +156,9 @@ class NeuralGraph(OutlineGraph):
         for query, option, group in self.inputs.queries(step):
             network, number = query.network, queries.setdefault(query, len(queries))
             if number == len(menu.inputs):
-                fixed, symbolic = ((), query.values) if is_symbolic(query.values) else (query.values, ())
+                fixed, symbolic = (
+                    ((), as_expression(query.values)) if is_symbolic(query.values) else (query.values, None)
+                )
                 encoded, deferred = self.inputs.encode(network, fixed, step.site), group if query.deferred else None
                 menu.inputs.append(Inputs(network, *encoded, query.reads_state, step, symbolic, deferred))
             yield from self._read_as(number, network, option, group.heads)

@@ -1,4 +1,4 @@
-"""Sums, products and comparisons. Each begins with the cases that programs meet most: two integers, or two floats."""
+"""Sums, products and comparisons. Each begins with the case that programs meet most: two numbers of modest size."""
 
 from __future__ import annotations
 
@@ -6,11 +6,13 @@ import operator
 from collections.abc import Callable
 from fractions import Fraction
 from itertools import pairwise
-from math import isfinite
 
-from alisp_py.language.library.primitives.checks import INTEGER_BOUND, calculate, needs, number
+from alisp_py.language.library.primitives.checks import calculate, needs, number
 from alisp_py.language.library.primitives.registry import NUMBERS, PRIMITIVES, Primitive, family, primitive
 from alisp_py.syntax.data import T, Value
+
+_PLAIN = frozenset({int, float})
+_SAFE = 1e150  # the product of two smaller numbers cannot overflow
 
 
 def _fold(name: str, operation: Primitive, result: Value, *operands: Value) -> Value:
@@ -21,28 +23,22 @@ def _fold(name: str, operation: Primitive, result: Value, *operands: Value) -> V
 
 @primitive("+")
 def add(left: Value = 0, right: Value = 0, *more: Value) -> Value:
-    if type(left) is int is type(right) and not more and abs(result := left + right) < INTEGER_BOUND:
-        return result
-    if type(left) is float is type(right) and not more and isfinite(total := left + right):
-        return total
+    if type(left) in _PLAIN and type(right) in _PLAIN and not more and abs(left) < _SAFE > abs(right):
+        return left + right
     return _fold("+", operator.add, left, right, *more)
 
 
 @primitive("*")
 def multiply(left: Value = 1, right: Value = 1, *more: Value) -> Value:
-    if type(left) is int is type(right) and not more and abs(result := left * right) < INTEGER_BOUND:
-        return result
-    if type(left) is float is type(right) and not more and isfinite(product := left * right):
-        return product
+    if type(left) in _PLAIN and type(right) in _PLAIN and not more and abs(left) < _SAFE > abs(right):
+        return left * right
     return _fold("*", operator.mul, left, right, *more)
 
 
 @primitive("-")
 def subtract(left: Value, *more: Value) -> Value:
-    if len(more) == 1 and type(left) is int is type(more[0]) and abs(result := left - more[0]) < INTEGER_BOUND:
-        return result
-    if len(more) == 1 and type(left) is float is type(more[0]) and isfinite(difference := left - more[0]):
-        return difference
+    if len(more) == 1 and type(left) in _PLAIN and type(more[0]) in _PLAIN and abs(left) < _SAFE > abs(more[0]):
+        return left - more[0]
     return _fold("-", operator.sub, left, *more) if more else -number("-", left)
 
 

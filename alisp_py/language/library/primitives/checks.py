@@ -11,7 +11,6 @@ from alisp_py.syntax.data import MAX_TEXT, Cons, Symbol, Value, brief, is_keywor
 
 MAX_INTEGER_BITS = 65_536
 MAX_LENGTH = 1_000_000
-INTEGER_BOUND = 1 << MAX_INTEGER_BITS
 
 
 def needs(name: str, wanted: str, value: Value) -> ALispError:

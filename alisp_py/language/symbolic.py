@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from alisp_py.diagnostics import ALispError, Span
@@ -22,13 +22,17 @@ class Symbolic:
     operands: tuple[Value, ...] = ()
     blanked: Value = None  # its value with blanks for numbers, if that is the same wherever it is met
     place: tuple[Function, Span] | None = None
+    _inner: list[tuple[int, Symbolic]] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._inner = [(at, each) for at, each in enumerate(self.operands) if type(each) is Symbolic]
 
     def value(self, known: Known) -> Value:
         if self in known:
             return known[self]
-        operands = []
-        for each in self.operands:  # a comprehension would cost a call
-            operands.append(each.value(known) if type(each) is Symbolic else each)  # noqa: PERF401
+        operands = [*self.operands]
+        for at, each in self._inner:
+            operands[at] = each.value(known)
         try:
             value = known[self] = self.function(*operands)  # type: ignore[misc]
         except (ALispError, RecursionError) as error:
@@ -42,6 +46,15 @@ def substituted(value: Any, evaluate: Callable[[Symbolic], Value]) -> Any:
     if type(value) is tuple:
         return tuple([substituted(each, evaluate) for each in value])
     return evaluate(value) if type(value) is Symbolic else value
+
+
+def as_expression(value: Any) -> Any:
+    """Plain tuples that hold expressions become one."""
+    return Symbolic(row, tuple(map(as_expression, value))) if type(value) is tuple and is_symbolic(value) else value
+
+
+def row(*values: Value) -> tuple[Value, ...]:
+    return values
 
 
 def is_symbolic(value: Any) -> bool:
