@@ -35,12 +35,13 @@ class Execution:
 
     def look_ahead(self, state: int) -> list[Menu]:
         """The menu once the action has led to this state, and then those that exits return to, breadth first."""
-        menus, depth = self.menus, max(len(self.under_way) - 1, 0)
+        menus, depth = self.menus, len(self.under_way) - 1 if self.under_way else 0
         try:
             first = menus.menu(self.frame, state, opening=not (self.under_way or self.base))
             self._ahead, self._depths = ahead, depths = [first], [depth]
-            for menu, level in zip(ahead, depths, strict=True):
+            for position, menu in enumerate(ahead):
                 for exit_ in menu.exits:
+                    level = depths[position]
                     depth = level - 1 if level else 0
                     ahead.append(menus.after_exit(self._pending(depth) if level else self.base, exit_.returning, state))
                     depths.append(depth)

@@ -50,10 +50,10 @@ def substituted(value: Any, evaluate: Callable[[Symbolic], Value]) -> Any:
 
 def as_expression(value: Any) -> Any:
     """Plain tuples that hold expressions become one."""
-    return Symbolic(row, tuple(map(as_expression, value))) if type(value) is tuple and is_symbolic(value) else value
+    return Symbolic(_tuple, tuple(map(as_expression, value))) if type(value) is tuple and is_symbolic(value) else value
 
 
-def row(*values: Value) -> tuple[Value, ...]:
+def _tuple(*values: Value) -> tuple[Value, ...]:
     return values
 
 

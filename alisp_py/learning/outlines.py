@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from alisp_py.diagnostics import ALispError
@@ -26,6 +27,7 @@ from alisp_py.learning.kernel.layout import ACTION, EXIT, NONE, TO_FRAME, TO_MEN
 MAX_OUTLINES = 200_000
 MAX_PATHS = 50_000  # to an action, from one state
 UNSTORED = Address(TableName("completion", "", 0, "", None), "")  # one entry for all, so that the kernel may explore
+_SHAPE = attrgetter("shape")
 
 Path = tuple[int, tuple[int, ...]]  # to an action: a position, and the index of an option at each level
 
@@ -67,7 +69,9 @@ class OutlineGraph(Graph):
         return {name: table for name, table in super().export().items() if name != UNSTORED.table}
 
     def outline(self, ahead: Sequence[Menu]) -> Outline:
-        shapes = tuple([self._shape(menu) if menu.shape is None else menu.shape for menu in ahead])
+        shapes = tuple(map(_SHAPE, ahead))
+        if None in shapes:
+            shapes = tuple([self._shape(menu) if menu.shape is None else menu.shape for menu in ahead])
         return self.outlines.get(shapes) or self.add_outline(shapes)
 
     def state(self, outline: Outline, snapshot: int) -> int:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Hashable
 from functools import cache, partial
+from itertools import chain, zip_longest
 from typing import Any
 
 from alisp_py.diagnostics import ALispError
@@ -21,7 +22,7 @@ from alisp_py.language.heap import Values
 from alisp_py.language.ir import PARTS, Call, Choice, End, Op, Return
 from alisp_py.language.library.primitives import PRIMITIVES
 from alisp_py.language.machine import Acting, Calling, Choosing, Frame, Items, Returning, Routine, Stop, with_values
-from alisp_py.language.symbolic import Symbolic, is_symbolic, row, substituted
+from alisp_py.language.symbolic import Symbolic, is_symbolic, substituted
 from alisp_py.syntax.data import Cons, Value, elements, lisp_list, split
 
 MIN_STEPS = 2 * REMEMBERED  # before the remembered menus overflow; with fewer, ordinary code is faster
@@ -119,8 +120,8 @@ class SymbolicMenus(Menus):
         return menu
 
     def _are_distinct(self, rows: list[Values]) -> bool:
-        expression = self.tracer.expression
-        return self._read(expression(_differ, *[expression(row, *each) for each in rows]))
+        columns = [column for column in dict.fromkeys(zip_longest(*rows)) if len(set(column)) > 1]
+        return self._read(self.tracer.expression(_are_distinct, len(rows), *chain(*columns)))
 
     def _advance(self, frame: Frame) -> Stop:
         if self._met is None:
@@ -184,5 +185,8 @@ class SymbolicMenus(Menus):
         return lisp_list([self.tracer.expression(nth, index, listed) for index in range(count)])
 
 
-def _differ(*rows: Values) -> bool:
-    return len(set(rows)) == len(rows)
+def _are_distinct(count: int, *columns: Value) -> bool:
+    """Whether so many rows all differ, given their columns end to end."""
+    if len(columns) == count:
+        return len(set(columns)) == count
+    return len({columns[row::count] for row in range(count)}) == count
