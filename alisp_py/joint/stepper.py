@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import count
+from itertools import chain, count, islice
+from random import Random
 from typing import Any, NamedTuple
 
 from alisp_py.breadth_first import breadth_first
@@ -34,6 +35,7 @@ from alisp_py.language.runtime import deep_stack, visible
 
 CACHE_SIZE = 50_000  # a bound keeps the memory flat
 UNWATCHED = 20  # stops, before any is kept to find a cycle; most runs need fewer
+SAMPLED_STARTS = 100
 SNAPSHOT_CACHE_SIZE = 256  # a snapshot serves one step, and may hold an image or a team
 
 
@@ -165,8 +167,15 @@ class Stepper:
             return (self.arrive(observation, position) for _, observation, _, ended in outcomes if not ended)
 
         with suppress(GrowthError):
-            return breadth_first((self.arrive(start) for _, start in model.starts()), onward)
+            starts = [start for _, start in model.starts()]
+            return None if self._opens_with_more(starts, most) else breadth_first(map(self.arrive, starts), onward)
         return None
+
+    def _opens_with_more(self, starts: list[Observation], most: int) -> bool:
+        """Whether a sample shows more than so many positions before the first action, so that listing is in vain."""
+        sample = Random(0).sample(starts, min(len(starts), SAMPLED_STARTS))
+        positions = chain.from_iterable(self.reachable([self.arrive(start)]) for start in sample)
+        return any(islice(positions, most * len(sample) // len(starts), None))
 
     def can_act(self, position: Position | None, barred: Iterable[Position] = ()) -> bool:
         return any(isinstance(each.stop, Acting) for each in self.reachable([position], barred))
