@@ -237,9 +237,9 @@ class Menus:
         callee = self._legal_part(option.callee, illegal)
         return self._step(option.stop, callee, option.picks) if callee.acts else None
 
-    def _read(self, probe: Probe) -> Value:
+    def _read(self, probe: Any) -> Value:
         if probe not in self._reads:
-            self._reads[probe] = self.states.read(probe, self._state)
+            self._reads[probe] = self.value(probe, self._state)
         return self._reads[probe]
 
     def _remembered(self, frame: Frame, opening: bool, choosing: Choosing | None = None) -> Menu:

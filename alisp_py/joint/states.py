@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Hashable
 from functools import partial
 from itertools import count
+from typing import Any
 
 from alisp_py.cached import cached_property
 from alisp_py.diagnostics import ALispError
@@ -29,7 +30,7 @@ class Snapshot(int):
 
     observation: Observation
     illegal: Illegal
-    features: dict[Probe, Value]  # those that have been computed
+    computed: dict[Any, Value]  # the features, and any expressions, whose values are known
 
 
 _snapshots = count(MAX_STATES)
@@ -135,7 +136,7 @@ class States:
         state.observation, state.illegal = observation if type(observation) is Masked else (observation, ALL_LEGAL)
         if type(state.observation) is int:
             state.illegal = self._illegal(observation)
-        state.features = {}
+        state.computed = {}
         return state
 
     def visit(self, observation: Observation | Masked) -> int:
@@ -167,9 +168,9 @@ class States:
             self.runtime.observation = state.observation if type(state) is Snapshot else self.observations[state]
             return self.runtime.sense(probe)
         if type(state) is Snapshot:
-            if probe not in state.features:
-                state.features[probe] = self._sense(probe, state.observation, state)
-            return state.features[probe]
+            if probe not in state.computed:
+                state.computed[probe] = self._sense(probe, state.observation, state)
+            return state.computed[probe]
         known = self._cache[probe]
         if state not in known:
             known[state] = self._sense(probe, self.observations[state])

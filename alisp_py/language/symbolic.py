@@ -20,12 +20,15 @@ class Symbolic:
 
     function: Callable[..., Value] | None
     operands: tuple[Value, ...] = ()
-    blanked: Value = None  # its value with blanks for numbers, if that is the same wherever it is met
+    blanked: Value = None  # its value with blanks for numbers; None if that is not known, or has no blank
     place: tuple[Function, Span] | None = None
     _inner: list[tuple[int, Symbolic]] = field(init=False)
 
     def __post_init__(self) -> None:
         self._inner = [(at, each) for at, each in enumerate(self.operands) if type(each) is Symbolic]
+
+    def inner(self) -> list[Symbolic]:
+        return [each for _, each in self._inner]
 
     def value(self, known: Known) -> Value:
         if self in known:

@@ -122,13 +122,40 @@ def test_a_long_or_endless_loop_over_floats_runs_as_ordinary_code(body):
     assert not agent.graph.source.is_symbolic
 
 
-@pytest.mark.parametrize("check", ["(check x)", '(when (> x 0.5) (error "too far: ~a" x))'])
+@pytest.mark.parametrize("check", ["(check x)", "(checked)", '(when (> x 0.5) (error "too far: ~a" x))'])
 def test_a_check_whose_value_is_not_used_is_made_at_every_step(check):
     text = f"""(defun check (x) (when (> x 0.5) (error "too far: ~a" x)))
+               (deffeature checked (or (check (first (obs))) (first (obs))))
                (defun root () (let ((x (first (obs)))) {check} (action (list (choose push '(0 1))))))"""
     agent = load(text).agent()
     for _ in range(3):
         agent.act([0.25, 0, 0])
     with pytest.raises(ALispError, match=r"too far: 0\.75") as caught:
         agent.act([0.75, 0, 0])
-    assert caught.value.diagnostics[0].span.line == (1 if check == "(check x)" else 2)
+    assert caught.value.diagnostics[0].span.line == (3 if "error" in check else 1)
+
+
+@pytest.mark.parametrize("trained", [False, True])
+@pytest.mark.parametrize(
+    "inner",
+    [
+        "(sqrt (+ (first (obs)) 2)) (action (list (choose c '(1 2))))",
+        "(hold (* (choose c '(1 2)) (sqrt (+ (first (obs)) 2))) 1)",
+        "(loop (action (list (* (choose c '(1 2)) (sqrt (+ (first (obs)) 2))))))",
+    ],
+)
+def test_a_fault_in_a_remembered_menu_has_the_ordinary_backtrace(inner, trained, monkeypatch):
+    program = load(f"{HELPERS} (defun inner () {inner}) (defun outer () (inner) nil) (defun root () (outer) nil)")
+    policy = program.train(30).policy if trained else None
+
+    def fault():
+        agent = program.agent(policy)
+        for _ in range(4):
+            agent.act([0.5, 0, 0])
+        with pytest.raises(ALispError, match="no real value") as caught:
+            agent.act([-3, 0, 0])
+        return str(caught.value)
+
+    symbolic = fault()
+    monkeypatch.setattr(outlines, "may_be_symbolic", lambda *_: False)
+    assert symbolic == fault()

@@ -49,7 +49,7 @@ class SymbolicExecution(Execution):
     def look_ahead(self, state: Any) -> list[Menu]:
         self._state = state
         for _, registers in self._levels:
-            state.features.update(registers)
+            state.computed.update(registers)
         return Execution.look_ahead(self, state)
 
     def take(self, position: int, indexes: Sequence[int]) -> Step:
@@ -73,8 +73,10 @@ class SymbolicExecution(Execution):
             return tuple(map(register, variables, values))
 
         def register(variable: Any, value: Value) -> Value:
-            blanked, has_blanks = (value.blanked, True) if type(value) is Symbolic else menus.tracer.blanked(value)
-            if not (has_blanks and variable in menus.varying):
+            if type(value) is not Symbolic and not (menus.is_symbolic and variable in menus.varying):
+                return value
+            blanked, has_blanks = menus.tracer.blanked(value)
+            if not has_blanks:
                 return value
             stores.append((menus.tracer.expression(None, depth, len(stores), blanked=blanked), value))
             return stores[-1][0]

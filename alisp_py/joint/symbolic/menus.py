@@ -13,9 +13,8 @@ from alisp_py.environments.actions import Action, count_of
 from alisp_py.joint.blanks import Blanks
 from alisp_py.joint.menus import REMEMBERED, Menu, Menus, Step, has_blanks
 from alisp_py.joint.schemes import Scheme
-from alisp_py.joint.states import Snapshot
 from alisp_py.joint.symbolic.code import SymbolicWriter
-from alisp_py.joint.symbolic.tracer import MAX_EXPRESSIONS, TooManyExpressionsError, Tracer
+from alisp_py.joint.symbolic.tracer import MAX_IN_MENU, TooManyExpressionsError, Tracer
 from alisp_py.joint.task import Task
 from alisp_py.language.compilation.linker import instructions
 from alisp_py.language.heap import Values
@@ -34,7 +33,8 @@ def may_be_symbolic(task: Task, scheme: Scheme) -> bool:
     assigned = {each.detail for each in instructions(linked.functions) if each.op is Op.SET_GLOBAL}
     ordinary = instructions(each for each in linked.functions if not each.acts)
     shares = any(each.op in (Op.GET_GLOBAL, Op.SET_GLOBAL) and each.detail in assigned for each in ordinary)
-    return has_blanks(task, scheme) and not (scheme.flat or shares or linked.uses_cells or task.threaded)
+    is_needed = has_blanks(task, scheme) and task.environment.continuous and not scheme.flat
+    return is_needed and not (shares or linked.uses_cells or task.threaded)
 
 
 class SymbolicMenus(Menus):
@@ -42,92 +42,82 @@ class SymbolicMenus(Menus):
 
     def __init__(self, task: Task, scheme: Scheme) -> None:
         super().__init__(task, scheme)
-        self.blanks = Blanks(self.machine, self.varying, neural=scheme.neural)
-        self.tracer = Tracer(task, self.blanks, self._evaluate, self._read)
-        self.value, self.is_symbolic = self._value, True
+        self.tracer = Tracer(task, Blanks(self.machine, self.varying, neural=scheme.neural), self._read)
+        self.value = self.tracer.value
+        self.is_symbolic = True  # until they fall back on ordinary code for good
         self._code = cache(self._symbolic_code)
         self._is_continuous = count_of(task.actions.shape) == float("inf")
-        self._met: defaultdict[End | None, list[Values]] | None = None  # None while ordinary code builds a menu
         self._actions = 0  # since the menus were last forgotten
-
-    def _value(self, probe: Any, state: Any) -> Value:
-        if type(probe) is not Symbolic:
-            return self.states.read(probe, state)
-        runtime = self.machine.runtime
-        runtime.observation, runtime.deadline = state.observation, 0.0
-        return probe.value(state.features)
+        # Of the menu that is being built: whether its code is symbolic, and the values with which each stop was met.
+        self._traces = True
+        self._met = defaultdict[End | None, list[Values]](list)
 
     def menu(self, frame: Frame, state: int, *, opening: bool = False) -> Menu:
         try:
             return Menus.menu(self, frame, state, opening=opening)
-        except (ALispError, TooManyExpressionsError):  # ordinary code knows the calls that lead to a fault
+        except (ALispError, TooManyExpressionsError):
             if not self.is_symbolic:
                 raise
-        self.is_symbolic = False
-        self.forget()
+        self.fall_back()
         return Menus.menu(self, frame, state, opening=opening)
 
-    def action(self, step: Step, state: int) -> Action:
-        self._actions += 1
-        return self._value(step.action, state) if type(step.action) is Symbolic else step.action
-
-    def deferred_items(self, step: Step, state: int) -> Items:
-        given, globals_ = step.stop.items[0], step.frame.memory.globals
-        if given or globals_:
-            given, globals_ = substituted((given, globals_), partial(self._value, state=state))
-        with self.reading(state, step.frame):
-            return self.machine.deferred_items(step.site, given, globals_)
+    def fall_back(self) -> None:
+        """After a fault too, as ordinary code knows the calls that lead to it."""
+        self.is_symbolic = False
+        self.forget()
 
     def forget(self) -> None:
         super().forget()
         self.tracer.forget()
-        self.is_symbolic, self._actions = self.is_symbolic and self._actions >= MIN_STEPS, 0
+        if self._actions < MIN_STEPS:
+            self.is_symbolic = False
+        self._actions = 0
 
-    def _evaluate(self, expression: Symbolic) -> Value:
-        """What the expression reads is no part of the menu that is being built."""
-        runtime = self.machine.runtime
-        assert type(self._state) is Snapshot
-        runtime.read, runtime.observation = runtime.sense, self._state.observation
-        try:
-            return expression.value(self._state.features)
-        finally:
-            runtime.read = self._read
+    def action(self, step: Step, state: int) -> Action:
+        self._actions += 1
+        return self.value(step.action, state) if type(step.action) is Symbolic else step.action
 
-    def _read(self, probe: Any) -> Value:
-        if type(probe) is not Symbolic:
-            return super()._read(probe)
-        return self._reads.setdefault(probe, self._evaluate(probe))
+    def deferred_items(self, step: Step, state: int) -> Items:
+        given, globals_ = step.stop.items[0], step.frame.memory.globals
+        if given or globals_:
+            given, globals_ = substituted((given, globals_), lambda each: self.value(each, state))
+        with self.reading(state, step.frame):
+            return self.machine.deferred_items(step.site, given, globals_)
 
     def _seldom_repeats(self, probe: Any, value: Value) -> bool:
-        if type(probe) is not Symbolic:
-            return super()._seldom_repeats(probe, value)
-        return not self.is_symbolic
+        return not self.is_symbolic if type(probe) is Symbolic else super()._seldom_repeats(probe, value)
 
     def _menu_from(self, frame: Frame, opening: bool, choosing: Choosing | None) -> Menu:
         """Ordinary code merges the ways that meet with equal values, so where they may, that is probed."""
         if not self.is_symbolic:
-            self._met = None
+            self._traces = False
             return super()._menu_from(frame, opening, choosing)
         if not self._depth:
-            self.tracer.budget = MAX_EXPRESSIONS
-        outer, self._met = self._met, defaultdict(list)
+            self.tracer.budget = MAX_IN_MENU
+        outer, self._traces, self._met = (self._traces, self._met), True, defaultdict(list)
         menu = self._build(frame, self._advance(frame), opening)
-        met = [list(dict.fromkeys(each)) for each in self._met.values()]
-        if not all(self._are_distinct(each) for each in met if len(each) > 1 and any(map(is_symbolic, each))):
-            self._met = None
+        if any(map(self._coincide, self._met.values())):
+            self._traces = False
             menu = self._build(frame, self._advance(frame), opening)
-        self._met = outer
+        self._traces, self._met = outer
         return menu
 
-    def _are_distinct(self, rows: list[Values]) -> bool:
+    def _coincide(self, rows: list[Values]) -> bool:
+        """Whether any rows that differ as expressions have the same values."""
+        rows = list(dict.fromkeys(rows))
         columns = [column for column in dict.fromkeys(zip_longest(*rows)) if len(set(column)) > 1]
-        return self._read(self.tracer.expression(_are_distinct, len(rows), *chain(*columns)))
+        return any(map(is_symbolic, columns)) and not self.tracer.probe(_are_distinct, len(rows), *chain(*columns))
 
     def _advance(self, frame: Frame) -> Stop:
-        if self._met is None:
-            values, globals_ = substituted((frame.values, frame.memory.globals), self.tracer.force)
-            return self.machine.advance(with_values(frame, values, globals_, frame.caller))
+        if not self._traces:
+            if Symbolic in frame.types or Symbolic in frame.memory.types:
+                values, globals_ = substituted((frame.values, frame.memory.globals), self.tracer.force)
+                frame = with_values(frame, values, globals_, frame.caller)
+            return self.machine.advance(frame)
+        self.tracer.begin(self._state)
         stop = self.machine.advance(frame, self._code(frame.point.routine))
+        is_computed_later = type(stop) is Acting and type(stop.action) is Symbolic
+        self.tracer.probe_for_faults([stop.action] if is_computed_later else [])  # type: ignore[union-attr]
         if type(stop) is Choosing:
             kept = [value for each in stop.options for value in (*each.values, *each.memory.globals)]
             self._met[stop.end].append((*kept, *(stop.elements or ())))
@@ -137,7 +127,7 @@ class SymbolicMenus(Menus):
 
     def _callee(self, stop: Calling) -> Menu:
         callee = super()._callee(stop)
-        if callee.exits and self._met is not None:
+        if callee.exits and self._traces:
             self._met[stop.end].append((*stop.arguments, *stop.pending.values, *stop.callee.memory.globals))
         return callee
 

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from alisp_py.diagnostics import ALispError
 from alisp_py.joint.menus import Menu
+from alisp_py.joint.symbolic.menus import SymbolicMenus
 from alisp_py.learning.dynamics import Dynamics
 from alisp_py.learning.neural.graph import NeuralGraph
 from alisp_py.learning.neural.layout import AVERAGED, ONLINE, Replay
@@ -27,7 +29,13 @@ class NeuralRun(OutlineRun):
 
     def _decide(self, ahead: list[Menu], reward: float | None, ending: int) -> int:
         outline, replay = self._outline, self.replay if self._learns[0] else None
-        inputs = np.array(self.graph.inputs_of(ahead, self._snapshot), np.float32)
+        try:
+            inputs = np.array(self.graph.inputs_of(ahead, self._snapshot), np.float32)
+        except ALispError:
+            if isinstance(self.graph.source, SymbolicMenus):  # ordinary code gives the fault its callers
+                self.graph.source.fall_back()
+                self.execution.look_ahead(self._snapshot)
+            raise
         nets = self.graph.network_arrays
         if len(inputs):  # while learning, the online weights act: they find out sooner that an option gets nowhere
             rows = list_decision(nets, outline.number, inputs, bool(replay))
