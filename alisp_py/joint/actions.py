@@ -40,7 +40,7 @@ class Actions:
         for part in shape:
             if not isinstance(rest, Cons):
                 break
-            parts.append(self.plain(rest.car, part))
+            parts.append(self._number(rest.car, part) if type(part) is Interval else self.plain(rest.car, part))
             rest = rest.cdr
         if rest is None and len(parts) == len(shape):
             return tuple(parts)

@@ -27,7 +27,10 @@ class Execution:
     @property
     def frame(self) -> Frame:
         """Where it goes on."""
-        return self.step_at(-1).stop.after if self.under_way else self.menus.machine.first  # type: ignore[union-attr]
+        if not self.under_way:
+            return self.menus.machine.first
+        menu, index = self.under_way[-1]
+        return menu.options[index].stop.after  # type: ignore[union-attr]
 
     def callers(self, depth: int) -> list[Pending]:
         """What waits above a depth, outermost first."""

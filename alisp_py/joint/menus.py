@@ -154,7 +154,7 @@ class Menus:
                 self.forget()
             with self.reading(state, frame):
                 found = self._remembered(frame, opening)
-        return self._offered(found, state)
+        return self._offered(found, state) if type(state) is not Snapshot or state.illegal else found
 
     def after_exit(self, pending: Pending | None, returning: Returning, state: int) -> Menu:
         """What the caller can do next. With no caller, root starts again."""

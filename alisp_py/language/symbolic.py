@@ -30,12 +30,11 @@ class Symbolic:
     def inner(self) -> list[Symbolic]:
         return [each for _, each in self._inner]
 
-    def value(self, known: Known) -> Value:
-        if self in known:
-            return known[self]
+    def computed(self, known: Known) -> Value:
+        """It must not be among the known yet."""
         operands = [*self.operands]
         for at, each in self._inner:
-            operands[at] = each.value(known)
+            operands[at] = known[each] if each in known else each.computed(known)
         try:
             value = known[self] = self.function(*operands)  # type: ignore[misc]
         except (ALispError, RecursionError) as error:

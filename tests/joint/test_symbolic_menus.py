@@ -15,7 +15,7 @@ HELPERS = """(deffeature side (bucket (first (obs)) -1 1 2)) (deffeature speed (
   (defvar *last* 0.0)
   (defun squash (x) (max -1 (min 1 x)))
   (defun pair (x) (if (< x (third (obs))) (list x) (list 1 x)))
-  (defun hold (x n) (dotimes (i n) (action (list (+ x i)))) x)
+  (defun hold (x &optional (n 1)) (dotimes (i n) (action (list (+ x i)))) x)
   (defun maybe (x) (if (choose maybe '(t nil)) (hold x 1) (- x)))
   (defun gather (&rest xs) (action (list (apply #'+ xs))))"""
 

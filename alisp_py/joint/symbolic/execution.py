@@ -54,9 +54,11 @@ class SymbolicExecution(Execution):
 
     def take(self, position: int, indexes: Sequence[int]) -> Step:
         action, levels, value = Execution.take(self, position, indexes), self._levels, self.menus.value
-        del levels[self._depths[position] :]
-        for menu, index in self.under_way[len(levels) :]:
-            waiting, stores = self._renamed(menu.options[index], len(levels), levels[-1][0] if levels else None)
+        del levels[(depth := self._depths[position]) :]
+        waiting = levels[-1][0] if depth else None
+        for menu, index in self.under_way[depth:]:
+            waiting, stores = self._renamed(menu.options[index], depth, waiting)
+            depth += 1
             registers = {}
             for register, each in stores:
                 registers[register] = value(each, self._state) if type(each) is Symbolic else each

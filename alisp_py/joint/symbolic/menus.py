@@ -157,9 +157,12 @@ class SymbolicMenus(Menus):
         if not is_symbolic(values):
             return values
         variables, tracer = end.operands, self.tracer
-        if isinstance(end, Call):
-            is_fixed = end.callee and not (end.spreads or end.callee.has_rest)
-            return tuple(map(self._kept, [None, *(variables[1:] if is_fixed else [None] * len(values))], values))
+        if isinstance(end, Call):  # the machine itself takes the function, and whatever goes into a list of arguments
+            plain = len(end.callee.parameters) - end.callee.has_rest if end.callee and not end.spreads else 0
+            return tuple(
+                self._kept(variables[at], each) if 0 < at <= plain else tracer.force(each)
+                for at, each in enumerate(values)
+            )
         if isinstance(end, Return):
             return (self._kept(variables[0], values[0]),)
         if isinstance(end, Choice):
@@ -177,6 +180,5 @@ class SymbolicMenus(Menus):
 
 def _are_distinct(count: int, *columns: Value) -> bool:
     """Whether so many rows all differ, given their columns end to end."""
-    if len(columns) == count:
-        return len(set(columns)) == count
-    return len({columns[row::count] for row in range(count)}) == count
+    rows = columns if len(columns) == count else [columns[row::count] for row in range(count)]
+    return len(set(rows)) == count

@@ -45,9 +45,11 @@ class Tracer:
         """A snapshot keeps the values of expressions with those of its features."""
         if type(probe) is not Symbolic:
             return self._states.read(probe, state)
+        if probe in (known := state.computed):
+            return known[probe]
         runtime, self._state = self._runtime, state
         runtime.observation, runtime.deadline = state.observation, 0.0
-        return probe.value(state.computed)
+        return probe.computed(known)
 
     def begin(self, state: int) -> None:
         """The code is about to run to its next stop."""
@@ -124,8 +126,7 @@ class Tracer:
         self.budget -= 1
         if self.budget < 0 or len(self._made) > MAX_BETWEEN_STOPS:
             raise TooManyExpressionsError
-        self._runtime.observation = self._state.observation
-        expression.value(self._state.computed)
+        self.value(expression, self._state)
         return expression
 
     def _read(self, probe: Probe) -> Value:
