@@ -10,6 +10,9 @@ from gymnasium.utils.env_checker import check_env
 import alisp_py
 from alisp_py import ALispError
 from alisp_py.api.choice_spaces import BoundedNumbering
+from alisp_py.joint.menus import Menus
+from alisp_py.joint.schemes import Scheme
+from alisp_py.joint.stepper import Stepper
 
 
 class Counter(gymnasium.Env):
@@ -200,6 +203,15 @@ def test_a_deep_program_costs_by_its_levels_not_by_its_stacks():
     assert masks(env, *[3] * 19)[-1] == "1111"
     assert env.step(2)[1] == 2
     assert sum(env.observation_space.nvec) < 1000
+
+
+def test_a_model_with_too_many_openings_is_not_listed(monkeypatch):
+    task = alisp_py.load("taxi").task
+    stepper, asked = Stepper(Menus(task, Scheme())), []
+    outcomes = task.environment.model.outcomes
+    monkeypatch.setattr(task.environment.model, "outcomes", lambda *pair: asked.append(pair) or outcomes(*pair))
+    assert stepper.listed(1000) is None and not asked
+    assert len(stepper.listed(100_000)) > 1000 and asked
 
 
 def test_two_loadings_number_alike_whatever_they_meet_first():
