@@ -54,7 +54,7 @@ class Groups:
         return first + self.sum((values - first[self.numbers]) * weights) / self.sum(weights)
 
 
-class Index:
+class ColumnNumbering:
     """Numbers the columns of matrices, such as states, and finds them again. It compares 64-bit hashes of them."""
 
     def __init__(self, columns: Ints) -> None:

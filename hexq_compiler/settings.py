@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 
-class Settings(NamedTuple):
+class DiscoverySettings(NamedTuple):
     # Shares that the heuristics have in common.
     common: float = 0.25  # of the states: an action that changes a variable in so many is a move
     minor: float = 0.1  # of the steps or the starts: too few to put off a stop, or to make a variable fast
@@ -85,4 +85,4 @@ class Settings(NamedTuple):
     remembered: int = 200  # tries of each state and action whose order in time is kept: ten windows
 
 
-SETTINGS = Settings()
+SETTINGS = DiscoverySettings()

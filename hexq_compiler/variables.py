@@ -21,7 +21,7 @@ MOST_GAPS = 256  # integers between a variable's values that are listed though n
 MOST_PACKED = 10**9  # values of an integer whose divisors are searched
 
 
-class Variable(NamedTuple):
+class StateVariable(NamedTuple):
     """Its name, the Lisp that reads it, its values by their numbers, and its index as the world declares it.
 
     A digit of the world's one integer has a `stride` and a `radix`, and needs a feature of its own.
@@ -73,13 +73,13 @@ def sort_key(values: Iterable[Any]) -> list[tuple[bool, Any]]:
     return [(False, value) if isinstance(value, Real) else (True, show(value)) for value in values]
 
 
-def variables_as_met(experience: Experience) -> list[Variable]:
+def variables_as_met(experience: Experience) -> list[StateVariable]:
     """With their values numbered as the experience has them."""
     named = zip(experience.world.variables, experience.codes, strict=True)
-    return [Variable(name, form, list(codes), index) for index, ((name, form), codes) in enumerate(named)]
+    return [StateVariable(name, form, list(codes), index) for index, ((name, form), codes) in enumerate(named)]
 
 
-def variables_in_order(experience: Experience) -> tuple[list[Variable], Transitions]:
+def variables_in_order(experience: Experience) -> tuple[list[StateVariable], Transitions]:
     """The variables with their values sorted, and the experience in those terms."""
     steps, variables = experience.transitions(), variables_as_met(experience)
     columns = list(steps.values)
@@ -94,7 +94,7 @@ def variables_in_order(experience: Experience) -> tuple[list[Variable], Transiti
     return variables, steps._replace(values=np.array(columns))
 
 
-def _digits(experience: Experience, steps: Transitions) -> list[Variable]:
+def _digits(experience: Experience, steps: Transitions) -> list[StateVariable]:
     """The finest mixed-radix reading of a lone integer observation in which no step carries from digit to digit."""
     size = int(getattr(experience.world.environment.gym.observation_space, "n", 0))
     whole, *others = variables_as_met(experience)
@@ -113,7 +113,7 @@ def _digits(experience: Experience, steps: Transitions) -> list[Variable]:
     triples = zip(strides, strides[1:], strides[2:], strict=False)
     strides = [1, *(middle for low, middle, high in triples if not is_constant(low, high)), size]
     digits = [
-        Variable(f"digit-{index}", "", [value % high // low for value in whole.values], index, low, high // low)
+        StateVariable(f"digit-{index}", "", [value % high // low for value in whole.values], index, low, high // low)
         for index, (low, high) in enumerate(pairwise(strides))
     ]
     return digits if len(digits) > 1 else []

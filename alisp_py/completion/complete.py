@@ -13,7 +13,7 @@ from typing import Any
 from alisp_py.atomic_write import write_whole
 from alisp_py.completion.choosers import FAILURE
 from alisp_py.completion.evaluator import RuleEvaluator
-from alisp_py.completion.search import Candidate, Search
+from alisp_py.completion.search import RuleSearch, TriedRules
 from alisp_py.completion.settings import SETTINGS
 from alisp_py.completion.terms import keep_variables
 from alisp_py.diagnostics import ALispError, Diagnostic, Source, rounded, warning, whole_number
@@ -91,7 +91,7 @@ def complete(
     task = task.copy(task.with_constants(policy.constants).constants)
     keep_variables(task)
     evaluator = RuleEvaluator(task, policy, whole_number("the seed", seed, 0), steps)
-    search = Search(evaluator, callback or (lambda *_: None))
+    search = RuleSearch(evaluator, callback or (lambda *_: None))
     least = evaluator.rewriter.size(search.fewest())
     if most is not None and most < least:
         raise ALispError(f"each choice needs a rule, so the program cannot have fewer than {least}, as asked: {most}")
@@ -124,7 +124,7 @@ def complete(
     )
 
 
-def _loss_warning(found: Candidate, tolerance: float, most: int | None) -> Diagnostic:
+def _loss_warning(found: TriedRules, tolerance: float, most: int | None) -> Diagnostic:
     estimate, cost = found.estimate, "more value than is"  # if only the discounted return has lost too much
     if (lost := estimate.trained_mean_return - estimate.mean_return) > tolerance:
         error = f" ± {rounded(estimate.error * tolerance):g}" if estimate.episodes else ""

@@ -16,7 +16,7 @@ from alisp_py.completion.choosers import FAILURE, Chooser, Decision, Estimate, V
 from alisp_py.completion.decision_lists import DecisionList, Rules
 from alisp_py.completion.exact_returns import Chains, Expectation, exact_estimate
 from alisp_py.completion.rewriter import Rewriter
-from alisp_py.completion.sampled_returns import Episode, PairedTest, play
+from alisp_py.completion.sampled_returns import PairedTest, TrialEpisode, play
 from alisp_py.completion.samples import index_of
 from alisp_py.completion.settings import SETTINGS, Budget
 from alisp_py.completion.terms import Terms
@@ -112,9 +112,9 @@ class RuleEvaluator:
         expected = self._expectation(rules)
         return expected.visits if expected else self._play(self._chooser(rules), self.horizon)[1]
 
-    def _play(self, chooser: Chooser, horizon: int, rounds: int = 1) -> tuple[list[Episode], list[Visit]]:
+    def _play(self, chooser: Chooser, horizon: int, rounds: int = 1) -> tuple[list[TrialEpisode], list[Visit]]:
         """New episodes, with their visits."""
-        played, visits = list[Episode](), list[Visit]()
+        played, visits = list[TrialEpisode](), list[Visit]()
         until = self.budget.spent + rounds * self.budget.round_share
         while self.budget.spent < until:
             played.append(play(self.stepper, chooser, horizon, next(self._seeds), visits))
@@ -134,14 +134,14 @@ class RuleEvaluator:
             expected = None
         return (chains, expected) if expected else (None, None)
 
-    def _trained_player(self, policy: Policy) -> Callable[[int], Episode]:
+    def _trained_player(self, policy: Policy) -> Callable[[int], TrialEpisode]:
         """Plays the trained program from a seed. Where states never repeat, the kernel is the faster way."""
         if not self.stepper.is_transient:
             return partial(play, self.stepper, self._by_policy, self.task.episode_limit)
         from alisp_py.learning.agent import Agent  # numba is slow to import
 
         agent = Agent(self.task.copy(), policy)
-        return lambda seed: Episode(*agent.episode(seed)[:3])
+        return lambda seed: TrialEpisode(*agent.episode(seed)[:3])
 
     def _expectation(self, rules: Rules) -> Expectation | None:
         """None if returns are sampled. The latest is kept, since `visits` often follows `estimate`."""
@@ -149,7 +149,7 @@ class RuleEvaluator:
             self._latest = rules, self._chains.expectation(self._chooser(rules), self.horizon, 2 * SETTINGS.nodes)
         return self._latest and self._latest[1]
 
-    def _tolerances(self, trained: Sequence[Episode], untrained: Sequence[Episode]) -> Floats:
+    def _tolerances(self, trained: Sequence[TrialEpisode], untrained: Sequence[TrialEpisode]) -> Floats:
         """A share of the smaller of the gain and the mean absolute return, undiscounted and discounted."""
         returns = np.array([each.returns for each in trained])
         mean = self._trained.returns if self._trained else returns.mean(axis=0)

@@ -17,7 +17,7 @@ from alisp_py.mdp.arrays import Floats
 SHORT_EPISODE = 30  # steps; a longer one seldom comes again
 
 
-class Episode(NamedTuple):
+class TrialEpisode(NamedTuple):
     total: float
     discounted: float
     steps: int
@@ -29,7 +29,9 @@ class Episode(NamedTuple):
         return self.total, self.discounted
 
 
-def play(stepper: Stepper, chooser: Chooser, horizon: int, seed: int, visits: list[Visit] | None = None) -> Episode:
+def play(
+    stepper: Stepper, chooser: Chooser, horizon: int, seed: int, visits: list[Visit] | None = None
+) -> TrialEpisode:
     """Plays one episode from a seed, and adds its decisions to `visits`."""
     environment, discount, made = stepper.task.environment, stepper.task.discount, list[Decision]()
     observation, acting, total, discounted, weight = environment.reset(seed), None, 0.0, 0.0, 1.0
@@ -46,7 +48,7 @@ def play(stepper: Stepper, chooser: Chooser, horizon: int, seed: int, visits: li
         if terminated or truncated or steps >= horizon:
             break
     may_repeat = steps <= SHORT_EPISODE and not stepper.is_transient
-    return Episode(total, discounted, steps, acting is None, made if may_repeat else None)
+    return TrialEpisode(total, discounted, steps, acting is None, made if may_repeat else None)
 
 
 class PairedTest:
@@ -57,11 +59,11 @@ class PairedTest:
     """
 
     def __init__(
-        self, trained: Callable[[int], Episode], first_seed: int, budget: Budget, *, errors: float, share: float
+        self, trained: Callable[[int], TrialEpisode], first_seed: int, budget: Budget, *, errors: float, share: float
     ) -> None:
         self.play_trained, self.first_seed, self.budget = trained, first_seed, budget
         self.errors, self.most_work = errors, share * budget.total
-        self._seen: list[list[Episode]] = []  # for each seed, the trained one first
+        self._seen: list[list[TrialEpisode]] = []  # for each seed, the trained one first
 
     def estimate(self, stepper: Stepper, chooser: Chooser, horizon: int, tolerances: Floats, rival: float) -> Estimate:
         """Plays until the loss is known well enough, or is clearly above both the tolerance and the `rival`'s."""
@@ -84,7 +86,7 @@ class PairedTest:
                     break
         return estimate
 
-    def _episode(self, stepper: Stepper, chooser: Chooser, horizon: int, number: int) -> Episode:
+    def _episode(self, stepper: Stepper, chooser: Chooser, horizon: int, number: int) -> TrialEpisode:
         seen = self._seen[number]
         for each in seen:
             if each.decisions is not None and all(chooser(at, ()) == index for at, index in each.decisions):
@@ -95,7 +97,7 @@ class PairedTest:
             seen.append(episode)
         return episode
 
-    def _charged(self, episode: Episode) -> Episode:
+    def _charged(self, episode: TrialEpisode) -> TrialEpisode:
         self.budget.spend(self.budget.episode_work(episode.steps))
         return episode
 

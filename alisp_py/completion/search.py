@@ -23,7 +23,7 @@ from alisp_py.completion.settings import SETTINGS
 from alisp_py.completion.terms import Term
 
 
-class Candidate(NamedTuple):
+class TriedRules(NamedTuple):
     """Rules that have been tried. They are `confirmed` once tried as text, on fresh seeds."""
 
     rules: Rules
@@ -40,7 +40,7 @@ class Candidate(NamedTuple):
         return self.loss <= 1
 
 
-class Search:
+class RuleSearch:
     """After each trial, `report` is given the number of trials so far and the size of that trial's program."""
 
     def __init__(self, evaluator: RuleEvaluator, report: Callable[[int, int], object]) -> None:
@@ -49,7 +49,7 @@ class Search:
         self.is_transient = evaluator.stepper.is_transient
         self.random = np.random.default_rng(evaluator.random.randrange(2**32))
         self.proposer = Proposer(self.dataset.fitters({}), self.random)
-        self.tried: dict[tuple[DecisionList, ...], Candidate] = {}
+        self.tried: dict[tuple[DecisionList, ...], TriedRules] = {}
         self._given_up: set[int] = set()  # sizes
 
     def fewest(self) -> Rules:
@@ -60,24 +60,24 @@ class Search:
         }
         return unreached | {label: fitter.constant() for label, fitter in self.proposer.fitters.items()}
 
-    def best_so_far(self) -> Candidate | None:
+    def best_so_far(self) -> TriedRules | None:
         passing = (each for each in reversed(self.tried.values()) if each.passes)
         return min(passing, key=lambda each: each.size, default=None)
 
-    def run(self, most_rules: int) -> Candidate:
+    def run(self, most_rules: int) -> TriedRules:
         best = self._grow(most_rules)
         if not best.passes:
             best = self._improve(self._best_failing(most_rules), 2 * SETTINGS.attempts)
         if not best.passes:
             best = self._best_failing(most_rules)
             return (
-                best if best.confirmed else Candidate(best.rules, best.size, True, self.evaluator.confirm(best.rules))
+                best if best.confirmed else TriedRules(best.rules, best.size, True, self.evaluator.confirm(best.rules))
             )
         while self.budget.spent < 1 and (smaller := self._shrink(best)):
             best = smaller
         return self._simplify(best if self.is_exact or self.is_transient else self._refit_by_values(best))
 
-    def _grow(self, most_rules: int) -> Candidate:
+    def _grow(self, most_rules: int) -> TriedRules:
         """Adds rules until they pass. With sampled returns each size gets a search, and the smallest the longest."""
         current, stalled = self._try(self.fewest()), 0
         for turn in count(1):
@@ -97,7 +97,7 @@ class Search:
                 current = self._improve(current, SETTINGS.attempts // turn**2, SETTINGS.first_rule_share / turn**2)
         return current
 
-    def _shrink(self, best: Candidate) -> Candidate | None:
+    def _shrink(self, best: TriedRules) -> TriedRules | None:
         """The repair starts from the better of a program with one rule less and the best that was tried before."""
         options = sorted(shorter(best.rules), key=self.proposer.cost) or [best.rules]
         # The values overrate a rule that only the trained program needs. Exact trials are cheap enough to find it.
@@ -111,7 +111,7 @@ class Search:
         found = self._improve(found, 0 if found.size in self._given_up else SETTINGS.attempts)
         return found if found.passes and found.size < best.size else None
 
-    def _improve(self, best: Candidate, attempts: int, share: float = 1.0) -> Candidate:
+    def _improve(self, best: TriedRules, attempts: int, share: float = 1.0) -> TriedRules:
         """Hill climbing on the return, at the same size, until it passes or so many attempts in a row are in vain.
 
         It takes more than its `share` of the budget only while it is within chance of passing.
@@ -141,7 +141,7 @@ class Search:
             self._given_up.add(best.size)
         return best
 
-    def _refit_by_values(self, best: Candidate) -> Candidate:
+    def _refit_by_values(self, best: TriedRules) -> TriedRules:
         """Sampled returns may pass a program by luck. A table's values are more precise, and may know a better one."""
         rules, cost = best.rules, self.proposer.cost
         for _ in range(SETTINGS.attempts if self.budget.spent < 1 else 0):
@@ -149,7 +149,7 @@ class Search:
         found = self._try(rules, rival=1)
         return found if found.passes and found.size <= best.size else best
 
-    def _simplify(self, best: Candidate) -> Candidate:
+    def _simplify(self, best: TriedRules) -> TriedRules:
         """Takes out comparisons that the return does not miss, those first that the values miss least."""
         limit, cost = min(self.budget.spent + SETTINGS.simplify_share, 1), self.proposer.cost
         while True:
@@ -162,7 +162,7 @@ class Search:
                 return best
             best = found
 
-    def _best_failing(self, most_rules: int) -> Candidate:
+    def _best_failing(self, most_rules: int) -> TriedRules:
         """The shortest of those that cannot be told from the best. A loss that is little known counts as large."""
         bounds = [
             (each.loss + 2 * each.estimate.error, each) for each in self.tried.values() if each.size <= most_rules
@@ -182,24 +182,24 @@ class Search:
         fresh = [each for each, _ in self.proposer.neighbours(rules) if not self._known(each)]
         return fresh[self.random.integers(len(fresh))] if fresh else rules
 
-    def _try(self, rules: Rules, rival: float = inf) -> Candidate:
+    def _try(self, rules: Rules, rival: float = inf) -> TriedRules:
         """A program goes on to the fresh seeds unless the shared ones speak against it."""
         if known := self._known(rules):
             return known
         estimate = self.evaluator.estimate(rules, rival)
         is_promising = estimate.loss - min(estimate.error, 1) <= 1
         estimate = self.evaluator.confirm(rules) if is_promising else estimate
-        candidate = self.tried[tuple(rules.values())] = Candidate(rules, self.size_of(rules), is_promising, estimate)
+        candidate = self.tried[tuple(rules.values())] = TriedRules(rules, self.size_of(rules), is_promising, estimate)
         self.report(len(self.tried), candidate.size)
         return candidate
 
-    def _known(self, rules: Rules) -> Candidate | None:
+    def _known(self, rules: Rules) -> TriedRules | None:
         """An earlier trial of these rules. Over floats, rules of equal cost count as one test written two ways."""
         known, cost = self.tried.get(tuple(rules.values())), self.proposer.cost
         if known or not self.is_transient:
             return known
         return next((each for each in self.tried.values() if isclose(cost(each.rules), cost(rules))), None)
 
-    def _learn_from(self, candidate: Candidate, best: Candidate) -> None:
+    def _learn_from(self, candidate: TriedRules, best: TriedRules) -> None:
         self.dataset.add(candidate.rules, candidate.loss - 2 * candidate.estimate.error)
         self.proposer = Proposer(self.dataset.fitters(best.rules), self.random)

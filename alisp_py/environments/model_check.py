@@ -31,7 +31,7 @@ FALSE_ALARM = 1e-6  # bounds the chance that a true model is rejected
 
 def probe(model: PublishedModel, environment: Steppable, time_limit: int | None) -> None:
     """Raises ModelError if `environment` contradicts `model`."""
-    episodes, table, expert = Episodes(model, environment), model.table, Expert(model)
+    episodes, table, expert = TransitionCheck(model, environment), model.table, Expert(model)
     expert_steps = min(MAX_STEPS, max(MIN_STEPS, 2 * len(table)))
     length = min(time_limit or max(EPISODE_LENGTH, len(table)), expert_steps)
     while episodes.steps < expert_steps:
@@ -58,14 +58,14 @@ def own_time_limit(model: PublishedModel, environment: Steppable, longest: int) 
 
     A model says nothing of truncation, so this plays the policy that puts off termination the longest.
     """
-    episodes, survivor = Episodes(model, environment), Expert(model, survives=True)
+    episodes, survivor = TransitionCheck(model, environment), Expert(model, survives=True)
     for _ in range(SURVIVAL_EPISODES):
         if episodes.steps < longest and len(episodes.truncations) < 2:
             episodes.play(survivor, longest)
     return episodes.truncations[0] if len(set(episodes.truncations)) == 1 else None
 
 
-class Episodes:
+class TransitionCheck:
     """Refuses at once what the model calls impossible, and counts the rest."""
 
     def __init__(self, model: PublishedModel, environment: Steppable) -> None:

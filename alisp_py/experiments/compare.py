@@ -17,7 +17,7 @@ from alisp_py.api.program import Program, load
 from alisp_py.api.workers import Failure, Workers
 from alisp_py.atomic_write import make_folder, require_writable
 from alisp_py.diagnostics import ALispError, Diagnostic, whole_number
-from alisp_py.experiments.comparison import CURVES, SUMMARY, Comparison, Run
+from alisp_py.experiments.comparison import CURVES, SUMMARY, Comparison, RunResult
 from alisp_py.experiments.result_cache import ResultCache, digest, digest_of_program
 from alisp_py.learning.settings import LEARNERS, Settings
 
@@ -99,7 +99,7 @@ def _packed(program: Program) -> PortableProgram[Program]:
 def _train(
     portable: PortableProgram, seed: int, steps: int, evaluate_every: int, *, learner: str | None, **options: Any
 ) -> dict[str, Any]:
-    """The fields of a `Run`, other than its program and its seed."""
+    """The fields of a `RunResult`, other than its program and its seed."""
     with portable.opened(seed) as program:
         training = program.learner(learner, seed=seed, **options).learn(steps, evaluate_every=evaluate_every)
     names = "learner", "value", "exact", "parameters", "curve", "mean_return"
@@ -154,7 +154,7 @@ class _Results:
                     _, seeds = faults.setdefault((key.program, key.learner, fault.message), (fault, []))
                     seeds.append(key.seed)
                 case dict(fields):
-                    run = Run(program=key.program, seed=key.seed, **fields)
+                    run = RunResult(program=key.program, seed=key.seed, **fields)
                     runs.append(run._replace(curve=[(steps, value) for steps, value in run.curve]))  # JSON has lists
         errors = [_named(fault, program, learner, seeds) for (program, learner, _), (fault, seeds) in faults.items()]
         for program in dict.fromkeys(run.program for run in runs):

@@ -20,7 +20,7 @@ CURVES, SUMMARY, PLOT = "curves.csv", "summary.csv", "curves.png"
 HEADER = "program", "learner", "runs", "mean return", "value", "95% interval", "optimum", "steps to near", "parameters"
 
 
-class Run(NamedTuple):
+class RunResult(NamedTuple):
     program: str
     learner: str
     seed: int
@@ -51,7 +51,7 @@ class Summary(NamedTuple):
 class Comparison:
     """`optima` holds the best value that each program allows, where a model tells it."""
 
-    runs: list[Run]
+    runs: list[RunResult]
     optima: dict[str, float] = field(default_factory=dict)
     diagnostics: list[Diagnostic] = field(default_factory=list)  # an error for each way in which runs failed
     failed: int = 0
@@ -59,9 +59,9 @@ class Comparison:
     interrupted: bool = False
     files: list[Path] = field(default_factory=list)
 
-    def groups(self) -> dict[tuple[str, str], list[Run]]:
+    def groups(self) -> dict[tuple[str, str], list[RunResult]]:
         """The runs, by program and learner."""
-        groups: dict[tuple[str, str], list[Run]] = {}
+        groups: dict[tuple[str, str], list[RunResult]] = {}
         for run in self.runs:
             groups.setdefault((run.program, run.learner), []).append(run)
         return groups

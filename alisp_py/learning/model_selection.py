@@ -20,7 +20,7 @@ FINALISTS = 3  # of sampled policies, as the best estimate is often a lucky one
 ROUNDING = 1e-9  # exact figures that differ by a smaller share are equal
 
 
-class Candidate(NamedTuple):
+class EvaluatedPolicy(NamedTuple):
     steps: int
     evaluation: Evaluation
     snapshot: Any
@@ -32,7 +32,7 @@ class Selection:
     def __init__(self, method: Method, evaluator: Evaluator, seed: list[int], *, keeps_best: bool) -> None:
         self.method, self.evaluator, self.keeps_best = method, evaluator, keeps_best
         self.task = evaluator.task
-        self.finalists: list[Candidate] = []  # the best first
+        self.finalists: list[EvaluatedPolicy] = []  # the best first
         self._seeds = np.random.default_rng(seed)
 
     def evaluate(self, steps: int, budget: float, most: float = np.inf) -> Evaluation | None:
@@ -50,17 +50,17 @@ class Selection:
         places = 1 if evaluation.exact else FINALISTS
         if self.keeps_best and len(ahead) < places:
             behind = self.finalists[len(ahead) :]
-            self.finalists = [*ahead, Candidate(steps, evaluation, self.method.snapshot()), *behind][:places]
+            self.finalists = [*ahead, EvaluatedPolicy(steps, evaluation, self.method.snapshot()), *behind][:places]
         return evaluation
 
-    def conclude(self, steps: int, budget: float, *, hurried: bool) -> tuple[Candidate, Evaluation]:
+    def conclude(self, steps: int, budget: float, *, hurried: bool) -> tuple[EvaluatedPolicy, Evaluation]:
         """The policy to hand back, and the evaluation of the latest."""
         seed = int(self._seeds.integers(2**31))
         snapshot = self.method.snapshot() if hurried else self.method.final_snapshot()
         with self.method.using(snapshot):
             exact = self._exactly(steps)
             played = [] if exact else self.evaluator.play(self._environment, MAX_EPISODES, budget, seed)
-        latest = Candidate(steps, exact or Evaluation.of(played), snapshot)
+        latest = EvaluatedPolicy(steps, exact or Evaluation.of(played), snapshot)
         rivals = [each for each in self.finalists if self._exceeds(each.evaluation, latest.evaluation)]
         if exact and rivals and rivals[0].evaluation.exact:
             with self.method.using(rivals[0].snapshot):
@@ -73,8 +73,8 @@ class Selection:
         return best, latest.evaluation
 
     def _confirmed(
-        self, latest: Candidate, rivals: list[Candidate], played: list[Episode], seed: int, budget: float
-    ) -> Candidate:
+        self, latest: EvaluatedPolicy, rivals: list[EvaluatedPolicy], played: list[Episode], seed: int, budget: float
+    ) -> EvaluatedPolicy:
         """A rival must beat the latest policy on the same fresh episodes, by more than luck would give."""
         played = played or self._play(latest, MAX_EPISODES, budget, seed)
         best, best_lead = latest, 0.0
@@ -88,7 +88,7 @@ class Selection:
         # The episodes that picked it would flatter it.
         return best._replace(evaluation=Evaluation.of(self._play(best, MAX_EPISODES, budget, seed + len(played))))
 
-    def _play(self, candidate: Candidate, episodes: int, budget: float, seed: int) -> list[Episode]:
+    def _play(self, candidate: EvaluatedPolicy, episodes: int, budget: float, seed: int) -> list[Episode]:
         with self.method.using(candidate.snapshot):
             return self.evaluator.play(self._environment, episodes, budget, seed)
 

@@ -18,7 +18,7 @@ from alisp_py.diagnostics import ALispError, import_extra, rounded, suggest
 from alisp_py.exact.descriptions import listing
 from alisp_py.exact.explain.explain import exact_states
 from alisp_py.exact.explain.explanation import StateValues
-from alisp_py.exact.explain.query import Query
+from alisp_py.exact.explain.query import ChoiceQuery
 from alisp_py.joint.policy import Policy
 from alisp_py.joint.task import Task
 from alisp_py.language.runtime import deep_stack
@@ -98,7 +98,7 @@ def choice_map(
     task: Task, label: str, over: Sequence[str], where: Mapping[str, Any], policy: Policy | None
 ) -> ChoiceMap:
     values = PolicyValues(task, policy, label, where) if policy else None
-    query = values.query if values else Query(task, label, where)
+    query = values.query if values else ChoiceQuery(task, label, where)
     free = [name for name in task.states.variables if name not in query.conditions]
     names = [query.known(name) for name in over] or free[:2]
     if len(names) != 2 or names[0] == names[1]:
@@ -130,7 +130,7 @@ def choice_map(
     )
 
 
-def _title(query: Query, names: Sequence[str], states: Sequence[StateValues], *, is_grid: bool) -> str:
+def _title(query: ChoiceQuery, names: Sequence[str], states: Sequence[StateValues], *, is_grid: bool) -> str:
     others = [name for name in query.task.states.variables if name not in (*names, *query.conditions)]
     fixed = query.conditions | {name: _short(states[0].values[name]) for name in others if is_grid}
     pooled = [name for name in others if len({each.values.get(name) for each in states}) > 1]

@@ -18,7 +18,7 @@ from alisp_py.environments.observations import Observation
 from alisp_py.exact.descriptions import caller_texts
 from alisp_py.exact.explain.explain import option_values
 from alisp_py.exact.explain.explanation import Explanation, StateValues
-from alisp_py.exact.explain.query import MAX_LISTED, Query
+from alisp_py.exact.explain.query import MAX_LISTED, ChoiceQuery
 from alisp_py.joint.greedy_policy import advice, greedy_for, require_choices
 from alisp_py.joint.policy import Policy
 from alisp_py.joint.stepper import Arrival, Position, Rollout, Stepper
@@ -41,7 +41,7 @@ class PolicyValues:
         self.greedy = greedy_for(task, policy)
         self.task, self.stepper = self.greedy.menus.task, Stepper(self.greedy.menus)
         self.source = source_of(task, policy)
-        self.query = Query(self.task, label, where)
+        self.query = ChoiceQuery(self.task, label, where)
         self.components = {} if self.task.threaded else _components(self.task)
         self._random, self._episodes = Random(0), 0
         self._arrivals: list[Arrival] = []

@@ -16,7 +16,7 @@ from alisp_py.learning.agent import Agent
 from alisp_py.learning.episodes import Episode
 from alisp_py.learning.evaluation import Evaluation
 from alisp_py.learning.training import Training
-from alisp_py.learning.tuning.space import Point, Space
+from alisp_py.learning.tuning.space import SearchPoint, Space
 from alisp_py.learning.tuning.trials import episode_within
 from alisp_py.reports.coverage import Coverage
 
@@ -79,7 +79,7 @@ def _explore(trial: Task, steps: float) -> None:
     for _ in range(draws):
         picks = [int(random.integers(len(each))) for each in space.unordered.values()]
         with suppress(ALispError):
-            trial.linked.set_constants(space.constants_at(Point(random.random(len(space.ordered)), picks)))
+            trial.linked.set_constants(space.constants_at(SearchPoint(random.random(len(space.ordered)), picks)))
             _episodes(trial, None, steps / draws, steps / draws)
 
 

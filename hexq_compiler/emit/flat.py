@@ -9,7 +9,7 @@ from alisp_py import Entry
 from hexq_compiler.emit.report import MOST_DRAWN, LevelReport, Written
 from hexq_compiler.emit.vocabulary import Vocabulary, in_words, item, listed
 from hexq_compiler.model.optimum import FlatOptimum
-from hexq_compiler.variables import Variable
+from hexq_compiler.variables import StateVariable
 
 
 def write_flat(optimum: FlatOptimum, reason: str) -> Written:
@@ -19,7 +19,7 @@ def write_flat(optimum: FlatOptimum, reason: str) -> Written:
     features = words.digit_features()
     if features and len(order) == len(model.variables):  # the digits would save nothing
         columns = [(np.array([each.stride for each in variables]) @ columns).tolist()]
-        variables, features = [Variable("obs", "(obs)", columns[0])], []
+        variables, features = [StateVariable("obs", "(obs)", columns[0])], []
     states, names = list(zip(*columns, strict=True)), [variable.name for variable in variables]
     legal = zip(np.argwhere(model.legal).tolist(), optimum.q[model.legal].tolist(), strict=True)
     entries = {Entry("external", "root", 0, (words.action(action),), states[state]): q for (state, action), q in legal}

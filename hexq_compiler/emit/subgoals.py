@@ -22,11 +22,11 @@ from hexq_compiler.levels import stacked
 from hexq_compiler.stationarity import differs_by_state, never_differs
 from hexq_compiler.subgoals.effects import Condition, Subgoal, Target
 from hexq_compiler.subgoals.subroutines import Alternative, Arrangements, Step, Subroutine, Walk
-from hexq_compiler.subgoals.tables import Item, Solution
+from hexq_compiler.subgoals.tables import Item, SubroutineTables
 
 
 class SubgoalWriter:
-    def __init__(self, arrangements: Arrangements, solutions: dict[Subroutine | Walk, Solution]) -> None:
+    def __init__(self, arrangements: Arrangements, solutions: dict[Subroutine | Walk, SubroutineTables]) -> None:
         self.model, self.navigation, self.depths = arrangements.model, arrangements.navigation, arrangements.depths
         self.words = words = Vocabulary(self.model.program, self.model.variables)
         self.variables, self.solutions = words.variables, solutions

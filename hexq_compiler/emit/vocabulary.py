@@ -11,25 +11,25 @@ from alisp_py import Program
 from alisp_py.syntax.data import show
 from hexq_compiler.levels import AbstractState, Level
 from hexq_compiler.transitions import State
-from hexq_compiler.variables import Variable, sort_key
+from hexq_compiler.variables import StateVariable, sort_key
 
 
 def literal(value: Any) -> str:
     return show(value) if value is None or isinstance(value, Real | str) else f"'{show(value)}"
 
 
-def item(variable: Variable) -> str:
+def item(variable: StateVariable) -> str:
     """How an annotation lists it."""
     return (
         variable.name if variable.form == f"({variable.name})" and variable.name not in ("obs", "t") else variable.form
     )
 
 
-def equals(variable: Variable, other: str) -> str:
+def equals(variable: StateVariable, other: str) -> str:
     return f"({'=' if variable.is_integer else 'equal'} {variable.form} {other})"
 
 
-def is_among(variables: Sequence[Variable], rows: Iterable[Sequence[Any]]) -> str:
+def is_among(variables: Sequence[StateVariable], rows: Iterable[Sequence[Any]]) -> str:
     """A test that the variables have the values of one of the rows."""
     rows = sorted(rows, key=sort_key)
     if len(rows) == 1:
@@ -73,13 +73,13 @@ def in_words(names: Sequence[str]) -> str:
 class Vocabulary:
     """Its `variables` are all of those given, or some in another `order`."""
 
-    def __init__(self, world: Program, variables: Sequence[Variable], order: Sequence[int] = ()) -> None:
+    def __init__(self, world: Program, variables: Sequence[StateVariable], order: Sequence[int] = ()) -> None:
         self.world, self._taken = world, set(world.defined_names)
         variables = [variables[each] for each in order] or variables
         self.variables = [self._named_digit(each) if each.stride else each for each in variables]
         self._action_names = world.action_names
 
-    def _named_digit(self, digit: Variable) -> Variable:
+    def _named_digit(self, digit: StateVariable) -> StateVariable:
         return digit._replace(name=self.fresh(digit.name), form=f"({self.fresh(digit.name)})")
 
     def digit_features(self) -> list[str]:
@@ -116,20 +116,20 @@ class Vocabulary:
         indices = self.declared_order(range(start, start + len(part)))
         return tuple(self.variables[index].values[part[index - start]] for index in indices)
 
-    def own(self, level: Level) -> list[Variable]:
+    def own(self, level: Level) -> list[StateVariable]:
         return [self.variables[index] for index in self.declared_order(range(level.start, level.width))]
 
     def own_names(self, level: Level) -> list[str]:
         return [variable.name for variable in self.own(level)]
 
-    def region(self, level: Level | None) -> list[Variable]:
+    def region(self, level: Level | None) -> list[StateVariable]:
         """A level's region as a variable, if it has more than one."""
         if level is None or level.region_count == 1:
             return []
         name = self.fresh("-".join([*self.own_names(level), "region"]))
-        return [Variable(name, f"({name})", range(level.region_count))]
+        return [StateVariable(name, f"({name})", range(level.region_count))]
 
-    def abstract_variables(self, level: Level) -> list[Variable]:
+    def abstract_variables(self, level: Level) -> list[StateVariable]:
         return [*self.region(level.below), *self.own(level)]
 
     def abstract_values(self, level: Level, abstract: AbstractState) -> tuple[Any, ...]:

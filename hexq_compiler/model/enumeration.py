@@ -13,12 +13,12 @@ from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints, selection
 from alisp_py.mdp.counts import Counts
 from alisp_py.mdp.decision_process import Mdp
 from alisp_py.mdp.graph import reachable
-from hexq_compiler.groups import Groups, Index, ranks
+from hexq_compiler.groups import ColumnNumbering, Groups, ranks
 from hexq_compiler.model.combinations import Combinations
 from hexq_compiler.model.factored import FactoredModel, Outcomes, joined
 from hexq_compiler.settings import SETTINGS
 from hexq_compiler.transitions import Transitions
-from hexq_compiler.variables import Variable
+from hexq_compiler.variables import StateVariable
 
 
 class FlatModel:
@@ -58,7 +58,7 @@ class FlatModel:
         numbers = self._states.find(states)
         return np.where(numbers < self.size, numbers, NONE)
 
-    def numbers_with(self, column: Callable[[Variable], Ints | list[int]]) -> Ints:
+    def numbers_with(self, column: Callable[[StateVariable], Ints | list[int]]) -> Ints:
         """The same, given the numbers of each variable's values."""
         columns = [column(self.variables[each]) for each in self.tracked]
         states = np.zeros((self.factored.count, len(columns[0])), int)
@@ -141,12 +141,12 @@ class FlatModel:
         limit = min(3 * (len(times) + once**2 / (2 * twice + 2)), SETTINGS.most_outcomes / self.actions / 5)
         if not once or (others := Combinations(drawn, self.tracked).all_familiar(limit)) is None:
             return drawn
-        final = Index(self.met[:, self.factored.live]).add(self.met)
-        return others[:, Index(final).find(others) == NONE]
+        final = ColumnNumbering(self.met[:, self.factored.live]).add(self.met)
+        return others[:, ColumnNumbering(final).find(others) == NONE]
 
     def _list_states(self, first_states: Ints) -> None:
         """Breadth first."""
-        self._states, parts, legal, count = Index(first_states), list[Outcomes](), [], 0
+        self._states, parts, legal, count = ColumnNumbering(first_states), list[Outcomes](), [], 0
         frontier = self._states.columns
         while frontier.size:
             outcomes, tries = self.factored.predict(frontier, self.tracked), np.zeros((len(frontier.T), self.actions))

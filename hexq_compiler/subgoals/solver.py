@@ -15,14 +15,14 @@ from scipy import sparse
 
 from alisp_py.mdp.arrays import Bools, Floats, Ints, ratio
 from alisp_py.mdp.graph import reachable
-from hexq_compiler.groups import Groups, Index, grouped
+from hexq_compiler.groups import ColumnNumbering, Groups, grouped
 from hexq_compiler.model.optimum import FlatOptimum, ties
 from hexq_compiler.settings import SETTINGS
 from hexq_compiler.sub_mdps import PSEUDO, REWARD, solve_sub_mdp
 from hexq_compiler.subgoals.effects import Navigation, holds, located
 from hexq_compiler.subgoals.steps import NEGLIGIBLE, StepModel, TooLarge, action_models, chances_of, mixture
 from hexq_compiler.subgoals.subroutines import Call, Step, Subroutine, Walk, with_callees
-from hexq_compiler.subgoals.tables import Item, Solution, Table, stored_parts
+from hexq_compiler.subgoals.tables import Item, SiteTable, SubroutineTables, stored_parts
 from hexq_compiler.subgoals.walks import SolvedWalk
 
 
@@ -45,7 +45,7 @@ class Solver:
         self.walks: dict[Walk, SolvedWalk] = {}
         self.solved: dict[Subroutine, _SolvedSubroutine] = {}
 
-    def solve(self, root: Subroutine, most_values: float) -> tuple[float, dict[Subroutine | Walk, Solution]]:
+    def solve(self, root: Subroutine, most_values: float) -> tuple[float, dict[Subroutine | Walk, SubroutineTables]]:
         """The program's value, and each subroutine's tables."""
         everything = with_callees(root)
         walks = [each for each in everything if isinstance(each, Walk)]
@@ -59,7 +59,9 @@ class Solver:
         self.solved[root].entered = self.model.may_start
         for each in self.solved.values():
             each.mark_sites()
-        solutions: dict[Subroutine | Walk, Solution] = {key: each.pool() for key, each in reversed(self.solved.items())}
+        solutions: dict[Subroutine | Walk, SubroutineTables] = {
+            key: each.pool() for key, each in reversed(self.solved.items())
+        }
         value = float(self.model.starts @ self.solved[root].model.reward)
         solutions |= {walk: self.walks[walk].solution() for walk in walks}
         return value, {each: solutions[each] for each in everything}
@@ -155,7 +157,7 @@ class _SolvedSubroutine:
                     self.solver.solved[step.callee].entered |= states
                 states = states @ self.solver.model_of(step).onward > 0
 
-    def pool(self) -> Solution:
+    def pool(self) -> SubroutineTables:
         """The third pass."""
         steps = list(enumerate(self.subroutine.steps))
         actions = [(site, step) for site, step in steps if isinstance(step, int)]
@@ -167,10 +169,10 @@ class _SolvedSubroutine:
             arguments, keys, pooled, estimate = self._pooled(step, self._undivided(rests[site]), items)
             is_root, is_call = not self.subroutine.subgoal, isinstance(step, Call)
             parts = stored_parts(pooled.T, gamma, self.pseudo_reward, is_root=is_root, is_call=is_call)
-            tables += [Table(part, site, arguments, keys, values) for part, values in parts.items()]
+            tables += [SiteTable(part, site, arguments, keys, values) for part, values in parts.items()]
             if isinstance(step, int):
                 _, keys, pooled, reward = self._pooled(step, rewards[site], reward_items)
-                tables.append(Table("reward", site, step, keys, pooled[:, 0]))
+                tables.append(SiteTable("reward", site, step, keys, pooled[:, 0]))
                 estimate[:, REWARD] += reward[:, 0]
             else:
                 inside, discount = self.solver.estimate_of(step).T
@@ -179,7 +181,7 @@ class _SolvedSubroutine:
             estimates.append(estimate)
         self._follow_tables(estimates)
         listed = [[Item("value", variable) for variable in each] for each in (reward_items, items)]
-        return Solution(listed[0], listed[1], self.pseudo_reward, tables)
+        return SubroutineTables(listed[0], listed[1], self.pseudo_reward, tables)
 
     def _follow_tables(self, estimates: list[Floats]) -> None:
         """Follows the policy that these values of each site give, as the runtime will."""
@@ -244,7 +246,7 @@ class _SolvedSubroutine:
         """A site's entries: their arguments, keys and values. Then the values that each state reads, or zeros."""
         arguments = self.solver.arguments_of(step)
         keys = np.vstack([arguments, self.solver.model.values[items]])
-        index = Index(keys[:, site.states])
+        index = ColumnNumbering(keys[:, site.states])
         entries, found = index.columns, index.find(keys)
         groups = Groups(found[site.states])
         pooled = np.zeros((len(index) + 1, site.values.shape[1]))  # the last row is for NONE

@@ -14,7 +14,7 @@ class Item(NamedTuple):
     variable: int
 
 
-class Table(NamedTuple):
+class SiteTable(NamedTuple):
     """One part of one site. `arguments` is an action, or else like `keys`: by item and entry."""
 
     part: str
@@ -24,13 +24,13 @@ class Table(NamedTuple):
     values: Floats
 
 
-class Solution(NamedTuple):
+class SubroutineTables(NamedTuple):
     """A subroutine's annotations and tables. `pseudo_reward` is for achieving its subgoal, and may be 0."""
 
     reward_items: list[Item]
     completion_items: list[Item]
     pseudo_reward: float
-    tables: list[Table]
+    tables: list[SiteTable]
 
 
 def stored_parts(rest: Any, gamma: float, pseudo_reward: float, *, is_root: bool, is_call: bool) -> dict[str, Any]:

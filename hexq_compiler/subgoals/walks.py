@@ -8,14 +8,14 @@ import numpy as np
 from scipy import sparse
 
 from alisp_py.mdp.arrays import NONE, Bools, Floats, Ints, selection
-from hexq_compiler.groups import Index, grouped
+from hexq_compiler.groups import ColumnNumbering, grouped
 from hexq_compiler.model.optimum import FlatOptimum, ties
 from hexq_compiler.settings import SETTINGS
 from hexq_compiler.sub_mdps import DISCOUNT, PSEUDO, REWARD, solve_sub_mdp
 from hexq_compiler.subgoals.effects import Navigation, Target, holds, located
 from hexq_compiler.subgoals.steps import StepModel, chances_of, mixture
 from hexq_compiler.subgoals.subroutines import Walk
-from hexq_compiler.subgoals.tables import Item, Solution, Table, stored_parts
+from hexq_compiler.subgoals.tables import Item, SiteTable, SubroutineTables, stored_parts
 
 
 class _Trip(NamedTuple):
@@ -39,7 +39,7 @@ class SolvedWalk:
         self.items += [Item("offset" if each in relative else "value", each) for each in position]
         self.items += [Item("value", each) for each in walk.context]
         self._trips = {target: self._trip(target) for target in walk.targets or [()]}
-        self._rows = Index(np.hstack([trip.keys[:, trip.under_way] for trip in self._trips.values()]))
+        self._rows = ColumnNumbering(np.hstack([trip.keys[:, trip.under_way] for trip in self._trips.values()]))
         self.least_values = len(self._rows) * self.legal.sum(axis=1).min() * (1 + (self.model.program.discount < 1))
         self.models: dict[Target, StepModel] = {}
         self.estimates: dict[Target, Floats] = {}
@@ -118,7 +118,7 @@ class SolvedWalk:
         self.models[target] = mixture(self.actions, chosen).until(arrived)
         self.estimates[target] = np.column_stack([best[:, REWARD], best[:, DISCOUNT] + arrived])
 
-    def solution(self) -> Solution:
+    def solution(self) -> SubroutineTables:
         """An action's own reward does not depend on the target, and mostly on nothing."""
         usable, tables, gamma = self._usable.reshape(len(self._rows), -1).T, [], self.model.program.discount
         rewards = [self._earned[site :: len(usable), REWARD][rows] for site, rows in enumerate(usable)]
@@ -130,6 +130,6 @@ class SolvedWalk:
             means = alike.mean(reward, np.ones(len(reward)))
             rest[:, REWARD] -= means[alike.numbers]
             parts = stored_parts(rest.T, gamma, self.pseudo_reward, is_root=False, is_call=False)
-            tables.append(Table("reward", site, action, keys[kept][:, alike.firsts], means))
-            tables += [Table(part, site, action, keys, values) for part, values in parts.items()]
-        return Solution([self.items[index] for index in kept], self.items, self.pseudo_reward, tables)
+            tables.append(SiteTable("reward", site, action, keys[kept][:, alike.firsts], means))
+            tables += [SiteTable(part, site, action, keys, values) for part, values in parts.items()]
+        return SubroutineTables([self.items[index] for index in kept], self.items, self.pseudo_reward, tables)

@@ -6,14 +6,16 @@ import numpy as np
 import pytest
 
 from alisp_py.completion import sampled_returns
-from alisp_py.completion.sampled_returns import Episode, PairedTest
+from alisp_py.completion.sampled_returns import PairedTest, TrialEpisode
 from alisp_py.completion.settings import Budget
 
 
 def estimate(monkeypatch, total_of):
     """The trained program always earns 100, and 2 may be lost."""
-    monkeypatch.setattr(sampled_returns, "play", lambda *given: Episode(total_of(given[-1]), total_of(given[-1]), 50))
-    test = PairedTest(lambda seed: Episode(100, 100, 50), 0, Budget(1e9, 25), errors=3, share=1)
+    monkeypatch.setattr(
+        sampled_returns, "play", lambda *given: TrialEpisode(total_of(given[-1]), total_of(given[-1]), 50)
+    )
+    test = PairedTest(lambda seed: TrialEpisode(100, 100, 50), 0, Budget(1e9, 25), errors=3, share=1)
     return test.estimate(None, None, 50, np.array([2.0, 2.0]), inf)
 
 

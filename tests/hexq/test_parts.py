@@ -9,7 +9,7 @@ from hexq.factored_worlds import Factored
 import alisp_py
 from hexq_compiler import discover
 from hexq_compiler.exits import PrefixModel
-from hexq_compiler.groups import Groups, Index
+from hexq_compiler.groups import ColumnNumbering, Groups
 from hexq_compiler.model.factored import Outcomes, without_blocked_slips
 from hexq_compiler.model.rules import ZERO, learn, log_evidence
 from hexq_compiler.regions import find_regions
@@ -42,7 +42,7 @@ def test_groups_are_numbered_in_order_of_appearance_however_large_the_values(spr
 
 
 def test_an_index_keeps_its_numbers_as_it_grows():
-    index = Index(np.array([[1, -2, 1], [0, 5, 0]]))
+    index = ColumnNumbering(np.array([[1, -2, 1], [0, 5, 0]]))
     before = index.find(asked := np.array([[1, -2, 0], [0, 5, 1]])).tolist()
     assert index.add(asked).tolist() == [[0], [1]]
     assert sorted(before) == [-1, 0, 1] and index.find(asked).tolist() == [*before[:2], 2]

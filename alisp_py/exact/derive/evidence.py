@@ -12,7 +12,7 @@ from alisp_py.environments.model import Model
 from alisp_py.exact.derive.signatures import Signatures
 from alisp_py.exact.safety.proof import HARMLESS, Proof
 from alisp_py.exact.safety.verdict import Judgement
-from alisp_py.exact.solver.sampled_model import SampledModel, Samples
+from alisp_py.exact.solver.sampled_model import SampledModel, SampledSteps
 from alisp_py.exact.solver.solved import Solved
 from alisp_py.exact.solver.time_limit import bounded
 from alisp_py.joint.schemes import Scheme
@@ -55,7 +55,7 @@ class Evidence:
 class SampledEvidence(Evidence):
     """Only significant differences keep members apart, and only a significant loss of value rejects annotations."""
 
-    def __init__(self, task: Task, bare: str, samples: Samples, seed: int) -> None:
+    def __init__(self, task: Task, bare: str, samples: SampledSteps, seed: int) -> None:
         self.samples, self.seed, self.discount = samples, seed, task.discount
         super().__init__(task, bare)
         if (coverage := model_of(self.bare).coverage) < MIN_COVERAGE:

@@ -12,7 +12,7 @@ import numpy as np
 
 from alisp_py.exact.descriptions import caller_texts
 from alisp_py.exact.explain.explanation import Explanation, OptionValue, StateValues
-from alisp_py.exact.explain.query import MAX_LISTED, Query
+from alisp_py.exact.explain.query import MAX_LISTED, ChoiceQuery
 from alisp_py.exact.solver.solved import Solved
 from alisp_py.exact.solver.time_limit import bounded
 from alisp_py.joint.greedy import LAST_RESORT, Greedy
@@ -29,14 +29,14 @@ from alisp_py.syntax.data import Value
 
 @deep_stack
 def explain(task: Task, label: str, where: Mapping[str, Any]) -> Explanation:
-    query, solved = Query(task, label, where), _solved(task)
+    query, solved = ChoiceQuery(task, label, where), _solved(task)
     states, source = list(islice(exact_states(query, solved), MAX_LISTED + 1)), "exact values"
     if solved.process.discount != task.discount:
         source += f" at a discount of {solved.process.discount:.7g}, as they are unbounded without one"
     return Explanation(query.label, source, states[:MAX_LISTED], len(states) <= MAX_LISTED)
 
 
-def exact_states(query: Query, solved: Solved | None = None) -> Iterator[StateValues]:
+def exact_states(query: ChoiceQuery, solved: Solved | None = None) -> Iterator[StateValues]:
     """Those that match, of which there must be one."""
     solved = solved or _solved(query.task)
     greedy, stepper = Greedy(solved.process.menus, ExactValues(solved)), Stepper(solved.process.menus)

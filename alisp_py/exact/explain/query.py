@@ -18,7 +18,7 @@ from alisp_py.syntax.reader import read_datum
 MAX_LISTED = 1000
 
 
-class Query:
+class ChoiceQuery:
     def __init__(self, task: Task, label: str, where: Mapping[str, Any]) -> None:
         self.task, self.label, choices = task, label.lower(), task.require_root().choices
         if symbol(self.label) not in choices:

@@ -25,7 +25,7 @@ from alisp_py.mdp.graph import reachable
 from alisp_py.mdp.linear_system import LinearSystem
 
 
-class Contexts(NamedTuple):
+class NodeClasses(NamedTuple):
     """Which nodes the tables cannot tell apart, and where a choice can depend on what follows its subroutine."""
 
     varies: Bools  # the nodes whose external value may differ between options
@@ -40,7 +40,7 @@ class Violations(NamedTuple):
     reward: Bools
     completion: Bools
     external: Bools
-    contexts: Contexts
+    contexts: NodeClasses
 
 
 def ssr_equivalence_violations(solved: Solved) -> Violations:
@@ -85,7 +85,7 @@ def _unequal(pool: Pool, values: Floats, counted: Bools) -> Bools:
     return pool.read(spread > SLACK * np.abs(values).max())
 
 
-def _contexts(solved: Solved) -> Contexts:
+def _contexts(solved: Solved) -> NodeClasses:
     """The hashes help to show which external values are constant, and the reverse. So they are refined in turn."""
     process = solved.process
     varies = np.ones(process.mdp.size, bool)
@@ -93,7 +93,7 @@ def _contexts(solved: Solved) -> Contexts:
         inner, outer = _hashes(solved, varies & process.has_choice)
         before, (varies, is_zero) = varies, _varying_externals(solved, np.unique(outer, return_inverse=True)[1])
         if np.array_equal(before & process.has_choice, varies & process.has_choice):
-            return Contexts(varies, is_zero, inner, outer)
+            return NodeClasses(varies, is_zero, inner, outer)
         varies &= before
 
 

@@ -17,7 +17,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from alisp_py.exact.safety.ssr import Contexts, Violations
+from alisp_py.exact.safety.ssr import NodeClasses, Violations
 from alisp_py.exact.solver.solved import Solved
 from alisp_py.joint.schemes import COMPLETION, EXTERNAL, PSEUDO
 from alisp_py.mdp.arrays import NONE, Bools, Ints, selection, without_rows
@@ -77,7 +77,7 @@ def _backups(solved: Solved) -> sparse.csr_array:
     return sparse.block_array(blocks, format="csr")
 
 
-def _side_effects(solved: Solved, contexts: Contexts) -> tuple[Ints, Ints]:
+def _side_effects(solved: Solved, contexts: NodeClasses) -> tuple[Ints, Ints]:
     """Pairs of an unknown and another on which it depends in a way that no Bellman equation has."""
     process, lifted, mdp = solved.process, solved.lifted, solved.process.mdp
     vertices = len(lifted.node)

@@ -28,20 +28,20 @@ REDRAWS = 24  # of the model, to measure its sampling error
 RISK = 0.01  # that sampling error alone gives any significant difference
 
 
-class Samples(NamedTuple):
+class SampledSteps(NamedTuple):
     """Observations are as the environment gave them, with their masks, so any program may number them."""
 
     starts: Counter[Any]
     steps: Counter[tuple[Any, Any, Any, float, bool]]  # observation, action, next observation, reward, terminated
 
 
-def sample(task: Task, count: int, seed: int) -> Samples:
+def sample(task: Task, count: int, seed: int) -> SampledSteps:
     """Q-learning, with a learning rate of 1, on a bonus of 1/n for an action that has been tried n times."""
     try:
         actions = task.environment.actions
     except ALispError as error:
         raise TooLargeError.of(error.diagnostics) from None
-    environment, states, found = task.environment.twin(), task.states, Samples(Counter(), Counter())
+    environment, states, found = task.environment.twin(), task.states, SampledSteps(Counter(), Counter())
     ties, tries = random.Random(seed), Counter[tuple[int, Any]]()
     novelty: dict[int, dict[Any, float]] = {}
 
@@ -82,7 +82,7 @@ class _Tries:
 class SampledModel:
     """A `Model`. An action that was never tried ends the episode; `untried` holds those that were asked for."""
 
-    def __init__(self, task: Task, samples: Samples) -> None:
+    def __init__(self, task: Task, samples: SampledSteps) -> None:
         self.task, self.samples, self.start_count = task, samples, len(samples.starts)
         self.untried: set[tuple[Observation, Any]] = set()
         self._results: defaultdict[tuple[Observation, Any], _Tries] = defaultdict(_Tries)

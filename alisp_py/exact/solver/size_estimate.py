@@ -28,7 +28,7 @@ FAR = 1 << 62  # beyond any variable's range
 TARGETS, DETOURS = 24, 6  # for each subroutine; and for each target, by way of random points
 
 
-class Graph(Protocol):
+class JointStates(Protocol):
     def successors(self, node: int) -> Sequence[int]: ...
     def machine_state(self, node: int) -> MachineState: ...
     def observation(self, node: int) -> Any: ...
@@ -40,7 +40,7 @@ class _Subroutine:
     nodes: list[int] = field(default_factory=list)  # that were met breadth first
 
 
-def estimate_size(graph: Graph, starts: Iterable[int], limit: int) -> float:
+def estimate_size(graph: JointStates, starts: Iterable[int], limit: int) -> float:
     """It measures only if the answer may be above the limit, and is 0 otherwise."""
     estimator = _Estimator(graph)
     for start in starts:
@@ -53,7 +53,7 @@ def estimate_size(graph: Graph, starts: Iterable[int], limit: int) -> float:
 
 
 class _Estimator:
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: JointStates) -> None:
         self.graph, self.random, self.work = graph, random.Random(0), 0
         self.subroutines: defaultdict[Hashable, _Subroutine] = defaultdict(_Subroutine)
 

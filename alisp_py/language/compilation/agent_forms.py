@@ -6,7 +6,7 @@ from alisp_py.diagnostics import ALispError, suggest
 from alisp_py.language.compilation.annotations import parse_annotations, refuse_annotations
 from alisp_py.language.compilation.definitions import Definition
 from alisp_py.language.compilation.lower import Lowering
-from alisp_py.language.compilation.open_constants import Alternatives, Interval
+from alisp_py.language.compilation.open_constants import Alternatives, Bounds
 from alisp_py.language.compilation.special_forms import special
 from alisp_py.language.ir import (
     NIL,
@@ -133,7 +133,7 @@ def _tune(lowering: Lowering, form: Cons, label: Value, *bounds: Value) -> Opera
     if not isinstance(label, Symbol):
         raise ALispError(f"`tune` starts with a label, an unquoted name of your own, not {brief(label)}")
     values = [_constant_operand(lowering, each) for each in bounds]
-    domain = Interval.of(*values) if len(values) == 2 else _alternatives(*values)
+    domain = Bounds.of(*values) if len(values) == 2 else _alternatives(*values)
     return lowering.compute(lowering.compiler.open_constants.declare(form, lowering.span, domain))
 
 

@@ -22,14 +22,14 @@ def plain(value: Value) -> Plain:
     return value if type(value) in (int, float) else show(value)
 
 
-class Interval(NamedTuple):
+class Bounds(NamedTuple):
     """Of integers if its bounds are integers, and otherwise of floats."""
 
     low: int | float
     high: int | float
 
     @classmethod
-    def of(cls, low: Value, high: Value) -> Interval:
+    def of(cls, low: Value, high: Value) -> Bounds:
         for bound in (low, high):
             if type(bound) not in (int, float, Fraction):
                 raise ALispError(f"the bounds of `tune` must be numbers, not {brief(bound)}")
@@ -83,7 +83,7 @@ class OpenConstant(Tuned):
     """One `tune` form."""
 
     label: Symbol
-    domain: Interval | Alternatives
+    domain: Bounds | Alternatives
     form: Value
     span: Span
 
@@ -96,7 +96,7 @@ class OpenConstants:
         self.derived: dict[Symbol, Tuned] = {}  # each `defconstant` that depends on them, after those that it needs
         self._by_form: dict[tuple[int, Span], OpenConstant] = {}
 
-    def declare(self, form: Value, span: Span, domain: Interval | Alternatives) -> OpenConstant:
+    def declare(self, form: Value, span: Span, domain: Bounds | Alternatives) -> OpenConstant:
         """A macro may repeat its argument, and that is still one constant."""
         constant = OpenConstant(self, domain.initial, form.cdr.car, domain, form, span)
         return self._by_form.setdefault((id(form), span), constant)

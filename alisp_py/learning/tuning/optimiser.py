@@ -9,7 +9,7 @@ from typing import Any
 
 from alisp_py.learning.episodes import Episode
 from alisp_py.learning.tuning.scoring import GENERATION, Played, Scorer, next_episodes
-from alisp_py.learning.tuning.search import VERSION, Search
+from alisp_py.learning.tuning.search import VERSION, ConstantSearch
 from alisp_py.learning.tuning.settings import SETTINGS
 from alisp_py.learning.tuning.space import Space
 from alisp_py.learning.tuning.trials import Candidate
@@ -29,7 +29,7 @@ class Optimiser:
         is_same = (memory.get("version"), memory.get("seed")) == (VERSION, scorer.seed)
         goes_on = is_same and list(memory["start"]) == list(space.domains)
         self._start = space.initial | space.admitted(memory["start"]) if goes_on else first.constants
-        self.search = None if space.combinations() else Search(space, self._start, scorer.seed)
+        self.search = None if space.combinations() else ConstantSearch(space, self._start, scorer.seed)
         if self.search and goes_on:
             for scores in memory["scores"]:  # told its scores again, it comes to where it was
                 self.search.tell([float(each) for each in scores])
@@ -79,7 +79,7 @@ class Optimiser:
         if score is not None:
             self._best_score = score
 
-    def _evolve(self, search: Search, until: int, overrun: int) -> None:
+    def _evolve(self, search: ConstantSearch, until: int, overrun: int) -> None:
         """A generation that is under way at `until` may take `overrun` more steps."""
         scorer, cost, has_choices = self.scorer, 0, bool(self._centre.policy)
         least_steps = max(until - scorer.steps, 0) ** (1 - SETTINGS.generations_power)  # of a generation with choices
@@ -112,7 +112,7 @@ class Optimiser:
         candidates = [replace(self._centre, constants=each.constants) for each in candidates]
         return candidates if is_neural else self.scorer.train(candidates, steps // 2 // len(candidates))
 
-    def _with_policies(self, search: Search, latest: Sequence[Candidate] = ()) -> list[Candidate]:
+    def _with_policies(self, search: ConstantSearch, latest: Sequence[Candidate] = ()) -> list[Candidate]:
         """The search's finalists, each with the policy that earned its score if that is at hand."""
         known = [*latest, *self._finalists]
         return [

@@ -12,14 +12,14 @@ import numpy as np
 
 from alisp_py.diagnostics import ALispError
 from alisp_py.learning.tuning.settings import SETTINGS
-from alisp_py.learning.tuning.space import Constants, Point, Space
+from alisp_py.learning.tuning.space import Constants, SearchPoint, Space
 from alisp_py.mdp.arrays import Floats
 
 VERSION = 2  # of the way that candidates are drawn; saved scores mean nothing under another
 MAX_CONSTANTS = 500  # CMA-ES takes time as the cube of their number
 
 
-class Search:
+class ConstantSearch:
     def __init__(self, space: Space, start: Constants, seed: int) -> None:
         if len(space.domains) > MAX_CONSTANTS:
             message = f"at most {MAX_CONSTANTS} constants can be tuned, not {len(space.domains):,}"
@@ -82,14 +82,16 @@ class Search:
         self._chances = [np.full(len(values), 1 / len(values)) for values in self.space.unordered.values()]
         self._generations = self._ties = 0
 
-    def _ask(self, *, everywhere: bool) -> list[Point]:
+    def _ask(self, *, everywhere: bool) -> list[SearchPoint]:
         """About one element of a candidate is drawn evenly, so that none is ever ruled out."""
         centre, *others = self._coordinates(everywhere)
         even = 1 / max(len(self._chances), 2)
         mixed = [(1 - even) * chances + even / len(chances) for chances in self._chances]
-        points = [Point(centre, [int(chances.argmax()) for chances in self._chances])]
+        points = [SearchPoint(centre, [int(chances.argmax()) for chances in self._chances])]
         for coordinates in others:
-            points.append(Point(coordinates, [int(self._random.choice(len(chances), p=chances)) for chances in mixed]))
+            points.append(
+                SearchPoint(coordinates, [int(self._random.choice(len(chances), p=chances)) for chances in mixed])
+            )
         return points
 
     def _coordinates(self, everywhere: bool) -> Floats:

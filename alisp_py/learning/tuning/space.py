@@ -11,20 +11,20 @@ from typing import NamedTuple
 import numpy as np
 
 from alisp_py.joint.task import Task
-from alisp_py.language.compilation.open_constants import Alternatives, Interval, Plain, plain
+from alisp_py.language.compilation.open_constants import Alternatives, Bounds, Plain, plain
 from alisp_py.learning.tuning.settings import SETTINGS
 from alisp_py.mdp.arrays import Floats
 
 Constants = dict[str, Plain]
 
 
-class Point(NamedTuple):
+class SearchPoint(NamedTuple):
     coordinates: Floats  # one for each ordered constant
     picks: list[int]  # an element of each unordered one
 
 
 class Space:
-    def __init__(self, domains: Mapping[str, Interval | Alternatives]) -> None:
+    def __init__(self, domains: Mapping[str, Bounds | Alternatives]) -> None:
         self.domains = domains
         self.initial = {label: plain(domain.initial) for label, domain in domains.items()}
         self._values = {label: _values(domain) for label, domain in domains.items()}
@@ -59,11 +59,11 @@ class Space:
                 continue
             if values:
                 coordinates[at] = (values.index(value) + 0.5) / len(values)
-            elif isinstance(domain, Interval):
+            elif isinstance(domain, Bounds):
                 coordinates[at] = (float(value) - domain.low) / (domain.high - domain.low)
         return coordinates
 
-    def constants_at(self, point: Point) -> Constants:
+    def constants_at(self, point: SearchPoint) -> Constants:
         """Points are reflected into the cube, so that every point stands for some constants and no region is flat."""
         shares = 1 - np.abs(point.coordinates % 2 - 1)
         found = {label: self._value(label, share) for label, share in zip(self.ordered, shares.tolist(), strict=True)}
@@ -74,13 +74,13 @@ class Space:
         values, domain = self._values[label], self.domains[label]
         if values:
             return values[min(int(share * len(values)), len(values) - 1)]
-        assert isinstance(domain, Interval)
+        assert isinstance(domain, Bounds)
         width = domain.high - domain.low
         decimals = -math.floor(math.log10(width) + math.log10(SETTINGS.converged))  # no more than can matter
         return min(max(round(domain.low + share * width, decimals) + 0.0, domain.low), domain.high)
 
 
-def _values(domain: Interval | Alternatives) -> Sequence[Plain]:
+def _values(domain: Bounds | Alternatives) -> Sequence[Plain]:
     """All that it can be, with numbers in order. An interval of floats has too many, and gives none."""
     if isinstance(domain, Alternatives):
         values = [*map(plain, domain.elements.values())]
