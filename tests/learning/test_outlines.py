@@ -65,6 +65,15 @@ def test_an_action_is_computed_from_the_present_observation_though_its_menu_is_r
     assert gains == {1, 2} and len(agent.graph.source._menus) < 10
 
 
+def test_a_network_on_large_integers_needs_few_menus_too():
+    text = "(defun root () (action (list (/ (first (obs)) (choose by '(1e8 1e9))))))"
+    program = alisp_py.loads(text, env=Target, env_args={"values": 10**9, "dtype": np.int64})
+    agent = program.agent(program.train(50).policy)
+    for x in range(10**8, 10**8 + 50):
+        assert float(agent.act([x, 0, 0])[0]) in (pytest.approx(1.0, abs=1e-5), pytest.approx(0.1, abs=1e-5))
+    assert len(agent.graph.source._menus) < 5
+
+
 def test_a_fault_in_a_deferred_action_has_its_place_and_its_caller():
     text = "(defun root () (call aim))\n(defun aim ()\n (action (list (/ (choose gain '(1 2)) (first (obs))))))"
     agent = alisp_py.loads(text, env=Target).agent()

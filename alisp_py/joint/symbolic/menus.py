@@ -33,7 +33,7 @@ def may_be_symbolic(task: Task, scheme: Scheme) -> bool:
     assigned = {each.detail for each in instructions(linked.functions) if each.op is Op.SET_GLOBAL}
     ordinary = instructions(each for each in linked.functions if not each.acts)
     shares = any(each.op in (Op.GET_GLOBAL, Op.SET_GLOBAL) and each.detail in assigned for each in ordinary)
-    is_needed = has_blanks(task, scheme) and task.environment.continuous and not scheme.flat
+    is_needed = has_blanks(task, scheme) and task.states.many and not scheme.flat
     return is_needed and not (shares or linked.uses_cells or task.threaded)
 
 
