@@ -9,7 +9,7 @@ from alisp_py.breadth_first import breadth_first
 from alisp_py.diagnostics import Span
 from alisp_py.joint.blanks import BLANK, Blanks
 from alisp_py.joint.task import Task
-from alisp_py.language.ir import Call, Function, Op
+from alisp_py.language.ir import Call, Function
 from alisp_py.language.library.primitives import PRIMITIVES
 from alisp_py.language.runtime import Probe
 from alisp_py.language.symbolic import Symbolic, is_symbolic
@@ -30,8 +30,8 @@ class Tracer:
 
     def __init__(self, task: Task, blanks: Blanks, note: Callable[[Symbolic], Value]) -> None:
         self._states, self._runtime, self._blank, self._note = task.states, task.compiler.runtime, blanks.blank, note
-        reading = (each for each in task.linked.functions if any(it.op is Op.READ for it in each.instructions))
-        self._reading = task.linked.with_callers(reading)
+        linked = task.linked
+        self._reading = linked.with_callers(each for each in linked.functions if any(linked.probes([each])))
         self._expressions: dict[tuple[object, ...], Symbolic] = {}
         self._state: Any = None
         self._made: list[Symbolic] = []  # these two are since the last stop
